@@ -1,0 +1,154 @@
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STREAMS = 3, READ_SIZE = 32 * 1024, KEPT_COMPLAINTS = 4096, SIGNALLED = 128 };
+
+typedef struct {
+    int ours[STREAMS], theirs[STREAMS]; /* ends of pipes, by the number of the stream */
+    uint8_t complaints[KEPT_COMPLAINTS];
+    size_t complaint_size;
+} streams;
+
+static void close_all(int descriptors[STREAMS])
+{
+    for (int i = 0; i < STREAMS; i++) {
+        if (descriptors[i] >= 0)
+            close(descriptors[i]);
+        descriptors[i] = -1;
+    }
+}
+
+/* The input fits the pipe, so it is written before the program starts, and no SIGPIPE can come. */
+static int open_streams(streams *pipes, ckpt_bytes input)
+{
+    for (int i = 0; i < STREAMS; i++) {
+        int ends[2];
+        if (pipe2(ends, O_CLOEXEC) != 0)
+            return errno;
+        pipes->ours[i] = ends[i == STDIN_FILENO];
+        pipes->theirs[i] = ends[i != STDIN_FILENO];
+    }
+    if (input.size > PIPE_BUF)
+        return E2BIG;
+    if (input.size && write(pipes->ours[STDIN_FILENO], input.data, input.size) < 0)
+        return errno;
+    close(pipes->ours[STDIN_FILENO]);
+    pipes->ours[STDIN_FILENO] = -1;
+    return 0;
+}
+
+static bool is_overridden(const char *setting, const char *const *variables)
+{
+    size_t size = strcspn(setting, "=");
+    for (; *variables; variables++)
+        if (strcspn(*variables, "=") == size && memcmp(*variables, setting, size) == 0)
+            return true;
+    return false;
+}
+
+/* NULL if memory is short. */
+static char *const *environment_with(ckpt_arena *arena, const char *const *variables)
+{
+    ckpt_strings all = {0};
+    bool is_whole = true;
+    for (char **setting = environ; setting && *setting; setting++)
+        if (!is_overridden(*setting, variables))
+            is_whole &= CKPT_PUSH(arena, &all, *setting);
+    for (; *variables; variables++)
+        if (strchr(*variables, '='))
+            is_whole &= CKPT_PUSH(arena, &all, *variables);
+    return is_whole && CKPT_PUSH(arena, &all, NULL) ? (char *const *)all.items : NULL;
+}
+
+static int start(ckpt_arena *arena, const ckpt_program *program, const streams *pipes, pid_t *child)
+{
+    static const char *const none[] = {NULL};
+    char *const *variables =
+        environment_with(arena, program->variables ? program->variables : none);
+    posix_spawn_file_actions_t actions;
+    int error = variables ? posix_spawn_file_actions_init(&actions) : ENOMEM;
+    if (error)
+        return error;
+    for (int i = 0; !error && i < STREAMS; i++)
+        error = posix_spawn_file_actions_adddup2(&actions, pipes->theirs[i], i);
+    if (!error && program->folder)
+        error = posix_spawn_file_actions_addchdir_np(&actions, program->folder);
+    if (!error)
+        error = posix_spawnp(child, program->words[0], &actions, NULL,
+                             (char *const *)program->words, variables);
+    posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
+static void keep_complaint(streams *pipes, ckpt_bytes bytes)
+{
+    bytes = ckpt_bytes_after(bytes, bytes.size - ckpt_min(bytes.size, KEPT_COMPLAINTS));
+    size_t kept = ckpt_min(pipes->complaint_size, KEPT_COMPLAINTS - bytes.size);
+    memmove(pipes->complaints, pipes->complaints + pipes->complaint_size - kept, kept);
+    memcpy(pipes->complaints + kept, bytes.data, bytes.size);
+    pipes->complaint_size = kept + bytes.size;
+}
+
+static int drain(const ckpt_program *program, streams *pipes)
+{
+    struct pollfd waits[] = {{pipes->ours[STDOUT_FILENO], POLLIN},
+                             {pipes->ours[STDERR_FILENO], POLLIN}};
+    uint8_t buffer[READ_SIZE];
+    while (waits[0].fd >= 0 || waits[1].fd >= 0) {
+        int ready = poll(waits, CKPT_COUNT(waits), -1);
+        if (ready < 0 && errno != EINTR)
+            return errno;
+        for (size_t i = 0; ready > 0 && i < CKPT_COUNT(waits); i++) {
+            if (!waits[i].revents)
+                continue;
+            ssize_t count = read(waits[i].fd, buffer, sizeof buffer);
+            if (count < 0 && errno != EINTR)
+                return errno;
+            if (count == 0)
+                waits[i].fd = -1;
+            else if (count > 0 && i == 1)
+                keep_complaint(pipes, (ckpt_bytes){buffer, (size_t)count});
+            else if (count > 0 && program->sink &&
+                     !program->sink(program->context, (ckpt_bytes){buffer, (size_t)count}))
+                return ECANCELED;
+        }
+    }
+    return 0;
+}
+
+static int status_of(pid_t child)
+{
+    int status;
+    while (waitpid(child, &status, 0) < 0)
+        if (errno != EINTR)
+            return -1;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALLED + WTERMSIG(status);
+}
+
+ckpt_program_end ckpt_program_run(ckpt_arena *arena, const ckpt_program *program)
+{
+    streams pipes = {{-1, -1, -1}, {-1, -1, -1}};
+    ckpt_program_end end = {open_streams(&pipes, program->input), -1};
+    pid_t child = -1;
+    if (!end.error)
+        end.error = start(arena, program, &pipes, &child);
+    close_all(pipes.theirs);
+    bool has_started = !end.error;
+    if (has_started)
+        end.error = drain(program, &pipes);
+    if (has_started && end.error)
+        kill(child, SIGKILL);
+    close_all(pipes.ours);
+    if (has_started)
+        end.status = status_of(child);
+    end.complaints = ckpt_arena_text(arena, (ckpt_bytes){pipes.complaints, pipes.complaint_size});
+    return end;
+}

@@ -1,0 +1,177 @@
+#include "digest/values.h"
+
+#include "digest/crc_fold.h"
+
+/* A float is odd if (bits & mask) == match, and then infinite if it has a fraction and that is 0.
+ */
+typedef struct {
+    size_t width;
+    uint64_t mask, match, fraction;
+} float_layout;
+
+static const float_layout layouts[] = {
+    [CKPT_FLOAT_F64] = {8, 0x7ff0000000000000, 0x7ff0000000000000, 0x000fffffffffffff},
+    [CKPT_FLOAT_F32] = {4, 0x7f800000, 0x7f800000, 0x007fffff},
+    [CKPT_FLOAT_F16] = {2, 0x7c00, 0x7c00, 0x03ff},
+    [CKPT_FLOAT_BF16] = {2, 0x7f80, 0x7f80, 0x007f},
+    [CKPT_FLOAT_E5M2] = {1, 0x7c, 0x7c, 0x03},
+    [CKPT_FLOAT_E4M3FN] = {1, 0x7f, 0x7f, 0},
+    [CKPT_FLOAT_FNUZ] = {1, 0xff, 0x80, 0},
+    [CKPT_FLOAT_E8M0] = {1, 0xff, 0xff, 0},
+};
+
+void ckpt_oddities_add(ckpt_oddities *total, const ckpt_oddities *more)
+{
+    if (more->nan_count && (!total->nan_count || more->first_nan < total->first_nan))
+        total->first_nan = more->first_nan;
+    if (more->inf_count && (!total->inf_count || more->first_inf < total->first_inf))
+        total->first_inf = more->first_inf;
+    total->nan_count += more->nan_count;
+    total->inf_count += more->inf_count;
+    total->negative_inf_count += more->negative_inf_count;
+}
+
+void ckpt_value_scan_init(ckpt_value_scan *scan, const ckpt_dtype *dtype, bool big_endian,
+                          uint64_t first_index)
+{
+    scan->dtype = dtype;
+    scan->big_endian = big_endian;
+    scan->index = first_index;
+    scan->found = (ckpt_oddities){0};
+    scan->held = 0;
+    scan->isa = CKPT_ISA_COUNT - 1;
+    while (!ckpt_isa_available(scan->isa))
+        scan->isa--;
+}
+
+static inline uint64_t load_float(const uint8_t *at, size_t width, bool big_endian)
+{
+    switch (width) {
+    case 1:
+        return *at;
+    case 2:
+        return big_endian ? ckpt_load_u16be(at) : ckpt_load_u16le(at);
+    case 4:
+        return big_endian ? ckpt_load_u32be(at) : ckpt_load_u32le(at);
+    default:
+        return big_endian ? ckpt_load_u64be(at) : ckpt_load_u64le(at);
+    }
+}
+
+static void count_oddity(ckpt_oddities *found, const float_layout *layout, uint64_t bits,
+                         uint64_t index)
+{
+    if (layout->fraction && !(bits & layout->fraction)) {
+        found->first_inf = found->inf_count++ ? found->first_inf : index;
+        found->negative_inf_count += bits >> (8 * layout->width - 1);
+    } else {
+        found->first_nan = found->nan_count++ ? found->first_nan : index;
+    }
+}
+
+static void count_blocks(ckpt_value_scan *scan, ckpt_bytes blocks)
+{
+    const ckpt_dtype dtype = *scan->dtype;
+    const float_layout layout = layouts[dtype.float_kind];
+    const bool big_endian = scan->big_endian;
+    uint64_t index = scan->index;
+    for (size_t at = 0; at < blocks.size; at += dtype.block_size, index += dtype.block_items) {
+        const uint8_t *floats = blocks.data + at + dtype.float_offset;
+        for (size_t i = 0; i < dtype.float_count; i++) {
+            uint64_t bits = load_float(floats + i * layout.width, layout.width, big_endian);
+            if ((bits & layout.mask) == layout.match)
+                count_oddity(&scan->found, &layout, bits, index);
+        }
+    }
+    scan->index = index;
+}
+
+static ckpt_sieve sieve_for(const float_layout *layout, bool big_endian)
+{
+    ckpt_sieve sieve = {.byte_lanes = layout->width == 1};
+    for (size_t shift = 0; shift < 64; shift += 8 * layout->width) {
+        sieve.mask |= layout->mask << shift;
+        sieve.match |= layout->match << shift;
+    }
+    for (size_t shift = 0; shift < 64; shift += 16) /* a lane without exponent never matches */
+        if (!(sieve.mask >> shift & 0xffff))
+            sieve.match |= UINT64_C(1) << shift;
+    if (big_endian) {
+        sieve.mask = __builtin_bswap64(sieve.mask);
+        sieve.match = __builtin_bswap64(sieve.match);
+    }
+    return sieve;
+}
+
+static bool suits_sieve(const ckpt_dtype *dtype)
+{
+    return dtype->float_count * layouts[dtype->float_kind].width == dtype->block_size &&
+           CKPT_SIEVE_STRIDE % dtype->block_size == 0;
+}
+
+static void scan_blocks(ckpt_value_scan *scan, ckpt_bytes blocks)
+{
+    const ckpt_dtype *dtype = scan->dtype;
+    const float_layout *layout = &layouts[dtype->float_kind];
+    if (!suits_sieve(dtype)) {
+        count_blocks(scan, blocks);
+        return;
+    }
+    ckpt_sieve sieve = sieve_for(layout, scan->big_endian);
+    while (blocks.size) {
+        size_t ordinary = ckpt_sieve_pass(scan->isa, &sieve, blocks);
+        scan->index += ordinary / dtype->block_size * dtype->block_items;
+        blocks = ckpt_bytes_after(blocks, ordinary);
+        count_blocks(scan, ckpt_bytes_first(blocks, CKPT_SIEVE_STRIDE));
+        blocks = ckpt_bytes_after(blocks, CKPT_SIEVE_STRIDE);
+    }
+}
+
+static ckpt_bytes hold(ckpt_value_scan *scan, ckpt_bytes bytes)
+{
+    size_t size = ckpt_min(bytes.size, scan->dtype->block_size - scan->held);
+    if (size)
+        memcpy(scan->partial + scan->held, bytes.data, size);
+    scan->held += size;
+    if (scan->held == scan->dtype->block_size) {
+        count_blocks(scan, (ckpt_bytes){scan->partial, scan->held});
+        scan->held = 0;
+    }
+    return ckpt_bytes_after(bytes, size);
+}
+
+void ckpt_value_scan_feed(ckpt_value_scan *scan, ckpt_bytes bytes)
+{
+    if (scan->held)
+        bytes = hold(scan, bytes);
+    size_t whole = bytes.size - bytes.size % scan->dtype->block_size;
+    scan_blocks(scan, ckpt_bytes_first(bytes, whole));
+    hold(scan, ckpt_bytes_after(bytes, whole));
+}
+
+static uint32_t feed_apart(ckpt_value_scan *scan, ckpt_crc_kind kind, uint32_t crc,
+                           ckpt_bytes bytes)
+{
+    if (bytes.size == 0)
+        return crc;
+    ckpt_value_scan_feed(scan, bytes);
+    return ckpt_crc_update(kind, crc, bytes);
+}
+
+uint32_t ckpt_value_scan_feed_with_crc(ckpt_value_scan *scan, ckpt_crc_kind kind, uint32_t crc,
+                                       ckpt_bytes bytes)
+{
+    const ckpt_dtype *dtype = scan->dtype;
+    const float_layout *layout = &layouts[dtype->float_kind];
+    size_t lead = scan->held ? dtype->block_size - scan->held : 0;
+    ckpt_bytes strides = ckpt_whole_strides(ckpt_bytes_after(bytes, lead));
+    if (!ckpt_crc_fold_pays(strides.size) || !suits_sieve(dtype) || layout->width == 1)
+        return feed_apart(scan, kind, crc, bytes);
+    crc = feed_apart(scan, kind, crc, ckpt_bytes_first(bytes, lead));
+    ckpt_sieve sieve = sieve_for(layout, scan->big_endian);
+    if (ckpt_crc_fold(kind, &crc, &sieve, strides))
+        scan_blocks(scan, strides);
+    else
+        scan->index += strides.size / dtype->block_size * dtype->block_items;
+    return feed_apart(scan, kind, crc, ckpt_bytes_after(bytes, lead + strides.size));
+}

@@ -1,0 +1,56 @@
+/* Counts NaN and infinity among the elements of a tensor. */
+#ifndef CKPT_DIGEST_VALUES_H
+#define CKPT_DIGEST_VALUES_H
+
+#include "digest/crc.h"
+#include "digest/dtype.h"
+
+/* Starts zeroed. An index means something only if its count is not 0. */
+typedef struct {
+    uint64_t nan_count, first_nan;
+    uint64_t inf_count, first_inf;
+    uint64_t negative_inf_count;
+} ckpt_oddities;
+
+void ckpt_oddities_add(ckpt_oddities *total, const ckpt_oddities *more);
+
+typedef enum {
+    CKPT_ISA_SCALAR,
+    CKPT_ISA_NEON,
+    CKPT_ISA_AVX2,
+    CKPT_ISA_AVX512,
+    CKPT_ISA_COUNT
+} ckpt_isa;
+
+bool ckpt_isa_available(ckpt_isa isa);
+
+/* Larger blocks than this are not scanned. */
+enum { CKPT_MAX_BLOCK_SIZE = 512 };
+
+/* One pass over elements that arrive in pieces of any size. */
+typedef struct {
+    const ckpt_dtype *dtype;
+    bool big_endian;
+    ckpt_isa isa;
+    uint64_t index; /* of the next element */
+    ckpt_oddities found;
+    size_t held; /* bytes of a block that has not yet arrived in full */
+    uint8_t partial[CKPT_MAX_BLOCK_SIZE];
+} ckpt_value_scan;
+
+static inline bool ckpt_dtype_has_floats(const ckpt_dtype *dtype)
+{
+    return dtype && dtype->float_kind != CKPT_NO_FLOAT && dtype->block_size > 0 &&
+           dtype->block_size <= CKPT_MAX_BLOCK_SIZE;
+}
+
+/* Chooses the best instructions that this processor has. */
+void ckpt_value_scan_init(ckpt_value_scan *scan, const ckpt_dtype *dtype, bool big_endian,
+                          uint64_t first_index);
+void ckpt_value_scan_feed(ckpt_value_scan *scan, ckpt_bytes bytes);
+
+/* The same and ckpt_crc_update, in one loop where that is faster. */
+uint32_t ckpt_value_scan_feed_with_crc(ckpt_value_scan *scan, ckpt_crc_kind kind, uint32_t crc,
+                                       ckpt_bytes bytes);
+
+#endif

@@ -1,0 +1,220 @@
+#include "net/http.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <pthread.h>
+
+#include "base/system.h"
+#include "base/text.h"
+#include "net/encoding.h"
+#include "net/reply.h"
+#include "net/transfer.h"
+#include "net/url.h"
+
+#define LONGEST_BACKOFF (20 * CKPT_SECOND)
+#define LONGEST_ASKED_WAIT (310 * CKPT_SECOND) /* the Hub's quotas last five minutes */
+#define LINK_LOCAL_STALL (2 * CKPT_SECOND)
+#define NAP (50 * CKPT_MILLISECOND)
+
+enum {
+    MOST_REDIRECTS = 10,
+    MOST_MENDINGS = 3,
+    /* After so many requests in a row have failed for good, the service is down: the thousand
+       files that remain get one attempt each. */
+    OUTAGE = 8,
+};
+
+struct ckpt_http {
+    ckpt_http_settings settings;
+    uint64_t attempts;
+    int64_t backoff, stall_time;
+    _Atomic uint64_t received;
+    _Atomic unsigned given_up; /* since the last final reply */
+    pthread_mutex_t lock;
+    ckpt_channel *idle;
+    char ca_bundle[];
+};
+
+static int64_t setting(const char *variable, uint64_t least, uint64_t usual)
+{
+    const char *text = ckpt_variable(variable);
+    uint64_t value = 0;
+    bool is_valid = text && ckpt_bytes_decimal(ckpt_bytes_of(text), &value) && value >= least;
+    return (int64_t)(is_valid ? ckpt_min(value, INT32_MAX) : usual);
+}
+
+ckpt_http *ckpt_http_new(const ckpt_http_settings *settings)
+{
+    size_t bundle_size = settings->ca_bundle ? strlen(settings->ca_bundle) + 1 : 0;
+    ckpt_http *http = calloc(1, sizeof *http + bundle_size);
+    if (!http || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
+        free(http);
+        return NULL;
+    }
+    http->settings = *settings;
+    if (bundle_size)
+        http->settings.ca_bundle = memcpy(http->ca_bundle, settings->ca_bundle, bundle_size);
+    http->attempts = setting("CKPTCHECK_HTTP_ATTEMPTS", 1, 6);
+    http->backoff = setting("CKPTCHECK_HTTP_BACKOFF_MS", 0, 200) * CKPT_MILLISECOND;
+    http->stall_time = setting("CKPTCHECK_HTTP_STALL_MS", 1, 20000) * CKPT_MILLISECOND;
+    pthread_mutex_init(&http->lock, NULL);
+    return http;
+}
+
+void ckpt_http_free(ckpt_http *http)
+{
+    if (!http)
+        return;
+    while (http->idle) {
+        ckpt_channel *channel = http->idle;
+        http->idle = channel->next;
+        ckpt_channel_free(channel);
+    }
+    pthread_mutex_destroy(&http->lock);
+    free(http);
+    curl_global_cleanup();
+}
+
+uint64_t ckpt_http_received(const ckpt_http *http)
+{
+    return http->received;
+}
+
+static bool goes_on(const ckpt_http *http)
+{
+    return !http->settings.goes_on || http->settings.goes_on(http->settings.context);
+}
+
+static bool pause_after(ckpt_http *http, unsigned failures, int64_t asked)
+{
+    if (failures >= http->attempts || http->given_up >= OUTAGE || asked > LONGEST_ASKED_WAIT)
+        return false;
+    int64_t most = http->backoff;
+    for (unsigned i = 1; i < failures && most < LONGEST_BACKOFF; i++)
+        most *= 2;
+    most = most < LONGEST_BACKOFF ? most : LONGEST_BACKOFF;
+    /* The clock's last digits are random enough to keep threads and hosts from retrying in step. */
+    int64_t now = ckpt_steady_clock();
+    uint64_t jitter = (uint64_t)now * UINT64_C(0x9e3779b97f4a7c15) >> 16;
+    int64_t end = now + asked + most / 2 + (int64_t)(jitter % (uint64_t)(most / 2 + 1));
+    for (; now < end && goes_on(http); now = ckpt_steady_clock())
+        ckpt_sleep(end - now < NAP ? end - now : NAP);
+    return goes_on(http);
+}
+
+bool ckpt_http_back_off(ckpt_http *http, unsigned attempt)
+{
+    return pause_after(http, attempt, 0);
+}
+
+static ckpt_http_transfer_result run_on_a_channel(ckpt_http *http,
+                                                  const ckpt_http_transfer *transfer,
+                                                  ckpt_reply *reply, ckpt_mishap *mishap)
+{
+    pthread_mutex_lock(&http->lock);
+    ckpt_channel *channel = http->idle;
+    http->idle = channel ? channel->next : NULL;
+    pthread_mutex_unlock(&http->lock);
+    channel = channel ? channel : ckpt_channel_new();
+    if (!channel) {
+        ckpt_mishap_no_memory(mishap);
+        return CKPT_TRANSFER_FAILED;
+    }
+    ckpt_http_transfer_result result = ckpt_http_transfer_run(channel, transfer, reply, mishap);
+    pthread_mutex_lock(&http->lock);
+    channel->next = http->idle;
+    http->idle = channel;
+    pthread_mutex_unlock(&http->lock);
+    return result;
+}
+
+static ckpt_http_transfer_result follow(ckpt_http *http, ckpt_http_transfer *transfer,
+                                        ckpt_reply *reply, ckpt_mishap *mishap)
+{
+    ckpt_attempt *attempt = &transfer->attempt;
+    bool follows = transfer->request->follows_redirects &&
+                   (ckpt_text_is(attempt->method, "GET") || ckpt_text_is(attempt->method, "HEAD"));
+    for (unsigned hops = 0; hops <= MOST_REDIRECTS; hops++) {
+        ckpt_http_transfer_result result = run_on_a_channel(http, transfer, reply, mishap);
+        if (result != CKPT_TRANSFER_ANSWERED || !follows || !ckpt_reply_is_redirect(reply))
+            return result;
+        const char *next = ckpt_reply_location(attempt->arena, reply, mishap);
+        if (!next)
+            return CKPT_TRANSFER_FAILED;
+        if (!ckpt_url_same_origin(attempt->url, next))
+            attempt->headers.count = 0;
+        attempt->url = next;
+    }
+    ckpt_mishap_set(mishap, EPROTO, "the server redirects more than %d times", MOST_REDIRECTS);
+    return CKPT_TRANSFER_FAILED;
+}
+
+static ckpt_http_transfer_result try_once(ckpt_http *http, ckpt_arena *arena,
+                                          const ckpt_request *request, ckpt_reply *reply,
+                                          ckpt_mishap *mishap)
+{
+    ckpt_http_transfer transfer = {
+        .settings = &http->settings,
+        .request = request,
+        .attempt = {arena, request->method ? request->method : "GET", request->url},
+        .stall_time = request->is_link_local && http->stall_time > LINK_LOCAL_STALL
+                          ? LINK_LOCAL_STALL
+                          : http->stall_time,
+        .received = &http->received,
+    };
+    CKPT_EACH (header, &request->headers)
+        (void)CKPT_PUSH(arena, &transfer.attempt.headers, *header);
+    bool is_ready =
+        !request->prepare || request->prepare(request->context, &transfer.attempt, mishap);
+    if (arena->state != CKPT_ARENA_OK)
+        is_ready = ckpt_mishap_no_memory(mishap);
+    return is_ready ? follow(http, &transfer, reply, mishap) : CKPT_TRANSFER_FAILED;
+}
+
+static ckpt_reply_verdict judge(const ckpt_request *request, const ckpt_reply *reply)
+{
+    int status = reply->status;
+    bool may_pass = status == 408 || status == 429 || status == 500 ||
+                    (status >= 502 && status <= 504) || (status >= 520 && status <= 524);
+    ckpt_reply_verdict usual = may_pass ? CKPT_REPLY_RETRY : CKPT_REPLY_FINAL;
+    return request->judge ? request->judge(request->context, reply, usual) : usual;
+}
+
+bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_request *request,
+                    ckpt_reply *reply, ckpt_mishap *mishap)
+{
+    for (unsigned failures = 0, mendings = 0;;) {
+        ckpt_mishap latest = {0};
+        ckpt_http_transfer_result result = try_once(http, arena, request, reply, &latest);
+        bool answered = result == CKPT_TRANSFER_ANSWERED;
+        ckpt_reply_verdict verdict = answered ? judge(request, reply) : CKPT_REPLY_RETRY;
+        if (verdict == CKPT_REPLY_RETRY_NOW && mendings++ < MOST_MENDINGS)
+            continue;
+        if (verdict != CKPT_REPLY_RETRY) {
+            http->given_up = 0;
+            return true;
+        }
+        bool retries =
+            result != CKPT_TRANSFER_FAILED && !request->is_link_local && !request->is_sent_once;
+        if (retries && pause_after(http, ++failures, answered ? ckpt_reply_wait(reply) : 0))
+            continue;
+        if (retries && !goes_on(http))
+            return ckpt_mishap_set(mishap, ECANCELED, "cancelled");
+        http->given_up += retries;
+        if (!answered)
+            *mishap = latest;
+        return answered;
+    }
+}
+
+bool ckpt_http_get_range(ckpt_http *http, ckpt_arena *arena, const ckpt_request *request,
+                         uint64_t offset, uint64_t total, ckpt_reply *reply, ckpt_mishap *mishap)
+{
+    size_t size = request->buffer_size;
+    ckpt_request ranged = *request;
+    ranged.range =
+        size ? ckpt_arena_printf(arena, "%" PRIu64 "-%" PRIu64, offset, offset + size - 1) : NULL;
+    *reply = (ckpt_reply){0};
+    return ckpt_http_send(http, arena, &ranged, reply, mishap) &&
+           (reply->status / 100 != 2 || ckpt_reply_is_range(reply, offset, size, total, mishap));
+}

@@ -1,0 +1,118 @@
+/*
+ * HTTP for the stores: kept connections, verified TLS, stall timeouts, retries and redirects.
+ * Nothing here knows a service; each adds its own headers and reads its own errors through hooks.
+ * ckptcheck-remote(7) lists the environment variables that set attempts, pauses and stall time.
+ */
+#ifndef CKPT_NET_HTTP_H
+#define CKPT_NET_HTTP_H
+
+#include "base/list.h"
+
+/* Why a remote operation failed. The text holds no secret, and no query of a URL. */
+typedef struct {
+    int error; /* an errno value; 0 while nothing has failed */
+    char text[512];
+} ckpt_mishap;
+
+/* These return false, for `return ckpt_mishap_set(...)`. */
+bool ckpt_mishap_set(ckpt_mishap *mishap, int error, const char *format, ...) CKPT_PRINTF(3, 4);
+bool ckpt_mishap_no_memory(ckpt_mishap *mishap);
+
+typedef struct {
+    const char *name, *value;
+} ckpt_header;
+
+typedef CKPT_LIST(ckpt_header) ckpt_headers;
+
+/* Fills `buffer` with the body from `offset` on, anew for each attempt. 0 or an errno value. */
+typedef int ckpt_body_reader(void *context, uint64_t offset, void *buffer, size_t size);
+
+typedef struct {
+    ckpt_bytes bytes; /* unless there is a reader */
+    ckpt_body_reader *read;
+    void *context;
+    uint64_t size;
+} ckpt_body;
+
+/* One try of a request, which `prepare` may change. Strings are borrowed or in `arena`. */
+typedef struct {
+    ckpt_arena *arena;
+    const char *method, *url;
+    ckpt_headers headers; /* these go only to the origin of `url` */
+} ckpt_attempt;
+
+typedef struct {
+    int status;
+    const char *url;      /* that gave this answer, after any redirects */
+    ckpt_headers headers; /* with names in lower case */
+    ckpt_bytes body;      /* followed by a NUL, unless it went into the request's buffer */
+    bool has_more;        /* than that buffer holds */
+} ckpt_reply;
+
+typedef enum {
+    CKPT_REPLY_FINAL,
+    CKPT_REPLY_RETRY,     /* after a pause */
+    CKPT_REPLY_RETRY_NOW, /* the hook has mended something: a region, a clock or a token */
+} ckpt_reply_verdict;
+
+typedef struct {
+    const char *method; /* NULL for GET */
+    const char *url;    /* sent exactly as written */
+    ckpt_headers headers;
+    ckpt_body body;
+
+    /* If set, a 2xx body goes here, and the transfer ends once it is full. */
+    void *buffer;
+    size_t buffer_size;
+    const char *range; /* "FIRST-LAST", which unlike a header follows any redirect; or NULL */
+
+    bool follows_redirects; /* of a GET or a HEAD */
+    bool is_link_local;     /* no proxy, one attempt and a short timeout */
+    bool is_sent_once;      /* the caller recovers by itself */
+
+    /* Either may be NULL. One signs; the other overrides `usual`, which the status implies. */
+    bool (*prepare)(void *context, ckpt_attempt *attempt, ckpt_mishap *mishap);
+    ckpt_reply_verdict (*judge)(void *context, const ckpt_reply *reply, ckpt_reply_verdict usual);
+    void *context;
+} ckpt_request;
+
+typedef struct {
+    const char *ca_bundle;          /* NULL for the environment's or the system's */
+    bool (*goes_on)(void *context); /* asked during transfers and pauses; false gives ECANCELED */
+    void *context;
+} ckpt_http_settings;
+
+/* Any number of threads may share one. NULL if memory is short. */
+typedef struct ckpt_http ckpt_http;
+ckpt_http *ckpt_http_new(const ckpt_http_settings *settings);
+void ckpt_http_free(ckpt_http *http);
+
+/*
+ * True once there is a final reply, of any status; it lives in `arena`. When the attempts are used
+ * up, the last reply is final whatever `judge` said of it.
+ */
+CKPT_MUST_USE bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_request *request,
+                                  ckpt_reply *reply, ckpt_mishap *mishap);
+
+/*
+ * The same for exactly `buffer_size` bytes at `offset` of an object of `total` bytes. Adds the
+ * Range header, and fails if a 2xx reply is not that range of that object: with ESTALE if the
+ * object has another size, and with ESPIPE if the server will only send the whole of it.
+ */
+CKPT_MUST_USE bool ckpt_http_get_range(ckpt_http *http, ckpt_arena *arena,
+                                       const ckpt_request *request, uint64_t offset, uint64_t total,
+                                       ckpt_reply *reply, ckpt_mishap *mishap);
+
+/* Waits as the client does after `attempt` failures. False if it is time to give up. */
+bool ckpt_http_back_off(ckpt_http *http, unsigned attempt);
+
+/* Bytes received so far, headers included. */
+uint64_t ckpt_http_received(const ckpt_http *http);
+
+/* NULL if the reply has no such header. */
+const char *ckpt_reply_header(const ckpt_reply *reply, const char *name);
+
+/* Turns an unwanted status into a mishap: 404 is ENOENT, 412 ESTALE. `detail` may be NULL. */
+bool ckpt_reply_fail(const ckpt_reply *reply, const char *detail, ckpt_mishap *mishap);
+
+#endif

@@ -1,0 +1,171 @@
+/* The bytes of pinned objects: exactly, through a ring of recent reads, or from a whole copy. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "base/text.h"
+#include "store/remote/snapshot.h"
+#include "store/spool.h"
+
+#define MOST_SCRAP_BYTES (8 * CKPT_MIB)
+
+enum {
+    SMALL_OBJECT = 16 * 1024, /* comes whole: another request would cost more than its bytes */
+    MARGIN = 64,              /* what ends one record is often wanted with the start of the next */
+};
+
+static bool call_service(ckpt_remote *remote, ckpt_remote_node *node, uint64_t offset, void *buffer,
+                         size_t size, ckpt_mishap *mishap)
+{
+    pthread_mutex_lock(&remote->lock);
+    ckpt_object object = node->object;
+    pthread_mutex_unlock(&remote->lock);
+    ckpt_arena scratch;
+    ckpt_remote_scratch(remote, &scratch);
+    bool read = remote->service->read(remote->service, &scratch, node->key, &object, offset, buffer,
+                                      size, mishap);
+    if (scratch.state != CKPT_ARENA_OK)
+        read = ckpt_mishap_no_memory(mishap);
+    ckpt_arena_release(&scratch);
+    return read ||
+           (mishap->error == ENOENT && ckpt_mishap_set(mishap, ESTALE, "it has been deleted"));
+}
+
+/* Temporary space that a service can read into. Its blocks are reserved, so no write can fault. */
+static int map_spool(uint64_t size, uint64_t room, uint8_t **memory)
+{
+    ckpt_spool spool = ckpt_spool_make(room);
+    int error =
+        ckpt_spool_has_room(&spool, size) ? ckpt_spool_append(&spool, CKPT_LITERAL("\0")) : EFBIG;
+    if (!error)
+        error = posix_fallocate(spool.descriptor, 0, (off_t)size);
+    if (!error) {
+        *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, spool.descriptor, 0);
+        error = *memory == MAP_FAILED ? ENOMEM : 0;
+    }
+    ckpt_spool_release(&spool);
+    return error;
+}
+
+/* For a server that ignores ranges, which would send the object's start anew for every read. */
+static bool spool_whole(ckpt_remote *remote, ckpt_remote_node *node, ckpt_mishap *mishap)
+{
+    uint64_t size = node->object.size;
+    uint8_t *memory = NULL;
+    int error = map_spool(size, remote->spool_room, &memory);
+    if (error)
+        return ckpt_mishap_set(mishap, ESPIPE, "%s, and all %s do not fit below %s: %s",
+                               mishap->text, ckpt_size_text(size).text, ckpt_spool_folder(),
+                               error == EFBIG ? "raise --max-spool" : ckpt_errno_text(error).text);
+    if (!call_service(remote, node, 0, memory, size, mishap)) {
+        munmap(memory, size);
+        return false;
+    }
+    remote->spool_room -= size;
+    node->next_spooled = remote->spooled;
+    remote->spooled = node;
+    pthread_mutex_lock(&remote->lock);
+    node->spooled = memory;
+    pthread_mutex_unlock(&remote->lock);
+    return true;
+}
+
+/* False if the service has to be asked. */
+static bool is_settled(ckpt_remote *remote, const ckpt_remote_node *node, int *error)
+{
+    pthread_mutex_lock(&remote->lock);
+    *error = node->mishap ? node->mishap->error : 0;
+    bool settled = *error || node->spooled;
+    pthread_mutex_unlock(&remote->lock);
+    return settled;
+}
+
+int ckpt_remote_fetch(ckpt_remote *remote, ckpt_remote_node *node, uint64_t offset, void *buffer,
+                      size_t size)
+{
+    int error = 0;
+    if (!is_settled(remote, node, &error)) {
+        ckpt_mishap mishap = {0};
+        if (call_service(remote, node, offset, buffer, size, &mishap))
+            return 0;
+        if (mishap.error != ESPIPE)
+            return ckpt_remote_fail(remote, node, &mishap);
+        pthread_mutex_lock(&remote->spooling);
+        if (!is_settled(remote, node, &error) && !spool_whole(remote, node, &mishap))
+            error = ckpt_remote_fail(remote, node, &mishap);
+        pthread_mutex_unlock(&remote->spooling);
+    }
+    if (!error && node->spooled)
+        memcpy(buffer, node->spooled + offset, size);
+    return error;
+}
+
+static ckpt_remote_scrap *scrap_at(ckpt_remote *remote, size_t index)
+{
+    return &remote->scraps[(remote->oldest_scrap + index) % CKPT_REMOTE_SCRAPS];
+}
+
+static void drop_oldest(ckpt_remote *remote)
+{
+    ckpt_remote_scrap *oldest = scrap_at(remote, 0);
+    free(oldest->data);
+    remote->scrap_bytes -= oldest->size;
+    remote->oldest_scrap++;
+    remote->scrap_count--;
+}
+
+/* Returns how many of the first bytes were at hand. */
+static size_t recall(ckpt_remote *remote, const ckpt_remote_node *node, uint64_t offset,
+                     uint8_t *buffer, size_t size)
+{
+    size_t filled = 0;
+    pthread_mutex_lock(&remote->lock);
+    for (size_t i = remote->scrap_count; i-- > 0 && filled < size;) {
+        const ckpt_remote_scrap *scrap = scrap_at(remote, i);
+        uint64_t inside = offset + filled - scrap->offset;
+        if (scrap->node != node || inside >= scrap->size)
+            continue;
+        size_t count = ckpt_min(size - filled, scrap->size - inside);
+        memcpy(buffer + filled, scrap->data + inside, count);
+        filled += count;
+        i = remote->scrap_count;
+    }
+    pthread_mutex_unlock(&remote->lock);
+    return filled;
+}
+
+int ckpt_remote_fetch_small(ckpt_remote *remote, ckpt_remote_node *node, uint64_t offset,
+                            void *buffer, size_t size)
+{
+    size_t filled = recall(remote, node, offset, buffer, size);
+    if (filled == size)
+        return 0;
+    uint64_t total = node->object.size;
+    uint64_t margin = total <= SMALL_OBJECT ? SMALL_OBJECT : MARGIN;
+    uint64_t first = offset + filled;
+    ckpt_remote_scrap scrap = {node, first - ckpt_min(first, margin)};
+    scrap.size = offset + size + ckpt_min(margin, total - offset - size) - scrap.offset;
+    scrap.data = malloc(scrap.size);
+    int error =
+        scrap.data ? ckpt_remote_fetch(remote, node, scrap.offset, scrap.data, scrap.size) : ENOMEM;
+    if (error) {
+        free(scrap.data);
+        return error;
+    }
+    memcpy((uint8_t *)buffer + filled, scrap.data + (first - scrap.offset), size - filled);
+    pthread_mutex_lock(&remote->lock);
+    while (remote->scrap_count == CKPT_REMOTE_SCRAPS || remote->scrap_bytes > MOST_SCRAP_BYTES)
+        drop_oldest(remote);
+    *scrap_at(remote, remote->scrap_count++) = scrap;
+    remote->scrap_bytes += scrap.size;
+    pthread_mutex_unlock(&remote->lock);
+    return 0;
+}
+
+void ckpt_remote_forget_bytes(ckpt_remote *remote)
+{
+    while (remote->scrap_count)
+        drop_oldest(remote);
+    for (const ckpt_remote_node *node = remote->spooled; node; node = node->next_spooled)
+        munmap(node->spooled, node->object.size);
+}

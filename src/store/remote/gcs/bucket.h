@@ -1,0 +1,71 @@
+/* What the parts of the GCS service share. */
+#ifndef CKPT_STORE_REMOTE_GCS_BUCKET_H
+#define CKPT_STORE_REMOTE_GCS_BUCKET_H
+
+#include <pthread.h>
+
+#include "store/remote/gcs/credentials.h"
+#include "store/remote/gcs/replies.h"
+
+typedef struct {
+    ckpt_service service;
+    ckpt_arena arena;     /* of what never changes once it is open */
+    const char *endpoint; /* without a slash at its end */
+    const char *name;
+    ckpt_gcs_credentials credentials;
+    bool writes;
+
+    pthread_mutex_t lock; /* over the rest */
+    char *token;          /* from malloc; NULL until one is needed, and after it was refused */
+    int64_t renewal;      /* on the wall clock, which goes on while the machine sleeps */
+    ckpt_mishap denial;   /* why there will be no token */
+} ckpt_gcs;
+
+/* token.c */
+
+/* `*token` is a copy in the arena, or NULL where requests go without. */
+CKPT_MUST_USE bool ckpt_gcs_token_for(ckpt_gcs *gcs, ckpt_arena *arena, const char **token,
+                                      ckpt_mishap *mishap);
+
+/* After the service has refused `token`: whether there may be a better one. */
+bool ckpt_gcs_drop_token(ckpt_gcs *gcs, const char *token);
+
+/* call.c */
+
+/* One request to the API, with its credentials. */
+typedef struct ckpt_gcs_call {
+    ckpt_gcs *gcs;
+    ckpt_arena *arena;
+    ckpt_request request;
+    ckpt_reply reply;
+
+    /* If set, a 2xx reply for which this is false is retried, and in the end a failure. */
+    bool (*parse)(struct ckpt_gcs_call *call, ckpt_bytes body);
+    void *result;
+
+    const char *token;
+    bool has_renewed, is_parsed;
+} ckpt_gcs_call;
+
+/* The call must stay where it is from then on. */
+void ckpt_gcs_call_init(ckpt_gcs_call *call, ckpt_gcs *gcs, ckpt_arena *arena, const char *method,
+                        const char *url);
+
+/* True for a reply of any status. */
+CKPT_MUST_USE bool ckpt_gcs_send(ckpt_gcs_call *call, ckpt_mishap *mishap);
+
+/* Whether the reply is a 2xx, and parsed if it should be; otherwise the mishap says why not. */
+bool ckpt_gcs_succeeded(ckpt_gcs_call *call, ckpt_mishap *mishap);
+
+/* `query` is empty or begins with '?'. */
+const char *ckpt_gcs_object_url(const ckpt_gcs *gcs, ckpt_arena *arena, const char *key,
+                                const char *query);
+
+/* upload.c: the service's `put` and `abort`. */
+
+bool ckpt_gcs_put(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
+                  ckpt_mishap *mishap);
+bool ckpt_gcs_abort(ckpt_service *service, ckpt_arena *arena, const char *key, const char *ticket,
+                    ckpt_mishap *mishap);
+
+#endif

@@ -1,0 +1,9 @@
+/* Google Cloud Storage, through its JSON API: gs://BUCKET/KEY. */
+#ifndef CKPT_STORE_REMOTE_GCS_GCS_H
+#define CKPT_STORE_REMOTE_GCS_GCS_H
+
+#include "store/remote/service.h"
+
+ckpt_service_opener ckpt_gcs_open;
+
+#endif

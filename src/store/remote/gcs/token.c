@@ -1,0 +1,103 @@
+/* The access token that all threads share, and its renewal. */
+#include <errno.h>
+
+#include "base/system.h"
+#include "base/text.h"
+#include "store/remote/gcs/bucket.h"
+
+enum { EARLY_SECONDS = 240 };
+
+/* A server may repeat what it was sent. */
+static const char *complaint_of(ckpt_arena *arena, const ckpt_gcs_credentials *credentials,
+                                ckpt_bytes body)
+{
+    const char *text = ckpt_gcs_parse_error(arena, body);
+    const char *secrets[] = {credentials->secret, credentials->client_secret,
+                             "refresh_token=", "eyJ" /* begins any assertion */};
+    for (size_t i = 0; text && i < CKPT_COUNT(secrets); i++)
+        text = secrets[i] && strstr(text, secrets[i]) ? NULL : text;
+    return text;
+}
+
+static bool ask_for_token(ckpt_gcs *gcs, ckpt_arena *arena, ckpt_gcs_token *token,
+                          ckpt_mishap *mishap)
+{
+    const ckpt_gcs_credentials *credentials = &gcs->credentials;
+    ckpt_header header = {"Metadata-Flavor", "Google"};
+    ckpt_request request = {.url = credentials->token_url,
+                            .headers = {&header, 1},
+                            .is_link_local = credentials->identity == CKPT_GCS_INSTANCE};
+    if (!request.is_link_local) {
+        const char *form = ckpt_gcs_grant(arena, credentials, gcs->writes, mishap);
+        if (!form)
+            return false;
+        header = (ckpt_header){"Content-Type", "application/x-www-form-urlencoded"};
+        request.method = "POST";
+        request.body.bytes = ckpt_bytes_of(form);
+    }
+    ckpt_reply reply;
+    if (ckpt_http_send(gcs->service.http, arena, &request, &reply, mishap)) {
+        if (reply.status == 200 && ckpt_gcs_parse_token(arena, reply.body, token))
+            return true;
+        if (arena->state != CKPT_ARENA_OK)
+            return ckpt_mishap_no_memory(mishap);
+        ckpt_reply_fail(&reply,
+                        reply.status == 200 ? "it holds no token"
+                                            : complaint_of(arena, credentials, reply.body),
+                        mishap);
+        bool may_pass = reply.status >= 500 || reply.status == 429 || reply.status == 408;
+        mishap->error = may_pass ? EBUSY : EACCES;
+    }
+    return ckpt_mishap_set(mishap, mishap->error, "no access token for %s: %s", credentials->source,
+                           mishap->text);
+}
+
+static bool renew(ckpt_gcs *gcs, ckpt_arena *arena, ckpt_mishap *mishap)
+{
+    ckpt_gcs_token token = {""};
+    int64_t now = ckpt_wall_clock();
+    if (!ask_for_token(gcs, arena, &token, mishap)) {
+        bool is_elsewhere = gcs->credentials.identity == CKPT_GCS_INSTANCE && !gcs->renewal &&
+                            mishap->error != ENOMEM && mishap->error != ECANCELED &&
+                            mishap->error != EBUSY;
+        if (mishap->error == EACCES || is_elsewhere)
+            gcs->denial = *mishap;
+        return false;
+    }
+    free(gcs->token);
+    gcs->token = strdup(token.text);
+    uint64_t seconds = token.seconds - ckpt_min(token.seconds / 2, EARLY_SECONDS);
+    gcs->renewal = now + (int64_t)seconds * CKPT_SECOND;
+    return gcs->token || ckpt_mishap_no_memory(mishap);
+}
+
+bool ckpt_gcs_token_for(ckpt_gcs *gcs, ckpt_arena *arena, const char **token, ckpt_mishap *mishap)
+{
+    *token = gcs->credentials.secret;
+    if (!gcs->credentials.token_url)
+        return true;
+    pthread_mutex_lock(&gcs->lock);
+    bool is_ready = !gcs->denial.error &&
+                    ((gcs->token && ckpt_wall_clock() < gcs->renewal) || renew(gcs, arena, mishap));
+    *token = is_ready ? ckpt_arena_string(arena, gcs->token) : NULL;
+    /* Away from Google's machines, a public bucket can still be read. */
+    if (gcs->denial.error && gcs->credentials.identity == CKPT_GCS_INSTANCE)
+        is_ready = true;
+    else if (gcs->denial.error)
+        *mishap = gcs->denial;
+    pthread_mutex_unlock(&gcs->lock);
+    return is_ready;
+}
+
+bool ckpt_gcs_drop_token(ckpt_gcs *gcs, const char *token)
+{
+    if (!token || !gcs->credentials.token_url)
+        return false;
+    pthread_mutex_lock(&gcs->lock);
+    if (ckpt_text_is(gcs->token, token)) { /* or another thread has renewed it already */
+        free(gcs->token);
+        gcs->token = NULL;
+    }
+    pthread_mutex_unlock(&gcs->lock);
+    return true;
+}

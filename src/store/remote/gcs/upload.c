@@ -1,0 +1,277 @@
+/*
+ * Resumable uploads (https://cloud.google.com/storage/docs/performing-resumable-uploads). The CRC
+ * is declared at the start, so the bucket refuses other bytes however the upload is finished.
+ *
+ * A ticket is "gcs1,SIZE,CRC,GENERATION,BUCKET/KEY URI". The URI lets anyone write the object.
+ */
+#include <errno.h>
+
+#include "base/text.h"
+#include "net/encoding.h"
+#include "net/url.h"
+#include "store/compare_sums.h"
+#include "store/remote/gcs/bucket.h"
+
+#define TICKET_VERSION "gcs1,"
+#define QUANTUM (256 * CKPT_KIB)
+#define USUAL_CHUNK (16 * CKPT_MIB)
+
+enum { MOST_SESSIONS = 3, RESUME_INCOMPLETE = 308, CANCELLED = 499 };
+
+typedef enum {
+    GOES_ON,
+    STORED,
+    UNSURE,   /* the bucket must be asked how much it has */
+    LOST,     /* the session is no more */
+    REFUSED,  /* for good */
+    POSTPONED /* the session stays for a later run */
+} outcome;
+
+typedef struct {
+    ckpt_gcs *gcs;
+    ckpt_arena *arena;
+    const ckpt_parcel *parcel;
+    ckpt_mishap *mishap;
+    uint64_t size, chunk_size;
+    const char *uri;
+    bool has_ticket;
+
+    uint64_t committed;
+    int read_error;
+    ckpt_object stored;
+} upload;
+
+static bool is_upload_uri(const ckpt_gcs *gcs, const char *uri)
+{
+    return ckpt_gcs_is_word(uri) && ckpt_url_same_origin(gcs->endpoint, uri) &&
+           strstr(uri, "upload_id=");
+}
+
+static const char *uri_in(const ckpt_gcs *gcs, const char *ticket)
+{
+    const char *space = ckpt_text_starts(ticket, TICKET_VERSION) ? strchr(ticket, ' ') : NULL;
+    return space && is_upload_uri(gcs, space + 1) ? space + 1 : NULL;
+}
+
+static const char *generation_of(const upload *work)
+{
+    return work->parcel->replaces ? ckpt_url_escape(work->arena, work->parcel->replaces) : "0";
+}
+
+static const char *ticket_for(const upload *work, const char *uri)
+{
+    return ckpt_arena_printf(work->arena, TICKET_VERSION "%" PRIu64 ",%08" PRIx32 ",%s,%s/%s %s",
+                             work->size, work->parcel->sums.crc32c, generation_of(work),
+                             work->gcs->name, ckpt_url_escape(work->arena, work->parcel->key), uri);
+}
+
+static void keep_ticket(upload *work, const char *ticket)
+{
+    if (work->parcel->keep_ticket && (ticket || work->has_ticket))
+        work->parcel->keep_ticket(work->parcel->context, ticket);
+    work->has_ticket = ticket != NULL;
+}
+
+static bool cancel(ckpt_gcs *gcs, ckpt_arena *arena, const char *uri, ckpt_mishap *mishap)
+{
+    ckpt_gcs_call call;
+    ckpt_gcs_call_init(&call, gcs, arena, "DELETE", uri);
+    if (!ckpt_gcs_send(&call, mishap))
+        return false;
+    int status = call.reply.status;
+    return status == CANCELLED || status == 404 || status == 410 ||
+           ckpt_gcs_succeeded(&call, mishap);
+}
+
+bool ckpt_gcs_abort(ckpt_service *service, ckpt_arena *arena, const char *key, const char *ticket,
+                    ckpt_mishap *mishap)
+{
+    (void)key;
+    const char *uri = uri_in((ckpt_gcs *)service, ticket);
+    return !uri || cancel((ckpt_gcs *)service, arena, uri, mishap);
+}
+
+static bool begin(upload *work)
+{
+    ckpt_arena *arena = work->arena;
+    ckpt_gcs *gcs = work->gcs;
+    const char *url = ckpt_arena_printf(
+        arena, "%s/upload/storage/v1/b/%s/o?uploadType=resumable&name=%s&ifGenerationMatch=%s",
+        gcs->endpoint, gcs->name, ckpt_url_escape(arena, work->parcel->key), generation_of(work));
+    ckpt_header headers[] = {
+        {"Content-Type", "application/json; charset=UTF-8"},
+        {"X-Upload-Content-Type", "application/octet-stream"},
+        {"X-Upload-Content-Length", ckpt_arena_printf(arena, "%" PRIu64, work->size)}};
+    ckpt_gcs_call call;
+    ckpt_gcs_call_init(&call, gcs, arena, "POST", url);
+    call.request.headers = (ckpt_headers){headers, CKPT_COUNT(headers)};
+    call.request.body.bytes = ckpt_bytes_of(
+        ckpt_arena_printf(arena, "{\"crc32c\":\"%s\"}",
+                          ckpt_crc_to_base64(arena, work->parcel->sums.crc32c, sizeof(uint32_t))));
+    if (!ckpt_gcs_send(&call, work->mishap) || !ckpt_gcs_succeeded(&call, work->mishap))
+        return false;
+    work->uri = ckpt_reply_header(&call.reply, "location");
+    work->committed = 0;
+    if (!is_upload_uri(gcs, work->uri))
+        return ckpt_mishap_set(work->mishap, EPROTO,
+                               "the server gave no address of its own to upload to");
+    if (work->size > work->chunk_size)
+        keep_ticket(work, ticket_for(work, work->uri));
+    return true;
+}
+
+static int read_chunk(void *context, uint64_t offset, void *buffer, size_t size)
+{
+    upload *work = context;
+    const ckpt_body *body = &work->parcel->body;
+    if (body->read)
+        work->read_error = body->read(body->context, work->committed + offset, buffer, size);
+    else
+        memcpy(buffer, body->bytes.data + work->committed + offset, size);
+    return work->read_error;
+}
+
+static outcome outcome_of(upload *work, ckpt_gcs_call *call)
+{
+    int status = call->reply.status;
+    if (status == RESUME_INCOMPLETE) {
+        if (ckpt_gcs_parse_progress(ckpt_reply_header(&call->reply, "range"), &work->committed) &&
+            work->committed <= work->size)
+            return GOES_ON;
+        ckpt_mishap_set(work->mishap, EPROTO, "the server claims bytes that it was never sent");
+        return REFUSED;
+    }
+    if (ckpt_gcs_succeeded(call, work->mishap))
+        return STORED;
+    if (status / 100 == 2 || status == 408 || status == 429 || status >= 500)
+        return UNSURE;
+    if (status == 404 || status == 410 || status == CANCELLED)
+        return LOST;
+    if (status == 400 && (strcasestr(work->mishap->text, "crc32c") ||
+                          work->size - work->committed <= work->chunk_size))
+        work->mishap->error = EBADMSG;
+    return status == 401 || work->mishap->error == ENOMEM ? POSTPONED : REFUSED;
+}
+
+static bool parse_stored(ckpt_gcs_call *call, ckpt_bytes body)
+{
+    upload *work = call->result;
+    return ckpt_gcs_parse_object(call->arena, body, &work->stored);
+}
+
+/* No bytes ask how much the bucket has, and finish the upload if that is all. */
+static outcome send_chunk(upload *work, uint64_t size)
+{
+    ckpt_arena scratch;
+    ckpt_arena_init_child(&scratch, work->arena);
+    const char *range = size ? ckpt_arena_printf(&scratch, "%" PRIu64 "-%" PRIu64, work->committed,
+                                                 work->committed + size - 1)
+                             : "*";
+    ckpt_header header = {"Content-Range",
+                          ckpt_arena_printf(&scratch, "bytes %s/%" PRIu64, range, work->size)};
+    ckpt_gcs_call call;
+    ckpt_gcs_call_init(&call, work->gcs, &scratch, "PUT", work->uri);
+    call.request.headers = (ckpt_headers){&header, 1};
+    call.request.body = (ckpt_body){.read = size ? read_chunk : NULL, work, size};
+    call.request.is_sent_once = size > 0;
+    call.parse = parse_stored;
+    call.result = work;
+    outcome result = UNSURE;
+    if (ckpt_gcs_send(&call, work->mishap))
+        result = outcome_of(work, &call);
+    else if (work->read_error || work->mishap->error == ECANCELED)
+        result = POSTPONED;
+    work->stored.version =
+        result == STORED ? ckpt_arena_string(work->arena, work->stored.version) : NULL;
+    ckpt_arena_release(&scratch);
+    return result == UNSURE && size == 0 ? POSTPONED : result; /* it has had its retries */
+}
+
+static outcome send_all(upload *work, bool is_resumed)
+{
+    outcome result = is_resumed ? send_chunk(work, 0) : GOES_ON;
+    uint64_t furthest = work->committed;
+    for (unsigned failures = 0; result == GOES_ON;) {
+        result = send_chunk(work, ckpt_min(work->size - work->committed, work->chunk_size));
+        if (result == GOES_ON && work->committed <= furthest)
+            ckpt_mishap_set(work->mishap, EIO, "the server keeps none of what it is sent");
+        bool has_failed = result == UNSURE || (result == GOES_ON && work->committed <= furthest);
+        if (has_failed && !ckpt_http_back_off(work->gcs->service.http, ++failures))
+            return POSTPONED;
+        if (result == UNSURE)
+            result = send_chunk(work, 0);
+        failures = work->committed > furthest ? 0 : failures;
+        furthest = ckpt_max(furthest, work->committed);
+    }
+    return result;
+}
+
+/* The upload may have gone through in an attempt, or a run, whose last reply was lost. */
+static bool is_there_already(upload *work)
+{
+    ckpt_service *service = &work->gcs->service;
+    ckpt_object object;
+    return service->stat(service, work->arena, work->parcel->key, &object, &(ckpt_mishap){0}) &&
+           object.size == work->size &&
+           ckpt_sums_identify(&object.sums, &work->parcel->sums, work->parcel->embedded, NULL) ==
+               CKPT_SUMS_AGREE;
+}
+
+/* An imitation of GCS may store what it should have refused. */
+static bool accept_stored(upload *work)
+{
+    ckpt_service *service = &work->gcs->service;
+    const ckpt_object *stored = &work->stored;
+    if (stored->size == work->size &&
+        ckpt_sums_compare(&stored->sums, &work->parcel->sums, NULL) != CKPT_SUMS_DIFFER)
+        return true;
+    bool is_removed = stored->version && service->remove(service, work->arena, work->parcel->key,
+                                                         stored->version, work->mishap);
+    return ckpt_mishap_set(work->mishap, EBADMSG,
+                           "the bucket stored other bytes than were verified, which %s",
+                           is_removed ? "have been removed again" : "could not be removed");
+}
+
+/* LOST if there is nothing to resume. */
+static outcome resume(upload *work)
+{
+    const char *ticket = work->parcel->ticket;
+    work->has_ticket = ticket != NULL;
+    work->uri = ticket ? uri_in(work->gcs, ticket) : NULL;
+    if (!work->uri)
+        return LOST;
+    outcome result =
+        ckpt_text_is(ticket, ticket_for(work, work->uri)) ? send_all(work, true) : REFUSED;
+    /* What an earlier run sent may be at fault, so a refusal is not yet the last word. */
+    if (result == REFUSED)
+        cancel(work->gcs, work->arena, work->uri, &(ckpt_mishap){0});
+    return result == REFUSED ? LOST : result;
+}
+
+bool ckpt_gcs_put(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
+                  ckpt_mishap *mishap)
+{
+    upload work = {(ckpt_gcs *)service, arena, parcel, mishap,
+                   parcel->body.read ? parcel->body.size : parcel->body.bytes.size};
+    work.chunk_size =
+        parcel->part_size ? ckpt_max(parcel->part_size / QUANTUM, 1) * QUANTUM : USUAL_CHUNK;
+    if (!parcel->sums.has_crc32c)
+        return ckpt_mishap_set(mishap, EINVAL, "an upload to GCS takes a CRC32C");
+    outcome result = resume(&work);
+    for (int sessions = 0; result == LOST && sessions < MOST_SESSIONS; sessions++) {
+        keep_ticket(&work, NULL);
+        if (!begin(&work))
+            return mishap->error == ESTALE && is_there_already(&work);
+        result = send_all(&work, false);
+    }
+    if (result == POSTPONED && work.has_ticket)
+        return false;
+    if (result == REFUSED || (result == POSTPONED && work.read_error))
+        cancel(work.gcs, arena, work.uri, &(ckpt_mishap){0});
+    keep_ticket(&work, NULL);
+    if (result == LOST)
+        mishap->error = EIO;
+    if (result == STORED)
+        return accept_stored(&work);
+    return result == REFUSED && mishap->error == ESTALE && is_there_already(&work);
+}

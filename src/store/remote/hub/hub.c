@@ -1,0 +1,251 @@
+/*
+ * The first commit that the Hub names serves for all later requests. The Hub counts requests, so
+ * each file is resolved once, and its signed URL is used until that expires.
+ */
+#include "store/remote/hub/hub.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#include "base/map.h"
+#include "base/text.h"
+#include "net/encoding.h"
+#include "net/reply.h"
+#include "net/url.h"
+
+enum { MOST_HOPS = 10, MOST_PAGES = 100000, COMMIT_DIGITS = 40 };
+
+typedef struct {
+    ckpt_service service;
+    const char *endpoint, *authorization;
+    ckpt_hub_address address;
+
+    pthread_mutex_t lock; /* over the rest */
+    ckpt_arena arena;
+    const char *commit;
+    ckpt_map downloads; /* by version and key: the URL of the bytes */
+} hub;
+
+static const char *revision_of(hub *self, ckpt_arena *arena)
+{
+    pthread_mutex_lock(&self->lock);
+    const char *revision = self->commit ? self->commit : self->address.revision;
+    pthread_mutex_unlock(&self->lock);
+    return ckpt_url_escape(arena, revision);
+}
+
+static void pin_commit(hub *self, const ckpt_reply *reply)
+{
+    const char *commit = ckpt_reply_header(reply, "x-repo-commit");
+    uint8_t id[COMMIT_DIGITS / 2];
+    pthread_mutex_lock(&self->lock);
+    if (!self->commit && commit && ckpt_hex_decode(ckpt_bytes_of(commit), id, sizeof id))
+        self->commit = ckpt_arena_string(&self->arena, commit);
+    pthread_mutex_unlock(&self->lock);
+}
+
+static ckpt_request request_for(const hub *self, ckpt_arena *arena, const char *url)
+{
+    ckpt_request request = {.url = url, .follows_redirects = true};
+    (void)CKPT_PUSH(arena, &request.headers, (ckpt_header){"Accept-Encoding", "identity"});
+    if (self->authorization && ckpt_url_same_origin(url, self->endpoint))
+        (void)CKPT_PUSH(arena, &request.headers,
+                        (ckpt_header){"Authorization", self->authorization});
+    return request;
+}
+
+static bool refuse(const hub *self, ckpt_arena *arena, const ckpt_reply *reply, ckpt_mishap *mishap)
+{
+    const char *code = ckpt_reply_header(reply, "x-error-code");
+    const char *detail = ckpt_reply_header(reply, "x-error-message");
+    if (ckpt_text_is(code, "GatedRepo"))
+        detail = "the repository is gated: accept its terms, and set HF_TOKEN";
+    else if (reply->status == 401 || ckpt_text_is(code, "RepoNotFound"))
+        detail = self->authorization
+                     ? "there is no such repository, or the token does not open it"
+                     : "there is no such repository, or it is private: set HF_TOKEN";
+    else if (ckpt_text_is(code, "RevisionNotFound"))
+        detail = ckpt_arena_printf(arena, "there is no revision %s", self->address.revision);
+    return ckpt_reply_fail(reply, detail, mishap);
+}
+
+static bool list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
+                 ckpt_object_visitor *visit, void *context, ckpt_mishap *mishap)
+{
+    hub *self = (hub *)service;
+    const char *url =
+        ckpt_arena_printf(arena, "%s/api/%s/%s/tree/%s%s%s", self->endpoint, self->address.kind,
+                          self->address.repository, revision_of(self, arena), prefix[0] ? "/" : "",
+                          ckpt_url_escape_path(arena, ckpt_path_trim(arena, prefix)));
+    bool listed = true;
+    bool goes_on = true;
+    for (unsigned pages = 0; listed && goes_on && url; pages++) {
+        ckpt_arena page;
+        ckpt_arena_init_child(&page, arena);
+        ckpt_request request = request_for(self, &page, url);
+        ckpt_reply reply = {0};
+        listed = ckpt_http_send(service->http, &page, &request, &reply, mishap) &&
+                 (reply.status == 200 || refuse(self, &page, &reply, mishap)) &&
+                 ckpt_hub_parse_tree(&page, reply.body, prefix, visit, context, &goes_on, mishap);
+        if (listed)
+            pin_commit(self, &reply);
+        const char *next = listed ? ckpt_hub_next_page(arena, &reply) : NULL;
+        if (next && (pages == MOST_PAGES || ckpt_text_is(next, url)))
+            listed = ckpt_mishap_set(mishap, EPROTO, "the Hub's list of files never ends");
+        else if (next && ckpt_text_starts(url, "https:") && !ckpt_text_starts(next, "https:"))
+            listed = ckpt_mishap_set(mishap, EPROTO, "the Hub's list of files leaves https://");
+        url = next;
+        ckpt_arena_release(&page);
+    }
+    return listed;
+}
+
+static const char *file_url(hub *self, ckpt_arena *arena, const char *key)
+{
+    bool is_model = ckpt_text_is(self->address.kind, "models");
+    return ckpt_arena_printf(arena, "%s%s%s/%s/resolve/%s/%s", self->endpoint, is_model ? "" : "/",
+                             is_model ? "" : self->address.kind, self->address.repository,
+                             revision_of(self, arena), ckpt_url_escape_path(arena, key));
+}
+
+/* The facts are in the last reply that is the Hub's own: a download server's ETag is no hash. */
+static bool resolve(hub *self, ckpt_arena *arena, const char *key, ckpt_object *object,
+                    const char **download, ckpt_mishap *mishap)
+{
+    const char *url = file_url(self, arena, key);
+    for (unsigned hops = 0; hops < MOST_HOPS; hops++) {
+        ckpt_request request = request_for(self, arena, url);
+        request.method = "HEAD";
+        request.follows_redirects = false;
+        ckpt_reply reply;
+        if (!ckpt_http_send(self->service.http, arena, &request, &reply, mishap))
+            return false;
+        bool redirects = ckpt_reply_is_redirect(&reply);
+        if (!redirects && reply.status != 200)
+            return refuse(self, arena, &reply, mishap);
+        if (redirects && !(url = ckpt_reply_location(arena, &reply, mishap)))
+            return false;
+        if (redirects && !ckpt_reply_header(&reply, "x-linked-size"))
+            continue;
+        if (!ckpt_hub_parse_file(arena, &reply, object, mishap))
+            return false;
+        pin_commit(self, &reply);
+        bool is_pinned = redirects || strstr(url, ckpt_reply_header(&reply, "x-repo-commit"));
+        *download = is_pinned ? url : file_url(self, arena, key);
+        return true;
+    }
+    return ckpt_mishap_set(mishap, EPROTO, "the Hub redirects more than %d times", MOST_HOPS);
+}
+
+static bool stat_file(ckpt_service *service, ckpt_arena *arena, const char *key,
+                      ckpt_object *object, ckpt_mishap *mishap)
+{
+    const char *download;
+    return resolve((hub *)service, arena, key, object, &download, mishap);
+}
+
+/* NULL with a mishap. */
+static const char *download_url(hub *self, ckpt_arena *arena, const char *key,
+                                const ckpt_object *wanted, bool is_expired, ckpt_mishap *mishap)
+{
+    ckpt_bytes name = ckpt_bytes_of(
+        ckpt_arena_printf(arena, "%s/%s", wanted->version ? wanted->version : "", key));
+    pthread_mutex_lock(&self->lock);
+    const ckpt_map_value *known = ckpt_map_get(&self->downloads, name);
+    const char *url = known && !is_expired ? known->pointer : NULL;
+    pthread_mutex_unlock(&self->lock);
+    ckpt_object now = {0};
+    if (url || !resolve(self, arena, key, &now, &url, mishap))
+        return url;
+    if (now.size != wanted->size ||
+        (now.version && wanted->version && !ckpt_text_is(now.version, wanted->version))) {
+        ckpt_mishap_set(mishap, ESTALE, "a new commit has replaced it");
+        return NULL;
+    }
+    pthread_mutex_lock(&self->lock);
+    name = ckpt_arena_copy(&self->arena, name);
+    const char *kept = ckpt_arena_string(&self->arena, url);
+    ckpt_map_value *value = self->arena.state == CKPT_ARENA_OK
+                                ? ckpt_map_put(&self->arena, &self->downloads, name, NULL)
+                                : NULL;
+    if (value)
+        value->pointer = (void *)kept;
+    pthread_mutex_unlock(&self->lock);
+    return url;
+}
+
+static bool read_file(ckpt_service *service, ckpt_arena *arena, const char *key,
+                      const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
+                      ckpt_mishap *mishap)
+{
+    hub *self = (hub *)service;
+    for (bool is_expired = false;; is_expired = true) {
+        const char *url = download_url(self, arena, key, object, is_expired, mishap);
+        if (!url)
+            return false;
+        ckpt_request request = request_for(self, arena, url);
+        request.buffer = buffer;
+        request.buffer_size = size;
+        ckpt_reply reply;
+        if (!ckpt_http_get_range(service->http, arena, &request, offset, object->size, &reply,
+                                 mishap))
+            return false;
+        if (reply.status / 100 == 2)
+            return true;
+        if (is_expired || (reply.status != 403 && reply.status != 401))
+            return refuse(self, arena, &reply, mishap);
+    }
+}
+
+static void free_hub(ckpt_service *service)
+{
+    hub *self = (hub *)service;
+    ckpt_http_free(service->http);
+    ckpt_arena_release(&self->arena);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
+}
+
+static bool configure(hub *self, const char *url, ckpt_mishap *mishap)
+{
+    static const char *const offline[] = {"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"};
+    ckpt_arena *arena = &self->arena;
+    const char *endpoint = ckpt_variable("HF_ENDPOINT");
+    const char *token = ckpt_hub_token(arena);
+    self->endpoint = ckpt_path_trim(arena, endpoint ? endpoint : "https://huggingface.co");
+    self->authorization = token ? ckpt_arena_printf(arena, "Bearer %s", token) : NULL;
+    bool is_valid = ckpt_hub_parse_url(arena, url, &self->address);
+    if (!self->service.http || arena->state != CKPT_ARENA_OK)
+        return ckpt_mishap_no_memory(mishap);
+    if (!is_valid)
+        return ckpt_mishap_set(mishap, EINVAL,
+                               "expected hf://[datasets/|spaces/]ORG/REPO[@REVISION]/PATH");
+    for (size_t i = 0; i < CKPT_COUNT(offline); i++)
+        if (ckpt_variable_is_on(offline[i]))
+            return ckpt_mishap_set(mishap, ENETDOWN, "%s forbids asking the Hub", offline[i]);
+    return ckpt_url_is_http(self->endpoint) ||
+           ckpt_mishap_set(mishap, EINVAL, "HF_ENDPOINT is not an http:// or https:// URL");
+}
+
+ckpt_service *ckpt_hub_open(const char *url, const ckpt_service_settings *settings,
+                            const char **key, ckpt_mishap *mishap)
+{
+    hub *self = calloc(1, sizeof *self);
+    if (!self) {
+        ckpt_mishap_no_memory(mishap);
+        return NULL;
+    }
+    self->service = (ckpt_service){.http = ckpt_http_new(&settings->http),
+                                   .list = list,
+                                   .stat = stat_file,
+                                   .read = read_file,
+                                   .free = free_hub};
+    pthread_mutex_init(&self->lock, NULL);
+    ckpt_arena_init(&self->arena, settings->heap, CKPT_UNKNOWN);
+    if (!configure(self, url, mishap)) {
+        free_hub(&self->service);
+        return NULL;
+    }
+    *key = self->address.key;
+    return &self->service;
+}

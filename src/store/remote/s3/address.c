@@ -1,0 +1,71 @@
+#include "store/remote/s3/address.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "net/url.h"
+
+#define LABEL "abcdefghijklmnopqrstuvwxyz0123456789-"
+#define NAME LABEL "ABCDEFGHIJKLMNOPQRSTUVWXYZ._"
+
+enum { MAX_LABEL = 63, MAX_BUCKET = 255 };
+
+static bool consists_of(const char *text, const char *allowed)
+{
+    return text[0] && !text[strspn(text, allowed)];
+}
+
+/* A dot would take the name beyond what a wildcard certificate covers. */
+static bool fits_in_host(const char *bucket)
+{
+    return consists_of(bucket, LABEL) && strlen(bucket) <= MAX_LABEL && bucket[0] != '-' &&
+           !ckpt_text_ends(bucket, "-");
+}
+
+/* The message leaves out the URL, which may hold a password. */
+static bool read_endpoint(ckpt_arena *arena, const char *url, ckpt_s3_address *address,
+                          ckpt_mishap *mishap)
+{
+    address->scheme = ckpt_text_starts(url, "http://") ? "http" : "https";
+    if (ckpt_text_starts(url, "http://") || ckpt_text_starts(url, "https://")) {
+        const char *host = url + strlen(address->scheme) + strlen("://");
+        const char *path = host + strcspn(host, "/");
+        address->host = ckpt_arena_printf(arena, "%.*s", (int)(path - host), host);
+        address->base = path[strspn(path, "/")] ? ckpt_path_trim(arena, path) : "";
+        if (consists_of(address->host, NAME ":[]") && (!path[0] || consists_of(path, NAME "/~%")))
+            return true;
+    }
+    return ckpt_mishap_set(mishap, EINVAL,
+                           "the S3 endpoint must have the form http[s]://HOST[:PORT][/PATH]");
+}
+
+bool ckpt_s3_address_find(ckpt_arena *arena, const ckpt_aws_profile *profile, const char *bucket,
+                          ckpt_s3_address *address, ckpt_mishap *mishap)
+{
+    /* Ceph puts a tenant and a colon before the name. */
+    if (!consists_of(bucket, NAME ":") || bucket[0] == '.' || strlen(bucket) > MAX_BUCKET)
+        return ckpt_mishap_set(mishap, EINVAL, "the URL does not begin with the name of a bucket");
+    const char *url = ckpt_aws_endpoint(profile, "AWS_ENDPOINT_URL_S3", "s3.endpoint_url");
+    const char *style = ckpt_aws_setting(profile, NULL, "s3.addressing_style");
+    bool prefers_host = url ? ckpt_text_is(style, "virtual") : !ckpt_text_is(style, "path");
+    *address = (ckpt_s3_address){bucket, "https", NULL, "", prefers_host && fits_in_host(bucket)};
+    return !url || read_endpoint(arena, url, address, mishap);
+}
+
+const char *ckpt_s3_host(ckpt_arena *arena, const ckpt_s3_address *address, const char *region)
+{
+    const char *host = address->host;
+    if (!host)
+        host = ckpt_arena_printf(arena, "s3.%s.%s", region, ckpt_aws_domain(region));
+    return address->has_bucket_in_host ? ckpt_arena_printf(arena, "%s.%s", address->bucket, host)
+                                       : host;
+}
+
+const char *ckpt_s3_path(ckpt_arena *arena, const ckpt_s3_address *address, const char *key)
+{
+    const char *path = key ? ckpt_url_escape_path(arena, key) : "";
+    if (address->has_bucket_in_host)
+        return ckpt_arena_printf(arena, "%s/%s", address->base, path);
+    return ckpt_arena_printf(arena, "%s/%s%s%s", address->base,
+                             ckpt_url_escape(arena, address->bucket), key ? "/" : "", path);
+}

@@ -1,0 +1,58 @@
+/* One bucket, and one request to it: addressed, signed, mended and retried. */
+#ifndef CKPT_STORE_REMOTE_S3_CLIENT_H
+#define CKPT_STORE_REMOTE_S3_CLIENT_H
+
+#include <stdatomic.h>
+
+#include "store/remote/s3/address.h"
+#include "store/remote/s3/keyring.h"
+#include "store/remote/s3/replies.h"
+
+typedef struct {
+    ckpt_service service;
+    ckpt_arena arena; /* not used once the service is open */
+    ckpt_s3_address address;
+    ckpt_s3_keyring keyring;
+
+    /* What has been learnt about the store. */
+    pthread_mutex_t lock; /* for the region */
+    char region[CKPT_AWS_REGION_SIZE];
+    _Atomic int64_t skew; /* its clock less ours */
+    atomic_bool lacks_attributes;
+    atomic_size_t first_scheme; /* the earlier ways to upload in parts are refused */
+} ckpt_s3;
+
+enum { CKPT_S3_MAX_HEADERS = 6 };
+
+typedef struct {
+    const char *method;
+    const char *key;   /* NULL for the bucket */
+    const char *query; /* NULL, or escaped, with its names in order and an '=' after each */
+    ckpt_header headers[CKPT_S3_MAX_HEADERS]; /* one without a value is left out */
+    ckpt_body body;
+    bool has_checksum;  /* a header covers the body, which is then not hashed */
+    const char *result; /* the root element without which a 200 is no success, or NULL */
+
+    /* As in ckpt_request. With an `object`, the buffer gets the range at `offset`. */
+    void *buffer;
+    size_t buffer_size;
+    const ckpt_object *object;
+    uint64_t offset;
+
+    /* What came back, also after a failure; the status is 0 if nothing did. */
+    ckpt_reply reply;
+    const ckpt_xml *document;
+    const char *code; /* of the error, or "" */
+} ckpt_s3_call;
+
+/* True only for success. EBADMSG is a refused checksum, and ESTALE a failed condition. */
+CKPT_MUST_USE bool ckpt_s3_send(ckpt_s3 *s3, ckpt_arena *arena, ckpt_s3_call *call,
+                                ckpt_mishap *mishap);
+
+/* Whether a failed call was understood and turned down, so that another way may be tried. */
+bool ckpt_s3_was_refused(const ckpt_s3_call *call);
+
+/* For a reply that cannot be used. `what` names it. Returns false. */
+bool ckpt_s3_misunderstood(ckpt_arena *arena, const char *what, ckpt_mishap *mishap);
+
+#endif

@@ -1,0 +1,49 @@
+/* The members of ckpt_service, which service.h describes. */
+#ifndef CKPT_STORE_REMOTE_S3_OPERATIONS_H
+#define CKPT_STORE_REMOTE_S3_OPERATIONS_H
+
+#include "store/remote/s3/client.h"
+
+bool ckpt_s3_list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
+                  ckpt_object_visitor *visit, void *context, ckpt_mishap *mishap);
+bool ckpt_s3_stat(ckpt_service *service, ckpt_arena *arena, const char *key, ckpt_object *object,
+                  ckpt_mishap *mishap);
+bool ckpt_s3_read(ckpt_service *service, ckpt_arena *arena, const char *key,
+                  const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
+                  ckpt_mishap *mishap);
+bool ckpt_s3_put(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
+                 ckpt_mishap *mishap);
+bool ckpt_s3_abort(ckpt_service *service, ckpt_arena *arena, const char *key, const char *ticket,
+                   ckpt_mishap *mishap);
+bool ckpt_s3_remove(ckpt_service *service, ckpt_arena *arena, const char *key, const char *version,
+                    ckpt_mishap *mishap);
+
+/* What both ways of uploading share. */
+
+bool ckpt_s3_put_in_parts(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
+                          ckpt_mishap *mishap);
+
+/* The header that makes a write depend on what `parcel` replaces. */
+ckpt_header ckpt_s3_condition(const ckpt_parcel *parcel);
+
+/*
+ * After the write that makes the object has failed. If an earlier attempt's reply was lost, the
+ * parcel is there all the same: then this clears `mishap` and returns true. Where the store has
+ * no checksum to tell by, the mishap is ESTALE, and the caller may read the object back.
+ */
+bool ckpt_s3_has_arrived(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
+                         const ckpt_s3_call *call, ckpt_mishap *mishap);
+
+static inline uint64_t ckpt_s3_size(const ckpt_parcel *parcel)
+{
+    return parcel->body.read ? parcel->body.size : parcel->body.bytes.size;
+}
+
+static inline ckpt_s3_algorithm ckpt_s3_preferred(const ckpt_parcel *parcel)
+{
+    return parcel->preferred == CKPT_CRC32 ? CKPT_S3_CRC32 : CKPT_S3_CRC32C;
+}
+
+#define CKPT_S3_BINARY ((ckpt_header){"content-type", "application/octet-stream"})
+
+#endif

@@ -1,0 +1,200 @@
+/* Follows botocore's configloader.py, and Python's configparser beneath it. */
+#include "store/remote/s3/profile.h"
+
+#include <errno.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "net/encoding.h"
+#include "net/settings.h"
+
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t' || c == '\n' || c == '\r';
+}
+
+/* Returns where the word ends; NULL for an open quote. */
+static const char *take_word(const char *text, char **out)
+{
+    char quote = 0;
+    for (; *text && (quote || !is_blank(*text)); text++) {
+        bool escapes =
+            *text == '\\' && text[1] && (!quote || (quote == '"' && strchr("\"\\", text[1])));
+        if (escapes)
+            *(*out)++ = *++text;
+        else if (*text == quote)
+            quote = 0;
+        else if (!quote && (*text == '"' || *text == '\''))
+            quote = *text;
+        else
+            *(*out)++ = *text;
+    }
+    *(*out)++ = 0;
+    return quote ? NULL : text;
+}
+
+const char *const *ckpt_aws_split_words(ckpt_arena *arena, const char *text)
+{
+    ckpt_strings words = {0};
+    char *out = ckpt_arena_alloc(arena, strlen(text) + 1);
+    while (out && text && *text) {
+        if (is_blank(*text))
+            text++;
+        else
+            text = CKPT_PUSH(arena, &words, out) ? take_word(text, &out) : NULL;
+    }
+    return out && text && CKPT_PUSH(arena, &words, NULL) ? words.items : NULL;
+}
+
+static const char *section_of(ckpt_arena *arena, ckpt_bytes heading)
+{
+    ckpt_bytes rest = ckpt_bytes_after(heading, 1);
+    const char *inside = ckpt_arena_text(arena, ckpt_bytes_split(&rest, ']'));
+    const char *const *words = ckpt_aws_split_words(arena, inside);
+    if (!words || !words[0] || !words[1] || words[2])
+        return words && words[0] && !words[1] ? words[0] : inside;
+    return ckpt_arena_printf(arena, "%s %s", words[0], words[1]);
+}
+
+ckpt_aws_file ckpt_aws_parse_file(ckpt_arena *arena, ckpt_bytes text)
+{
+    ckpt_aws_file file = {0};
+    ckpt_aws_line last = {"", "", ""}; /* that was not nested */
+    size_t last_indent = 0;
+    while (text.size) {
+        ckpt_bytes raw = ckpt_bytes_split(&text, '\n'), line = ckpt_bytes_trim(raw);
+        if (line.size == 0 || line.data[0] == '#' || line.data[0] == ';')
+            continue;
+        size_t indent = (size_t)(line.data - raw.data);
+        size_t sign = ckpt_min(ckpt_bytes_find(line, CKPT_LITERAL("=")),
+                               ckpt_bytes_find(line, CKPT_LITERAL(":")));
+        ckpt_aws_line entry = {
+            .section = last.section,
+            .key = ckpt_arena_text(arena, ckpt_bytes_trim(ckpt_bytes_first(line, sign))),
+            .value = ckpt_arena_text(arena, ckpt_bytes_trim(ckpt_bytes_after(line, sign + 1))),
+        };
+        if (last.key[0] && indent > last_indent) {
+            entry.key = ckpt_arena_printf(arena, "%s.%s", last.key, entry.key);
+        } else {
+            if (line.data[0] == '[')
+                entry = (ckpt_aws_line){section_of(arena, line), "", ""};
+            last = entry;
+            last_indent = indent;
+        }
+        if (!CKPT_PUSH(arena, &file, entry))
+            break;
+    }
+    return file;
+}
+
+/* `kind` is the word before the name, with its space. */
+static const ckpt_aws_line *find(const ckpt_aws_file *file, const char *kind, const char *name,
+                                 const char *key)
+{
+    const ckpt_aws_line *found = NULL;
+    CKPT_EACH (line, file)
+        if (ckpt_text_starts(line->section, kind) &&
+            ckpt_text_is(line->section + strlen(kind), name) && strcasecmp(line->key, key) == 0)
+            found = line;
+    return found;
+}
+
+static const ckpt_aws_line *find_in_config(const ckpt_aws_profile *profile, const char *key)
+{
+    const ckpt_aws_line *line = find(&profile->config, "profile ", profile->name, key);
+    if (!line && ckpt_text_is(profile->name, "default"))
+        line = find(&profile->config, "", profile->name, key);
+    return line;
+}
+
+static const char *value_of(const ckpt_aws_line *line)
+{
+    return line && line->value[0] ? line->value : NULL;
+}
+
+static bool load(ckpt_arena *arena, const char *variable, const char *usual, ckpt_aws_file *file,
+                 ckpt_mishap *mishap)
+{
+    const char *path = ckpt_variable(variable), *home = ckpt_variable("HOME");
+    path = path ? path : usual;
+    if (ckpt_text_starts(path, "~/")) {
+        if (!home)
+            return true;
+        path = ckpt_path_join(arena, home, path + 2);
+    }
+    ckpt_bytes text;
+    int error = ckpt_settings_read(arena, path, &text);
+    if (!error)
+        *file = ckpt_aws_parse_file(arena, text);
+    else if (error != ENOENT && error != ENOTDIR)
+        return ckpt_mishap_set(mishap, EACCES, "cannot read %s: %s", path,
+                               ckpt_errno_text(error).text);
+    return true;
+}
+
+bool ckpt_aws_profile_load(ckpt_arena *arena, ckpt_aws_profile *profile, ckpt_mishap *mishap)
+{
+    const char *name = ckpt_variable("AWS_PROFILE");
+    name = name ? name : ckpt_variable("AWS_DEFAULT_PROFILE");
+    *profile = (ckpt_aws_profile){.name = name ? ckpt_arena_string(arena, name) : "default"};
+    if (!load(arena, "AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", &profile->credentials,
+              mishap) ||
+        !load(arena, "AWS_CONFIG_FILE", "~/.aws/config", &profile->config, mishap))
+        return false;
+    profile->is_missing = !ckpt_text_is(profile->name, "default") &&
+                          !find(&profile->credentials, "", profile->name, "") &&
+                          !find_in_config(profile, "");
+    return true;
+}
+
+const char *ckpt_aws_in_credentials(const ckpt_aws_profile *profile, const char *key)
+{
+    return value_of(find(&profile->credentials, "", profile->name, key));
+}
+
+const char *ckpt_aws_in_config(const ckpt_aws_profile *profile, const char *key)
+{
+    return value_of(find_in_config(profile, key));
+}
+
+const char *ckpt_aws_setting(const ckpt_aws_profile *profile, const char *variable, const char *key)
+{
+    const char *value = variable ? ckpt_variable(variable) : NULL;
+    value = value ? value : ckpt_aws_in_credentials(profile, key);
+    return value ? value : ckpt_aws_in_config(profile, key);
+}
+
+const char *ckpt_aws_endpoint(const ckpt_aws_profile *profile, const char *variable,
+                              const char *key)
+{
+    const char *is_ignored = ckpt_aws_setting(profile, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
+                                              "ignore_configured_endpoint_urls");
+    if (is_ignored && strcasecmp(is_ignored, "true") == 0)
+        return NULL;
+    const char *services = ckpt_aws_setting(profile, NULL, "services");
+    const char *url = ckpt_variable(variable);
+    url = url ? url : ckpt_variable("AWS_ENDPOINT_URL");
+    if (!url && services)
+        url = value_of(find(&profile->config, "services ", services, key));
+    return url ? url : ckpt_aws_setting(profile, NULL, "endpoint_url");
+}
+
+const char *ckpt_aws_region(const ckpt_aws_profile *profile)
+{
+    const char *region = ckpt_variable("AWS_REGION");
+    region = region ? region : ckpt_aws_setting(profile, "AWS_DEFAULT_REGION", "region");
+    return region ? region : "us-east-1";
+}
+
+bool ckpt_aws_is_region(const char *text)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
+    size_t size = text ? strspn(text, allowed) : 0;
+    return size > 0 && size < CKPT_AWS_REGION_SIZE && !text[size];
+}
+
+const char *ckpt_aws_domain(const char *region)
+{
+    return ckpt_text_starts(region, "cn-") ? "amazonaws.com.cn" : "amazonaws.com";
+}

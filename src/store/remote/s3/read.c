@@ -1,0 +1,211 @@
+/* Listing, an object's size and checksums, and its bytes. */
+#include <errno.h>
+
+#include "base/text.h"
+#include "net/url.h"
+#include "store/remote/s3/operations.h"
+
+/* A bucket full of delete markers gives empty pages, but a broken server gives them for ever. */
+enum { MAX_PAGES = 100000 };
+
+/* For a page of 1,000 parts. */
+#define ATTRIBUTES_SIZE (512 * CKPT_KIB)
+
+typedef struct {
+    ckpt_s3 *s3;
+    const char *prefix;
+    ckpt_object_visitor *visit;
+    void *context;
+} listing;
+
+/* Leaves the next page's token, or NULL. */
+static bool list_page(const listing *list, ckpt_arena *arena, const char **token,
+                      ckpt_mishap *mishap)
+{
+    const char *start =
+        *token ? ckpt_arena_printf(arena, "continuation-token=%s&", ckpt_url_escape(arena, *token))
+               : "";
+    ckpt_s3_call call = {
+        .method = "GET",
+        .query =
+            ckpt_arena_printf(arena, "%sdelimiter=%%2F&encoding-type=url&list-type=2&prefix=%s",
+                              start, ckpt_url_escape(arena, list->prefix)),
+        .result = "ListBucketResult",
+    };
+    ckpt_s3_page page;
+    if (!ckpt_s3_send(list->s3, arena, &call, mishap))
+        return false;
+    if (!ckpt_s3_parse_page(arena, call.document, list->prefix, &page))
+        return ckpt_s3_misunderstood(arena, "listing", mishap);
+    *token = NULL;
+    CKPT_EACH (entry, &page.entries)
+        if (!list->visit(list->context, entry->name, entry->is_folder ? NULL : &entry->object))
+            return true;
+    *token = page.next;
+    return true;
+}
+
+bool ckpt_s3_list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
+                  ckpt_object_visitor *visit, void *context, ckpt_mishap *mishap)
+{
+    listing list = {(ckpt_s3 *)service, prefix, visit, context};
+    const char *token = NULL, *landmark = NULL;
+    for (size_t pages = 1;; pages++) {
+        ckpt_arena scratch;
+        ckpt_arena_init_child(&scratch, arena);
+        bool is_listed = list_page(&list, &scratch, &token, mishap);
+        token = is_listed ? ckpt_arena_string(arena, token) : NULL;
+        ckpt_arena_release(&scratch);
+        if (!token)
+            return is_listed;
+        if (arena->state || ckpt_text_is(landmark, token) || pages == MAX_PAGES)
+            return ckpt_s3_misunderstood(arena, "sequence of pages", mishap);
+        if ((pages & (pages - 1)) == 0) /* Brent's way to notice a circle */
+            landmark = token;
+    }
+}
+
+static bool send_head(ckpt_s3 *s3, ckpt_arena *arena, const char *key, ckpt_s3_call *call,
+                      ckpt_mishap *mishap)
+{
+    const ckpt_s3_call head = {"HEAD", key, .headers = {{"x-amz-checksum-mode", "ENABLED"}}};
+    ckpt_mishap first = {0}, second = {0};
+    *call = head;
+    if (ckpt_s3_send(s3, arena, call, &first))
+        return true;
+
+    /* A refused HEAD has no body to say why. A GET has, and may mend the cause on the way. */
+    int status = call->reply.status;
+    if (status / 100 == 3 || status == 400 || status == 403) {
+        uint8_t byte;
+        ckpt_s3_call probe = {"GET", key, .headers = {{"range", "bytes=0-0"}}, .buffer = &byte,
+                              .buffer_size = 1};
+        *call = head;
+        if (ckpt_s3_send(s3, arena, &probe, &second) || probe.reply.status == 416)
+            return ckpt_s3_send(s3, arena, call, mishap);
+    }
+    *mishap = second.error ? second : first;
+    return false;
+}
+
+/*
+ * These two add a composite's parts to `fold`. What the store will not tell is left out, and they
+ * fail only if it cannot be asked.
+ */
+
+static bool fold_attributes(ckpt_s3 *s3, ckpt_arena *arena, const char *key, ckpt_s3_fold *fold,
+                            ckpt_mishap *mishap)
+{
+    /* A store that does not know the query sends the object, of which this takes only so much. */
+    void *buffer = ckpt_arena_alloc(arena, ATTRIBUTES_SIZE);
+    if (!buffer)
+        return ckpt_mishap_no_memory(mishap);
+    for (ckpt_s3_parts page = {.has_more = true}; page.has_more;) {
+        const char *marker = ckpt_arena_printf(arena, "%" PRIu64, fold->count);
+        ckpt_s3_call call = {"GET",
+                             key,
+                             "attributes=",
+                             {{"x-amz-object-attributes", "ObjectParts"},
+                              {"x-amz-max-parts", "1000"},
+                              {"x-amz-part-number-marker", fold->count ? marker : NULL}},
+                             .buffer = buffer,
+                             .buffer_size = ATTRIBUTES_SIZE};
+        ckpt_mishap failure = {0};
+        bool is_answered = ckpt_s3_send(s3, arena, &call, &failure);
+        if (!is_answered && !ckpt_s3_was_refused(&call)) {
+            *mishap = failure;
+            return false;
+        }
+        const ckpt_xml *root = is_answered ? ckpt_xml_parse(arena, call.reply.body) : NULL;
+        if (!ckpt_xml_is(root, "GetObjectAttributesResponse") &&
+            !ckpt_xml_is(root, "GetObjectAttributesOutput"))
+            s3->lacks_attributes = true;
+        if (!ckpt_s3_parse_parts(arena, ckpt_xml_child(root, "ObjectParts"), fold->algorithm,
+                                 fold->count, &page))
+            return true;
+        CKPT_EACH (part, &page.parts)
+            if (part->number != fold->count + 1 || !ckpt_s3_fold_part(fold, part->size, part->crc))
+                return true;
+    }
+    return true;
+}
+
+static bool fold_heads(ckpt_s3 *s3, ckpt_arena *arena, const char *key, const ckpt_object *object,
+                       ckpt_s3_fold *fold, ckpt_mishap *mishap)
+{
+    ckpt_mishap failure = {0};
+    bool goes_on = true, is_refused = false;
+    while (goes_on && fold->count < CKPT_S3_MAX_PARTS) {
+        ckpt_arena scratch;
+        ckpt_arena_init_child(&scratch, arena);
+        ckpt_s3_call call = {"HEAD",
+                             key,
+                             ckpt_arena_printf(&scratch, "partNumber=%" PRIu64, fold->count + 1),
+                             {{"x-amz-checksum-mode", "ENABLED"}, {"if-match", object->version}}};
+        ckpt_s3_head part;
+        const char *header = ckpt_s3_algorithms[fold->algorithm].header;
+        goes_on =
+            ckpt_s3_send(s3, &scratch, &call, &failure) &&
+            ckpt_s3_parse_head(&scratch, &call.reply, &part) &&
+            ckpt_s3_fold_part(fold, part.object.size, ckpt_reply_header(&call.reply, header)) &&
+            fold->size < object->size;
+        is_refused = ckpt_s3_was_refused(&call) && call.reply.status != 412;
+        ckpt_arena_release(&scratch);
+    }
+    if (failure.error && !is_refused)
+        *mishap = failure;
+    return !failure.error || is_refused;
+}
+
+static bool undo_composite(ckpt_s3 *s3, ckpt_arena *arena, const char *key, ckpt_s3_head *head,
+                           ckpt_mishap *mishap)
+{
+    ckpt_object *object = &head->object;
+    ckpt_s3_fold fold = {head->algorithm};
+    ckpt_arena scratch;
+    ckpt_arena_init_child(&scratch, arena);
+    bool is_asked = s3->lacks_attributes || fold_attributes(s3, &scratch, key, &fold, mishap);
+    ckpt_arena_release(&scratch);
+    if (!is_asked || ckpt_s3_fold_finish(&fold, object->size, head->composite, &object->sums))
+        return is_asked;
+    fold = (ckpt_s3_fold){head->algorithm};
+    if (!fold_heads(s3, arena, key, object, &fold, mishap))
+        return false;
+    (void)ckpt_s3_fold_finish(&fold, object->size, head->composite, &object->sums);
+    return true;
+}
+
+bool ckpt_s3_stat(ckpt_service *service, ckpt_arena *arena, const char *key, ckpt_object *object,
+                  ckpt_mishap *mishap)
+{
+    ckpt_s3 *s3 = (ckpt_s3 *)service;
+    if (!key[0]) /* the request would be about the bucket */
+        return ckpt_mishap_set(mishap, ENOENT, "no object has an empty name");
+    ckpt_s3_call call;
+    ckpt_s3_head head;
+    if (!send_head(s3, arena, key, &call, mishap))
+        return false;
+    bool is_understood = ckpt_s3_parse_head(arena, &call.reply, &head);
+    if (is_understood && head.is_composite && !undo_composite(s3, arena, key, &head, mishap))
+        return false;
+    *object = head.object;
+    return (is_understood && !arena->state) ||
+           ckpt_s3_misunderstood(arena, "description of the object", mishap);
+}
+
+bool ckpt_s3_read(ckpt_service *service, ckpt_arena *arena, const char *key,
+                  const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
+                  ckpt_mishap *mishap)
+{
+    if (size == 0)
+        return true;
+    ckpt_s3_call call = {"GET",
+                         key,
+                         .headers = {{"if-match", object->version}},
+                         .buffer = buffer,
+                         .buffer_size = size,
+                         .object = object,
+                         .offset = offset};
+    return ckpt_s3_send((ckpt_s3 *)service, arena, &call, mishap) &&
+           ckpt_s3_is_version(arena, &call.reply, object->version, mishap);
+}

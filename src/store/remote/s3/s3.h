@@ -1,0 +1,9 @@
+/* Amazon S3 and the stores that speak its protocol, as s3://BUCKET/KEY. */
+#ifndef CKPT_STORE_REMOTE_S3_H
+#define CKPT_STORE_REMOTE_S3_H
+
+#include "store/remote/service.h"
+
+ckpt_service_opener ckpt_s3_open;
+
+#endif

@@ -1,0 +1,59 @@
+/* Which service a URL names. */
+#include <errno.h>
+
+#include "base/text.h"
+#include "net/url.h"
+#include "store/remote/gcs/gcs.h"
+#include "store/remote/hub/hub.h"
+#include "store/remote/remote.h"
+#include "store/remote/s3/s3.h"
+#include "store/remote/web/web.h"
+
+static const struct scheme {
+    const char *start;
+    ckpt_service_opener *open;
+    bool has_query; /* otherwise '?' and '#' are part of a key */
+} schemes[] = {
+    {"s3://", ckpt_s3_open},           {"gs://", ckpt_gcs_open},         {"hf://", ckpt_hub_open},
+    {"https://", ckpt_web_open, true}, {"http://", ckpt_web_open, true},
+};
+
+static const struct scheme *scheme_of(const char *url)
+{
+    for (size_t i = 0; i < CKPT_COUNT(schemes); i++)
+        if (ckpt_text_starts(url, schemes[i].start))
+            return &schemes[i];
+    return NULL;
+}
+
+bool ckpt_is_url(const char *target)
+{
+    return scheme_of(target) != NULL;
+}
+
+const char *ckpt_target_shown(ckpt_arena *arena, const char *target)
+{
+    const struct scheme *scheme = scheme_of(target);
+    if (!scheme)
+        return target;
+    if (scheme->has_query)
+        return ckpt_url_shown(arena, target);
+    /* No bucket's name has a ':', so this is KEY:SECRET@, in which the secret may hold a '/'. */
+    const char *rest = target + strlen(scheme->start);
+    const char *at = rest[strcspn(rest, ":/")] == ':' ? strchr(rest, '@') : NULL;
+    return at ? ckpt_arena_printf(arena, "%s%s", scheme->start, at + 1) : target;
+}
+
+ckpt_service *ckpt_service_open(const char *url, const ckpt_service_settings *settings,
+                                const char **key, ckpt_mishap *mishap)
+{
+    const struct scheme *scheme = scheme_of(url);
+    const char *rest = scheme ? url + strlen(scheme->start) : "";
+    if (!scheme)
+        ckpt_mishap_set(mishap, EINVAL, "not an s3://, gs://, hf:// or https:// URL");
+    else if (!scheme->has_query && rest[strcspn(rest, ":/")] == ':')
+        ckpt_mishap_set(mishap, EINVAL, "credentials and ports do not go into such a URL");
+    else
+        return scheme->open(url, settings, key, mishap);
+    return NULL;
+}

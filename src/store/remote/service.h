@@ -1,0 +1,96 @@
+/*
+ * What a bucket, a Hub repository or a web server offers. One store, in remote.c, turns any of
+ * them into folders and files.
+ *
+ * A key has no leading '/'. Operations may be called from several threads at once, allocate from
+ * the arena that they are given, and return false with a mishap: ENOENT for an absent object, and
+ * ESTALE for one that is not of the version asked for.
+ */
+#ifndef CKPT_STORE_REMOTE_SERVICE_H
+#define CKPT_STORE_REMOTE_SERVICE_H
+
+#include "net/http.h"
+#include "store/sums.h"
+
+typedef struct {
+    uint64_t size;
+    int64_t mtime;       /* as in ckpt_stat */
+    const char *version; /* an ETag or a generation, which pins reads; NULL if there is none */
+    ckpt_sums sums;
+    bool has_all_sums;   /* `stat` would tell no more of them */
+    const char *refusal; /* a constant: why it can be neither read nor measured; or NULL */
+} ckpt_object;
+
+/* `object` is NULL for a folder. Both last for the call. Returns false to stop the listing. */
+typedef bool ckpt_object_visitor(void *context, const char *name, const ckpt_object *object);
+
+/* Bytes that were verified, to be stored under a key. */
+typedef struct {
+    const char *key;
+    const char *replaces; /* the version that must be there; NULL if nothing may be */
+    ckpt_body body;
+
+    /* Of the verified bytes: their three CRCs, and the CRCs of each `part_size` of them. */
+    ckpt_sums sums;
+    const ckpt_sums *parts;
+    uint64_t part_size;
+    ckpt_crc_kind preferred; /* the kind that the file's own checksums have */
+    ckpt_crc_kind embedded;  /* as for ckpt_sums_identify */
+
+    /* Runs the steps in parallel, and returns when all have. */
+    void (*in_parallel)(void *context, size_t count, void (*step)(void *, size_t), void *argument);
+
+    /*
+     * An upload in parts has a ticket, with which a later run resumes it. `keep_ticket` gets it
+     * before the first part is sent, and NULL once that upload is finished or aborted.
+     */
+    const char *ticket;
+    void (*keep_ticket)(void *context, const char *ticket);
+    void *context;
+} ckpt_parcel;
+
+/* An implementation embeds this as its first member. */
+typedef struct ckpt_service ckpt_service;
+struct ckpt_service {
+    ckpt_http *http;
+    bool lists_partly; /* so that only `stat` can tell that an object is absent */
+
+    /* One level below `prefix`, which is "" or ends in '/'. */
+    bool (*list)(ckpt_service *service, ckpt_arena *arena, const char *prefix,
+                 ckpt_object_visitor *visit, void *context, ckpt_mishap *mishap);
+    /* With every checksum that the service has of the whole object. */
+    bool (*stat)(ckpt_service *service, ckpt_arena *arena, const char *key, ckpt_object *object,
+                 ckpt_mishap *mishap);
+    /* Exactly `size` bytes, which lie within the object. */
+    bool (*read)(ckpt_service *service, ckpt_arena *arena, const char *key,
+                 const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
+                 ckpt_mishap *mishap);
+    void (*free)(ckpt_service *service);
+
+    /* The rest are NULL for a service that is only read. */
+
+    /* EBADMSG if the service refuses the bytes, and ESTALE if `replaces` does not hold. */
+    bool (*put)(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
+                ckpt_mishap *mishap);
+    bool (*abort)(ckpt_service *service, ckpt_arena *arena, const char *key, const char *ticket,
+                  ckpt_mishap *mishap);
+    bool (*remove)(ckpt_service *service, ckpt_arena *arena, const char *key, const char *version,
+                   ckpt_mishap *mishap);
+};
+
+typedef struct {
+    ckpt_http_settings http;
+    const ckpt_heap *heap;
+    bool may_ask_instance; /* for credentials */
+    bool writes;
+    uint64_t max_spool; /* for objects that only come whole; 0 for no limit */
+} ckpt_service_settings;
+
+/*
+ * Opens the service that `url` lies in, and sends nothing yet. `*key` points into `url`, at what
+ * follows the service's root; or into the service, if it had to be unescaped. NULL with a mishap.
+ */
+typedef ckpt_service *ckpt_service_opener(const char *url, const ckpt_service_settings *settings,
+                                          const char **key, ckpt_mishap *mishap);
+
+#endif

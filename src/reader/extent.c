@@ -1,0 +1,152 @@
+#include "reader/blocks.h"
+
+const ckpt_tensor *ckpt_add_tensor(ckpt_job *job, const ckpt_tensor *tensor)
+{
+    ckpt_arena *arena = &job->lasting;
+    ckpt_tally *tally = CKPT_NEW(arena, ckpt_tally);
+    uint64_t *shape = ckpt_arena_array(arena, tensor->rank, sizeof *shape);
+    if (!tally || !shape || !CKPT_PUSH(arena, &job->tallies, tally))
+        return NULL;
+    if (tensor->rank)
+        memcpy(shape, tensor->shape, tensor->rank * sizeof *shape);
+    tally->tensor = *tensor;
+    tally->tensor.name = tensor->name ? ckpt_arena_string(arena, tensor->name) : "";
+    tally->tensor.shape = shape;
+    return &tally->tensor;
+}
+
+size_t ckpt_tensor_count(const ckpt_job *job)
+{
+    return job->tallies.count;
+}
+
+const ckpt_tensor *ckpt_tensor_at(const ckpt_job *job, size_t index)
+{
+    return &job->tallies.items[index]->tensor;
+}
+
+static const uint8_t *copy_hash(ckpt_job *job, ckpt_hash_kind kind, const uint8_t *hash)
+{
+    return kind ? ckpt_arena_copy(&job->lasting, (ckpt_bytes){hash, ckpt_hash_size(kind)}).data
+                : NULL;
+}
+
+/* Works out where in a stored file the extent lies. Unpacked bytes stand at their source. */
+static void locate(ckpt_slot *slot)
+{
+    const ckpt_extent *extent = &slot->extent;
+    if (!ckpt_fits(extent->offset, extent->size, extent->file->stat.size)) {
+        slot->state = CKPT_SLOT_DAMAGED;
+        slot->offset = CKPT_UNKNOWN;
+        return;
+    }
+    slot->offset = extent->offset;
+    ckpt_entry *holder = ckpt_holder(extent->file, &slot->offset);
+    if (holder->unpacked)
+        slot->memory = holder->unpacked + slot->offset;
+    else
+        slot->size = extent->size;
+    while (holder->unpacked) {
+        slot->offset = holder->embedded_offset;
+        holder = ckpt_holder(holder->parent, &slot->offset);
+    }
+}
+
+static void add_slot(ckpt_job *job, const ckpt_extent *extent, const ckpt_expectation *expected)
+{
+    const ckpt_member *member = ckpt_job_admit(job, ckpt_stored_file(extent->file));
+    if (!member)
+        return;
+    ckpt_slot slot = {.extent = *extent,
+                      .expected = expected,
+                      .member = (uint32_t)(member - job->members.items),
+                      .sequence = (uint32_t)job->slots.count};
+    if (extent->hash_kind)
+        slot.hash = ckpt_arena_alloc(&job->lasting, ckpt_hash_size(extent->hash_kind));
+    if (extent->tensor)
+        ckpt_tally_of(extent->tensor)->has_extents = true;
+    locate(&slot);
+    (void)CKPT_PUSH(&job->lasting, &job->slots, slot);
+}
+
+void ckpt_add_extent(ckpt_job *job, const ckpt_extent *extent)
+{
+    if (!extent->file) {
+        if (extent->tensor)
+            ckpt_tally_of(extent->tensor)->is_damaged = true;
+        return;
+    }
+    ckpt_extent copy = *extent;
+    copy.item = ckpt_arena_string(&job->lasting, extent->item);
+    copy.hash = copy_hash(job, extent->hash_kind, extent->hash);
+    add_slot(job, &copy, NULL);
+}
+
+void ckpt_expect(ckpt_job *record, const ckpt_expectation *expectation)
+{
+    ckpt_expectation *copy =
+        ckpt_is_file(expectation->file) ? CKPT_NEW(&record->lasting, ckpt_expectation) : NULL;
+    if (!copy)
+        return;
+    *copy = *expectation;
+    copy->hash = copy_hash(record, copy->hash_kind, copy->hash);
+    copy->record = record;
+    if (ckpt_interrupted(record) || !CKPT_PUSH(&record->lasting, &record->expectations, copy))
+        return;
+    ckpt_expectation *first = copy->file->expected;
+    do
+        copy->next = first;
+    while (!atomic_compare_exchange_weak(&copy->file->expected, &first, copy));
+}
+
+void ckpt_job_adopt(ckpt_job *job, const ckpt_expectation *expectation)
+{
+    ckpt_extent whole = {.file = expectation->file,
+                         .size = expectation->file->stat.size,
+                         .crc = expectation->crc,
+                         .crc_kind = expectation->crc_kind,
+                         .hash = expectation->hash,
+                         .hash_kind = expectation->hash_kind};
+    if (expectation->block_size)
+        whole.crc_kind = CKPT_CRC_NONE;
+    add_slot(job, &whole, expectation);
+    if (expectation->block_size)
+        ckpt_add_spans(job, expectation);
+}
+
+void ckpt_vouch(ckpt_job *record, ckpt_entry *file)
+{
+    (void)record;
+    if (file) {
+        ckpt_mark_entry(file, CKPT_MARK_VOUCHED);
+        ckpt_mark_entry(file, CKPT_MARK_TAKEN);
+    }
+}
+
+void ckpt_excuse(ckpt_entry *folder)
+{
+    if (folder)
+        ckpt_mark_entry(folder, CKPT_MARK_EXCUSED);
+}
+
+ckpt_finding *ckpt_flag_mismatch(ckpt_job *owner, const ckpt_comparison *comparison)
+{
+    const ckpt_expectation *expected = comparison->expected;
+    ckpt_entry *file = expected->file;
+    const char *record = expected->record->format->title;
+    uint64_t size = file->stat.size;
+    if (comparison->matches)
+        return NULL;
+    if (expected->size != CKPT_UNKNOWN && size != expected->size)
+        return ckpt_flag(owner, size < expected->size ? CKPT_TRUNCATED : CKPT_CHECKSUM,
+                         ckpt_at(file, ckpt_min(size, expected->size)),
+                         "it has %s, but the %s says %s", ckpt_count_text(size, "byte").text,
+                         record, ckpt_count_text(expected->size, "").text);
+    if (!comparison->scanned)
+        return NULL;
+    return ckpt_flag(owner, CKPT_CHECKSUM, ckpt_over(file, 0, size),
+                     "its %s is not the one in the %s",
+                     expected->hash_kind ? ckpt_hash_name(expected->hash_kind)
+                                         : ckpt_crc_name(expected->crc_kind),
+                     record);
+}

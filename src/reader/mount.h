@@ -1,0 +1,41 @@
+/* For formats that hold whole folders: the check of one store within another. */
+#ifndef CKPT_READER_MOUNT_H
+#define CKPT_READER_MOUNT_H
+
+#include "reader/input.h"
+#include "store/archive_flow.h"
+
+/* False, after a `limit` finding, if the file lies too deep among archives to be opened. */
+CKPT_MUST_USE bool ckpt_may_mount(ckpt_job *job, ckpt_entry *file);
+
+/* Checks all of the store before it returns. Its artifacts are reported as "FILE!/path". */
+void ckpt_mount(ckpt_job *job, ckpt_entry *file, const ckpt_store *store);
+
+/* Whether a format would bid for a lone file of this name that begins so. */
+bool ckpt_wants_member(ckpt_job *job, const char *name, ckpt_bytes head);
+
+/* What the format that mounted a file noted as it went by; NULL for any other file. */
+const void *ckpt_member_note(const ckpt_entry *file);
+
+/* Standard input appears as an empty file. Only a file source gives its bytes, and only once. */
+bool ckpt_is_pipe(const ckpt_entry *file);
+
+/* A file's bytes for any thread, unlike those of reader/input.h. */
+typedef struct {
+    ckpt_source source;    /* counts towards progress, and fails once the check is cancelled */
+    ckpt_source uncounted; /* for a store, whose readers do their own counting */
+    _Atomic int error;     /* of the first read through `source` that failed */
+    /* What may still be read through `source`; CKPT_UNKNOWN for no limit. See reader/remote.h. */
+    uint64_t allowance;
+    bool is_spent; /* a read has failed for lack of it, which is no `error` */
+    ckpt_job *job;
+    ckpt_entry *file, *holder;
+    uint64_t origin; /* in the holder */
+    ckpt_handle handle;
+} ckpt_file_source;
+
+/* Only if it returns true must it be closed, which records `error`. It may not move until then. */
+CKPT_MUST_USE bool ckpt_file_source_open(ckpt_job *job, ckpt_entry *file, ckpt_file_source *input);
+void ckpt_file_source_close(ckpt_file_source *input);
+
+#endif

@@ -1,0 +1,31 @@
+#include "reader/origin.h"
+
+#include "reader/job.h"
+#include "reader/registry.h"
+
+ckpt_origin ckpt_trace_origin(ckpt_job *job, ckpt_entry *file)
+{
+    ckpt_origin origin = {0};
+    for (const ckpt_format *const *format = ckpt_registry; *format && !origin.kind; format++)
+        if ((*format)->trace)
+            origin = (*format)->trace(job, file);
+    return origin;
+}
+
+const ckpt_expectation *ckpt_judged_by(const ckpt_expectation *expected,
+                                       void (*judge)(ckpt_job *, const ckpt_comparison *))
+{
+    while (expected && expected->record->format->judge != judge)
+        expected = expected->next;
+    return expected;
+}
+
+const char *ckpt_download_step(ckpt_job *job, ckpt_entry *target, const char *step)
+{
+    ckpt_arena *arena = ckpt_scratch(job);
+    if (!target->tree->store->space) /* an archive or a bucket */
+        return step;
+    const char *path = ckpt_path_of(job, target);
+    return ckpt_arena_printf(arena, "ckptcheck repair --download %s || %s",
+                             ckpt_shell_path(arena, path), step);
+}

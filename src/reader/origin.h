@@ -1,0 +1,40 @@
+/* Where a file came from, as its records tell, so that a repair can fetch it again. */
+#ifndef CKPT_READER_ORIGIN_H
+#define CKPT_READER_ORIGIN_H
+
+#include "reader/record.h"
+
+typedef enum {
+    CKPT_ORIGIN_NONE,
+    CKPT_ORIGIN_HUB,
+    CKPT_ORIGIN_LFS,
+    CKPT_ORIGIN_WHEEL,
+} ckpt_origin_kind;
+
+/* Its strings are text from files, or NULL. Whoever uses one checks its form. */
+typedef struct {
+    ckpt_origin_kind kind;
+    const char *refusal; /* why it cannot be fetched, and what to do instead */
+
+    /* Hub: a cache's name for the repository, "models--ORG--NAME". Wheel: the project. */
+    const char *name;
+    const char *version; /* a commit, or a release */
+
+    const char *path;  /* Hub: within the repository */
+    const char *guess; /* Hub: ORG/NAME as the files themselves have it, if there is no name */
+
+    const char *python; /* wheel: the interpreter that it was installed for */
+    const char *tag;    /* wheel: "cp311-abi3-manylinux_2_28_x86_64" */
+} ckpt_origin;
+
+/* Asks each format in turn. The strings are in scratch memory. */
+ckpt_origin ckpt_trace_origin(ckpt_job *job, ckpt_entry *file);
+
+/* For a trace: the first of the chain that comes from a record with that judge, or NULL. */
+const ckpt_expectation *ckpt_judged_by(const ckpt_expectation *expected,
+                                       void (*judge)(ckpt_job *, const ckpt_comparison *));
+
+/* A command that repairs `target` or else runs `step`; just `step` where no repair can reach. */
+const char *ckpt_download_step(ckpt_job *job, ckpt_entry *target, const char *step);
+
+#endif

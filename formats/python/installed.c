@@ -1,0 +1,146 @@
+#include "python/installed.h"
+
+/*
+ * What images drop to save space, and a pattern for --allow that passes it. Whoever deletes test/
+ * deletes tests/ too, so that pattern takes in both.
+ */
+static const struct {
+    const char *path, *allowed;
+} slimmings[] = {
+    {"*/tests/*", "*/tests/*"},         {"*/test/*", "*/test[s/]*"},
+    {"*/idle_test/*", "*/idle_test/*"}, {"*.a", "*.a"},
+    {"*.js.map", "*.js.map"},
+};
+
+bool ckpt_is_library_folder(const ckpt_entry *folder)
+{
+    static const char *const names[] = {"python[23].[0-9]*", "pypy[23].[0-9]*", NULL};
+    return ckpt_is_folder(folder) && folder->parent &&
+           ckpt_text_starts(folder->parent->name, "lib") &&
+           ckpt_text_matches_any(folder->name, names);
+}
+
+bool ckpt_is_test_folder(const ckpt_entry *folder)
+{
+    static const char *const names[] = {"test",     "tests",     "idle_test",
+                                        "testdata", "test_data", NULL};
+    return ckpt_is_folder(folder) && ckpt_text_matches_any(folder->name, names);
+}
+
+static const char *slimming_of(ckpt_job *job, const char *path)
+{
+    const char *rooted = ckpt_arena_printf(ckpt_scratch(job), "/%s", path);
+    for (size_t i = 0; i < CKPT_COUNT(slimmings); i++)
+        if (ckpt_text_matches(rooted, slimmings[i].path))
+            return slimmings[i].allowed;
+    return NULL;
+}
+
+/* Returns the finding if it is an error, which calls for a next step. */
+static ckpt_finding *flag_missing(const ckpt_inventory *inventory, const char *path)
+{
+    const ckpt_install *install = inventory->install;
+    ckpt_finding *finding =
+        ckpt_flag(inventory->job, CKPT_MISSING, ckpt_absent(inventory->root, path),
+                  "%s lists this file, but it is not there", install->project);
+    if (install->trust == CKPT_TRUST_STRICT || ckpt_text_ends(path, ".py") ||
+        ckpt_text_ends(path, ".so"))
+        return finding;
+    ckpt_lower(finding, CKPT_WARNING);
+    return NULL;
+}
+
+static void note_absence(ckpt_inventory *inventory, const char *path)
+{
+    ckpt_job *job = inventory->job;
+    if (inventory->install->trust > CKPT_TRUST_LOOSE)
+        return;
+    if (slimming_of(job, path))
+        CKPT_PUSH(ckpt_scratch(job), &inventory->slimmed,
+                  ckpt_arena_string(ckpt_scratch(job), path));
+    else
+        ckpt_advise(job, flag_missing(inventory, path), "%s", inventory->install->reinstall);
+}
+
+static bool may_hold_wanted(const ckpt_inventory *inventory, const ckpt_entry *folder)
+{
+    return inventory->is_target || ckpt_is_marked(folder, CKPT_MARK_WANTED | CKPT_MARK_ABOVE);
+}
+
+static void enter_folder(ckpt_inventory *inventory, ckpt_bytes path)
+{
+    if (inventory->folder && ckpt_bytes_equal(path, inventory->folder_path))
+        return;
+    ckpt_arena *arena = ckpt_scratch(inventory->job);
+    inventory->folder_path = ckpt_arena_copy(arena, path);
+    inventory->folder = inventory->root;
+    inventory->has_folder = true;
+    while (path.size && inventory->has_folder && may_hold_wanted(inventory, inventory->folder)) {
+        const char *name = ckpt_arena_text(arena, ckpt_bytes_split(&path, '/'));
+        ckpt_entry *child = ckpt_child(inventory->job, inventory->folder, name[0] ? name : ".");
+        inventory->has_folder = ckpt_is_folder(child);
+        if (inventory->has_folder)
+            inventory->folder = child;
+    }
+}
+
+static bool is_wanted(const ckpt_inventory *inventory, const ckpt_entry *entry)
+{
+    return ckpt_is_wanted(entry) ||
+           (inventory->is_target && !ckpt_is_marked(entry, CKPT_MARK_EXCLUDED));
+}
+
+/* Python rewrites its caches at will, so those are judged as bytecode and never by a record. */
+static bool is_cache(const ckpt_inventory *inventory, const char *name)
+{
+    if (!ckpt_text_ends(name, ".pyc") && !ckpt_text_ends(name, ".pyo"))
+        return false;
+    return ckpt_bytes_ends(inventory->folder_path, CKPT_LITERAL("__pycache__/")) ||
+           !inventory->has_folder ||
+           ckpt_childf(inventory->job, inventory->folder, "%.*s", (int)strlen(name) - 1, name);
+}
+
+ckpt_entry *ckpt_inventory_require(ckpt_inventory *inventory, const char *path)
+{
+    const char *name = ckpt_path_name(path);
+    if (!name[0] || !ckpt_path_stays_inside(path))
+        return NULL;
+    enter_folder(inventory, (ckpt_bytes){(const uint8_t *)path, (size_t)(name - path)});
+    if (!may_hold_wanted(inventory, inventory->folder) || is_cache(inventory, name))
+        return NULL;
+    ckpt_entry *entry =
+        inventory->has_folder ? ckpt_child(inventory->job, inventory->folder, name) : NULL;
+    if (!is_wanted(inventory, entry ? entry : inventory->folder))
+        return NULL;
+    if (!entry)
+        note_absence(inventory, path);
+    return entry;
+}
+
+void ckpt_inventory_expect(ckpt_inventory *inventory, const ckpt_record_row *row)
+{
+    ckpt_entry *file = ckpt_inventory_require(inventory, row->path);
+    if (!ckpt_is_file(file)) {
+        if (file)
+            note_absence(inventory, row->path);
+        return;
+    }
+    ckpt_take(inventory->job, file, CKPT_ROLE_DATA);
+    ckpt_vouch(inventory->job, file);
+    ckpt_expect(inventory->job, &(ckpt_expectation){.file = file,
+                                                    .hash_kind = row->hash_kind,
+                                                    .hash = row->hash,
+                                                    .size = row->size,
+                                                    .context = inventory->install});
+    inventory->count++;
+}
+
+void ckpt_inventory_finish(ckpt_inventory *inventory)
+{
+    ckpt_job *job = inventory->job;
+    /* These come last, so that a flood of them cannot crowd out a module. */
+    CKPT_EACH (path, &inventory->slimmed)
+        ckpt_advise(job, flag_missing(inventory, *path),
+                    "if that is on purpose, pass --allow 'missing:%s'; otherwise %s",
+                    slimming_of(job, *path), inventory->install->reinstall);
+}

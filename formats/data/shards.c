@@ -1,0 +1,139 @@
+#include "data/shards.h"
+
+#include "hub/download.h"
+
+enum { MISSING_LISTED = 8, INFIX_SIZE = 4 };
+
+#define DIGITS "0123456789"
+
+static bool parse_around(const char *name, const char *infix, ckpt_shard_name *shard)
+{
+    const char *index = infix;
+    while (index > name && strchr(DIGITS, index[-1]))
+        index--;
+    ckpt_bytes total = {(const uint8_t *)infix + INFIX_SIZE, strspn(infix + INFIX_SIZE, DIGITS)};
+    *shard = (ckpt_shard_name){.prefix = {(const uint8_t *)name, index - name},
+                               .rest = infix,
+                               .suffix = infix + INFIX_SIZE + total.size,
+                               .width = (int)(infix - index)};
+    /* After anything but a dot there may be a hash, which differs from shard to shard. */
+    return (shard->suffix[0] == '\0' || shard->suffix[0] == '.') &&
+           ckpt_bytes_decimal((ckpt_bytes){(const uint8_t *)index, infix - index}, &shard->index) &&
+           ckpt_bytes_decimal(total, &shard->total) && shard->total > 0 &&
+           shard->total <= UINT32_MAX && shard->index <= shard->total;
+}
+
+bool ckpt_shard_name_parse(const char *name, ckpt_shard_name *shard)
+{
+    for (const char *of = strstr(name, "of"); of; of = strstr(of + 1, "of"))
+        if (of > name && (of[-1] == '-' || of[-1] == '_') && of[2] == of[-1] &&
+            parse_around(name, of - 1, shard))
+            return true;
+    return false;
+}
+
+const char *ckpt_shard_name_with(ckpt_job *job, const ckpt_shard_name *shard, uint64_t index)
+{
+    return ckpt_arena_printf(ckpt_scratch(job), "%.*s%0*" PRIu64 "%s", (int)shard->prefix.size,
+                             (const char *)shard->prefix.data, shard->width, index, shard->rest);
+}
+
+const char *ckpt_shard_set_name(ckpt_job *job, const ckpt_entry *file)
+{
+    ckpt_shard_name shard;
+    if (!ckpt_shard_name_parse(file->name, &shard))
+        return NULL;
+    return ckpt_arena_printf(ckpt_scratch(job), "%.*s*%s", (int)shard.prefix.size, file->name,
+                             shard.rest);
+}
+
+ckpt_entries ckpt_shard_set(ckpt_job *job, ckpt_entry *file, size_t most)
+{
+    ckpt_arena *arena = ckpt_scratch(job);
+    ckpt_entries set = {0};
+    ckpt_shard_name own, other;
+    if (ckpt_shard_name_parse(file->name, &own)) {
+        ckpt_entries siblings =
+            ckpt_children_from(job, file->parent, ckpt_arena_text(arena, own.prefix));
+        CKPT_EACH (sibling, &siblings)
+            if (ckpt_is_file(*sibling) && ckpt_shard_name_parse((*sibling)->name, &other) &&
+                other.prefix.size == own.prefix.size && ckpt_text_is(other.rest, own.rest) &&
+                (!CKPT_PUSH(arena, &set, *sibling) || set.count == most))
+                break;
+    }
+    if (set.count == 0)
+        (void)CKPT_PUSH(arena, &set, file);
+    return set;
+}
+
+/* A copy such as "train-00001-of-00004.bak" stands beside its original, and promises no others. */
+static bool is_stray_copy(ckpt_job *job, ckpt_entry *file, const ckpt_shard_name *shard)
+{
+    const char *extension = strrchr(file->name, '.');
+    return extension && extension >= shard->suffix &&
+           ckpt_childf(job, file->parent, "%.*s", (int)(extension - file->name), file->name);
+}
+
+static bool is_wanted_whole(ckpt_entries set)
+{
+    size_t wanted_count = 0;
+    CKPT_EACH (file, &set)
+        wanted_count += ckpt_is_wanted(*file);
+    return wanted_count > 1 || ckpt_is_wanted(set.items[0]->parent);
+}
+
+typedef struct {
+    ckpt_entry *folder;
+    ckpt_shard_name shard; /* with the least width of all */
+    ckpt_map present;
+    uint64_t first, last;
+} numbering;
+
+/* Sets count from 0 to N - 1 or from 1 to N, and a few from 0 to N. */
+static bool read_numbering(ckpt_job *job, ckpt_entries set, numbering *numbers)
+{
+    int width = INT_MAX;
+    CKPT_EACH (file, &set) {
+        if (!ckpt_shard_name_parse((*file)->name, &numbers->shard) ||
+            !ckpt_map_put_number(ckpt_scratch(job), &numbers->present, numbers->shard.index, NULL))
+            return false;
+        width = numbers->shard.width < width ? numbers->shard.width : width;
+    }
+    uint64_t total = numbers->shard.total;
+    bool has_total = ckpt_map_get_number(&numbers->present, total);
+    numbers->folder = set.items[0]->parent;
+    numbers->shard.width = width;
+    numbers->first = has_total && !ckpt_map_get_number(&numbers->present, 0);
+    numbers->last = has_total ? total : total - 1;
+    return true;
+}
+
+static void flag_shard(ckpt_job *job, const numbering *numbers, uint64_t index, const char *more)
+{
+    const char *name = ckpt_shard_name_with(job, &numbers->shard, index);
+    ckpt_finding *finding =
+        ckpt_flag(job, CKPT_MISSING, ckpt_absent(numbers->folder, name),
+                  "is absent, so the set has %zu of its %s%s%s", numbers->present.count,
+                  ckpt_count_text(numbers->last - numbers->first + 1, "shard").text,
+                  index == 0 ? " (if it counts from 1, the last one is absent instead)" : "", more);
+    if (ckpt_hub_is_download(job, numbers->folder))
+        ckpt_lower(finding, CKPT_WARNING);
+    ckpt_advise(job, finding,
+                "fetch or write the shard again; if this is a part of the set on purpose, pass "
+                "--allow missing");
+}
+
+void ckpt_shard_set_flag_missing(ckpt_job *job, ckpt_entries set)
+{
+    numbering numbers = {0};
+    if (set.count == 0 || !read_numbering(job, set, &numbers) || !is_wanted_whole(set) ||
+        is_stray_copy(job, set.items[set.count - 1], &numbers.shard))
+        return;
+    uint64_t absent_count = numbers.last - numbers.first + 1 - numbers.present.count;
+    uint64_t listed = 0;
+    for (uint64_t index = numbers.first; index <= numbers.last && listed < MISSING_LISTED; index++)
+        if (!ckpt_map_get_number(&numbers.present, index)) {
+            bool hides_more = ++listed == MISSING_LISTED && absent_count > listed;
+            flag_shard(job, &numbers, index, hides_more ? "; later ones are not listed" : "");
+        }
+}

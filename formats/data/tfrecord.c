@@ -1,0 +1,109 @@
+/*
+ * TFRecord files, alone or as a set of shards: tensorflow/core/lib/io/record_reader.cc.
+ *
+ *     (u64 length, u32 masked CRC32C of the length, payload, u32 masked CRC32C of the payload)...
+ *
+ * The whole may be wrapped in gzip or zlib, whatever its name says. There is no header, count or
+ * end marker, so a cut between two records cannot be seen, nor can whole records that are lost or
+ * repeated. An empty file holds no records.
+ */
+#include "data/records.h"
+#include "data/sequence.h"
+#include "data/shards.h"
+#include "formats.h"
+#include "hooks.h"
+
+#define UNCOMMITTED_SUFFIX ".incomplete"
+
+enum { NEIGHBOURS_ASKED = 4 };
+
+static bool shows_records(ckpt_job *job, ckpt_entry *file, ckpt_recipe *recipe)
+{
+    return ckpt_records_recipe(ckpt_scratch(job), file->name, ckpt_head(job, file), recipe);
+}
+
+static ckpt_recipe recipe_of(ckpt_job *job, ckpt_entry *file)
+{
+    ckpt_recipe recipe;
+    shows_records(job, file, &recipe);
+    return recipe;
+}
+
+/* Without a shard's numbers, and without the suffix of a compression or of an uncommitted file. */
+static ckpt_bytes stem_of(const char *name)
+{
+    ckpt_bytes stem = ckpt_bytes_of(name);
+    if (ckpt_codec_named(name) != CKPT_CODEC_NONE || ckpt_text_ends(name, UNCOMMITTED_SUFFIX))
+        stem.size = strrchr(name, '.') - name;
+    ckpt_shard_name shard;
+    if (ckpt_shard_name_parse(name, &shard) && shard.suffix == name + stem.size)
+        stem.size = shard.prefix.size - (shard.prefix.size > 0);
+    return stem;
+}
+
+static bool has_record_name(const char *name)
+{
+    ckpt_bytes stem = stem_of(name);
+    return ckpt_bytes_ends(stem, CKPT_LITERAL(".tfrecord")) ||
+           ckpt_bytes_ends(stem, CKPT_LITERAL(".tfrecords")) ||
+           ckpt_bytes_ends(stem, CKPT_LITERAL(".tfrec"));
+}
+
+/* Shards of any content are named alike, so a damaged one is known by the others. */
+static bool has_record_neighbour(ckpt_job *job, ckpt_entry *file)
+{
+    ckpt_entries set = ckpt_shard_set(job, file, NEIGHBOURS_ASKED);
+    ckpt_recipe recipe;
+    CKPT_EACH (shard, &set)
+        if (*shard != file && shows_records(job, *shard, &recipe))
+            return true;
+    return false;
+}
+
+static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
+{
+    if (!ckpt_is_file(entry) || ckpt_is_event_name(entry->name))
+        return (ckpt_bid){0};
+    const char *set_name = ckpt_shard_set_name(job, entry);
+    ckpt_recipe recipe;
+    if (shows_records(job, entry, &recipe))
+        return (ckpt_bid){CKPT_BID_MAGIC, set_name};
+    bool is_promised =
+        has_record_name(entry->name) || (set_name && has_record_neighbour(job, entry));
+    is_promised &= !ckpt_text_starts(entry->name, "._");
+    return (ckpt_bid){is_promised ? CKPT_BID_NAME : CKPT_BID_NONE, set_name};
+}
+
+static void describe_uncommitted(ckpt_job *job, ckpt_entry *file)
+{
+    ckpt_entries set = ckpt_shard_set(job, file, SIZE_MAX);
+    CKPT_EACH (shard, &set) {
+        const char *name = (*shard)->name;
+        int size = (int)(strlen(name) - strlen(UNCOMMITTED_SUFFIX));
+        ckpt_take(job, *shard, CKPT_ROLE_LITTER);
+        if (ckpt_childf(job, file->parent, "%.*s", size, name))
+            ckpt_flag(job, CKPT_LEFTOVER, ckpt_in(*shard), "remains from an earlier attempt");
+        else
+            ckpt_flag(job, CKPT_UNFINISHED, ckpt_in(*shard),
+                      "was never given its final name, so its writer did not finish");
+    }
+}
+
+static void describe(ckpt_job *job, const ckpt_subject *subject)
+{
+    if (ckpt_text_ends(subject->entry->name, UNCOMMITTED_SUFFIX))
+        describe_uncommitted(job, subject->entry);
+    else
+        ckpt_describe_sequences(job, subject->entry, recipe_of);
+}
+
+const ckpt_format ckpt_format_tfrecord = {
+    .name = "tfrecord",
+    .title = "TFRecord data",
+    .unit = "record",
+    .remedy = "fetch or write the damaged file again",
+    .stage = CKPT_STAGE_FILE,
+    .bid = bid,
+    .describe = describe,
+    .salvage = ckpt_salvage_records,
+};

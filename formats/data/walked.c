@@ -1,0 +1,163 @@
+#include "data/walked.h"
+
+#include "data/lines.h"
+#include "data/unpacking.h"
+#include "store/archive_walk.h"
+
+typedef struct {
+    ckpt_unpacking unpacking;
+    ckpt_walk plan; /* as it was before the walk */
+    ckpt_walk walk;
+} walker;
+
+static void rewalk(ckpt_unpacking *unpacking, ckpt_arena *arena, ckpt_packed_visitor *visit,
+                   void *context)
+{
+    ckpt_walk walk = ((const walker *)unpacking->walker)->plan;
+    walk.arena = arena;
+    walk.visit = visit;
+    walk.context = context;
+    ckpt_walk_run(&walk);
+}
+
+/* A pipe has no name to go by, and JSON lines have no magic. */
+static const char *name_for_stream(ckpt_bytes head)
+{
+    return ckpt_lines_begin(head) ? "stream.jsonl" : "stream";
+}
+
+static bool visit(void *context, const ckpt_packed *member)
+{
+    walker *own = context;
+    ckpt_packed named = *member;
+    own->unpacking.is_single = own->walk.layout == CKPT_LAYOUT_SINGLE;
+    if (!named.path)
+        named.path = name_for_stream(ckpt_flow_head(member->data));
+    return ckpt_unpacking_add(&own->unpacking, &named);
+}
+
+static void flag_cut(ckpt_job *job, ckpt_entry *file, const ckpt_walk *walk, const char *what)
+{
+    const ckpt_fault *fault = &walk->fault;
+    const char *detail = fault->reason ? fault->reason : "more data must follow";
+    if (walk->faulty_member)
+        detail = "this member is not whole, and any later ones are lost";
+    ckpt_place place = ckpt_at(file, walk->packed_size);
+    ckpt_flag(job, CKPT_TRUNCATED, ckpt_item(place, walk->faulty_member), "%s ends after %s: %s",
+              what, ckpt_size_text(walk->packed_size).text, detail);
+}
+
+/* A fault of the compression explains any fault in what comes out of it. */
+static void flag_faults(ckpt_job *job, ckpt_entry *file, const ckpt_walk *walk)
+{
+    ckpt_arena *arena = ckpt_scratch(job);
+    ckpt_fault fault = walk->packing_fault.kind ? walk->packing_fault : walk->fault;
+    const char *member = walk->faulty_member;
+    if (fault.kind == CKPT_FAULT_CUT) {
+        bool is_stream = walk->packing_fault.kind && walk->compression;
+        flag_cut(job, file, walk,
+                 is_stream ? ckpt_arena_printf(arena, "the %s stream", walk->compression->name)
+                           : "the archive");
+        return;
+    }
+    if (!walk->packing_fault.kind && fault.reason) {
+        if (!member && walk->last_member)
+            fault.reason = ckpt_arena_printf(arena, "%s; the last member read is %s", fault.reason,
+                                             walk->last_member);
+        if (walk->compression)
+            fault.reason =
+                ckpt_arena_printf(arena, "%s (the offset counts unpacked bytes)", fault.reason);
+    }
+    ckpt_flag_fault(job, file, &fault, member);
+}
+
+static void flag_oddities(ckpt_job *job, ckpt_entry *file, const ckpt_walk *walk)
+{
+    /* Writers that send a compressed tar down a pipe pad it with zeros to a whole record. */
+    if (walk->surplus_size && !walk->surplus_is_padding) {
+        ckpt_place place =
+            ckpt_over(file, walk->packed_size - walk->surplus_size, walk->surplus_size);
+        ckpt_flag(job, walk->layout == CKPT_LAYOUT_SINGLE ? CKPT_MALFORMED : CKPT_TRAILING, place,
+                  "%s follow the end of the %s stream", ckpt_size_text(walk->surplus_size).text,
+                  walk->compression->name);
+    }
+    if (walk->has_short_marker)
+        ckpt_lower(ckpt_flag(job, CKPT_TRUNCATED, ckpt_in(file),
+                             "the tar ends with one zero block instead of two; no member is lost"),
+                   CKPT_WARNING);
+    if (walk->has_odd_padding)
+        ckpt_flag(job, CKPT_TRAILING, ckpt_in(file),
+                  "%s of zeros follow the last member, which is more than the usual padding",
+                  ckpt_size_text(walk->size - walk->members_end).text);
+}
+
+static void declare(ckpt_job *job, const walker *own)
+{
+    static const char *const titles[] = {
+        [CKPT_LAYOUT_SINGLE] = "stream",     [CKPT_LAYOUT_TAR] = "tar archive",
+        [CKPT_LAYOUT_CPIO] = "cpio archive", [CKPT_LAYOUT_7Z] = "7z archive",
+        [CKPT_LAYOUT_ZIP] = "zip archive",
+    };
+    const ckpt_walk *walk = &own->walk;
+    const ckpt_samples *samples = &own->unpacking.samples;
+    ckpt_entry *file = own->unpacking.file;
+    const char *title = titles[walk->layout];
+    if (walk->layout == CKPT_LAYOUT_TAR && ckpt_samples_are_dataset(samples)) {
+        title = ckpt_arena_printf(ckpt_scratch(job), "WebDataset shard of %s",
+                                  ckpt_count_text(samples->sample_count, "sample").text);
+        if (samples->repeated)
+            ckpt_flag(job, CKPT_INCONSISTENT, ckpt_item(ckpt_in(file), samples->repeated),
+                      "stands twice in one sample, which webdataset refuses");
+    }
+    if (walk->compression)
+        ckpt_declare_title(job, "%s in %s", title, walk->compression->name);
+    else
+        ckpt_declare_title(job, "%s", title);
+    ckpt_declare_count(job, own->unpacking.file_count);
+    if (walk->is_checksummed)
+        ckpt_declare_proven(job, file);
+}
+
+/* What a tool that undoes the compression would call the result. */
+static const char *unpacked_name(ckpt_job *job, const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    size_t size = dot && dot > name ? (size_t)(dot - name) : strlen(name);
+    return ckpt_arena_text(ckpt_scratch(job), (ckpt_bytes){(const uint8_t *)name, size});
+}
+
+static bool is_damage(ckpt_fault_kind kind)
+{
+    return kind <= CKPT_FAULT_CHECKSUM;
+}
+
+void ckpt_describe_walked(ckpt_job *job, ckpt_entry *file, bool expects_tar)
+{
+    walker own = {0};
+    ckpt_unpacking *unpacking = &own.unpacking;
+    if (!ckpt_unpacking_open(unpacking, job, file, rewalk, &own))
+        return;
+    bool is_pipe = ckpt_is_pipe(file);
+    own.walk = own.plan =
+        (ckpt_walk){.arena = ckpt_scratch(job),
+                    .source = &unpacking->input.source,
+                    .limits = unpacking->settings.codec,
+                    .expects_tar = expects_tar,
+                    .single_name = is_pipe ? NULL : unpacked_name(job, file->name),
+                    .visit = visit,
+                    .context = &own};
+    const ckpt_walk *walk = &own.walk;
+    ckpt_walk_run(&own.walk);
+    if (!walk->was_stopped && !unpacking->input.error && !unpacking->input.is_spent) {
+        flag_faults(job, file, walk);
+        flag_oddities(job, file, walk);
+        declare(job, &own);
+    }
+    /* Members that were never reached would look missing. After damage, they are. */
+    unpacking->is_abandoned |= !is_damage(walk->packing_fault.kind) || !is_damage(walk->fault.kind);
+    bool is_bare = walk->layout == CKPT_LAYOUT_SINGLE && !walk->compression &&
+                   !unpacking->is_abandoned && !unpacking->input.error;
+    ckpt_unpacking_close(unpacking);
+    if (is_bare && is_pipe)
+        ckpt_disown(job);
+}

@@ -1,0 +1,242 @@
+#include "jax/layout.h"
+
+typedef struct {
+    ckpt_job *job;
+    ckpt_entry *file;
+    const char *item;
+    ckpt_zarr_layout *layout;
+} reading;
+
+static bool refuse(const reading *r, const char *member, const char *expected)
+{
+    ckpt_flag(r->job, CKPT_MALFORMED, ckpt_item(ckpt_in(r->file), r->item), "\"%s\" should be %s",
+              member, expected);
+    return false;
+}
+
+static const char *text_at(const ckpt_json *object, const char *key)
+{
+    return ckpt_json_string(ckpt_json_member(object, key));
+}
+
+static const ckpt_json *setting_of(const ckpt_json *extension, const char *key)
+{
+    return ckpt_json_member(ckpt_json_member(extension, "configuration"), key);
+}
+
+/* Version 3 lets a bare name stand for an object that has only a name. */
+static const char *name_of(const ckpt_json *extension)
+{
+    const char *name = ckpt_json_string(extension);
+    return name ? name : text_at(extension, "name");
+}
+
+static bool read_shape(const reading *r, const ckpt_json *list, const char *member,
+                       ckpt_jax_shape *shape)
+{
+    if (!ckpt_json_is(list, CKPT_JSON_ARRAY) || list->count > CKPT_JAX_MAX_RANK)
+        return refuse(r, member, "a list of at most 64 sizes");
+    shape->rank = 0;
+    CKPT_JSON_EACH (size, list)
+        if (!ckpt_json_u64(size, &shape->sizes[shape->rank++]))
+            return refuse(r, member, "a list of sizes");
+    uint64_t count;
+    return ckpt_shape_count(shape->sizes, shape->rank, &count) ||
+           refuse(r, member, "a shape of fewer than 2^64 elements");
+}
+
+static bool read_chunk_shape(const reading *r, const ckpt_json *list, const char *member,
+                             ckpt_jax_shape *chunk)
+{
+    const ckpt_jax_shape *whole = &r->layout->shape;
+    if (!read_shape(r, list, member, chunk))
+        return false;
+    if (chunk->rank != whole->rank)
+        return refuse(r, member, "as long as \"shape\"");
+    for (uint32_t i = 0; i < chunk->rank; i++) {
+        if (chunk->sizes[i] == 0 && whole->sizes[i] != 0)
+            return refuse(r, member, "a list of sizes above zero");
+        chunk->sizes[i] = ckpt_max(chunk->sizes[i], 1);
+    }
+    return true;
+}
+
+static bool read_separator(const reading *r, const ckpt_json *value, const char *member)
+{
+    const char *text = ckpt_json_string(value);
+    if (!value || value->type == CKPT_JSON_NULL)
+        return true;
+    if (!ckpt_text_is(text, ".") && !ckpt_text_is(text, "/"))
+        return refuse(r, member, "\".\" or \"/\"");
+    r->layout->separator = *text;
+    return true;
+}
+
+static bool set_compressor(ckpt_zarr_layout *layout, const char *name)
+{
+    static const struct {
+        const char *name;
+        ckpt_codec codec;
+        bool is_blosc;
+    } compressors[] = {{"zstd", CKPT_CODEC_ZSTD},
+                       {"gzip", CKPT_CODEC_GZIP},
+                       {"zlib", CKPT_CODEC_ZLIB},
+                       {"blosc", CKPT_CODEC_NONE, true}};
+    if (layout->codec != CKPT_CODEC_NONE || layout->is_blosc || layout->has_crc)
+        return false;
+    for (size_t i = 0; i < CKPT_COUNT(compressors); i++) {
+        if (ckpt_text_is(name, compressors[i].name)) {
+            layout->codec = compressors[i].codec;
+            layout->is_blosc = compressors[i].is_blosc;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* NumPy's "<f4" and "|S12", a bare name such as "bfloat16", or a list of fields. */
+static bool read_v2_dtype(const reading *r, const ckpt_json *value)
+{
+    enum { UCS4_SIZE = 4 };
+    ckpt_zarr_layout *layout = r->layout;
+    const char *text = ckpt_json_string(value);
+    uint64_t size = 0;
+    if (ckpt_json_is(value, CKPT_JSON_ARRAY)) {
+        layout->dtype = CKPT_DTYPE(OPAQUE);
+    } else if (text && ckpt_text_matches(text, "[a-z]*")) {
+        layout->dtype = ckpt_jax_dtype(r->job, value->text);
+    } else if (text && ckpt_text_matches(text, "[<>|][biufcmMSUVO]*")) {
+        if (!ckpt_bytes_decimal(ckpt_bytes_of(text + 2), &size) || size > UINT32_MAX / UCS4_SIZE)
+            size = 0;
+        layout->big_endian = text[0] == '>';
+        layout->dtype = ckpt_dtype_of_kind(text[1], size);
+        if (!layout->dtype)
+            layout->dtype = ckpt_jax_other_dtype(r->job, value->text,
+                                                 (uint32_t)size * (text[1] == 'U' ? UCS4_SIZE : 1));
+    } else {
+        return refuse(r, "dtype", "a NumPy type");
+    }
+    return layout->dtype != NULL;
+}
+
+static bool read_v2(const reading *r, const ckpt_json *root)
+{
+    ckpt_zarr_layout *layout = r->layout;
+    layout->separator = '.';
+    if (!read_chunk_shape(r, ckpt_json_member(root, "chunks"), "chunks", &layout->outer) ||
+        !read_v2_dtype(r, ckpt_json_member(root, "dtype")) ||
+        !read_separator(r, ckpt_json_member(root, "dimension_separator"), "dimension_separator"))
+        return false;
+    layout->inner = layout->outer;
+    const char *order = text_at(root, "order");
+    layout->is_transposed = ckpt_text_is(order, "F");
+    if (!layout->is_transposed && !ckpt_text_is(order, "C"))
+        return refuse(r, "order", "\"C\" or \"F\"");
+    const ckpt_json *compressor = ckpt_json_member(root, "compressor");
+    const char *id = text_at(compressor, "id");
+    if (!id && !ckpt_json_is(compressor, CKPT_JSON_NULL))
+        return refuse(r, "compressor", "null or an object with an \"id\"");
+    if (id && !set_compressor(layout, id))
+        layout->unknown_codec = id;
+    const ckpt_json *filter = ckpt_json_first(ckpt_json_member(root, "filters"));
+    if (filter)
+        layout->unknown_codec = text_at(filter, "id") ? text_at(filter, "id") : "filter";
+    return true;
+}
+
+static bool is_big_endian(const ckpt_json *codec)
+{
+    return ckpt_text_is(ckpt_json_string(setting_of(codec, "endian")), "big");
+}
+
+/* Understood: transpositions, "bytes", at most one compressor, then perhaps "crc32c". */
+static bool read_codecs(const reading *r, const ckpt_json *codecs)
+{
+    ckpt_zarr_layout *layout = r->layout;
+    if (!ckpt_json_is(codecs, CKPT_JSON_ARRAY) || codecs->count == 0)
+        return refuse(r, "codecs", "a list of codecs");
+    CKPT_JSON_EACH (codec, codecs) {
+        const char *name = name_of(codec);
+        if (!name)
+            return refuse(r, "codecs", "a list of codecs with names");
+        if (ckpt_text_is(name, "transpose"))
+            layout->is_transposed = true;
+        else if (ckpt_text_is(name, "bytes"))
+            layout->big_endian = is_big_endian(codec);
+        else if (ckpt_text_is(name, "crc32c") && !layout->has_crc)
+            layout->has_crc = true;
+        else if (!set_compressor(layout, name))
+            layout->unknown_codec = name;
+    }
+    return true;
+}
+
+static bool read_sharding(const reading *r, const ckpt_json *sharding)
+{
+    ckpt_zarr_layout *layout = r->layout;
+    layout->is_sharded = true;
+    layout->index_is_first =
+        ckpt_text_is(ckpt_json_string(setting_of(sharding, "index_location")), "start");
+    if (!read_chunk_shape(r, setting_of(sharding, "chunk_shape"), "chunk_shape", &layout->inner))
+        return false;
+    for (uint32_t i = 0; i < layout->shape.rank; i++)
+        if (layout->outer.sizes[i] % layout->inner.sizes[i])
+            return refuse(r, "chunk_shape", "a shape that divides the shard's");
+    const ckpt_json *index_codecs = setting_of(sharding, "index_codecs");
+    if (!ckpt_json_is(index_codecs, CKPT_JSON_ARRAY))
+        return refuse(r, "index_codecs", "a list of codecs");
+    CKPT_JSON_EACH (codec, index_codecs) {
+        if (ckpt_text_is(name_of(codec), "crc32c") && !layout->index_has_crc)
+            layout->index_has_crc = true;
+        else if (!ckpt_text_is(name_of(codec), "bytes") || is_big_endian(codec))
+            layout->unknown_codec = "index_codecs";
+    }
+    return read_codecs(r, setting_of(sharding, "codecs"));
+}
+
+static bool read_v3(const reading *r, const ckpt_json *root)
+{
+    ckpt_zarr_layout *layout = r->layout;
+    const ckpt_json *grid = ckpt_json_member(root, "chunk_grid");
+    const ckpt_json *encoding = ckpt_json_member(root, "chunk_key_encoding");
+    const ckpt_json *codecs = ckpt_json_member(root, "codecs");
+    const char *type = name_of(ckpt_json_member(root, "data_type"));
+    if (!type)
+        return refuse(r, "data_type", "the name of a type");
+    if (name_of(grid) && !ckpt_text_is(name_of(grid), "regular")) {
+        ckpt_flag(r->job, CKPT_UNSUPPORTED, ckpt_item(ckpt_in(r->file), r->item),
+                  "it has a \"%s\" chunk grid, and only regular ones are checked", name_of(grid));
+        return false;
+    }
+    layout->dtype = ckpt_jax_dtype(r->job, ckpt_bytes_of(type));
+    layout->has_key_prefix = !ckpt_text_is(name_of(encoding), "v2");
+    layout->separator = layout->has_key_prefix ? '/' : '.';
+    if (!layout->dtype || !read_separator(r, setting_of(encoding, "separator"), "separator") ||
+        !read_chunk_shape(r, setting_of(grid, "chunk_shape"), "chunk_shape", &layout->outer))
+        return false;
+    layout->inner = layout->outer;
+    const ckpt_json *first = ckpt_json_first(codecs);
+    bool is_sharded = first && !first->next && ckpt_text_is(name_of(first), "sharding_indexed");
+    return is_sharded ? read_sharding(r, first) : read_codecs(r, codecs);
+}
+
+bool ckpt_zarr_layout_read(ckpt_job *job, ckpt_entry *file, const char *item, bool is_v3,
+                           ckpt_zarr_layout *layout)
+{
+    file = ckpt_without_bom(job, file); /* as TensorStore does */
+    const ckpt_json *root = ckpt_load_json(job, file);
+    if (!root)
+        return false;
+    *layout = (ckpt_zarr_layout){0};
+    reading r = {job, file, item, layout};
+    uint64_t version;
+    if (!ckpt_json_u64(ckpt_json_member(root, "zarr_format"), &version) ||
+        version != (is_v3 ? 3 : 2))
+        return refuse(&r, "zarr_format", is_v3 ? "3" : "2");
+    const ckpt_json *fill = ckpt_json_member(root, "fill_value");
+    layout->has_fill = is_v3 || !ckpt_json_is(fill, CKPT_JSON_NULL);
+    layout->has_wild_fill = ckpt_json_is(fill, CKPT_JSON_STRING) ||
+                            ckpt_json_is(ckpt_json_first(fill), CKPT_JSON_STRING);
+    return read_shape(&r, ckpt_json_member(root, "shape"), "shape", &layout->shape) &&
+           (is_v3 ? read_v3(&r, root) : read_v2(&r, root));
+}

@@ -1,0 +1,36 @@
+/* The scan of one artifact in shares, and its replay from what they found. */
+#ifndef CKPT_CHECK_PARTS_SHARE_H
+#define CKPT_CHECK_PARTS_SHARE_H
+
+#include "check/in_place/in_place.h"
+#include "check/parts/deal.h"
+#include "check/parts/identity.h"
+#include "check/parts/part.h"
+#include "check/plan.h"
+
+/* A record's file that is left to the part it was dealt to: no other knows that it is unadopted. */
+static inline bool ckpt_is_private(const ckpt_job *job, const ckpt_entry *file)
+{
+    return job->format->stage == CKPT_STAGE_RECORD && ckpt_is_marked(file, CKPT_MARK_DEALT);
+}
+
+/* Appends the payload of a prepared job, but for its private files. */
+void ckpt_job_pieces(const ckpt_job *job, size_t artifact, ckpt_arena *arena, ckpt_pieces *pieces);
+
+/* Whether the share has any of the slot to answer for. */
+bool ckpt_share_reaches(const ckpt_share *share, const ckpt_job *job, const ckpt_slot *slot);
+
+/* Narrows a plan to the ranges of the job's share. */
+ckpt_plan ckpt_share_clip(const ckpt_job *job, ckpt_plan whole, ckpt_arena *arena);
+
+/* Gives a slot that needs reading the outcome that it has in a sound file. */
+void ckpt_assume_sound(ckpt_slot *slot);
+
+/* Scans a prepared job's share, fills that in from `arena`, and publishes the view. */
+void ckpt_conclude_share(ckpt_job *job, ckpt_in_place *in_place, const ckpt_anchors *anchors,
+                         ckpt_arena *arena);
+
+/* Concludes a prepared job as if it had itself scanned what these untrusted shares tell of. */
+void ckpt_replay_shares(ckpt_job *job, const ckpt_anchors *anchors, ckpt_shares shares);
+
+#endif

@@ -1,0 +1,47 @@
+/*
+ * How a survey of the targets runs as one part, or as the merge's replay.
+ *
+ * Every part walks, takes bids and describes records, folders and indexes, because what those take
+ * decides what is left. Of single files, the many small ones and the archives are dealt out whole
+ * and unparsed. All else is described by every part, and its payload is dealt out.
+ */
+#ifndef CKPT_CHECK_PARTS_SPLIT_H
+#define CKPT_CHECK_PARTS_SPLIT_H
+
+#include "check/parts/identity.h"
+#include "check/parts/part.h"
+
+/* An artifact that the merge concludes anew. */
+typedef struct {
+    ckpt_shares shares;
+    ckpt_share *token; /* what the outcome has for a share; NULL until its turn has come */
+} ckpt_replayed;
+
+typedef struct ckpt_split {
+    ckpt_part part; /* a replay has only `count` and `state` */
+    ckpt_arena arena;
+    pthread_mutex_t lock; /* over the arena and the part, while jobs run */
+    CKPT_LIST(ckpt_arena *) share_arenas;
+    ckpt_anchors anchors;
+    uint64_t *loads; /* in bytes, for each part; NULL in a replay */
+
+    /* For a replay, each by key. */
+    ckpt_map replayed; /* ckpt_replayed */
+    ckpt_map unadopted, adopted;
+} ckpt_split;
+
+void ckpt_split_init(ckpt_split *split, const ckpt_heap *heap, size_t count);
+void ckpt_split_release(ckpt_split *split);
+
+/* NULL for an ordinary check, and within an archive. */
+static inline ckpt_split *ckpt_split_of(const ckpt_survey *survey)
+{
+    return survey->depth == 0 ? survey->run->options->split : NULL;
+}
+
+/* These stand in for the survey's steps. */
+void ckpt_split_begin(ckpt_survey *survey);
+void ckpt_split_claims(ckpt_survey *survey, ckpt_claims claims, ckpt_stage stage);
+void ckpt_split_account(ckpt_survey *survey);
+
+#endif

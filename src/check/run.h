@@ -1,0 +1,40 @@
+/* One call of ckpt_check: its threads, its progress and the report that it fills. */
+#ifndef CKPT_CHECK_RUN_H
+#define CKPT_CHECK_RUN_H
+
+#include "base/pool.h"
+#include "check/options.h"
+#include "check/report.h"
+
+typedef struct {
+    const ckpt_options *options;
+    ckpt_commons commons;
+    const ckpt_format *const *formats; /* those that --only leaves; ends with NULL */
+    ckpt_pool pool;
+
+    ckpt_report *report;
+    pthread_mutex_t lock; /* over the report */
+    _Atomic ckpt_error error;
+    bool *required_seen; /* one for each --require */
+
+    int64_t started;
+    _Atomic uint64_t bytes_total;
+    _Atomic int64_t next_progress; /* INT64_MAX while the callback runs */
+} ckpt_run;
+
+/* NULL if memory is short. `options` outlives the run. */
+ckpt_run *ckpt_run_new(const ckpt_options *options);
+
+/* Frees the run, and hands over the report unless it returns an error. */
+ckpt_error ckpt_run_finish(ckpt_run *run, ckpt_report **report);
+
+/* Ends the run early; the first reason stays. */
+void ckpt_run_stop(ckpt_run *run, ckpt_error error);
+
+/* Reports progress and keeps to --max-rate. False once the run has been stopped. */
+bool ckpt_run_goes_on(ckpt_run *run);
+
+/* Adds a sentence to a list of the report's, unless it repeats the last one. */
+void ckpt_run_say(ckpt_run *run, ckpt_strings *list, const char *format, ...) CKPT_PRINTF(3, 4);
+
+#endif

@@ -1,0 +1,72 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "saves/runs.h"
+
+SUITE(saves_terminal);
+
+/* `words` are the line as bash splits it, and `current` is what is being completed. */
+static void expect_offers(const char *words, const char *current, const char *offers)
+{
+    const char *output;
+    write_text("script", text_of("source \"$1\"; COMP_WORDS=(ckptcheck %s)\n"
+                                 "COMP_CWORD=$((${#COMP_WORDS[@]} - 1))\n"
+                                 "_ckptcheck ckptcheck '%s' \"${COMP_WORDS[COMP_CWORD - 1]}\"\n"
+                                 "printf %%s \"${COMPREPLY[*]}\"",
+                                 words, current));
+    const char *source = SOURCE_ROOT "/src/cli/completion/ckptcheck.bash";
+    run_shell(text_of("bash script %s 2>&1", ckpt_shell_quote(test_arena(), source)), &output,
+              NULL);
+    cr_expect_str_eq(output, offers, "%s gives \"%s\"", words, output);
+}
+
+Test(saves_terminal, bash_completes_from_the_help)
+{
+    write_text("weights.pt", "");
+    expect_offers("w", "w", "watch weights.pt");
+    expect_offers("watch --on-", "--on-", "--on-usable --on-unusable");
+    expect_offers("latest --allow", "--allow", "--allow-none --allow");
+    expect_offers("run --allow", "--allow", "--allow");
+    expect_offers("--only gguf,onn", "gguf,onn", "gguf,onnx");
+    expect_offers("list --deny = shr", "shr", "shrunk");
+    expect_offers("--color =", "", "always never auto");
+    expect_offers("--color a", "a", "");
+    expect_offers("-j ''", "", "");
+}
+
+/* What the command shows on a terminal that is its stderr, while a low rate makes the work long. */
+static const char *shown_by(const char *settings, const char *options)
+{
+    int master = posix_openpt(O_RDWR | O_NOCTTY);
+    if (master < 0 || grantpt(master) != 0 || unlockpt(master) != 0)
+        cr_skip_test("there is no pseudo-terminal");
+    copy_sample(TORCH_FILE, "model.pt");
+    uint64_t rate = ckpt_report_bytes_read(check("model.pt")) * 2 / 3;
+    cr_assert_eq(run_shell(text_of("%s ckptcheck --max-rate %d %s model.pt 2>%s", settings,
+                                   (int)rate, options, ptsname(master)),
+                           NULL, NULL),
+                 0);
+    char text[4096];
+    size_t size = 0;
+    /* A terminal hands its input on in pieces, and fails once they are all read. */
+    for (ssize_t got; (got = read(master, text + size, sizeof text - size)) > 0;)
+        size += (size_t)got;
+    close(master);
+    return text_of("%.*s", (int)size, text);
+}
+
+Test(saves_terminal, long_work_shows_a_bar_and_clears_it)
+{
+    const char *shown = shown_by("TERM=xterm", "");
+    cr_assert(ckpt_text_matches(shown, "\r[[]*] *% * of */s  *:?? left*\r\033[[]K"), "%s", shown);
+}
+
+Test(saves_terminal, a_dumb_terminal_gets_no_bar)
+{
+    cr_assert_str_empty(shown_by("TERM=dumb", ""));
+}
+
+Test(saves_terminal, a_quiet_check_shows_no_bar)
+{
+    cr_assert_str_empty(shown_by("TERM=xterm", "-q"));
+}

@@ -1,0 +1,304 @@
+/*
+ * What `ckptcheck seal` wrote: ckptcheck.seal for a folder, NAME.seal for a file or prefix. Version
+ * 1 of ckptcheck-seal(5). It does not see files that were added since, and is no defence against
+ * someone who can write a new seal.
+ */
+#include "seal/seal.h"
+
+#include "reader/format.h"
+#include "reader/job.h"
+#include "reader/remote.h"
+#include "store/compare_sums.h"
+
+const ckpt_sealed_file *ckpt_sealed_by(const ckpt_expectation *expectation)
+{
+    return expectation->record->format == &ckpt_format_seal ? expectation->context : NULL;
+}
+
+const ckpt_seal *ckpt_seal_of(const ckpt_job *record)
+{
+    const ckpt_sealed_file *file =
+        record->expectations.count ? ckpt_sealed_by(record->expectations.items[0]) : NULL;
+    return file ? file->seal : NULL;
+}
+
+bool ckpt_is_seal(ckpt_job *job, ckpt_entry *file)
+{
+    if (!ckpt_is_file(file) || !ckpt_text_ends(file->name, CKPT_SEAL_SUFFIX))
+        return false;
+    ckpt_bytes magic = CKPT_LITERAL(CKPT_SEAL_MAGIC);
+    ckpt_bytes head = ckpt_bytes_first(ckpt_head(job, file), magic.size);
+    if (ckpt_text_is(file->name, CKPT_SEAL_NAME) || (head.size && ckpt_bytes_starts(magic, head)) ||
+        ckpt_bytes_ends(ckpt_tail(job, file), magic))
+        return true;
+    /* Other programs use the suffix too, but not for an empty or zeroed file beside its subject. */
+    int stem_size = (int)(strlen(file->name) - strlen(CKPT_SEAL_SUFFIX));
+    return ckpt_bytes_all_zero(ckpt_head(job, file)) &&
+           ckpt_is_file(ckpt_childf(job, file->parent, "%.*s", stem_size, file->name));
+}
+
+static const char *quoted(ckpt_job *job, const char *path)
+{
+    return ckpt_shell_path(ckpt_scratch(job), path);
+}
+
+/* What was sealed, as a word of a command. */
+static const char *quoted_target(ckpt_job *job, const ckpt_entry *own)
+{
+    if (ckpt_text_is(own->name, CKPT_SEAL_NAME))
+        return quoted(job, ckpt_path_of(job, own->parent));
+    ckpt_bytes path = ckpt_bytes_of(ckpt_path_of(job, own));
+    return quoted(job,
+                  ckpt_arena_text(ckpt_scratch(job),
+                                  ckpt_bytes_first(path, path.size - strlen(CKPT_SEAL_SUFFIX))));
+}
+
+static const char *remedy(ckpt_job *job, const ckpt_seal *seal)
+{
+    /* A file that is lost cannot be named as a target, but its seal can. */
+    const char *target = quoted_target(job, seal->entry);
+    const char *mended = ckpt_text_is(seal->entry->name, CKPT_SEAL_NAME)
+                             ? target
+                             : quoted(job, ckpt_path_of(job, seal->entry));
+    return ckpt_arena_printf(
+        ckpt_scratch(job),
+        "ckptcheck repair %s%s; if the change is meant: ckptcheck seal --force %s", mended,
+        seal->parity_percent ? "" : " --from COPY", target);
+}
+
+static void advise_sealing(ckpt_job *job, ckpt_finding *finding, const ckpt_seal *seal)
+{
+    if (seal->parity_percent)
+        ckpt_advise(job, finding, "ckptcheck seal --parity %" PRIu32 "%% %s", seal->parity_percent,
+                    quoted_target(job, seal->entry));
+    else
+        ckpt_advise(job, finding, "ckptcheck seal %s", quoted_target(job, seal->entry));
+}
+
+static void judge(ckpt_job *owner, const ckpt_comparison *comparison)
+{
+    const ckpt_sealed_file *sealed = comparison->expected->context;
+    const ckpt_seal *seal = sealed->seal;
+    ckpt_entry *file = comparison->expected->file;
+    if (comparison->matches || (!comparison->scanned && file->stat.size == sealed->size))
+        return;
+    if (sealed == &seal->parity) {
+        ckpt_finding *finding = ckpt_flag(owner, CKPT_CHECKSUM, ckpt_in(file),
+                                          "the parity is damaged, so less can be rebuilt from it");
+        advise_sealing(owner, ckpt_lower(finding, CKPT_WARNING), seal);
+    } else if ((sealed->flags & CKPT_SEALED_RENEWABLE) && !ckpt_error_count(owner, file) &&
+               file->stat.mtime > seal->entry->stat.mtime) {
+        ckpt_flag(owner, CKPT_STALE, ckpt_in(file), "it was written anew since it was sealed");
+    } else if (ckpt_is_another_save(owner, comparison)) {
+        ckpt_finding *finding = ckpt_flag(owner, CKPT_MODIFIED, ckpt_in(file),
+                                          "it is sound, but not the save that was sealed");
+        advise_sealing(owner, finding, seal);
+        ckpt_declare_proven(owner, file);
+    } else {
+        ckpt_flag_blocks(owner, comparison);
+        ckpt_advise_all(owner, file, "%s", remedy(owner, seal));
+    }
+}
+
+static ckpt_past_values values_of(const ckpt_sealed_file *sealed)
+{
+    if (sealed->flags & CKPT_SEALED_NAN)
+        return CKPT_HAD_NAN;
+    if (!(sealed->flags & CKPT_SEALED_VALUES_SCANNED))
+        return CKPT_WAS_UNSCANNED;
+    return sealed->flags & CKPT_SEALED_VALUES_CLEAN ? CKPT_WAS_CLEAN : CKPT_HAD_ODDITIES;
+}
+
+/* NULL for the parity, whose entry has only the CRC32C, and where no store will be asked. */
+static const ckpt_sums *sums_of(ckpt_job *job, const ckpt_entry *file,
+                                const ckpt_sealed_file *sealed)
+{
+    bool is_wanted = sealed != &sealed->seal->parity && ckpt_spares_payload(job, file);
+    ckpt_sums *sums = is_wanted ? CKPT_NEW(ckpt_lasting(job), ckpt_sums) : NULL;
+    if (!sums)
+        return NULL;
+    *sums = (ckpt_sums){true, true, true, sealed->crc32, sealed->crc32c, sealed->crc64nvme};
+    sums->hash_kind = sealed->flags & CKPT_SEALED_SHA256 ? CKPT_SHA256 : CKPT_HASH_NONE;
+    memcpy(sums->hash, sealed->sha256, sizeof sums->hash);
+    return sums;
+}
+
+static void expect(ckpt_job *job, ckpt_entry *file, const ckpt_sealed_file *sealed)
+{
+    /* A file that ends with its own CRC has the same one in every save. */
+    bool is_blind = ckpt_crc_is_residue(CKPT_CRC32C, sealed->crc32c);
+    bool hashes = (ckpt_settings_of(job)->deep || is_blind) && (sealed->flags & CKPT_SEALED_SHA256);
+    ckpt_expect(job, &(ckpt_expectation){.file = file,
+                                         .hash_kind = hashes ? CKPT_SHA256 : CKPT_HASH_NONE,
+                                         .hash = sealed->sha256,
+                                         .crc_kind = CKPT_CRC32C,
+                                         .crc = sealed->crc32c,
+                                         .size = sealed->size,
+                                         .context = sealed,
+                                         .block_size = sealed->seal->block_size,
+                                         .block_crcs = sealed->block_crcs,
+                                         .sums = sums_of(job, file, sealed),
+                                         .values = values_of(sealed)});
+}
+
+/* A seal above the targets may name a great many files in folders that are of no concern. */
+static bool leads_elsewhere(ckpt_job *job, const ckpt_seal *seal, const char *path)
+{
+    const char *slash = strchr(path, '/');
+    if (!slash || ckpt_is_wanted(seal->entry))
+        return false;
+    const ckpt_entry *folder =
+        ckpt_childf(job, seal->entry->parent, "%.*s", (int)(slash - path), path);
+    return ckpt_is_folder(folder) && !ckpt_is_marked(folder, CKPT_MARK_WANTED | CKPT_MARK_ABOVE);
+}
+
+static void flag_absent(ckpt_job *job, const ckpt_sealed_file *sealed)
+{
+    const ckpt_seal *seal = sealed->seal;
+    ckpt_place place = ckpt_absent(seal->entry->parent, sealed->path);
+    if (sealed->flags & CKPT_SEALED_DISPENSABLE)
+        ckpt_flag(job, CKPT_STALE, place, "it was sealed and is gone, but nothing needs it");
+    else
+        ckpt_advise(job,
+                    ckpt_flag(job, CKPT_MISSING, place, "the seal lists it, with %s",
+                              ckpt_size_text(sealed->size).text),
+                    "%s", remedy(job, seal));
+}
+
+static void expect_parity(ckpt_job *job, const ckpt_seal *seal)
+{
+    ckpt_entry *file = ckpt_child(job, seal->entry->parent, seal->parity.path);
+    if (ckpt_is_file(file)) {
+        ckpt_take(job, file, CKPT_ROLE_LITTER);
+        expect(job, file, &seal->parity);
+    } else {
+        advise_sealing(job,
+                       ckpt_flag(job, CKPT_STALE, ckpt_in(seal->entry),
+                                 "its parity, %s, is not here", seal->parity.path),
+                       seal);
+    }
+}
+
+static void flag_leftover(ckpt_job *job, const ckpt_seal *seal)
+{
+    const ckpt_entry *parity =
+        seal->parity_percent ? ckpt_child(job, seal->entry->parent, seal->parity.path) : NULL;
+    ckpt_finding *finding = ckpt_flag(job, CKPT_LEFTOVER, ckpt_in(seal->entry),
+                                      "none of the files that it lists is here");
+    ckpt_advise(job, finding, "if they were deleted on purpose: rm -- %s%s%s",
+                quoted(job, ckpt_path_of(job, seal->entry)), parity ? " " : "",
+                parity ? quoted(job, ckpt_path_of(job, parity)) : "");
+}
+
+static void expect_files(ckpt_job *job, const ckpt_seal *seal)
+{
+    CKPT_LIST(const ckpt_sealed_file *) absent = {0};
+    bool has_any = false;
+    for (const ckpt_sealed_file *sealed = seal->files; sealed < seal->files + seal->file_count;
+         sealed++) {
+        bool is_elsewhere = leads_elsewhere(job, seal, sealed->path);
+        ckpt_entry *file = is_elsewhere ? NULL : ckpt_child(job, seal->entry->parent, sealed->path);
+        if (ckpt_is_file(file))
+            expect(job, file, sealed);
+        else if (!is_elsewhere)
+            (void)CKPT_PUSH(ckpt_scratch(job), &absent, sealed);
+        has_any |= is_elsewhere || ckpt_is_file(file);
+    }
+    if (!has_any) {
+        flag_leftover(job, seal);
+        return;
+    }
+    ckpt_declare_proven(job, seal->entry);
+    CKPT_EACH (sealed, &absent)
+        flag_absent(job, *sealed);
+    if (seal->parity_percent)
+        expect_parity(job, seal);
+}
+
+/* Whether a seal outside the targets is for one of them, as far as its name tells. */
+static bool is_for_a_target(ckpt_job *job, const ckpt_entry *own)
+{
+    ckpt_bytes name = ckpt_bytes_of(own->name);
+    name.size -= strlen(CKPT_SEAL_SUFFIX);
+    ckpt_entries named =
+        ckpt_children_from(job, own->parent, ckpt_arena_text(ckpt_scratch(job), name));
+    CKPT_EACH (file, &named)
+        if (ckpt_is_wanted(*file) && (!(*file)->name[name.size] || (*file)->name[name.size] == '.'))
+            return true;
+    return ckpt_text_is(own->name, CKPT_SEAL_NAME);
+}
+
+static void flag_broken(ckpt_job *job, ckpt_entry *own, const ckpt_fault *fault)
+{
+    ckpt_finding *finding = ckpt_flag_fault(job, own, fault, NULL);
+    if (fault->kind != CKPT_FAULT_UNSUPPORTED)
+        ckpt_advise(job, finding,
+                    "restore the seal, or if you trust the files: ckptcheck seal --force %s",
+                    quoted_target(job, own));
+    /* The targets may be sound, but whoever counts on their seal must learn that it is of no use.
+     */
+    if (!ckpt_is_wanted(own) && is_for_a_target(job, own)) {
+        ckpt_lower(finding, CKPT_WARNING);
+        ckpt_mark_entry(own, CKPT_MARK_WANTED);
+    }
+}
+
+static void describe(ckpt_job *job, const ckpt_subject *subject)
+{
+    ckpt_entry *own = subject->entry;
+    if (ckpt_is_folder(own))
+        own = ckpt_child(job, own, CKPT_SEAL_NAME);
+    if (!ckpt_is_seal(job, own)) {
+        ckpt_disown(job);
+        return;
+    }
+    ckpt_take(job, own, CKPT_ROLE_INDEX);
+    if (!ckpt_arena_admits(ckpt_lasting(job), own->stat.size))
+        return;
+    uint8_t *bytes = ckpt_arena_alloc(ckpt_lasting(job), own->stat.size);
+    if (!bytes || !ckpt_read(job, own, 0, bytes, own->stat.size))
+        return;
+    ckpt_fault fault = {0};
+    ckpt_seal *seal =
+        ckpt_seal_parse(ckpt_lasting(job), (ckpt_bytes){bytes, own->stat.size}, &fault);
+    if (!seal) {
+        flag_broken(job, own, &fault);
+        return;
+    }
+    seal->entry = own;
+    ckpt_declare_count(job, seal->file_count);
+    expect_files(job, seal);
+}
+
+/* Of the folders above a target only a file's own has its files offered, so others bid for theirs.
+ */
+static bool has_unoffered_seal(ckpt_job *job, ckpt_entry *folder)
+{
+    if (ckpt_is_wanted(folder) || !ckpt_is_marked(folder, CKPT_MARK_ABOVE))
+        return false;
+    ckpt_entry *own = ckpt_child(job, folder, CKPT_SEAL_NAME);
+    if (!ckpt_is_file(own) || ckpt_is_marked(own, CKPT_MARK_TAKEN))
+        return false;
+    ckpt_entries children = ckpt_children(job, folder);
+    CKPT_EACH (child, &children)
+        if (!ckpt_is_folder(*child) && ckpt_is_wanted(*child))
+            return false;
+    return true;
+}
+
+static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
+{
+    bool is_seal = ckpt_is_file(entry) ? ckpt_text_ends(entry->name, CKPT_SEAL_SUFFIX)
+                                       : has_unoffered_seal(job, entry);
+    return (ckpt_bid){is_seal ? CKPT_BID_FINAL : CKPT_BID_NONE};
+}
+
+const ckpt_format ckpt_format_seal = {
+    .name = "seal",
+    .title = "seal",
+    .unit = "file",
+    .stage = CKPT_STAGE_RECORD,
+    .bid = bid,
+    .describe = describe,
+    .judge = judge,
+};

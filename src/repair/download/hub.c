@@ -1,0 +1,158 @@
+/* A file of a commit at the Hub, of which only what is needed is fetched. */
+#include <errno.h>
+
+#include "check/probe.h"
+#include "net/encoding.h"
+#include "repair/download/download.h"
+#include "repair/mend/fetching.h"
+#include "store/remote/remote.h"
+
+static bool is_commit(const char *text)
+{
+    size_t digits = strspn(text, "0123456789abcdef");
+    return !text[digits] && (digits == 40 || digits == 64);
+}
+
+/* NAME, or ORG and NAME with `joint` between, as "ORG/NAME"; NULL for anything else. */
+static const char *repository_id(ckpt_arena *arena, const char *text, const char *joint)
+{
+    const char *middle = text ? strstr(text, joint) : NULL;
+    if (!middle)
+        return ckpt_is_plain_word(text, "._-") ? text : NULL;
+    const char *owner = ckpt_arena_printf(arena, "%.*s", (int)(middle - text), text);
+    const char *name = middle + strlen(joint);
+    return ckpt_is_plain_word(owner, "._-") && ckpt_is_plain_word(name, "._-")
+               ? ckpt_path_join(arena, owner, name)
+               : NULL;
+}
+
+/* What follows hf:// for a cache's folder; NULL if that is no repository's. */
+static const char *repository_in_cache(ckpt_arena *arena, const char *folder)
+{
+    static const char *const kinds[][2] = {
+        {"models--", ""}, {"datasets--", "datasets"}, {"spaces--", "spaces"}};
+    for (size_t i = 0; i < CKPT_COUNT(kinds); i++) {
+        const char *id = ckpt_text_starts(folder, kinds[i][0])
+                             ? repository_id(arena, folder + strlen(kinds[i][0]), "--")
+                             : NULL;
+        if (id)
+            return ckpt_path_join(arena, kinds[i][1], id);
+    }
+    return NULL;
+}
+
+static const char *users_cache(ckpt_arena *arena)
+{
+    static const char *const places[][2] = {{"HF_HUB_CACHE", ""},
+                                            {"HUGGINGFACE_HUB_CACHE", ""},
+                                            {"HF_HOME", "/hub"},
+                                            {"XDG_CACHE_HOME", "/huggingface/hub"},
+                                            {"HOME", "/.cache/huggingface/hub"}};
+    for (size_t i = 0; i < CKPT_COUNT(places); i++)
+        if (ckpt_variable(places[i][0]))
+            return ckpt_arena_printf(arena, "%s%s", ckpt_variable(places[i][0]), places[i][1]);
+    return NULL;
+}
+
+static bool knows_commit(ckpt_probe *probe, const char *repository, const char *commit)
+{
+    const char *refs = ckpt_probe_join(probe, repository, "refs");
+    ckpt_strings names = ckpt_probe_list(probe, refs);
+    CKPT_EACH (name, &names)
+        if (ckpt_bytes_is(ckpt_probe_read(probe, ckpt_probe_join(probe, refs, *name)), commit))
+            return true;
+    return ckpt_probe_exists(
+        probe, ckpt_arena_printf(probe->arena, "%s/snapshots/%s", repository, commit));
+}
+
+/* A local folder does not name its repository, but its download left a ref in the user's cache. */
+static const char *repository_with_commit(ckpt_repair *repair, const char *commit)
+{
+    ckpt_arena scratch;
+    ckpt_arena_init_child(&scratch, &repair->arena);
+    ckpt_probe probe = {&scratch, repair->options.store};
+    const char *cache = ckpt_probe_resolve(&probe, users_cache(&scratch));
+    ckpt_strings names = ckpt_probe_list(&probe, cache);
+    const char *found = NULL;
+    CKPT_EACH (name, &names)
+        if (!found && knows_commit(&probe, ckpt_probe_join(&probe, cache, *name), commit))
+            found = ckpt_arena_string(&repair->arena, repository_in_cache(&scratch, *name));
+    ckpt_arena_release(&scratch);
+    return found;
+}
+
+static void open_commit(ckpt_repair *repair, const ckpt_origin *origin, ckpt_haul *haul)
+{
+    ckpt_arena *arena = &repair->arena;
+    const char *repository = origin->name ? repository_in_cache(arena, origin->name)
+                                          : repository_with_commit(repair, origin->version);
+    repository = repository ? repository : repository_id(arena, origin->guess, "/");
+    haul->is_tried = true;
+    if (!repository) {
+        haul->refusal = ckpt_arena_printf(
+            arena, "nothing on disk names its repository: add --from hf://ORG/NAME@%s",
+            origin->version);
+        return;
+    }
+    ckpt_copy *copy = &haul->copy;
+    copy->shown = ckpt_arena_printf(arena, "hf://%s@%s", repository, origin->version);
+    copy->store = ckpt_repair_open_store(repair, copy->shown, &copy->root);
+}
+
+/* A cache holds many repositories, and one that is gone or closed must not stop the others. */
+static const char *explain(ckpt_repair *repair, const ckpt_copy *copy, const char *path, int error)
+{
+    ckpt_mishap mishap = ckpt_store_mishap(copy->store, path, error);
+    if (error != ENOENT && error != ENOTDIR && error != EACCES)
+        ckpt_store_did(repair, copy->store, error, path);
+    return ckpt_arena_printf(&repair->arena, "%s: %s", copy->shown, mishap.text);
+}
+
+/* Where no hash is on disk, as for a shard that never arrived, the commit's own is as good. */
+static void take_hash_from_commit(ckpt_repair *repair, ckpt_patient *patient,
+                                  const ckpt_object *object)
+{
+    ckpt_hash_kind kind = object->sums.hash_kind;
+    if (patient->chart.is_recorded || !kind)
+        return;
+    ckpt_bytes hash = {object->sums.hash, ckpt_hash_size(kind)};
+    ckpt_proof proof = {{0, object->size},
+                        .hash_kind = kind,
+                        .hash = ckpt_arena_copy(&repair->arena, hash).data,
+                        .is_plain = true,
+                        .is_whole = true};
+    if (proof.hash)
+        (void)CKPT_PUSH(&repair->arena, &patient->chart.failed, proof);
+}
+
+const char *ckpt_fetch_from_hub(ckpt_repair *repair, ckpt_patient *patient)
+{
+    ckpt_arena *arena = &repair->arena;
+    const ckpt_origin *origin = &patient->origin;
+    if (!is_commit(origin->version))
+        return "nothing on disk names its commit: add --from hf://ORG/NAME@REVISION";
+    if (patient->chart.is_recorded && !patient->chart.failed.count)
+        return "it is as the Hub has it, so it is broken at the origin";
+    ckpt_haul *haul = ckpt_haul_of(repair, ckpt_arena_printf(arena, "hub %s %s %s", origin->version,
+                                                             origin->name ? origin->name : "",
+                                                             origin->guess ? origin->guess : ""));
+    if (haul && !haul->is_tried)
+        open_commit(repair, origin, haul);
+    if (!haul || !haul->copy.store)
+        return haul ? haul->refusal : NULL;
+    const ckpt_copy *copy = &haul->copy;
+    const char *path = ckpt_path_join(arena, copy->root, origin->path);
+    ckpt_object object;
+    int error = ckpt_remote_object(copy->store, path, true, &object, NULL);
+    if (error)
+        return explain(repair, copy, path, error);
+    ckpt_file_supply *file = CKPT_NEW(arena, ckpt_file_supply);
+    if (!file)
+        return NULL;
+    *file = ckpt_file_supply_make(copy->store, path, object.size);
+    ckpt_offer offer = {ckpt_fetch_once(repair, file),
+                        ckpt_arena_printf(arena, "from %s", copy->shown), copy, .file = file};
+    if (offer.supply && CKPT_PUSH(arena, &patient->offers, offer))
+        take_hash_from_commit(repair, patient, &object);
+    return NULL;
+}

@@ -1,0 +1,132 @@
+/* The wheel that a file was installed from, through pip, so that the user's index settings hold. */
+#include <errno.h>
+
+#include "repair/download/download.h"
+
+/* As `-m pip`, but without the current folder on the path, which may be any download's. */
+static const char launcher[] = "import sys\n"
+                               "if sys.path[0] == '': del sys.path[0]\n"
+                               "import runpy\n"
+                               "runpy.run_module('pip', run_name='__main__', alter_sys=True)\n";
+
+/* An sdist would be built, which runs its code. The cache may be where the damage came from. */
+static const char *const download_words[] = {
+    "download", "--no-deps", "--only-binary=:all:", "--no-input", "--no-cache-dir",
+    "--quiet",  NULL};
+
+static const char *const variables[] = {
+    "PYTHONDONTWRITEBYTECODE=1", "PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_REQUIRE_HASHES=0", NULL};
+
+typedef struct {
+    ckpt_arena *arena;
+    ckpt_strings words;
+} command;
+
+static void add(command *line, const char *const *words)
+{
+    for (; *words; words++)
+        (void)CKPT_PUSH(line->arena, &line->words, *words);
+}
+
+static void add_option(command *line, const char *option, ckpt_bytes value)
+{
+    (void)CKPT_PUSH(
+        line->arena, &line->words,
+        ckpt_arena_printf(line->arena, "--%s=%s", option, ckpt_arena_text(line->arena, value)));
+}
+
+static ckpt_program_end run(command *line)
+{
+    if (!CKPT_PUSH(line->arena, &line->words, NULL) || line->arena->state != CKPT_ARENA_OK)
+        return (ckpt_program_end){ENOMEM};
+    return ckpt_program_run(line->arena, &(ckpt_program){line->words.items, variables});
+}
+
+/* "cp311-abi3-manylinux_2_17_x86_64.manylinux2014_x86_64" */
+static void add_tag(command *line, const char *tag)
+{
+    ckpt_bytes platforms = ckpt_bytes_of(tag);
+    ckpt_bytes python = ckpt_bytes_split(&platforms, '-');
+    ckpt_bytes abi = ckpt_bytes_split(&platforms, '-');
+    add_option(line, "implementation", ckpt_bytes_first(python, 2));
+    if (python.size > strlen("py3")) {
+        add_option(line, "python-version", ckpt_bytes_after(python, 2));
+        add(line, (const char *[]){"--ignore-requires-python", NULL});
+    }
+    add_option(line, "abi", abi);
+    while (platforms.size)
+        add_option(line, "platform", ckpt_bytes_split(&platforms, '.'));
+}
+
+/* With `lender`, that interpreter's pip runs in the origin's, whose settings it then has. */
+static ckpt_program_end download(ckpt_arena *arena, const ckpt_origin *origin, const char *lender,
+                                 const char *tag, const char *folder)
+{
+    command line = {arena};
+    add(&line, (const char *[]){lender ? lender : origin->python, "-c", launcher, NULL});
+    if (lender)
+        add_option(&line, "python", ckpt_bytes_of(origin->python));
+    add(&line, download_words);
+    add_option(&line, "dest", ckpt_bytes_of(folder));
+    if (tag)
+        add_tag(&line, tag);
+    /* In brackets, no version can make it look like the name of an archive. */
+    const char *requirement = ckpt_arena_printf(arena, "%s (==%s)", origin->name, origin->version);
+    add(&line, (const char *[]){"--", requirement, NULL});
+    return run(&line);
+}
+
+/* uv's environments have no pip, and it may be pip that is damaged. */
+static bool lacks_pip(ckpt_program_end end)
+{
+    return !end.error && end.status != 0 && !strstr(end.complaints, "ERROR: No matching");
+}
+
+static void fetch_wheel(ckpt_repair *repair, const ckpt_origin *origin, const char *tag,
+                        ckpt_haul *haul)
+{
+    ckpt_arena *arena = &repair->arena;
+    const char *folder = ckpt_download_folder(repair);
+    haul->is_tried = true;
+    if (!folder)
+        return;
+    ckpt_program_end end = download(arena, origin, NULL, tag, folder);
+    if (lacks_pip(end)) {
+        ckpt_program_end second = download(arena, origin, "python3", tag, folder);
+        end = second.error || lacks_pip(second) ? end : second;
+    }
+    if (ckpt_program_succeeded(end))
+        haul->copy = (ckpt_copy){&ckpt_local_store, folder, folder, {.kind = CKPT_KIND_FOLDER}};
+    else
+        haul->refusal = ckpt_program_failure(arena, "pip download", end, "ERROR:");
+}
+
+static const char *offer_wheel(ckpt_repair *repair, ckpt_patient *patient, const char *tag)
+{
+    const ckpt_origin *origin = &patient->origin;
+    if (!ckpt_is_plain_word(origin->name, "._-") || !ckpt_is_plain_word(origin->version, "._+!"))
+        return "its record has no name and version that an index could have";
+    ckpt_haul *haul =
+        ckpt_haul_of(repair, ckpt_arena_printf(&repair->arena, "pip %s %s %s %s", origin->name,
+                                               origin->version, tag ? tag : "", origin->python));
+    if (haul && !haul->is_tried)
+        fetch_wheel(repair, origin, tag, haul);
+    if (!haul || !haul->copy.store)
+        return haul ? haul->refusal : NULL;
+    ckpt_offer_wheels(repair, &haul->copy, patient);
+    return "the index's wheel has no file of its name and size; reinstall the package";
+}
+
+const char *ckpt_fetch_preferred_wheel(ckpt_repair *repair, ckpt_patient *patient)
+{
+    return offer_wheel(repair, patient, NULL);
+}
+
+/* Not the first try, since some projects publish a wheel under other tags than it holds. */
+const char *ckpt_fetch_tagged_wheel(ckpt_repair *repair, ckpt_patient *patient)
+{
+    const char *tag = patient->origin.tag;
+    bool is_specific = ckpt_is_plain_word(tag, "._-") && ckpt_text_matches(tag, "?*-?*-?*") &&
+                       !ckpt_text_ends(tag, "-any");
+    return is_specific ? offer_wheel(repair, patient, tag) : NULL;
+}

@@ -1,0 +1,173 @@
+/* Writes one step. Stopped anywhere, it leaves each byte either as it was or as it should be. */
+#include <errno.h>
+
+#include "repair/mend/plan.h"
+
+static bool has_changed(ckpt_repair *repair, const char *shown)
+{
+    return ckpt_repair_refuse(repair, "%s has changed since the plan was made", shown);
+}
+
+bool ckpt_step_is_current(ckpt_repair *repair, const ckpt_repair_step *step)
+{
+    const ckpt_store *store = repair->options.store;
+    const ckpt_patient *patient = step->patient;
+    ckpt_stat now = {0};
+    int error = store->stat(store, patient->real, &now);
+    if (!ckpt_repair_did(repair, error == ENOENT ? 0 : error, step->file))
+        return false;
+    return (now.size == patient->stat.size && now.mtime == patient->stat.mtime &&
+            now.inode == patient->stat.inode) ||
+           has_changed(repair, step->file);
+}
+
+typedef struct {
+    ckpt_repair *repair;
+    const ckpt_repair_step *step;
+    int descriptor;
+    uint64_t position;
+    int error;
+} writer;
+
+static bool write_on(void *context, ckpt_bytes bytes)
+{
+    writer *out = context;
+    out->error = ckpt_disk_write(out->repair->disk, out->descriptor, out->position, bytes);
+    out->position += bytes.size;
+    return !out->error;
+}
+
+/* Copies what lies between the chunks into a file that replaces the old one. */
+static bool copy_until(writer *out, uint64_t end)
+{
+    int error = ckpt_supply_feed(&out->step->patient->draft.supply, out->position,
+                                 end - out->position, write_on, out);
+    return ckpt_repair_did(out->repair, error ? error : out->error, out->step->file);
+}
+
+/* A source may have changed since it was proven, so its bytes are held against the plan's CRC. */
+static bool write_chunk(writer *out, const ckpt_chunk *chunk, ckpt_range range)
+{
+    ckpt_repair *repair = out->repair;
+    const ckpt_supply *draft = &out->step->patient->draft.supply;
+    uint8_t *buffer = malloc(range.size);
+    ckpt_bytes bytes = {buffer, range.size};
+    int error = buffer ? draft->read(draft, range.offset, buffer, range.size) : ENOMEM;
+    bool is_right = ckpt_repair_did(repair, error, out->step->file) &&
+                    (ckpt_crc32c(0, bytes) == chunk->new_crc ||
+                     has_changed(repair, ckpt_arena_printf(&repair->arena, "the source of %s",
+                                                           out->step->file)));
+    out->position = range.offset;
+    if (is_right)
+        write_on(out, bytes);
+    free(buffer);
+    return is_right && ckpt_repair_did(repair, out->error, out->step->file);
+}
+
+static bool write_contents(writer *out, bool is_new)
+{
+    const ckpt_change *change = &out->step->change;
+    CKPT_EACH (chunk, &change->chunks) {
+        ckpt_range range = ckpt_range_overlap(chunk->range, (ckpt_range){0, change->new_size});
+        if (range.size &&
+            ((is_new && !copy_until(out, range.offset)) || !write_chunk(out, chunk, range)))
+            return false;
+    }
+    if (is_new && !copy_until(out, change->new_size))
+        return false;
+    const ckpt_disk *disk = out->repair->disk;
+    int error = 0;
+    if (!is_new && change->new_size < change->old_size)
+        error = ckpt_disk_truncate(disk, out->descriptor, change->new_size);
+    if (!error)
+        error = ckpt_disk_set_mtime(disk, out->descriptor, change->new_mtime);
+    /* Only its owner may set a file's time. */
+    return ckpt_repair_did(out->repair, error == EPERM ? 0 : error, out->step->file);
+}
+
+const char *ckpt_folder_above(ckpt_repair *repair, const char *path, uint32_t levels)
+{
+    size_t size = strlen(path);
+    for (; levels && size; levels--)
+        while (size && path[--size] != '/')
+            continue;
+    return ckpt_arena_printf(&repair->arena, "%.*s", size ? (int)size : 1, path);
+}
+
+/* What is made anew belongs to the owner of the folder around it. */
+static int make_folders(ckpt_repair *repair, const ckpt_change *change, struct stat *model)
+{
+    const ckpt_disk *disk = repair->disk;
+    int error = ckpt_disk_stat(
+        disk, ckpt_folder_above(repair, change->path, change->folder_count + 1), model);
+    for (uint32_t level = change->folder_count; level && !error; level--) {
+        const char *folder = ckpt_folder_above(repair, change->path, level);
+        int descriptor = CKPT_NO_DESCRIPTOR;
+        error = ckpt_disk_mkdir(disk, folder);
+        if (!error && ckpt_disk_lock(disk, folder, &descriptor) == 0)
+            (void)ckpt_disk_chown(disk, descriptor, model->st_uid, model->st_gid);
+        (void)ckpt_disk_close(NULL, &descriptor);
+        if (!error)
+            error = ckpt_disk_sync_name(disk, folder);
+        error = error == EEXIST ? 0 : error; /* for an earlier step */
+    }
+    model->st_mode = change->mode;
+    return error;
+}
+
+static bool replace(ckpt_repair *repair, const ckpt_repair_step *step)
+{
+    const ckpt_change *change = &step->change;
+    struct stat model;
+    int error = change->action == CKPT_ACTION_CREATE
+                    ? make_folders(repair, change, &model)
+                    : ckpt_disk_stat(repair->disk, change->path, &model);
+    ckpt_output output = {0};
+    if (!error)
+        error = ckpt_output_begin(&output, repair->disk, change->path, &model);
+    bool is_done = ckpt_repair_did(repair, error, step->file) &&
+                   write_contents(&(writer){repair, step, output.descriptor}, true) &&
+                   ckpt_step_is_current(repair, step) &&
+                   ckpt_repair_did(repair, ckpt_output_commit(&output), step->file);
+    ckpt_output_abort(&output);
+    return is_done;
+}
+
+static bool write_in_place(ckpt_repair *repair, const ckpt_repair_step *step)
+{
+    writer out = {repair, step};
+    int error = ckpt_disk_open(repair->disk, step->change.path, &out.descriptor);
+    /* A read-only file, or a running program, can still be replaced. */
+    if (error == EACCES || error == ETXTBSY)
+        return replace(repair, step);
+    bool is_done =
+        ckpt_repair_did(repair, error, step->file) && write_contents(&out, false) &&
+        ckpt_repair_did(repair, ckpt_disk_sync(repair->disk, out.descriptor), step->file);
+    error = ckpt_disk_close(repair->disk, &out.descriptor);
+    return ckpt_repair_did(repair, error, step->file) && is_done;
+}
+
+bool ckpt_remove_file(ckpt_repair *repair, const char *path)
+{
+    int error = ckpt_disk_unlink(repair->disk, path);
+    if (!error)
+        error = ckpt_disk_sync_name(repair->disk, path);
+    return ckpt_repair_did(repair, error == ENOENT ? 0 : error, path);
+}
+
+bool ckpt_commit_step(ckpt_repair *repair, const ckpt_repair_step *step)
+{
+    const ckpt_change *change = &step->change;
+    /* A repair of a folder within the target holds that folder's lock. */
+    const char *folder = ckpt_folder_above(repair, change->path, change->folder_count + 1);
+    int lock = CKPT_NO_DESCRIPTOR;
+    bool is_done =
+        (ckpt_text_is(folder, repair->home) || ckpt_repair_lock(repair, folder, &lock)) &&
+        ckpt_step_is_current(repair, step);
+    if (is_done && change->action == CKPT_ACTION_REMOVE)
+        is_done = ckpt_remove_file(repair, change->path);
+    else if (is_done)
+        is_done = change->is_replaced ? replace(repair, step) : write_in_place(repair, step);
+    (void)ckpt_disk_close(NULL, &lock);
+    return is_done;
+}

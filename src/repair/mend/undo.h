@@ -1,0 +1,46 @@
+/* The record of what a repair replaced. It is durable before the first byte is changed. */
+#ifndef CKPT_REPAIR_UNDO_H
+#define CKPT_REPAIR_UNDO_H
+
+#include "repair/mend/plan.h"
+
+/* One byte, so that it changes all at once. */
+typedef enum {
+    CKPT_UNDO_WRITING = 'W',  /* the repair is at work, or was stopped */
+    CKPT_UNDO_FINISHED = 'F', /* each file has all of its new bytes */
+    CKPT_UNDO_MIXED = 'M',    /* any chunk may be old or new, and no repair will resume it */
+} ckpt_undo_state;
+
+typedef struct ckpt_undo {
+    ckpt_file_supply file;
+    uint64_t number;
+    bool is_own; /* of this target, and not of another in the same folder */
+    ckpt_undo_state state;
+    bool has_moved;    /* to another folder, or another machine */
+    const char *fault; /* why it cannot be used, or NULL */
+    CKPT_LIST(ckpt_change) changes;
+} ckpt_undo;
+
+/* record.c */
+
+/* Fills the repair's `records`. */
+bool ckpt_undo_load_all(ckpt_repair *repair);
+
+/* Writes the record of the repair's steps, and adds it to `records`. NULL after trouble. */
+ckpt_undo *ckpt_undo_write(ckpt_repair *repair);
+
+bool ckpt_undo_set_state(ckpt_repair *repair, ckpt_undo *record, ckpt_undo_state state);
+
+/* undo.c */
+
+/* The oldest change to a file that a repair was stopped in, or NULL. */
+const ckpt_change *ckpt_undo_find_interrupted(const ckpt_repair *repair, const char *path);
+
+/* Makes a patient of each file that the records name, with its old bytes as the draft. */
+void ckpt_undo_plan(ckpt_repair *repair);
+
+/* These come before and after the steps of a repair or of its undoing. */
+bool ckpt_undo_begin(ckpt_repair *repair);
+bool ckpt_undo_finish(ckpt_repair *repair);
+
+#endif

@@ -1,0 +1,198 @@
+/* From the bytes that a hook gives to files that replace nothing. */
+#include <errno.h>
+#include <zlib.h>
+
+#include "repair/salvage.h"
+
+static bool succeeded(ckpt_salvager *salvager, const char *path, int error)
+{
+    if (error)
+        ckpt_salvage_stop(salvager, CKPT_SALVAGE_TROUBLE, "%s cannot be written: %s", path,
+                          error == EBUSY ? "another process is writing it"
+                                         : ckpt_errno_text(error).text);
+    return error == 0;
+}
+
+static void write_out(ckpt_salvager *salvager, ckpt_bytes bytes)
+{
+    ckpt_salvage_file *file = salvager->files.items[salvager->files.count - 1];
+    ckpt_output *output = &file->output;
+    if (bytes.size && ckpt_salvage_goes_on(salvager))
+        succeeded(salvager, output->path,
+                  ckpt_disk_write(output->disk, output->descriptor, file->size, bytes));
+    file->size += bytes.size;
+}
+
+static void write_pending(ckpt_salvager *salvager)
+{
+    if (salvager->pending_size)
+        write_out(salvager, (ckpt_bytes){salvager->pending, salvager->pending_size});
+    salvager->pending_size = 0;
+}
+
+static void *allocate_for_zlib(void *arena, unsigned count, unsigned size)
+{
+    return ckpt_arena_array(arena, count, size);
+}
+
+static void free_for_zlib(void *arena, void *block)
+{
+    (void)arena, (void)block;
+}
+
+static z_stream *new_packer(ckpt_arena *arena, ckpt_codec codec)
+{
+    enum { GZIP_WRAPPER = 16, MEMORY_LEVEL = 8 };
+    z_stream *packer = CKPT_NEW(arena, z_stream);
+    if (!packer)
+        return NULL;
+    *packer = (z_stream){.zalloc = allocate_for_zlib, .zfree = free_for_zlib, .opaque = arena};
+    int bits = MAX_WBITS + (codec == CKPT_CODEC_GZIP ? GZIP_WRAPPER : 0);
+    return deflateInit2(packer, Z_DEFAULT_COMPRESSION, Z_DEFLATED, bits, MEMORY_LEVEL,
+                        Z_DEFAULT_STRATEGY) == Z_OK
+               ? packer
+               : NULL;
+}
+
+static void pack(ckpt_salvager *salvager, ckpt_bytes bytes, int flush)
+{
+    z_stream *packer = salvager->packer;
+    packer->next_in = (uint8_t *)bytes.data;
+    packer->avail_in = (unsigned)bytes.size;
+    do {
+        if (salvager->pending_size == CKPT_SALVAGE_CHUNK)
+            write_pending(salvager);
+        packer->next_out = salvager->pending + salvager->pending_size;
+        packer->avail_out = (unsigned)(CKPT_SALVAGE_CHUNK - salvager->pending_size);
+        (void)deflate(packer, flush); /* it fails only on misuse */
+        salvager->pending_size = CKPT_SALVAGE_CHUNK - packer->avail_out;
+    } while (packer->avail_out == 0);
+}
+
+void ckpt_salvage_flush(ckpt_salvager *salvager)
+{
+    if (salvager->packer)
+        pack(salvager, (ckpt_bytes){0}, Z_FINISH);
+    salvager->packer = NULL;
+    write_pending(salvager);
+}
+
+void ckpt_salvage_begin(ckpt_salvager *salvager, const char *suffix, ckpt_codec codec)
+{
+    ckpt_arena *arena = &salvager->result->arena;
+    ckpt_salvage_flush(salvager);
+    ckpt_salvage_file *file = CKPT_NEW(arena, ckpt_salvage_file);
+    const char *path = ckpt_arena_printf(arena, "%s%s", salvager->result->out, suffix);
+    if (!file || !ckpt_salvage_goes_on(salvager) || !CKPT_PUSH(arena, &salvager->files, file))
+        return;
+    file->suffix = ckpt_arena_string(arena, suffix);
+    if (salvager->is_dry)
+        return;
+    succeeded(salvager, path,
+              ckpt_output_begin(&file->output, salvager->disk, path,
+                                salvager->has_model ? &salvager->model : NULL));
+    if (codec == CKPT_CODEC_GZIP || codec == CKPT_CODEC_ZLIB)
+        salvager->packer = new_packer(arena, codec);
+}
+
+static void put_piece(ckpt_salvager *salvager, ckpt_bytes piece)
+{
+    if (salvager->packer) {
+        pack(salvager, piece, Z_NO_FLUSH);
+        return;
+    }
+    if (piece.size > CKPT_SALVAGE_CHUNK - salvager->pending_size)
+        write_pending(salvager);
+    if (piece.size == CKPT_SALVAGE_CHUNK) {
+        write_out(salvager, piece);
+        return;
+    }
+    memcpy(salvager->pending + salvager->pending_size, piece.data, piece.size);
+    salvager->pending_size += piece.size;
+}
+
+bool ckpt_salvage_put(ckpt_salvager *salvager, ckpt_bytes bytes)
+{
+    bool goes_on = ckpt_salvage_goes_on(salvager);
+    for (; goes_on && !salvager->is_dry && bytes.size;
+         bytes = ckpt_bytes_after(bytes, CKPT_SALVAGE_CHUNK))
+        put_piece(salvager, ckpt_bytes_first(bytes, CKPT_SALVAGE_CHUNK));
+    return goes_on;
+}
+
+bool ckpt_salvage_copy(ckpt_salvager *salvager, ckpt_entry *file, uint64_t offset, uint64_t size)
+{
+    for (uint64_t end = offset + size; offset < end && !salvager->is_dry; offset += size) {
+        size = ckpt_min(end - offset, CKPT_SALVAGE_CHUNK);
+        if (!ckpt_salvage_goes_on(salvager) ||
+            !ckpt_read(salvager->job, file, offset, salvager->chunk, size))
+            return false;
+        put_piece(salvager, (ckpt_bytes){salvager->chunk, size});
+    }
+    return ckpt_salvage_goes_on(salvager);
+}
+
+void ckpt_salvage_require_free(ckpt_salvager *salvager, const char *path)
+{
+    ckpt_stat stat;
+    int error = ckpt_local_store.stat(&ckpt_local_store, path, &stat);
+    if (error == 0)
+        ckpt_salvage_stop(salvager, CKPT_SALVAGE_TROUBLE,
+                          "%s exists, and is never overwritten; name a new file or prefix", path);
+    else if (error != ENOENT)
+        succeeded(salvager, path, error);
+}
+
+/* Whether the file is in place already, as after a salvage that stopped between two files. */
+static bool is_there(ckpt_salvager *salvager, const ckpt_output *output)
+{
+    int old;
+    int error = ckpt_disk_open(output->disk, output->path, &old);
+    bool is_same = true;
+    size_t size = CKPT_SALVAGE_CHUNK, old_size = 0;
+    for (uint64_t offset = 0; !error && is_same && size == CKPT_SALVAGE_CHUNK; offset += size) {
+        error = ckpt_disk_read(output->disk, old, offset, salvager->pending, size, &old_size);
+        if (!error)
+            error = ckpt_disk_read(output->disk, output->descriptor, offset, salvager->chunk, size,
+                                   &size);
+        is_same = size == old_size && memcmp(salvager->chunk, salvager->pending, size) == 0;
+    }
+    (void)ckpt_disk_close(NULL, &old);
+    return !error && is_same;
+}
+
+/* A link cannot replace a file that has appeared since. Where there are none, a rename must do. */
+static int give_name(ckpt_output *output)
+{
+    int error = ckpt_disk_sync(output->disk, output->descriptor);
+    if (error)
+        return error;
+    error = ckpt_disk_link(output->disk, output->temporary, output->path);
+    if (error == EPERM || error == ENOTSUP || error == ENOSYS)
+        return ckpt_output_commit(output);
+    ckpt_output_abort(output);
+    return error ? error : ckpt_disk_sync_name(output->disk, output->path);
+}
+
+void ckpt_salvage_commit(ckpt_salvager *salvager)
+{
+    ckpt_salvage_file **last = salvager->files.items + salvager->files.count - 1;
+    CKPT_EACH (file, &salvager->files) {
+        if (file < last && !salvager->is_dry && is_there(salvager, &(*file)->output))
+            ckpt_output_abort(&(*file)->output);
+        else
+            ckpt_salvage_require_free(salvager,
+                                      ckpt_arena_printf(&salvager->result->arena, "%s%s",
+                                                        salvager->result->out, (*file)->suffix));
+    }
+    CKPT_EACH (file, &salvager->files)
+        if ((*file)->output.is_open && ckpt_salvage_goes_on(salvager))
+            succeeded(salvager, (*file)->output.path, give_name(&(*file)->output));
+    salvager->result->is_written = !salvager->is_dry && ckpt_salvage_goes_on(salvager);
+}
+
+void ckpt_salvage_discard(ckpt_salvager *salvager)
+{
+    CKPT_EACH (file, &salvager->files)
+        ckpt_output_abort(&(*file)->output);
+}

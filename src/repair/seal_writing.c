@@ -1,0 +1,273 @@
+/*
+ * Parity is named after its contents and goes first, so the old seal keeps its own until the new
+ * seal has taken its place. The seal's unfinished file is the lock over all of that.
+ */
+#include <errno.h>
+
+#include "check/probe.h"
+#include "check/run.h"
+#include "repair/parity.h"
+#include "repair/sealing.h"
+
+enum { READABLE_BY_OTHERS = 0044, OWNER_MODE = 0600 };
+
+static const char *path_of(ckpt_sealing *sealing, const char *name)
+{
+    return ckpt_path_join(&sealing->arena, sealing->folder, name);
+}
+
+static const char *shown(ckpt_sealing *sealing, const char *name)
+{
+    const char *folder = sealing->model.folder;
+    return ckpt_path_join(&sealing->arena, ckpt_text_is(folder, ".") ? "" : folder, name);
+}
+
+/* Returns whether the sealing goes on. */
+static bool settle(ckpt_sealing *sealing, const char *name, int error)
+{
+    if (error == EBUSY)
+        ckpt_sealing_fail(sealing, "another process is writing %s", shown(sealing, name));
+    else if (error)
+        ckpt_sealing_fail(sealing, "cannot write %s: %s", shown(sealing, name),
+                          ckpt_errno_text(error).text);
+    return ckpt_sealing_goes_on(sealing);
+}
+
+static bool begin(ckpt_sealing *sealing, ckpt_output *output, const char *name,
+                  const struct stat *model)
+{
+    const char *path = path_of(sealing, name);
+    return ckpt_sealing_goes_on(sealing) &&
+           settle(sealing, name, ckpt_output_begin(output, sealing->how->disk, path, model));
+}
+
+/* Writes the last bytes. The output is finished either way. */
+static bool commit(ckpt_sealing *sealing, ckpt_output *output, const char *name, ckpt_bytes bytes)
+{
+    if (ckpt_sealing_goes_on(sealing) &&
+        settle(sealing, name, ckpt_disk_write(output->disk, output->descriptor, 0, bytes))) {
+        int error = ckpt_output_commit(output);
+        if (error && output->is_in_place)
+            ckpt_sealing_fail(sealing, "%s was written, but may not survive a crash: %s",
+                              shown(sealing, name), ckpt_errno_text(error).text);
+        settle(sealing, name, error);
+    }
+    ckpt_output_abort(output);
+    return ckpt_sealing_goes_on(sealing);
+}
+
+static void note_output(ckpt_sealing *sealing, const char *name)
+{
+    (void)CKPT_PUSH(&sealing->arena, &sealing->outputs, shown(sealing, name));
+}
+
+typedef struct {
+    ckpt_output output;
+    ckpt_run *run;
+    uint8_t *block_crcs;
+    _Atomic int write_error;
+} parity_writer;
+
+static int write_block(void *context, const ckpt_sealed_file *parity, uint64_t block,
+                       ckpt_bytes bytes)
+{
+    parity_writer *writer = context;
+    ckpt_store_le(writer->block_crcs + block * sizeof(uint32_t), ckpt_crc32c(0, bytes),
+                  sizeof(uint32_t));
+    int error = ckpt_disk_write(writer->output.disk, writer->output.descriptor,
+                                block * parity->seal->block_size, bytes);
+    if (error)
+        writer->write_error = error;
+    return error;
+}
+
+static int count_read(void *context, size_t size)
+{
+    ckpt_run *run = ((parity_writer *)context)->run;
+    run->commons.bytes_read += size;
+    return ckpt_run_goes_on(run) ? 0 : ECANCELED;
+}
+
+static void encode_parity(ckpt_sealing *sealing, parity_writer *writer, const char *name)
+{
+    const ckpt_options *options = sealing->options;
+    writer->run = ckpt_run_new(options);
+    if (!writer->run) {
+        sealing->error = CKPT_ERROR_MEMORY;
+        return;
+    }
+    writer->run->bytes_total = sealing->size;
+    int error = ckpt_parity_encode(&(ckpt_parity_work){
+        &sealing->seal, options->store, sealing->folder, options->heap, &writer->run->pool,
+        .deliver = write_block, .count_read = count_read, .context = writer});
+    ckpt_report *unused;
+    sealing->error = ckpt_run_finish(writer->run, &unused);
+    ckpt_report_free(unused);
+    if (settle(sealing, name, writer->write_error) && error)
+        ckpt_sealing_fail(sealing, "%s was not sealed: %s", sealing->target,
+                          error == ESTALE ? "it changed while its parity was computed"
+                                          : ckpt_errno_text(error).text);
+}
+
+/* Parity gives away what it protects, so nobody may read it who cannot read every file. */
+static bool find_parity_mode(ckpt_sealing *sealing, struct stat *model)
+{
+    mode_t mode = READABLE_BY_OTHERS;
+    for (size_t i = 0; i < sealing->seal.file_count; i++) {
+        const char *path = sealing->seal.files[i].path;
+        int error = ckpt_disk_stat(sealing->how->disk, path_of(sealing, path), model);
+        if (error)
+            return ckpt_sealing_fail(sealing, "%s: %s", shown(sealing, path),
+                                     ckpt_errno_text(error).text);
+        mode &= model->st_mode;
+    }
+    model->st_mode = mode | OWNER_MODE;
+    return true;
+}
+
+static const char *parity_name(ckpt_sealing *sealing, uint32_t crc)
+{
+    return ckpt_arena_printf(&sealing->arena, "%s-%08" PRIx32 ".parity", sealing->seal_name, crc);
+}
+
+/* Returns whether a file of that name is in place, even if the sealing has failed. */
+static bool write_parity(ckpt_sealing *sealing)
+{
+    ckpt_seal *seal = &sealing->seal;
+    ckpt_sealed_file *parity = &seal->parity;
+    parity->size = ckpt_seal_parity_size(seal);
+    uint64_t count = ckpt_sealed_block_count(parity);
+    parity_writer writer = {.block_crcs =
+                                ckpt_arena_array(&sealing->arena, count, sizeof(uint32_t))};
+    const char *unfinished = parity_name(sealing, 0);
+    struct stat model = {0};
+    if (!find_parity_mode(sealing, &model) || !begin(sealing, &writer.output, unfinished, &model))
+        return false;
+    encode_parity(sealing, &writer, unfinished);
+    parity->block_crcs = writer.block_crcs;
+    parity->crc32c = ckpt_crc_join(CKPT_CRC32C, writer.block_crcs, count, seal->block_size);
+    parity->path = parity_name(sealing, parity->crc32c);
+    (void)snprintf(writer.output.path, PATH_MAX, "%s", path_of(sealing, parity->path));
+    commit(sealing, &writer.output, parity->path, (ckpt_bytes){0});
+    return writer.output.is_in_place;
+}
+
+/* Of earlier seals of this name, finished or not. */
+static ckpt_strings list_old_parity(ckpt_sealing *sealing)
+{
+    ckpt_probe probe = {&sealing->arena, sealing->options->store};
+    ckpt_strings names = ckpt_probe_list(&probe, sealing->folder), found = {0};
+    if (probe.failure)
+        ckpt_sealing_fail(sealing, "%s", probe.failure);
+    CKPT_EACH (name, &names) {
+        if (!ckpt_text_starts(*name, sealing->seal_name))
+            continue;
+        const char *rest = *name + strlen(sealing->seal_name);
+        if (ckpt_text_matches(rest, "-????????.parity") ||
+            ckpt_text_is(rest, "-00000000.parity" CKPT_OUTPUT_SUFFIX))
+            (void)CKPT_PUSH(&sealing->arena, &found, *name);
+    }
+    return found;
+}
+
+static void remove_file(ckpt_sealing *sealing, const char *name)
+{
+    const char *path = path_of(sealing, name);
+    int error = sealing->arena.state ? 0 : ckpt_disk_unlink(sealing->how->disk, path);
+    if (error && error != ENOENT)
+        ckpt_sealing_fail(sealing, "cannot remove %s: %s", shown(sealing, name),
+                          ckpt_errno_text(error).text);
+}
+
+static void write_seal(ckpt_sealing *sealing)
+{
+    ckpt_output output = {0};
+    ckpt_seal *seal = &sealing->seal;
+    if (!begin(sealing, &output, sealing->seal_name, NULL)) {
+        ckpt_output_abort(&output);
+        return;
+    }
+    ckpt_strings old = list_old_parity(sealing);
+    bool has_new_parity = seal->parity_percent && write_parity(sealing);
+    CKPT_EACH (name, &old)
+        has_new_parity &= !ckpt_text_is(seal->parity.path, *name);
+    commit(sealing, &output, sealing->seal_name,
+           ckpt_sealing_goes_on(sealing) ? ckpt_seal_encode(&sealing->arena, seal)
+                                         : (ckpt_bytes){0});
+    if (has_new_parity && !output.is_in_place)
+        remove_file(sealing, seal->parity.path);
+    if (output.is_in_place)
+        note_output(sealing, sealing->seal_name);
+    if (output.is_in_place && seal->parity_percent)
+        note_output(sealing, seal->parity.path);
+    CKPT_EACH (name, &old)
+        if (ckpt_sealing_goes_on(sealing) && !ckpt_text_is(seal->parity.path, *name))
+            remove_file(sealing, *name);
+}
+
+/* A file or prefix shares the list with its neighbours. */
+static ckpt_bytes read_shared_sums(ckpt_sealing *sealing)
+{
+    const ckpt_store *store = sealing->options->store;
+    const char *path = path_of(sealing, CKPT_SUMS_NAME);
+    ckpt_stat stat;
+    ckpt_handle handle;
+    int error = store->stat(store, path, &stat);
+    if (error == ENOENT || (!error && stat.kind != CKPT_KIND_FILE))
+        return (ckpt_bytes){0};
+    uint8_t *text = error ? NULL : ckpt_arena_alloc(&sealing->arena, stat.size);
+    size_t size = 0;
+    if (text && !(error = store->open(store, path, CKPT_READ_CACHED, &handle))) {
+        error = store->read(store, handle, 0, text, stat.size, &size);
+        store->close(store, handle);
+    }
+    return (ckpt_bytes){text, settle(sealing, CKPT_SUMS_NAME, error) ? size : 0};
+}
+
+static void write_sums(ckpt_sealing *sealing)
+{
+    ckpt_output output = {0};
+    if (!begin(sealing, &output, CKPT_SUMS_NAME, NULL))
+        return;
+    ckpt_bytes old = sealing->model.name ? read_shared_sums(sealing) : (ckpt_bytes){0};
+    if (commit(sealing, &output, CKPT_SUMS_NAME,
+               ckpt_seal_sums(&sealing->arena, &sealing->seal, old)))
+        note_output(sealing, CKPT_SUMS_NAME);
+}
+
+static ckpt_bytes sign(ckpt_sealing *sealing)
+{
+    for (size_t i = sealing->model.files.count; i < sealing->seal.file_count; i++) {
+        ckpt_hashed_file file = {sealing->seal.files[i].path};
+        memcpy(file.sha256, sealing->seal.files[i].sha256, sizeof file.sha256);
+        if (!CKPT_PUSH(&sealing->arena, &sealing->model.files, file))
+            return (ckpt_bytes){0};
+    }
+    const char *refusal = "";
+    ckpt_bytes bundle =
+        ckpt_sign(&sealing->arena, sealing->options, sealing->key, &sealing->model, &refusal);
+    if (bundle.size == 0)
+        ckpt_sealing_fail(sealing, "%s", refusal);
+    return bundle;
+}
+
+static void write_signature(ckpt_sealing *sealing, ckpt_bytes bundle)
+{
+    ckpt_output output = {0};
+    const char *name = ckpt_signature_name(&sealing->arena, &sealing->model);
+    if (begin(sealing, &output, name, NULL) && commit(sealing, &output, name, bundle))
+        note_output(sealing, name);
+}
+
+void ckpt_sealing_write(ckpt_sealing *sealing)
+{
+    /* A refusal must come before anything is written, but the signature names what it leaves out.
+     */
+    if (sealing->key)
+        sign(sealing);
+    write_seal(sealing);
+    if (sealing->how->flags[CKPT_SEAL_SUMS])
+        write_sums(sealing);
+    if (sealing->key && ckpt_sealing_goes_on(sealing))
+        write_signature(sealing, sign(sealing));
+}

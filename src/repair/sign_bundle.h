@@ -1,0 +1,17 @@
+/* Writes the three layers of a signature: statement, envelope and bundle. */
+#ifndef CKPT_REPAIR_SIGN_BUNDLE_H
+#define CKPT_REPAIR_SIGN_BUNDLE_H
+
+#include "repair/sign.h"
+
+typedef struct {
+    const char *subject;
+    CKPT_LIST(ckpt_hashed_file) resources;
+    ckpt_strings ignored;
+    bool has_links;
+} ckpt_manifest;
+
+/* All names are valid UTF-8. Empty if memory is short. */
+ckpt_bytes ckpt_write_bundle(ckpt_arena *arena, const ckpt_key *key, const ckpt_manifest *manifest);
+
+#endif

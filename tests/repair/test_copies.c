@@ -1,0 +1,294 @@
+#include "repair/repairing.h"
+#include "support/tensors.h"
+
+SUITE(repair_copies);
+
+#define DATA "ckpt-1.data-00000-of-00001"
+#define INDEX "ckpt-1.index"
+#define SITE "env/lib/python3.11/site-packages"
+
+static const char *sound;
+
+/* The target is "t" and its copy "c". */
+static void place(const char *sample, const char *name)
+{
+    copy_sample(sample, text_of("t/%s", name));
+    copy_path("t", "c");
+    sound = state_of("t", STATE_OF_CONTENTS);
+}
+
+static void expect_whole_again(const char *says)
+{
+    expect_mended(REPAIR("t", .from = {"c"}), says);
+    expect_state("t", STATE_OF_CONTENTS, sound);
+}
+
+static void expect_left_alone(const char *says)
+{
+    const char *damaged = state_of("t", STATE_WITH_TIMES | STATE_WITH_RECORDS);
+    expect_refused(REPAIR("t", .from = {"c"}), says);
+    expect_state("t", STATE_WITH_TIMES | STATE_WITH_RECORDS, damaged);
+}
+
+static void use_the_other_save(void)
+{
+    copy_sample("tensorflow/good-checkpoint/ckpt-2.index", "c/" INDEX);
+    copy_sample("tensorflow/good-checkpoint/ckpt-2.data-00000-of-00001", "c/" DATA);
+}
+
+/* An archive whose one member has a CRC, of values that differ from call to call. */
+static uint64_t write_archive(const char *path)
+{
+    uint64_t offset = write_matrix(&containers[NPZ], dense_values(64 * 64), 64, 64);
+    make_folder(text_of("%.1s", path));
+    move_path(containers[NPZ].file, path);
+    return offset;
+}
+
+Test(repair_copies, only_what_failed_is_taken)
+{
+    place("tensorflow/good-checkpoint", "");
+    flip_bit("t/" DATA, 500);
+    garble("c/" DATA, 9000, 100);
+    expect_whole_again("mend t/" DATA ": 1 byte from c");
+    cr_assert_eq(REPAIR("t", .from = {"c"}).plan[0], '\0');
+}
+
+Test(repair_copies, copies_that_are_damaged_within_one_tensor_make_a_good_one)
+{
+    place("tensorflow/good-checkpoint", "");
+    garble("t/" DATA, 500, 10);
+    garble("c/" DATA, 600, 10);
+    expect_whole_again("10 bytes from c");
+}
+
+Test(repair_copies, a_lost_file_is_put_together_from_two_damaged_copies)
+{
+    place("tensorflow/good-checkpoint", "");
+    copy_path("c", "d");
+    remove_path("t/" DATA);
+    garble("c/" DATA, 500, 10);
+    garble("d/" DATA, 600, 10);
+    expect_left_alone("fails the checksum too");
+    expect_mended(REPAIR("t", .from = {"c", "d"}), "10 bytes from d");
+    expect_state("t", STATE_OF_CONTENTS, sound);
+}
+
+Test(repair_copies, every_damage_to_a_tensorflow_checkpoint_is_mended)
+{
+    static const char *const files[] = {"t/" DATA, "t/" INDEX};
+    place("tensorflow/good-checkpoint", "");
+    for (size_t i = 0; i < CKPT_COUNT(files); i++) {
+        uint64_t size = file_size(files[i]);
+        for (uint64_t at = 0; at < size; at += size / 12 + 1) {
+            cut_file(files[i], at);
+            expect_whole_again("from c");
+            flip_bit(files[i], at);
+            if (ckpt_report_exit_status(check("t")))
+                expect_whole_again("from c");
+            else /* the padding in a table's footer */
+                flip_bit(files[i], at);
+        }
+        remove_path(files[i]);
+        expect_whole_again("create");
+        write_error_page(files[i]);
+        expect_whole_again("from c");
+    }
+}
+
+Test(repair_copies, a_mended_index_brings_damage_to_light)
+{
+    place("tensorflow/good-checkpoint", "");
+    flip_bit("t/" INDEX, 30);
+    garble("t/" DATA, 500, 100);
+    expect_whole_again("100 bytes from c");
+    cut_file("t/" INDEX, 100);
+    cut_file("t/" DATA, 6000);
+    expect_whole_again("mend t/" INDEX);
+}
+
+Test(repair_copies, a_copy_of_another_checkpoint_is_refused)
+{
+    place("tensorflow/good-checkpoint", "");
+    use_the_other_save();
+    garble("t/" DATA, 0, file_size("t/" DATA));
+    expect_left_alone("another save");
+    copy_sample("tensorflow/good-checkpoint/" DATA, "t/" DATA);
+    cut_file("t/" INDEX, 100);
+    expect_left_alone("another save");
+    remove_path("t/" INDEX);
+    expect_left_alone("another save");
+    cut_file("t/" DATA, 0);
+    expect_left_alone("same save");
+}
+
+Test(repair_copies, a_zip_is_mended_wherever_the_check_sees_damage)
+{
+    place("torch/good-state.pt", "m.pt");
+    for (uint64_t at = 0; at < file_size("c/m.pt"); at += 13) {
+        flip_bit("t/m.pt", at);
+        if (ckpt_report_exit_status(check("t")) == 1)
+            expect_whole_again("1 byte from c");
+        else
+            flip_bit("t/m.pt", at);
+    }
+    cut_file("t/m.pt", file_size("c/m.pt") - 30);
+    expect_whole_again("30 bytes from c");
+    cut_file("t/m.pt", offset_of("c/m.pt", CKPT_LITERAL("good-state/version")));
+    expect_whole_again("from c");
+    zero_range("t/m.pt", 1400, file_size("c/m.pt") - 1400);
+    expect_whole_again("from c");
+}
+
+Test(repair_copies, a_zip_cut_before_its_tensors_agrees_with_any_save)
+{
+    place("torch/good-state.pt", "m.pt");
+    cut_file("t/m.pt", 600);
+    expect_left_alone("too little is left");
+}
+
+Test(repair_copies, a_cut_zip_is_not_completed_from_another_save)
+{
+    uint64_t offset = write_archive("t/m.npz");
+    write_archive("c/m.npz");
+    cut_file("t/m.npz", offset + 4000);
+    expect_left_alone("another save");
+}
+
+Test(repair_copies, a_string_tensor_is_mended)
+{
+    place("tensorflow/good-strings", "");
+    const char *data;
+    cr_assert_eq(run_shell("printf %s t/*.data-00000-*", &data, NULL), 0);
+    for (uint64_t at = 0; at + 8 <= file_size(data); at += file_size(data) / 8) {
+        garble(data, at, 8);
+        expect_whole_again("8 bytes from c");
+    }
+}
+
+Test(repair_copies, a_deflated_member_is_mended)
+{
+    place("torch/good-deflated.npz", "m.npz");
+    garble("t/m.npz", 70, 20);
+    expect_whole_again("20 bytes from c");
+}
+
+Test(repair_copies, records_are_mended_but_never_dropped)
+{
+    place("data/good-tfrecord/plain.tfrecord", "a.tfrecord");
+    garble("t/a.tfrecord", 14, 8);
+    expect_whole_again("from c");
+    flip_bit("t/a.tfrecord", 1);
+    expect_whole_again("from c");
+    cut_file("t/a.tfrecord", 301);
+    expect_whole_again("from c");
+    uint64_t first_size = 16 + ckpt_load_u64le(read_file("c/a.tfrecord").data);
+    cut_file("c/a.tfrecord", first_size);
+    cut_file("t/a.tfrecord", 301);
+    expect_left_alone("would lose data");
+}
+
+Test(repair_copies, a_lost_shard_comes_back_if_the_others_agree)
+{
+    const char *shard = "global_step5/zero_pp_rank_1_mp_rank_00_optim_states.pt";
+    const char *other = "global_step5/zero_pp_rank_0_mp_rank_00_optim_states.pt";
+    place("torch/good-zero2", "");
+    remove_path(text_of("t/%s", shard));
+    expect_whole_again("create");
+    remove_path(text_of("t/%s", shard));
+    copy_path(text_of("c/%s", shard), text_of("c/%s", other));
+    expect_left_alone("another save");
+}
+
+Test(repair_copies, nothing_is_written_without_a_checksum)
+{
+    place("hub/good-sharded", "");
+    cut_file("t/model-00002-of-00003.safetensors", 1000);
+    expect_left_alone("no checksum");
+    remove_path("t/model-00002-of-00003.safetensors");
+    expect_left_alone("no checksum");
+}
+
+Test(repair_copies, a_seal_proves_what_has_no_checksum_of_its_own)
+{
+    copy_sample("hub/good-sharded", "t");
+    write_text("t/docs/notes/empty", "");
+    write_text("t/docs/notes/text", "text");
+    SEAL("t");
+    copy_path("t", "c");
+    sound = state_of("t", STATE_OF_CONTENTS);
+    cut_file("t/model-00002-of-00003.safetensors", 1000);
+    remove_path("t/model-00001-of-00003.safetensors");
+    remove_path("t/docs");
+    flip_bit("t/config.json", 100);
+    expect_whole_again("create t/docs/notes/text");
+}
+
+Test(repair_copies, a_git_lfs_pointer_proves_its_file)
+{
+    const char *hash;
+    place("hub/good-model.safetensors", "m.safetensors");
+    cr_assert_eq(run_shell("sha256sum c/m.safetensors", &hash, NULL), 0);
+    write_text("t/m.safetensors",
+               text_of("version https://git-lfs.github.com/spec/v1\noid sha256:%.64s\nsize %" PRIu64
+                       "\n",
+                       hash, file_size("c/m.safetensors")));
+    expect_whole_again("from c");
+}
+
+Test(repair_copies, links_of_the_hub_cache_stay_links)
+{
+    const char *blob = "t/models--acme--tiny/blobs/"
+                       "39e460a0aa62ca2e9dc2c3e11c3077279c071d1aae056dc0bc639200aa8dbc7c";
+    place("hub/good-cache", "");
+    garble(blob, 3000, 10);
+    garble(text_of("c%s", blob + 1), 3200, 10);
+    expect_whole_again("model.safetensors: 10 bytes from c");
+    garble(text_of("c%s", blob + 1), 3200, 10);
+    remove_path(blob);
+    expect_whole_again("create");
+}
+
+Test(repair_copies, a_copy_may_be_a_file_a_prefix_or_a_folder_around_or_within)
+{
+    static const char *const pairs[][2] = {{"t/run/ckpt-1", "c/run/ckpt-1"},
+                                           {"t/run/ckpt-1", "c/run"},
+                                           {"t/run", "c"},
+                                           {"t", "c/run"},
+                                           {"t/run/" DATA, "c/run/" DATA}};
+    place("tensorflow/good-checkpoint", "run");
+    for (size_t i = 0; i < CKPT_COUNT(pairs); i++) {
+        flip_bit("t/run/" DATA, 500);
+        expect_mended(REPAIR(pairs[i][0], .from = {pairs[i][1]}), "1 byte");
+        expect_state("t", STATE_OF_CONTENTS, sound);
+    }
+    cr_assert(strstr(REPAIR("t", .from = {"nowhere"}).trouble, "nowhere: No such file"));
+}
+
+Test(repair_copies, wheels_mend_an_environment)
+{
+    copy_sample("python/good-pip", "env");
+    copy_sample("python/good-demo.whl", "wheels/demo-1.0-py3-none-any.whl");
+    write_text("wheels/broken-1.0-py3-none-any.whl", "PK");
+    sound = state_of("env", STATE_OF_CONTENTS);
+    cut_file(SITE "/demo/fast.abi3.so", 1000);
+    flip_bit(SITE "/demo/core.py", 5);
+    remove_path(SITE "/demo/tests");
+    repair_outcome outcome = REPAIR(SITE, .is_dry = true);
+    cr_assert(strstr(outcome.plan, "it takes its wheel"), "%s", outcome.plan);
+    expect_mended(REPAIR(SITE, .from = {"wheels"}), "from demo-1.0-py3-none-any.whl");
+    expect_state("env", STATE_OF_CONTENTS, sound);
+}
+
+Test(repair_copies, an_edited_package_file_takes_force)
+{
+    copy_sample("python/good-pip", "env");
+    copy_sample("python/good-demo.whl", "wheels/demo-1.0-py3-none-any.whl");
+    sound = state_of("env", STATE_OF_CONTENTS);
+    append_bytes(SITE "/demo/core.py", CKPT_LITERAL("patched = True\n"));
+    set_mtime(SITE "/demo/core.py", SAMPLE_TIME + 3600);
+    cr_assert_str_eq(REPAIR(SITE).plan, "");
+    expect_refused(REPAIR(SITE, .from = {"wheels"}), "edited on purpose");
+    expect_mended(REPAIR(SITE, .from = {"wheels"}, .flags = CKPT_REPAIR_FORCE), "core.py");
+    expect_state("env", STATE_OF_CONTENTS, sound);
+}

@@ -1,0 +1,10 @@
+/* Holds a copy against the checked files, and reports it as one more artifact. */
+#ifndef CKPT_UPLOAD_COMPARE_H
+#define CKPT_UPLOAD_COMPARE_H
+
+#include "upload/site.h"
+
+/* Fails the transfer if the copy differs or cannot be read. */
+void ckpt_compare_files(ckpt_site *site);
+
+#endif

@@ -1,0 +1,118 @@
+/* The one predicate before every upload: each artifact is usable, and free of inf and zeros. */
+#include "upload/changes.h"
+#include "upload/compare.h"
+
+static void deny(ckpt_artifact *artifact, ckpt_code code)
+{
+    CKPT_EACH (finding, &artifact->findings)
+        if (finding->code == code)
+            finding->is_denied |= finding->severity == CKPT_WARNING;
+    ckpt_artifact_settle(artifact);
+}
+
+/* Another uploader may go anywhere, and a mounted path may be a bucket. */
+static bool may_reach_gcs(const char *destination)
+{
+    return !destination || !strstr(destination, "://") || ckpt_text_starts(destination, "gs://");
+}
+
+/* The save is whole, and loads anywhere else. On GCS its loader would skip it, or even delete it.
+ */
+static void flag_absent_marker(ckpt_transfer *transfer, ckpt_artifact *save, const char *marker)
+{
+    ckpt_arena *arena = &transfer->report->arena;
+    ckpt_finding finding = {
+        .code = CKPT_UNFINISHED,
+        .severity = CKPT_WARNING,
+        .file = ckpt_arena_string(arena, marker),
+        .message = "without this file, its loader takes the save to be unfinished on GCS",
+        .next = ckpt_arena_printf(arena, "before it goes to GCS: touch -- %s",
+                                  ckpt_shell_quote(arena, marker)),
+        .offset = CKPT_UNKNOWN,
+        .length = CKPT_UNKNOWN};
+    ckpt_artifact_add_finding(transfer->report, save, &transfer->options, finding);
+    if (transfer->destination && ckpt_text_starts(transfer->destination, "gs://"))
+        deny(save, CKPT_UNFINISHED);
+}
+
+static void amend_report(ckpt_transfer *transfer)
+{
+    CKPT_EACH (artifact, &transfer->report->artifacts) {
+        deny(artifact, CKPT_INF);
+        deny(artifact, CKPT_ZEROS);
+        CKPT_EACH (marker, &transfer->absent_markers)
+            if (artifact->status <= CKPT_WELLFORMED && may_reach_gcs(transfer->destination) &&
+                ckpt_text_is(marker->artifact, artifact->path))
+                flag_absent_marker(transfer, artifact, marker->path);
+    }
+}
+
+static bool refuse(ckpt_transfer *transfer, ckpt_usability usability)
+{
+    bool is_unusable = usability == CKPT_UNUSABLE;
+    const char *reason = is_unusable ? "it is not usable" : "not all of it could be checked";
+    CKPT_EACH (artifact, &transfer->report->artifacts) {
+        const ckpt_finding *bar = ckpt_artifact_bar(artifact);
+        if (is_unusable && bar)
+            return ckpt_transfer_fail(transfer, CKPT_EXIT_REFUSED,
+                                      "%s did not pass the gate, because of `%s` in %s",
+                                      transfer->target, ckpt_code_name(bar->code), artifact->path);
+    }
+    return ckpt_transfer_fail(transfer, is_unusable ? CKPT_EXIT_REFUSED : CKPT_EXIT_TROUBLE,
+                              "%s did not pass the gate: %s", transfer->target, reason);
+}
+
+bool ckpt_gate_judge(ckpt_transfer *transfer)
+{
+    amend_report(transfer);
+    ckpt_usability usability = ckpt_report_usability(transfer->report);
+    const ckpt_transfer_file *unread;
+    if (usability != CKPT_USABLE)
+        return refuse(transfer, usability);
+    if (ckpt_transfer_count(transfer, CKPT_OUTCOME_FAILED, &unread))
+        return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s did not pass the gate: %s: %s",
+                                  transfer->target, unread->path, unread->message);
+    if (ckpt_transfer_count(transfer, CKPT_OUTCOME_PENDING, NULL) == 0)
+        return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE,
+                                  "%s did not pass the gate: it holds only leftovers",
+                                  transfer->target);
+    return ckpt_transfer_goes_on(transfer);
+}
+
+bool ckpt_gate_pass(ckpt_transfer *transfer)
+{
+    if (!ckpt_inventory_take(transfer))
+        return false;
+    if (ckpt_report_usability(transfer->report) == CKPT_USABLE)
+        ckpt_gate_weigh_saves(transfer);
+    return ckpt_transfer_goes_on(transfer) && ckpt_gate_judge(transfer);
+}
+
+/* What would make the confirmation fail should show before an upload of hours. */
+static void open_gate(ckpt_transfer *transfer, unsigned flags)
+{
+    (void)flags;
+    ckpt_site site;
+    if (ckpt_site_open(&site, transfer, false) && ckpt_gate_pass(transfer) &&
+        ckpt_site_address(&site))
+        ckpt_find_changes(&site);
+    ckpt_site_close(&site);
+}
+
+ckpt_error ckpt_gate(const ckpt_options *options, const char *target, const char *destination,
+                     ckpt_transfer **transfer)
+{
+    return ckpt_transfer_run(options, target, destination, open_gate, 0, transfer);
+}
+
+ckpt_error ckpt_gate_confirm(ckpt_transfer *transfer)
+{
+    if (!ckpt_transfer_goes_on(transfer))
+        return ckpt_transfer_error(transfer);
+    ckpt_site site;
+    if (ckpt_site_open(&site, transfer, false) && ckpt_site_address(&site) &&
+        ckpt_find_changes(&site) && transfer->destination)
+        ckpt_compare_files(&site);
+    ckpt_site_close(&site);
+    return ckpt_transfer_error(transfer);
+}

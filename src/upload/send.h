@@ -1,0 +1,16 @@
+/* The upload of one file. These are steps for ckpt_site_visit. */
+#ifndef CKPT_UPLOAD_SEND_H
+#define CKPT_UPLOAD_SEND_H
+
+#include "upload/site.h"
+
+/* Sends it in place of the version that was seen, and confirms it. A failure stops the site. */
+void ckpt_send(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file);
+
+/* Removes the object, if it is still the version that was seen. */
+void ckpt_send_remove(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file);
+
+/* Aborts this user's unfinished upload of the file, if nothing will resume it. */
+void ckpt_send_tidy(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file);
+
+#endif

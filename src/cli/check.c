@@ -1,0 +1,28 @@
+#include "cli/transfer.h"
+
+static int run(cli *command)
+{
+    if (cli_value(command, "against") && cli_value(command, "part"))
+        return cli_misuse(command, "--against cannot be split with --part");
+    if (cli_value(command, "against"))
+        return cli_compare(command, cli_value(command, "against"));
+    if (command->operand_count == 0 && !cli_value(command, "python"))
+        return cli_misuse(command, "name something to check");
+    if (cli_value(command, "part"))
+        return cli_check_part(command, cli_value(command, "part"));
+    ckpt_report *report = cli_check(command, command->operands, command->operand_count);
+    int status = report ? cli_print_report(command, report) : EXIT_TROUBLE;
+    ckpt_report_free(report);
+    return status;
+}
+
+static const cli_option options[] = {
+    {"python", "EXE", "check all that this interpreter would import", cli_add_rule,
+     CKPT_RULE_PYTHON, .value_is_optional = true},
+    {"against", "DIR", "compare the target with these local files, of which it is a copy"},
+    {"part", "I/N", "read share I of N, or auto, and report in JSON for merge"},
+    {NULL},
+};
+
+const cli_verb cli_verb_check = {
+    "check", "TARGET...", "verify files, checkpoint prefixes, folders and archives", options, run};

@@ -1,0 +1,77 @@
+/* --help. The shell completions read it too, so its headings and indents are theirs to rely on. */
+#include <string.h>
+
+#include "cli/cli.h"
+
+enum { WIDTH = 80 };
+
+static bool has_option(const cli_option *table, const char *name)
+{
+    for (; table && table->name; table++)
+        if (strcmp(table->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* A verb's own option hides a common one of the same name. */
+static void print_options(const cli_option *option, const cli_option *hiding)
+{
+    for (; option && option->name; option++) {
+        if (has_option(hiding, option->name))
+            continue;
+        char spelling[64];
+        const char *value = option->value ? option->value : "";
+        if (option->value_is_optional)
+            (void)snprintf(spelling, sizeof spelling, "--%s[=%s]", option->name, value);
+        else
+            (void)snprintf(spelling, sizeof spelling, "--%s%s%s", option->name, value[0] ? " " : "",
+                           value);
+        if (option->letter)
+            printf("  -%c, %-20s  %s\n", option->letter, spelling, option->help);
+        else
+            printf("      %-20s  %s\n", spelling, option->help);
+    }
+}
+
+static const char *code_name(size_t index)
+{
+    return ckpt_code_name((ckpt_code)index);
+}
+
+static void print_names(const char *heading, const char *(*name_at)(size_t))
+{
+    printf("\n%s:\n ", heading);
+    size_t column = 1;
+    for (size_t i = 0; name_at(i); i++) {
+        if (column + strlen(name_at(i)) >= WIDTH) {
+            printf("\n ");
+            column = 1;
+        }
+        column += printf(" %s", name_at(i));
+    }
+    printf("\n");
+}
+
+static void print_verbs(void)
+{
+    printf("Usage: ckptcheck [VERB] [OPTION]... TARGET...\n"
+           "Says whether machine-learning artifacts are whole, and names what is not.\n\nVerbs:\n");
+    for (const cli_verb *const *verb = cli_verbs; *verb; verb++)
+        printf("  %-8s %s\n", (*verb)->name, (*verb)->summary);
+}
+
+void cli_print_help(const cli_verb *verb)
+{
+    if (verb)
+        printf("Usage: ckptcheck %s [OPTION]... %s\nTo %s.\n", verb->name, verb->operands,
+               verb->summary);
+    else
+        print_verbs();
+    printf("\nOptions:\n");
+    const cli_option *own = (verb ? verb : cli_verbs[0])->options;
+    print_options(own, NULL);
+    print_options(cli_common_options, own);
+    print_names("Formats", ckpt_format_name);
+    print_names("Codes", code_name);
+    printf("\nExit status: 0 sound, 1 damaged, 2 could not check. See ckptcheck(1).\n");
+}

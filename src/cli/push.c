@@ -1,0 +1,41 @@
+#include <signal.h>
+
+#include "cli/signals.h"
+#include "cli/transfer.h"
+
+static int run(cli *command)
+{
+    if (command->operand_count != 2)
+        return cli_misuse(command, "name one file, prefix or folder, and then a URL");
+    if (!cli_suits_gate(command))
+        return EXIT_TROUBLE;
+    ckpt_transfer *transfer;
+    /* The first signal lets unfinished uploads be aborted; a second one does not wait for that. */
+    cli_catch_signals((int)SA_RESETHAND);
+    cli_progress_start(command);
+    ckpt_error error = ckpt_push(command->options, command->operands[0], command->operands[1],
+                                 cli_value(command, "force") ? CKPT_PUSH_FORCE : 0, &transfer);
+    cli_progress_clear(command);
+    if (error == CKPT_ERROR_CANCELLED) {
+        cli_complain("interrupted; another push skips the files that have arrived");
+        return EXIT_SIGNALLED + cli_caught_signal;
+    }
+    if (error) {
+        cli_complain("%s", ckpt_error_text(error));
+        return EXIT_TROUBLE;
+    }
+    cli_print_gate(command, transfer);
+    cli_print_files(command, transfer, true);
+    int status = cli_end_transfer(command, transfer);
+    ckpt_transfer_free(transfer);
+    return status;
+}
+
+static const cli_option options[] = {
+    {"force", NULL, "replace objects that differ, removing their index or marker first"},
+    {"deep", NULL, "read back what is in the bucket", cli_set_flag, CKPT_FLAG_DEEP},
+    {NULL},
+};
+
+const cli_verb cli_verb_push = {"push", "TARGET URL", "upload, gated, and confirmed by the bucket",
+                                options, run};

@@ -1,0 +1,215 @@
+/* The report for people: problems first, then one summary line. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "cli/cli.h"
+
+enum { CODE_WIDTH = 13 };
+
+ckpt_report *cli_check(cli *command, const char *const *targets, size_t count)
+{
+    ckpt_report *report;
+    cli_progress_start(command);
+    ckpt_error error = ckpt_check(command->options, targets, count, &report);
+    cli_progress_clear(command);
+    if (error)
+        cli_complain("%s", ckpt_error_text(error));
+    return report;
+}
+
+static bool is_shown(const cli *command, const ckpt_finding *finding)
+{
+    ckpt_severity least = cli_value(command, "verbose") ? CKPT_NOTE : CKPT_WARNING;
+    if (cli_value(command, "quiet"))
+        least = CKPT_TROUBLE;
+    return ckpt_finding_severity(finding) >= least || ckpt_finding_is_denied(finding);
+}
+
+/* The finding's file without what the artifact's line has said already; "" if that is all. */
+static const char *short_name(const char *file, const char *artifact)
+{
+    size_t size = strlen(artifact);
+    if (!file || strcmp(file, artifact) == 0)
+        return "";
+    if (strncmp(file, artifact, size) == 0 && file[size] == '/')
+        return file + size + 1;
+    if (strncmp(file, artifact, size) == 0 && strncmp(file + size, "!/", 2) == 0)
+        return file + size + 2;
+    const char *slash = strrchr(artifact, '/');
+    size = slash ? (size_t)(slash - artifact) + 1 : 0;
+    return strncmp(file, artifact, size) == 0 ? file + size : file;
+}
+
+static void print_finding(const cli *command, const ckpt_artifact *artifact,
+                          const ckpt_finding *finding)
+{
+    const char *file = short_name(ckpt_finding_file(finding), ckpt_artifact_path(artifact));
+    const char *item = ckpt_finding_item(finding);
+    const char *message = ckpt_finding_message(finding);
+    ckpt_code code = ckpt_finding_code(finding);
+    bool denied = ckpt_finding_is_denied(finding);
+    printf("  ");
+    cli_print_label(command, ckpt_code_name(code), CODE_WIDTH,
+                    denied ? CKPT_ERROR : ckpt_finding_severity(finding));
+    if (!item || (code == CKPT_TRUNCATED && strstr(message, item)))
+        item = "";
+    cli_print(stdout, "%s%s%s", file, file[0] && item[0] ? ", " : "", item);
+    bool placed = file[0] || item[0];
+    if (ckpt_finding_offset(finding) != CKPT_NO_NUMBER && code == CKPT_MALFORMED) {
+        printf("%sat byte %" PRIu64, placed ? ", " : "", ckpt_finding_offset(finding));
+        placed = true;
+    }
+    cli_print(stdout, "%s%s%s\n", placed ? ": " : "", message, denied ? " (denied)" : "");
+}
+
+/* Each different next step once. */
+static void print_next_steps(const cli *command, const ckpt_artifact *artifact)
+{
+    const ckpt_finding *finding;
+    for (size_t i = 0; (finding = ckpt_artifact_finding(artifact, i)); i++) {
+        const char *next = is_shown(command, finding) ? ckpt_finding_next(finding) : NULL;
+        for (size_t before = 0; next && before < i; before++) {
+            const char *earlier = ckpt_finding_next(ckpt_artifact_finding(artifact, before));
+            next = earlier && strcmp(earlier, next) == 0 ? NULL : next;
+        }
+        if (next)
+            cli_print(stdout, "  %-*s%s\n", CODE_WIDTH, "next", next);
+    }
+}
+
+void cli_print_artifact(const cli *command, const ckpt_artifact *artifact)
+{
+    static const ckpt_severity colours[] = {
+        [CKPT_DAMAGED] = CKPT_ERROR, [CKPT_UNCHECKED] = CKPT_TROUBLE};
+    ckpt_status status = ckpt_artifact_status(artifact);
+    const char *writer = ckpt_artifact_written_by(artifact);
+    cli_print_label(command, ckpt_status_name(status), CLI_STATUS_WIDTH, colours[status]);
+    cli_print(stdout, "%s  %s%s%s\n", ckpt_artifact_path(artifact),
+              ckpt_artifact_description(artifact), writer ? ", written by " : "",
+              writer ? writer : "");
+    const ckpt_finding *finding;
+    for (size_t i = 0; (finding = ckpt_artifact_finding(artifact, i)); i++)
+        if (is_shown(command, finding))
+            print_finding(command, artifact, finding);
+    if (ckpt_artifact_reason(artifact) && status <= CKPT_WELLFORMED)
+        cli_print(stdout, "  %-*s%s\n", CODE_WIDTH, "reason", ckpt_artifact_reason(artifact));
+    print_next_steps(command, artifact);
+}
+
+enum { RANK_DAMAGED, RANK_DOUBTFUL, RANK_SOUND, RANK_UNSHOWN };
+
+static int rank_of(const cli *command, const ckpt_artifact *artifact)
+{
+    const ckpt_finding *finding;
+    if (ckpt_artifact_status(artifact) == CKPT_DAMAGED)
+        return RANK_DAMAGED;
+    for (size_t i = 0; (finding = ckpt_artifact_finding(artifact, i)); i++)
+        if (is_shown(command, finding) &&
+            (ckpt_finding_severity(finding) > CKPT_NOTE || ckpt_finding_is_denied(finding)))
+            return RANK_DOUBTFUL;
+    bool asked = cli_value(command, "verbose") || ckpt_artifact_is_target(artifact);
+    return asked && !cli_value(command, "quiet") ? RANK_SOUND : RANK_UNSHOWN;
+}
+
+void cli_print_tally(uint64_t count, const char *what, const char **separator)
+{
+    char spelled[CKPT_SPELLING_SIZE];
+    if (count == 0)
+        return;
+    printf("%s%s %s", *separator, ckpt_spell_count(count, spelled), what);
+    *separator = ", ";
+}
+
+static void print_summary(const cli *command, const ckpt_report *report)
+{
+    uint64_t size = 0;
+    size_t count = 0;
+    size_t unrecognised = 0;
+    for (; ckpt_report_artifact(report, count); count++)
+        size += ckpt_artifact_size(ckpt_report_artifact(report, count));
+    while (ckpt_report_unrecognised(report, unrecognised))
+        unrecognised++;
+    if (count + unrecognised == 0)
+        return;
+    char spelled[2][CKPT_SPELLING_SIZE];
+    printf("%s artifact%s, %s in %.1f s", ckpt_spell_count(count, spelled[0]),
+           count == 1 ? "" : "s", ckpt_spell_size(size, spelled[1]),
+           cli_seconds() - command->started);
+    const char *separator = ": ";
+    for (ckpt_status status = 0; ckpt_status_name(status); status++)
+        cli_print_tally(ckpt_report_count(report, status), ckpt_status_name(status), &separator);
+    separator = count ? "; " : ": ";
+    uint64_t matched = ckpt_report_hashes_matched(report);
+    cli_print_tally(matched, matched == 1 ? "file matched its hash" : "files matched their hashes",
+                    &separator);
+    cli_print_tally(unrecognised, unrecognised == 1 ? "file unrecognised" : "files unrecognised",
+                    &separator);
+    char reading[CLI_READING_SIZE];
+    if (cli_spell_reading(command, report, reading))
+        printf("; %s", reading);
+    const char *advice = ckpt_report_advice(report);
+    cli_print(stdout, "%s%s\n", advice ? "; next: " : "", advice ? advice : "");
+}
+
+static void print_text(const cli *command, const ckpt_report *report)
+{
+    const ckpt_artifact *artifact;
+    for (int rank = 0; rank < RANK_UNSHOWN; rank++)
+        for (size_t i = 0; (artifact = ckpt_report_artifact(report, i)); i++)
+            if (rank_of(command, artifact) == rank)
+                cli_print_artifact(command, artifact);
+    if (cli_value(command, "quiet"))
+        return;
+    for (size_t i = 0; cli_value(command, "verbose") && ckpt_report_unrecognised(report, i); i++)
+        cli_print(stdout, "unrecognised %s\n", ckpt_report_unrecognised(report, i));
+    print_summary(command, report);
+}
+
+static const ckpt_finding *gravest_finding(const ckpt_report *report)
+{
+    const ckpt_finding *gravest = NULL;
+    const ckpt_artifact *artifact;
+    for (size_t i = 0; (artifact = ckpt_report_artifact(report, i)); i++) {
+        const ckpt_finding *first = ckpt_artifact_finding(artifact, 0);
+        if (first && !ckpt_artifact_is_usable(artifact) &&
+            (!gravest || ckpt_finding_severity(first) > ckpt_finding_severity(gravest)))
+            gravest = first;
+    }
+    return gravest;
+}
+
+void cli_explain_save(const char *action, const char *path, const ckpt_report *report)
+{
+    const ckpt_finding *finding = gravest_finding(report);
+    const char *complaint = ckpt_report_complaint(report, 0);
+    if (!finding) {
+        cli_complain("%s %s: %s", action, path, complaint ? complaint : "nothing could be checked");
+        return;
+    }
+    const char *file = short_name(ckpt_finding_file(finding), path);
+    const char *item = ckpt_finding_item(finding);
+    cli_complain("%s %s: %s: %s%s%s%s%s", action, path, ckpt_code_name(ckpt_finding_code(finding)),
+                 file, file[0] ? ": " : "", item ? item : "", item ? ": " : "",
+                 ckpt_finding_message(finding));
+}
+
+void cli_print_remarks(const ckpt_report *report, size_t first_notice)
+{
+    for (size_t i = first_notice; ckpt_report_notice(report, i); i++)
+        cli_complain("%s", ckpt_report_notice(report, i));
+    for (size_t i = 0; ckpt_report_complaint(report, i); i++)
+        cli_complain("%s", ckpt_report_complaint(report, i));
+}
+
+int cli_print_report(const cli *command, const ckpt_report *report)
+{
+    int status = ckpt_report_exit_status(report);
+    if (!cli_value(command, "json")) {
+        print_text(command, report);
+    } else if (ckpt_report_write_json(report, cli_write, stdout) == CKPT_ERROR_MEMORY) {
+        cli_complain("%s", ckpt_error_text(CKPT_ERROR_MEMORY));
+        status = status == EXIT_SOUND ? EXIT_TROUBLE : status;
+    }
+    cli_print_remarks(report, 0);
+    return status;
+}

@@ -1,0 +1,106 @@
+"""For Lightning: `Trainer(callbacks=[ckptcheck.lightning.CheckSaves()])`."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+import threading
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from . import _files
+from ._guard import Guard, GuardOptions, Landing, for_every_rank, normalised
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+# Lightning is published under two names, whose classes differ.
+if "lightning" in sys.modules or (
+    "pytorch_lightning" not in sys.modules and importlib.util.find_spec("lightning")
+):
+    from lightning.pytorch import Callback
+else:
+    from pytorch_lightning import Callback  # type: ignore[no-redef]
+
+
+class _Interception:
+    """Stands in for the two methods of a strategy through which every save and deletion goes.
+
+    Lightning has no hook between the two, and calls a callback before it writes.
+    """
+
+    def __init__(self, strategy: Any, guard: Guard) -> None:
+        self._strategy, self._guard = strategy, guard
+        self._save, self._remove = strategy.save_checkpoint, strategy.remove_checkpoint
+        strategy.save_checkpoint, strategy.remove_checkpoint = self.save, self.remove
+        self._lock = threading.Lock()
+        self._is_newest_usable = True
+        self._doomed: set[str] = set()
+        self._rejected: set[str] = set()
+
+    def end(self) -> None:
+        del self._strategy.save_checkpoint, self._strategy.remove_checkpoint
+
+    def save(self, checkpoint: Any, filepath: Any, *arguments: Any, **options: Any) -> None:
+        self._guard.wait()
+        path = normalised(filepath)
+        self._is_newest_usable = False
+        self._doomed.discard(path)
+        landing = Landing(path, self._guard.ranks(), accepted=partial(self._accept, path))
+        landing.rejected = partial(self._reject, landing)
+        # Loggers and links expect a new save under its own name at once.
+        with self._guard.writing(landing, aside=os.path.lexists(path)) as destination:
+            self._save(checkpoint, destination, *arguments, **options)
+            # AsyncCheckpointIO has one thread, so this ends after the write.
+            if writer := getattr(self._strategy.checkpoint_io, "_executor", None):
+                landing.written = writer.submit(int).result
+
+    def remove(self, filepath: Any) -> None:
+        with self._lock:
+            self._doomed.add(normalised(filepath))
+            if self._is_newest_usable:
+                self._sweep()
+
+    def _accept(self, path: str) -> None:
+        with self._lock:
+            self._is_newest_usable = True
+            self._rejected.discard(path)
+            self._sweep()
+
+    def _reject(self, landing: Landing) -> None:
+        if not landing.aside:
+            self._rejected.add(landing.path)
+
+    def _sweep(self) -> None:
+        for path in self._doomed - self._rejected:
+            self._remove(path)
+            _files.discard_seal(path)
+        self._doomed.clear()
+
+
+class CheckSaves(Callback):
+    """Checks every checkpoint that a Trainer saves, before it replaces or deletes another."""
+
+    def __init__(self, **options: Unpack[GuardOptions]) -> None:
+        self.guard = for_every_rank(options)
+        self._interception: _Interception | None = None
+
+    def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
+        self._end_interception()  # After an error, Lightning calls no teardown.
+        self._interception = _Interception(trainer.strategy, self.guard)
+
+    def on_fit_end(self, trainer: Any, pl_module: Any) -> None:
+        self.guard.wait()
+
+    def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
+        self.guard.join()
+
+    def teardown(self, trainer: Any, pl_module: Any, stage: str) -> None:
+        self._end_interception()
+        self.guard.wait()
+
+    def _end_interception(self) -> None:
+        if self._interception:
+            self._interception.end()
+        self._interception = None

@@ -1,0 +1,66 @@
+"""ckptcheck.tensorflow around a real CheckpointManager."""
+
+import os
+
+import pytest
+import tensorflow as tf
+from training import cut, names, tensorflow_manager
+
+import ckptcheck
+
+
+def checked(**options):
+    return ckptcheck.tensorflow.CheckedManager(tensorflow_manager("run"), **options)
+
+
+def prefixes():
+    return [name.removesuffix(".index") for name in names("run") if name.endswith(".index")]
+
+
+def test_sound_saves_rotate_with_their_seals(background):
+    manager = checked(background=background, seal={"parity": 5})
+    assert [manager.save() for _ in range(3)] == ["run/ckpt-1", "run/ckpt-2", "run/ckpt-3"]
+    assert manager.checkpoints == [manager.restore_or_initialize()] == ["run/ckpt-3"]
+    manager.sync()
+    assert {name.partition(".")[0] for name in names("run")} == {"checkpoint", "ckpt-3"}
+    assert "ckpt-3.seal" in names("run") and ckptcheck.check("run").usable
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_cut_save_is_not_listed_and_deletes_nothing(background, is_async):
+    manager = checked(background=background)
+
+    def save(*callbacks):
+        options = tf.train.CheckpointOptions(
+            enable_async=is_async, experimental_write_callbacks=list(callbacks)
+        )
+        manager.save(options=options)
+        manager.sync()
+
+    save()
+    with pytest.raises(ckptcheck.DamageError, match="truncated: .*ckpt-2.data"):
+        save(lambda prefix: cut(f"{prefix}.data-00000-of-00001"))
+    assert prefixes() == ["ckpt-1", "ckpt-2"] and tf.train.latest_checkpoint("run") == "run/ckpt-1"
+    save()
+    assert prefixes() == ["ckpt-2", "ckpt-3"] and manager.latest_checkpoint == "run/ckpt-3"
+
+
+def test_a_run_of_nan_never_rotates_the_good_save_away():
+    manager = checked(on_unusable="warn")
+    manager.save()
+    manager.checkpoint.kernel.assign(tf.fill((8, 8), float("nan")))
+    for _ in range(3):
+        manager.save()
+    assert manager.restore_or_initialize() == ckptcheck.latest("run").path == "run/ckpt-1"
+    assert float(tf.reduce_sum(manager.checkpoint.kernel)) == 64
+
+
+def test_the_interval_is_the_managers():
+    step = tf.Variable(0)
+    plain, inner = (tensorflow_manager(f, step_counter=step, checkpoint_interval=3) for f in "ab")
+    manager = ckptcheck.tensorflow.CheckedManager(inner)
+    for value, check_interval in [(0, True), (0, False), (2, True), (2, False), (5, True)]:
+        step.assign(value)
+        theirs, ours = (m.save(step, check_interval) for m in (plain, manager))
+        assert os.path.basename(theirs or "") == os.path.basename(ours or "")
+    assert names("a") == names("b")

@@ -1,0 +1,75 @@
+"""ckptcheck.push, and a Guard that pushes, against MinIO."""
+
+import dataclasses
+import os
+from pathlib import Path
+
+import numpy
+import pytest
+
+import ckptcheck
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(path, value):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    numpy.savez(path, kernel=numpy.full(100, value, "float32"))
+
+
+def test_a_push_tells_what_became_of_each_file(bucket):
+    write("run/a.npz", 1)
+    transfer = ckptcheck.push("run", f"{bucket.url}/run")
+    transfer.raise_for_damage()
+    (file,) = dataclasses.asdict(transfer)["files"]
+    assert (file["outcome"], file["destination"]) == ("uploaded", f"{bucket.url}/run/a.npz")
+    assert str(ckptcheck.push("run", f"{bucket.url}/run")) == "1 identical"
+    (artifact,) = ckptcheck.check(f"{bucket.url}/run", deep=True).artifacts
+    assert (artifact.status, artifact.values) == ("verified", "scanned")
+
+
+def test_a_conflict_takes_force_and_a_bad_value_is_refused(bucket):
+    write("a.npz", 1)
+    assert ckptcheck.push("a.npz", bucket.url)
+    write("a.npz", 2)
+    with pytest.raises(ckptcheck.Error, match="different a.npz"):
+        ckptcheck.push("a.npz", bucket.url).raise_for_damage()
+    assert ckptcheck.push("a.npz", bucket.url, force=True)
+    good = Path("a.npz").read_bytes()
+    write("a.npz", numpy.inf)
+    with pytest.raises(ckptcheck.DamageError, match="inf: a.npz"):
+        ckptcheck.push("a.npz", bucket.url, force=True).raise_for_damage()
+    assert bucket.read("a.npz") == good
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_a_guard_pushes_each_usable_save_with_its_seal(bucket, background):
+    errors = []
+    options = {"seal": True, "background": background, "on_unusable": errors.append}
+    with ckptcheck.Guard(push=f"{bucket.url}/run/", **options) as guard:
+        for value in (1, 2, numpy.nan):
+            with guard.saving("run/last.npz") as aside:
+                write(aside, value)
+        with guard.saving("run/step_1") as aside:
+            write(f"{aside}/model.npz", 1)
+    names = ["last.npz", "last.npz.seal", "step_1/ckptcheck.seal", "step_1/model.npz"]
+    assert bucket.keys() == [f"run/{name}" for name in names]
+    assert all(bucket.read(key) == Path(key).read_bytes() for key in bucket.keys())  # noqa: SIM118
+    assert [error.report.problems[0].code for error in errors] == ["nan"]
+
+
+def test_a_save_that_cannot_be_pushed_raises_and_stays(bucket):
+    failure = pytest.raises(ckptcheck.IncompleteError, match=f"{bucket.name}-absent")
+    with failure, ckptcheck.saving("run/a.npz", push=f"{bucket.url}-absent") as aside:
+        write(aside, 1)
+    assert os.listdir("run") == ["a.npz"]
+
+
+def test_a_save_in_a_bucket_is_searched_for_nan(bucket):
+    write("a.npz", numpy.nan)
+    bucket.client.upload_file("a.npz", bucket.name, "a.npz")
+    with pytest.raises(ckptcheck.DamageError, match="nan: "):
+        ckptcheck.Guard().check(f"{bucket.url}/a.npz")

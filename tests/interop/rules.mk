@@ -1,0 +1,41 @@
+# Tests and benchmarks against the real writers, loaders and servers.
+
+.PHONY: interop interop-remote bench deps-interop deps-bench
+
+VENV ?= build/venv
+REMOTE_VENV ?= build/remote-venv
+SERVERS ?= build/servers
+INTEROP_PACKAGES := python3-venv awscli rclone git-lfs zstd pypy3 iproute2 mpich openmpi-bin munge \
+	slurmctld slurmd slurm-client
+BENCH_PACKAGES := python3-venv awscli rclone hyperfine b3sum time zstd
+WITH_SERVERS = $(WITH_BUILD) PATH="$$PATH:$(abspath $(SERVERS))/bin"
+
+$(VENV)/.ready: tests/interop/requirements.txt tests/interop/remote/requirements.txt
+$(REMOTE_VENV)/.ready: tests/interop/remote/requirements.txt
+$(VENV)/.ready $(REMOTE_VENV)/.ready:
+	python3 -m venv $(@D) && $(@D)/bin/pip install -q $(addprefix -r ,$^) && touch $@
+
+$(SERVERS)/bin/minio:
+	@command -v micromamba >/dev/null || { echo "MinIO is installed with micromamba: get that first"; false; }
+	micromamba create -q -y -p $(abspath $(SERVERS)) -c conda-forge minio-server
+
+interop: all $(VENV)/.ready $(SERVERS)/bin/minio
+	$(WITH_SERVERS) $(VENV)/bin/python -m pytest tests/interop $(if $(FILTER),-k '$(FILTER)')
+
+# Without the test of other uploaders, which are not installed for it.
+interop-remote: all $(REMOTE_VENV)/.ready $(SERVERS)/bin/minio
+	$(WITH_SERVERS) $(REMOTE_VENV)/bin/python -m pytest tests/interop/remote -k 'not real_uploaders'
+
+$(BUILD)/floor: tests/bench/floor.c
+	$(CC) $(REQUIRED) -O3 -march=native $< $$($(PKG_CONFIG) --libs libisal) -o $@
+
+lint-c: $(BUILD)/tidy/tests/bench/floor.ok
+
+bench: all $(BUILD)/floor $(VENV)/.ready $(SERVERS)/bin/minio
+	$(WITH_SERVERS) $(VENV)/bin/python tests/bench/run.py $(FILTER)
+
+deps-interop:
+	@$(call apt_install,$(INTEROP_PACKAGES))
+
+deps-bench:
+	@$(call apt_install,$(BENCH_PACKAGES))

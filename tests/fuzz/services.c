@@ -1,0 +1,179 @@
+/* The actions whose files are the replies of a service (see script.h), or a user's credentials. */
+#include <curl/curl.h>
+
+#include "fuzz/actions.h"
+#include "fuzz/script.h"
+#include "net/encoding.h"
+#include "net/url.h"
+#include "store/remote/gcs/credentials.h"
+#include "store/remote/gcs/replies.h"
+#include "store/remote/hub/hub.h"
+#include "store/remote/remote.h"
+#include "store/remote/s3/providers.h"
+
+/* Nothing is ever sent there. */
+#define ENDPOINT "http://127.0.0.1:1"
+
+static void start(const fuzz_run *run)
+{
+    static const char *const variables[][2] = {{"AWS_ENDPOINT_URL_S3", ENDPOINT},
+                                               {"AWS_ACCESS_KEY_ID", "dummy"},
+                                               {"AWS_SECRET_ACCESS_KEY", "dummy"},
+                                               {"AWS_CONFIG_FILE", "/dev/null"},
+                                               {"AWS_SHARED_CREDENTIALS_FILE", "/dev/null"},
+                                               {"AWS_PROFILE", ""},
+                                               {"AWS_EC2_METADATA_DISABLED", "true"},
+                                               {"STORAGE_EMULATOR_HOST", ENDPOINT},
+                                               {"NO_GCE_CHECK", "true"},
+                                               {"HF_ENDPOINT", ENDPOINT},
+                                               {"HF_TOKEN", "dummy"},
+                                               {"CKPTCHECK_HTTP_ATTEMPTS", "1"}};
+    static bool is_set_up;
+    for (size_t i = 0; !is_set_up && i < CKPT_COUNT(variables); i++)
+        FUZZ_REQUIRE(setenv(variables[i][0], variables[i][1], true) == 0);
+    FUZZ_REQUIRE(is_set_up || curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
+    is_set_up = true;
+    fuzz_script_start(run->input);
+}
+
+static void check_url(const fuzz_run *run, const char *url)
+{
+    start(run);
+    run->options->flags[CKPT_FLAG_LISTINGS] = true;
+    fuzz_check(run, url);
+    fuzz_script_stop();
+    /* Failing, a request is repeated or left out, and then gets another reply than before. */
+    run->outcome->exit_status = -1;
+}
+
+static void in_turn(void *context, size_t count, void (*step)(void *, size_t), void *argument)
+{
+    (void)context;
+    for (size_t i = 0; i < count; i++)
+        step(argument, i);
+}
+
+typedef struct {
+    ckpt_arena *arena;
+    const char *ticket;
+} ticket_holder;
+
+static void keep_ticket(void *context, const char *ticket)
+{
+    ticket_holder *holder = context;
+    holder->ticket = ckpt_arena_string(holder->arena, ticket);
+}
+
+static ckpt_sums sums_of(ckpt_bytes bytes)
+{
+    return (ckpt_sums){true,
+                       true,
+                       true,
+                       ckpt_crc_update(CKPT_CRC32, 0, bytes),
+                       ckpt_crc32c(0, bytes),
+                       ckpt_crc64_update(0, bytes)};
+}
+
+/* An upload in two parts; if it is left open, it is resumed and then given up. */
+static void upload(const fuzz_run *run, const char *url)
+{
+    start(run);
+    ckpt_mishap mishap = {0};
+    const char *key;
+    ckpt_service_settings settings = {.heap = run->options->heap, .writes = true};
+    ckpt_service *service = ckpt_service_open(url, &settings, &key, &mishap);
+    ticket_holder holder = {run->arena};
+    const ckpt_sums parts[] = {sums_of(CKPT_LITERAL("ab")), sums_of(CKPT_LITERAL("c"))};
+    ckpt_parcel parcel = {.key = key,
+                          .body = {.bytes = CKPT_LITERAL("abc"), .size = 3},
+                          .sums = sums_of(CKPT_LITERAL("abc")),
+                          .parts = parts,
+                          .part_size = 2,
+                          .preferred = CKPT_CRC32C,
+                          .in_parallel = in_turn,
+                          .keep_ticket = keep_ticket,
+                          .context = &holder};
+    ckpt_arena arena;
+    ckpt_arena_init(&arena, settings.heap, CKPT_UNKNOWN);
+    for (int round = 0; service && round < 2 && (round == 0 || holder.ticket); round++) {
+        parcel.ticket = holder.ticket;
+        mishap = (ckpt_mishap){0};
+        FUZZ_REQUIRE(service->put(service, &arena, &parcel, &mishap) || mishap.error);
+    }
+    if (service && holder.ticket)
+        service->abort(service, &arena, key, holder.ticket, &(ckpt_mishap){0});
+    ckpt_arena_release(&arena);
+    if (service)
+        service->free(service);
+    fuzz_script_stop();
+}
+
+static void s3(const fuzz_run *run)
+{
+    check_url(run, "s3://bucket/");
+}
+
+static void gcs(const fuzz_run *run)
+{
+    check_url(run, "gs://bucket/");
+}
+
+static void hub(const fuzz_run *run)
+{
+    check_url(run, "hf://org/name");
+}
+
+static void web(const fuzz_run *run)
+{
+    check_url(run, ENDPOINT "/m");
+}
+
+static void s3_upload(const fuzz_run *run)
+{
+    upload(run, "s3://bucket/m");
+}
+
+static void gcs_upload(const fuzz_run *run)
+{
+    upload(run, "gs://bucket/m");
+}
+
+/* All that is parsed on the way to a request: URLs, settings, and the replies that bring keys. */
+static void credentials(const fuzz_run *run)
+{
+    ckpt_arena *arena = run->arena;
+    const char *text = ckpt_arena_text(arena, run->bytes);
+    ckpt_aws_parse_file(arena, run->bytes);
+    ckpt_aws_split_words(arena, text);
+    ckpt_aws_trusts_container_url(text);
+    ckpt_url_resolve(arena, ENDPOINT "/a/b", ckpt_target_shown(arena, text));
+    ckpt_time_from_iso(text);
+    ckpt_time_from_http(text);
+    ckpt_s3_keys keys = {0};
+    ckpt_gcs_token token;
+    ckpt_gcs_credentials found = {0};
+    ckpt_hub_address address;
+    ckpt_mishap mishap = {0};
+    if (ckpt_aws_parse_json_keys(arena, run->bytes, &keys) ||
+        ckpt_aws_parse_role_keys(arena, run->bytes, &keys))
+        FUZZ_REQUIRE(keys.id && keys.secret && !strpbrk(keys.id, "\r\n"));
+    if (ckpt_gcs_parse_token(arena, run->bytes, &token))
+        FUZZ_REQUIRE(!strpbrk(token.text, "\r\n"));
+    if (ckpt_is_url(text) && ckpt_hub_parse_url(arena, text, &address))
+        FUZZ_REQUIRE(address.repository && address.revision && address.key);
+    FUZZ_REQUIRE(ckpt_gcs_parse_credentials(arena, run->bytes, "file", &found, &mishap) ||
+                 mishap.error);
+    FUZZ_REQUIRE(
+        !strcmp(ckpt_url_unescape(arena, ckpt_bytes_of(ckpt_url_escape(arena, text))), text));
+}
+
+const fuzz_action fuzz_services[] = {
+    {"s3", s3},
+    {"s3-upload", s3_upload},
+    {"gcs", gcs},
+    {"gcs-upload", gcs_upload},
+    {"hub", hub},
+    {"web", web},
+    {"credentials", credentials},
+    {NULL},
+};

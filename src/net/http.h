@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     int status;
     const char *url;      /* that gave this answer, after any redirects */
-    ckpt_headers headers; /* with names in lower case */
+    ckpt_headers headers; /* for ckpt_reply_header, since names come in any case */
     ckpt_bytes body;      /* followed by a NUL, unless it went into the request's buffer */
     bool has_more;        /* than that buffer holds */
 } ckpt_reply;

@@ -24,6 +24,42 @@ bool ckpt_mishap_no_memory(ckpt_mishap *mishap)
     return ckpt_mishap_set(mishap, ENOMEM, "out of memory");
 }
 
+/* A line that begins with a blank continues the one before (RFC 9112, section 5.2). */
+static ckpt_bytes take_field(ckpt_bytes *rest)
+{
+    ckpt_bytes field = ckpt_bytes_split(rest, '\n');
+    if (field.size == 0 || ckpt_bytes_is(field, "\r"))
+        return (ckpt_bytes){0};
+    while (rest->size && (rest->data[0] == ' ' || rest->data[0] == '\t'))
+        field.size += 1 + ckpt_bytes_split(rest, '\n').size;
+    return field;
+}
+
+static const char *on_one_line(ckpt_arena *arena, ckpt_bytes text)
+{
+    text = ckpt_bytes_trim(text);
+    uint8_t *line = ckpt_arena_array(arena, text.size + 1, 1);
+    for (size_t i = 0; line && i < text.size; i++)
+        line[i] =
+            !text.data[i] || text.data[i] == '\r' || text.data[i] == '\n' ? ' ' : text.data[i];
+    return line ? (const char *)line : "";
+}
+
+ckpt_bytes ckpt_reply_parse_head(ckpt_arena *arena, ckpt_bytes text, ckpt_reply *reply)
+{
+    ckpt_bytes line = ckpt_bytes_split(&text, '\n');
+    ckpt_bytes_split(&line, ' ');
+    uint64_t status = 0;
+    bool has_status = ckpt_bytes_decimal(ckpt_bytes_first(ckpt_bytes_trim(line), 3), &status);
+    reply->status = has_status ? (int)status : 0;
+    reply->headers = (ckpt_headers){0};
+    for (ckpt_bytes field; (field = take_field(&text)).size;) {
+        const char *name = on_one_line(arena, ckpt_bytes_split(&field, ':'));
+        (void)CKPT_PUSH(arena, &reply->headers, (ckpt_header){name, on_one_line(arena, field)});
+    }
+    return text;
+}
+
 const char *ckpt_reply_header(const ckpt_reply *reply, const char *name)
 {
     CKPT_EACH (header, &reply->headers)

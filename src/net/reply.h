@@ -4,6 +4,9 @@
 
 #include "net/http.h"
 
+/* Sets status and headers from the lines up to the first empty one, and returns what follows. */
+ckpt_bytes ckpt_reply_parse_head(ckpt_arena *arena, ckpt_bytes text, ckpt_reply *reply);
+
 /* False unless the header is there and holds only digits. */
 CKPT_MUST_USE bool ckpt_reply_number(const ckpt_reply *reply, const char *name, uint64_t *number);
 

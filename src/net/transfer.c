@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "ckptcheck.h"
 #include "net/encoding.h"
+#include "net/reply.h"
 #include "net/url.h"
 
 #define MOST_BODY (32 * CKPT_MIB)
@@ -21,7 +22,7 @@ typedef struct {
     ckpt_arena *arena;
     ckpt_reply *reply;
     ckpt_mishap mishap; /* why a callback ended it */
-    ckpt_buffer body;
+    ckpt_buffer head, body;
     uint64_t header_bytes, position; /* the second is in the request's body */
     uint64_t moved;                  /* in either direction */
     char detail[CURL_ERROR_SIZE];
@@ -53,32 +54,30 @@ static void count_received(exchange *work, size_t size)
     *work->transfer->received += size;
 }
 
-static bool add_header(exchange *work, ckpt_bytes line)
+static bool has_final_head(const ckpt_reply *reply)
 {
-    ckpt_bytes name = ckpt_bytes_split(&line, ':');
-    char *lowered = ckpt_arena_array(work->arena, name.size + 1, 1);
-    for (size_t i = 0; lowered && i < name.size; i++)
-        lowered[i] = (char)(name.data[i] | (name.data[i] >= 'A' && name.data[i] <= 'Z' ? 0x20 : 0));
-    ckpt_header header = {lowered, ckpt_arena_text(work->arena, ckpt_bytes_trim(line))};
-    return lowered && CKPT_PUSH(work->arena, &work->reply->headers, header);
+    return reply->status >= 200;
 }
 
 static size_t take_header(char *data, size_t unit, size_t size, void *context)
 {
     (void)unit;
     exchange *work = context;
-    ckpt_bytes line = ckpt_bytes_trim((ckpt_bytes){(const uint8_t *)data, size});
+    ckpt_bytes line = {(const uint8_t *)data, size};
     count_received(work, size);
     work->header_bytes += size;
     if (work->header_bytes > MOST_HEADER_BYTES)
         return ckpt_mishap_set(&work->mishap, EMSGSIZE, "the reply's headers exceed %s",
                                ckpt_size_text(MOST_HEADER_BYTES).text);
-    if (!ckpt_bytes_starts(line, CKPT_LITERAL("HTTP/")))
-        return line.size == 0 || add_header(work, line) ? size : 0;
-    uint64_t status = 0;
-    ckpt_bytes_split(&line, ' ');
-    work->reply->status = ckpt_bytes_decimal(ckpt_bytes_first(line, 3), &status) ? (int)status : 0;
-    work->reply->headers.count = 0;
+    /* Trailers come here too, and must not change the status that chose where the body went. */
+    if (has_final_head(work->reply) || work->reply->body.size)
+        return size;
+    if (!ckpt_buffer_append(work->arena, &work->head, line))
+        return 0;
+    if (ckpt_bytes_is(line, "\r\n") || ckpt_bytes_is(line, "\n")) {
+        ckpt_reply_parse_head(work->arena, ckpt_buffer_bytes(&work->head), work->reply);
+        work->head.count = 0;
+    }
     return size;
 }
 
@@ -311,6 +310,8 @@ ckpt_http_transfer_result ckpt_http_transfer_run(ckpt_channel *channel,
     curl_easy_reset(channel->easy);
     if (code == CURLE_WRITE_ERROR && reply->has_more && !work.mishap.error)
         code = CURLE_OK;
+    if (code == CURLE_OK && !has_final_head(reply))
+        code = CURLE_PARTIAL_FILE;
     if (!ckpt_buffer_append(work.arena, &work.body, CKPT_LITERAL("\0")) ||
         work.arena->state != CKPT_ARENA_OK)
         code = CURLE_OUT_OF_MEMORY;

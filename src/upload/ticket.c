@@ -55,23 +55,29 @@ static void stand_aside(ckpt_ticket *ticket)
     ticket->path = NULL;
 }
 
+bool ckpt_ticket_parse(ckpt_ticket *ticket, ckpt_bytes stored)
+{
+    if (!ckpt_bytes_ends(stored, CKPT_LITERAL("\n")))
+        return true;
+    ckpt_bytes heading = ckpt_bytes_split(&stored, '\n');
+    if (!ckpt_bytes_is(heading, HEADING))
+        return !ckpt_bytes_starts(heading, CKPT_LITERAL(MAGIC));
+    ckpt_bytes subject = ckpt_bytes_split(&stored, '\n');
+    ckpt_bytes text = ckpt_bytes_split(&stored, '\n');
+    if (text.size) {
+        ticket->text = ckpt_arena_text(ticket->arena, text);
+        ticket->is_stale = !ckpt_bytes_is(subject, ticket->subject);
+    }
+    return true;
+}
+
 static void load(ckpt_ticket *ticket)
 {
     uint8_t buffer[MOST_SIZE];
-    ckpt_bytes rest = {buffer};
-    if (ckpt_disk_read(NULL, ticket->descriptor, 0, buffer, sizeof buffer, &rest.size) != 0)
-        return;
-    bool is_whole = ckpt_bytes_ends(rest, CKPT_LITERAL("\n"));
-    ckpt_bytes heading = ckpt_bytes_split(&rest, '\n');
-    ckpt_bytes subject = ckpt_bytes_split(&rest, '\n');
-    ckpt_bytes text = ckpt_bytes_split(&rest, '\n');
-    if (is_whole && text.size && ckpt_bytes_is(heading, HEADING)) {
-        ticket->text = ckpt_arena_text(ticket->arena, text);
-        ticket->is_stale = !ckpt_bytes_is(subject, ticket->subject);
-    } else if (is_whole && !ckpt_bytes_is(heading, HEADING) &&
-               ckpt_bytes_starts(heading, CKPT_LITERAL(MAGIC))) {
-        stand_aside(ticket); /* a later release's */
-    }
+    ckpt_bytes stored = {buffer};
+    if (ckpt_disk_read(NULL, ticket->descriptor, 0, buffer, sizeof buffer, &stored.size) == 0 &&
+        !ckpt_ticket_parse(ticket, stored))
+        stand_aside(ticket);
 }
 
 void ckpt_ticket_open(ckpt_ticket *ticket, ckpt_arena *arena, const ckpt_transfer *transfer,

@@ -26,6 +26,9 @@ void ckpt_ticket_open(ckpt_ticket *ticket, ckpt_arena *arena, const ckpt_transfe
                       const ckpt_transfer_file *file);
 void ckpt_ticket_close(ckpt_ticket *ticket);
 
+/* Sets `text` and `is_stale`, unless the file is cut or garbled. False for a later release's. */
+CKPT_MUST_USE bool ckpt_ticket_parse(ckpt_ticket *ticket, ckpt_bytes stored);
+
 /* NULL deletes it. */
 void ckpt_ticket_keep(ckpt_ticket *ticket, const char *text);
 

@@ -1,9 +1,9 @@
 #include "fuzz/script.h"
 
-#include <ctype.h>
 #include <errno.h>
 
 #include "base/text.h"
+#include "net/reply.h"
 #include "net/transfer.h"
 
 /* A server can keep a client busy for ever, and rightly so if it has that much to list. */
@@ -45,17 +45,11 @@ static ckpt_bytes choose_reply(ckpt_bytes request)
 
 static void parse_reply(ckpt_arena *arena, ckpt_bytes text, ckpt_reply *reply)
 {
-    uint64_t status;
-    bool is_valid = ckpt_bytes_decimal(ckpt_bytes_split(&text, '\n'), &status);
-    reply->status = is_valid && status >= 100 && status <= 999 ? (int)status : 200;
-    for (ckpt_bytes line; (line = ckpt_bytes_split(&text, '\n')).size;) {
-        char *name = (char *)ckpt_arena_text(arena, ckpt_bytes_split(&line, ':'));
-        for (char *letter = name; *letter; letter++)
-            *letter = (char)tolower((unsigned char)*letter);
-        (void)CKPT_PUSH(arena, &reply->headers,
-                        (ckpt_header){name, ckpt_arena_text(arena, ckpt_bytes_trim(line))});
-    }
-    reply->body = text;
+    ckpt_buffer whole = {0};
+    ckpt_buffer_append(arena, &whole, CKPT_LITERAL("HTTP/1.1 "));
+    ckpt_buffer_append(arena, &whole, text);
+    reply->body = ckpt_reply_parse_head(arena, ckpt_buffer_bytes(&whole), reply);
+    reply->status = reply->status >= 200 ? reply->status : 200;
 }
 
 static void cut_to_range(ckpt_arena *arena, const char *range, ckpt_reply *reply)
@@ -93,7 +87,7 @@ ckpt_http_transfer_result scripted_transfer(ckpt_channel *channel,
     parse_reply(arena, choose_reply(ckpt_bytes_of(line)), reply);
     if (request->range && ckpt_reply_header(reply, "accept-ranges"))
         cut_to_range(arena, request->range, reply);
-    if (request->buffer && reply->status / 100 == 2) {
+    if (request->buffer && reply->status / 100 == 2 && !arena->state) {
         reply->has_more = reply->body.size > request->buffer_size;
         size_t size = ckpt_min(reply->body.size, request->buffer_size);
         reply->body = (ckpt_bytes){memcpy(request->buffer, reply->body.data, size), size};

@@ -1,15 +1,18 @@
-/* The actions whose files are the replies of a service (see script.h), or a user's credentials. */
+/* The actions whose files are the replies of a service (see script.h), credentials or tickets. */
 #include <curl/curl.h>
 
 #include "fuzz/actions.h"
 #include "fuzz/script.h"
 #include "net/encoding.h"
+#include "net/reply.h"
 #include "net/url.h"
+#include "store/disk.h"
 #include "store/remote/gcs/credentials.h"
 #include "store/remote/gcs/replies.h"
 #include "store/remote/hub/hub.h"
 #include "store/remote/remote.h"
 #include "store/remote/s3/providers.h"
+#include "upload/ticket.h"
 
 /* Nothing is ever sent there. */
 #define ENDPOINT "http://127.0.0.1:1"
@@ -53,15 +56,10 @@ static void in_turn(void *context, size_t count, void (*step)(void *, size_t), v
         step(argument, i);
 }
 
-typedef struct {
-    ckpt_arena *arena;
-    const char *ticket;
-} ticket_holder;
-
-static void keep_ticket(void *context, const char *ticket)
+static void keep_ticket(void *context, const char *text)
 {
-    ticket_holder *holder = context;
-    holder->ticket = ckpt_arena_string(holder->arena, ticket);
+    FUZZ_REQUIRE(!text || !strchr(text, '\n'));
+    ckpt_ticket_keep(context, text);
 }
 
 static ckpt_sums sums_of(ckpt_bytes bytes)
@@ -74,7 +72,10 @@ static ckpt_sums sums_of(ckpt_bytes bytes)
                        ckpt_crc64_update(0, bytes)};
 }
 
-/* An upload in two parts; if it is left open, it is resumed and then given up. */
+/*
+ * An upload in two parts; if it is left open, it is resumed and then given up. The first file may
+ * be the ticket that an earlier run has stored.
+ */
 static void upload(const fuzz_run *run, const char *url)
 {
     start(run);
@@ -82,7 +83,8 @@ static void upload(const fuzz_run *run, const char *url)
     const char *key;
     ckpt_service_settings settings = {.heap = run->options->heap, .writes = true};
     ckpt_service *service = ckpt_service_open(url, &settings, &key, &mishap);
-    ticket_holder holder = {run->arena};
+    ckpt_ticket ticket = {run->arena, .descriptor = CKPT_NO_DESCRIPTOR, .subject = "3 2 crc -"};
+    FUZZ_REQUIRE(ckpt_ticket_parse(&ticket, run->bytes) || !ticket.text);
     const ckpt_sums parts[] = {sums_of(CKPT_LITERAL("ab")), sums_of(CKPT_LITERAL("c"))};
     ckpt_parcel parcel = {.key = key,
                           .body = {.bytes = CKPT_LITERAL("abc"), .size = 3},
@@ -92,16 +94,20 @@ static void upload(const fuzz_run *run, const char *url)
                           .preferred = CKPT_CRC32C,
                           .in_parallel = in_turn,
                           .keep_ticket = keep_ticket,
-                          .context = &holder};
+                          .context = &ticket};
     ckpt_arena arena;
     ckpt_arena_init(&arena, settings.heap, CKPT_UNKNOWN);
-    for (int round = 0; service && round < 2 && (round == 0 || holder.ticket); round++) {
-        parcel.ticket = holder.ticket;
+    if (service && ticket.is_stale) {
+        service->abort(service, &arena, key, ticket.text, &(ckpt_mishap){0});
+        ckpt_ticket_keep(&ticket, NULL);
+    }
+    for (int round = 0; service && round < 2 && (round == 0 || ticket.text); round++) {
+        parcel.ticket = ticket.text;
         mishap = (ckpt_mishap){0};
         FUZZ_REQUIRE(service->put(service, &arena, &parcel, &mishap) || mishap.error);
     }
-    if (service && holder.ticket)
-        service->abort(service, &arena, key, holder.ticket, &(ckpt_mishap){0});
+    if (service && ticket.text)
+        service->abort(service, &arena, key, ticket.text, &(ckpt_mishap){0});
     ckpt_arena_release(&arena);
     if (service)
         service->free(service);
@@ -167,6 +173,23 @@ static void credentials(const fuzz_run *run)
         !strcmp(ckpt_url_unescape(arena, ckpt_bytes_of(ckpt_url_escape(arena, text))), text));
 }
 
+/* The head of a reply as it comes over the wire, and all that is read from one for any service. */
+static void head(const fuzz_run *run)
+{
+    ckpt_reply reply = {.url = ENDPOINT "/a/b"};
+    ckpt_bytes body = ckpt_reply_parse_head(run->arena, run->bytes, &reply);
+    FUZZ_REQUIRE(ckpt_bytes_ends(run->bytes, body) && reply.status >= 0 && reply.status <= 999);
+    CKPT_EACH (header, &reply.headers)
+        FUZZ_REQUIRE(!strpbrk(header->name, ":\r\n") && !strpbrk(header->value, "\r\n"));
+    reply.body = body;
+    ckpt_mishap mishap = {0};
+    FUZZ_REQUIRE(ckpt_reply_wait(&reply) >= 0);
+    FUZZ_REQUIRE(ckpt_reply_is_range(&reply, 3, 4, 10, &mishap) ? body.size == 4 : mishap.error);
+    const char *next =
+        ckpt_reply_is_redirect(&reply) ? ckpt_reply_location(run->arena, &reply, &mishap) : NULL;
+    FUZZ_REQUIRE(!next || (ckpt_url_is_http(next) && !strpbrk(next, " \t\r\n")));
+}
+
 const fuzz_action fuzz_services[] = {
     {"s3", s3},
     {"s3-upload", s3_upload},
@@ -175,5 +198,6 @@ const fuzz_action fuzz_services[] = {
     {"hub", hub},
     {"web", web},
     {"credentials", credentials},
+    {"head", head},
     {NULL},
 };

@@ -18,6 +18,7 @@ and these say what happens:
     drop=1          closes the connection without a reply, and without handling the request
     cut=N           closes it after N bytes of the body
     stall=N         falls silent after N bytes of the body; -1 for before the headers
+    raw=FILE        sends that file in place of the reply, and closes the connection
     ignore_range=1  handles the request as if it had no Range
     first=COMMAND   runs a command first, such as 'move NEW OLD', which replaces a file
 """
@@ -81,7 +82,7 @@ class Fault:
         self.match = re.compile(self.effects.pop("match", ""))
         self.skip = int(self.effects.pop("skip", 0))
         self.times = float(self.effects.pop("times", "1").replace("all", "inf"))
-        known = "status body handled header drop cut stall ignore_range first"
+        known = "status body handled header drop cut stall raw ignore_range first"
         if unknown := self.effects.keys() - set(known.split()):
             raise ValueError(f"unknown in a fault: {unknown}")
 
@@ -209,18 +210,23 @@ class Server:
         with self.lock:
             fault = next((each for each in self.faults if each.strikes(request)), Fault())
             reply = self._answer(request, fault)
-            headers = "".join(f"{name}: {text}\r\n" for name, text in reply.headers.items() if text)
+            fields = reply.headers.items()
+            headers = "".join(f"{name.title()}: {text}\r\n" for name, text in fields if text)
             head = f"HTTP/1.1 {reply.status} Mock\r\n{headers}\r\n".encode()
             body = b"" if request.method == "HEAD" else reply.body
             effects = {"cut": "-1"} if "drop" in fault.effects else fault.effects
             end = int(effects.get("cut", effects.get("stall", len(body))))
             data = head + body[:end] if end >= 0 else b""
+            if "raw" in effects:
+                with open(effects["raw"], "rb") as file:
+                    data = file.read()
             self.log.append(request.describe(f" -> {reply.status}"))
             self.traffic += len(data)
         connection.sendall(data)
         if "stall" in effects:
             connection.recv(1)
-        return bool(reply.headers["content-length"]) and not effects.keys() & {"cut", "stall"}
+        closes = effects.keys() & {"cut", "stall", "raw"}
+        return bool(reply.headers["content-length"]) and not closes
 
 
 def with_tls(listener: socket.socket) -> socket.socket:

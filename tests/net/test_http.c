@@ -190,6 +190,33 @@ Test(http, accepts_only_the_range_that_it_asked_for)
     cr_assert(get_range(3, 10) && ckpt_bytes_is(reply.body, "3456"));
 }
 
+static bool get_raw(const char *text)
+{
+    write_text("raw", text);
+    mock_reset(web);
+    mock_fault(web, "raw=raw times=all");
+    return send_request(
+        (ckpt_request){.buffer = ckpt_arena_alloc(test_arena(), 4), .buffer_size = 4});
+}
+
+Test(http, takes_status_and_headers_from_the_final_head_alone)
+{
+    start("");
+    cr_assert(get_raw("HTTP/1.1 103 Early Hints\r\nETag: early\r\n\r\n"
+                      "HTTP/1.1 404 Not Found\r\nTransfer-Encoding: chunked\r\n"
+                      "Note: one\r\n ETag: folded\r\n\r\n"
+                      "9\r\nnot found\r\n0\r\nHTTP/1.1 200 OK: no\r\nETag: trailing\r\n\r\n"));
+    cr_assert(reply.status == 404 && ckpt_bytes_is(reply.body, "not found"), "%d", reply.status);
+    cr_assert_null(ckpt_reply_header(&reply, "etag"));
+    cr_assert_str_eq(ckpt_reply_header(&reply, "note"), "one   ETag: folded");
+}
+
+Test(http, takes_no_cut_head_for_an_empty_body)
+{
+    start("");
+    expect_mishap(get_raw("HTTP/1.1 200 OK\r\nETag: a\r\n"), ECONNRESET, "in the middle");
+}
+
 Test(http, bounds_a_reply)
 {
     start("");

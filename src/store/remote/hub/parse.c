@@ -130,7 +130,7 @@ bool ckpt_hub_parse_tree(ckpt_arena *arena, ckpt_bytes page, const char *prefix,
 const char *ckpt_hub_next_page(ckpt_arena *arena, const ckpt_reply *reply)
 {
     CKPT_EACH (header, &reply->headers) {
-        ckpt_bytes rest = ckpt_bytes_of(ckpt_text_is(header->name, "link") ? header->value : "");
+        ckpt_bytes rest = ckpt_bytes_of(strcasecmp(header->name, "link") == 0 ? header->value : "");
         for (ckpt_bytes_split(&rest, '<'); rest.size;) {
             ckpt_bytes link = ckpt_bytes_split(&rest, '>');
             ckpt_bytes about = ckpt_bytes_split(&rest, '<');

@@ -32,7 +32,6 @@ struct ckpt_http {
     _Atomic unsigned given_up; /* since the last final reply */
     pthread_mutex_t lock;
     ckpt_channel *idle;
-    char ca_bundle[];
 };
 
 static int64_t setting(const char *variable, uint64_t least, uint64_t usual)
@@ -45,15 +44,12 @@ static int64_t setting(const char *variable, uint64_t least, uint64_t usual)
 
 ckpt_http *ckpt_http_new(const ckpt_http_settings *settings)
 {
-    size_t bundle_size = settings->ca_bundle ? strlen(settings->ca_bundle) + 1 : 0;
-    ckpt_http *http = calloc(1, sizeof *http + bundle_size);
+    ckpt_http *http = calloc(1, sizeof *http);
     if (!http || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
         free(http);
         return NULL;
     }
     http->settings = *settings;
-    if (bundle_size)
-        http->settings.ca_bundle = memcpy(http->ca_bundle, settings->ca_bundle, bundle_size);
     http->attempts = setting("CKPTCHECK_HTTP_ATTEMPTS", 1, 6);
     http->backoff = setting("CKPTCHECK_HTTP_BACKOFF_MS", 0, 200) * CKPT_MILLISECOND;
     http->stall_time = setting("CKPTCHECK_HTTP_STALL_MS", 1, 20000) * CKPT_MILLISECOND;

@@ -77,7 +77,7 @@ typedef struct {
 } ckpt_request;
 
 typedef struct {
-    const char *ca_bundle;          /* NULL for the environment's or the system's */
+    const char *ca_bundle;          /* borrowed; NULL for the environment's or the system's */
     bool (*goes_on)(void *context); /* asked during transfers and pauses; false gives ECANCELED */
     void *context;
 } ckpt_http_settings;

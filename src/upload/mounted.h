@@ -5,7 +5,7 @@
 #include "store/remote/service.h"
 #include "store/store.h"
 
-/* Its keys are paths. There is nothing to free. */
+/* Its keys are paths. It is neither opened nor freed. */
 typedef struct {
     ckpt_service service;
     const ckpt_store *store;

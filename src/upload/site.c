@@ -56,8 +56,8 @@ bool ckpt_site_open(ckpt_site *site, ckpt_transfer *transfer, bool writes)
 
 void ckpt_site_close(ckpt_site *site)
 {
-    if (site->service->free)
-        site->service->free(site->service);
+    if (!ckpt_site_is_mounted(site))
+        ckpt_service_free(site->service);
     ckpt_report *report = NULL;
     ckpt_error error = site->run ? ckpt_run_finish(site->run, &report) : CKPT_OK;
     ckpt_report_free(report);

@@ -109,8 +109,7 @@ static void upload(const fuzz_run *run, const char *url)
     if (service && ticket.text)
         service->abort(service, &arena, key, ticket.text, &(ckpt_mishap){0});
     ckpt_arena_release(&arena);
-    if (service)
-        service->free(service);
+    ckpt_service_free(service);
     fuzz_script_stop();
 }
 

@@ -165,7 +165,7 @@ ckpt_store *ckpt_remote_open(const char *url, const ckpt_service_settings *setti
         return NULL;
     ckpt_remote *remote = calloc(1, sizeof *remote);
     if (!remote) {
-        service->free(service);
+        ckpt_service_free(service);
         ckpt_mishap_no_memory(mishap);
         return NULL;
     }
@@ -191,7 +191,7 @@ void ckpt_remote_close(ckpt_store *store)
     if (!remote)
         return;
     ckpt_remote_forget_bytes(remote);
-    remote->service->free(remote->service);
+    ckpt_service_free(remote->service);
     ckpt_arena_release(&remote->arena);
     pthread_mutex_destroy(&remote->spooling);
     pthread_mutex_destroy(&remote->lock);

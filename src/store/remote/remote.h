@@ -21,9 +21,6 @@ bool ckpt_is_url(const char *target);
 /* The target as reports may show it, without secrets. A path is returned as it is. */
 const char *ckpt_target_shown(ckpt_arena *arena, const char *target);
 
-/* The opener of whichever service the scheme names. */
-ckpt_service_opener ckpt_service_open;
-
 /*
  * Sends nothing yet. `*path` is where `url` leads in the store, and lasts as long as the store.
  * With a '/' at its end, `url` is a folder even if it holds nothing. NULL with a mishap.

@@ -1,4 +1,4 @@
-/* Which service a URL names. */
+/* Which service a URL names, and opening it. */
 #include <errno.h>
 
 #include "base/text.h"
@@ -11,11 +11,12 @@
 
 static const struct scheme {
     const char *start;
-    ckpt_service_opener *open;
+    const ckpt_service_kind *kind;
     bool has_query; /* otherwise '?' and '#' are part of a key */
 } schemes[] = {
-    {"s3://", ckpt_s3_open},           {"gs://", ckpt_gcs_open},         {"hf://", ckpt_hub_open},
-    {"https://", ckpt_web_open, true}, {"http://", ckpt_web_open, true},
+    {"s3://", &ckpt_s3_kind},          {"gs://", &ckpt_gcs_kind},
+    {"hf://", &ckpt_hub_kind},         {"https://", &ckpt_web_kind, true},
+    {"http://", &ckpt_web_kind, true},
 };
 
 static const struct scheme *scheme_of(const char *url)
@@ -44,6 +45,40 @@ const char *ckpt_target_shown(ckpt_arena *arena, const char *target)
     return at ? ckpt_arena_printf(arena, "%s%s", scheme->start, at + 1) : target;
 }
 
+void ckpt_service_free(ckpt_service *service)
+{
+    if (!service)
+        return;
+    if (service->release)
+        service->release(service);
+    ckpt_http_free(service->http);
+    ckpt_arena_release(&service->arena);
+    pthread_mutex_destroy(&service->lock);
+    free(service);
+}
+
+static ckpt_service *open_kind(const ckpt_service_kind *kind, const char *url,
+                               ckpt_service_settings settings, const char **key,
+                               ckpt_mishap *mishap)
+{
+    ckpt_service *service = calloc(1, kind->size);
+    if (!service) {
+        ckpt_mishap_no_memory(mishap);
+        return NULL;
+    }
+    *service = kind->operations;
+    ckpt_arena_init(&service->arena, settings.heap, CKPT_UNKNOWN);
+    pthread_mutex_init(&service->lock, NULL);
+    bool is_open = kind->configure(service, url, &settings, key, mishap);
+    service->http = is_open ? ckpt_http_new(&settings.http) : NULL;
+    if (service->arena.state != CKPT_ARENA_OK || (is_open && !service->http))
+        is_open = ckpt_mishap_no_memory(mishap);
+    if (is_open)
+        return service;
+    ckpt_service_free(service);
+    return NULL;
+}
+
 ckpt_service *ckpt_service_open(const char *url, const ckpt_service_settings *settings,
                                 const char **key, ckpt_mishap *mishap)
 {
@@ -54,6 +89,6 @@ ckpt_service *ckpt_service_open(const char *url, const ckpt_service_settings *se
     else if (!scheme->has_query && rest[strcspn(rest, ":/")] == ':')
         ckpt_mishap_set(mishap, EINVAL, "credentials and ports do not go into such a URL");
     else
-        return scheme->open(url, settings, key, mishap);
+        return open_kind(scheme->kind, url, *settings, key, mishap);
     return NULL;
 }

@@ -9,6 +9,8 @@
 #ifndef CKPT_STORE_REMOTE_SERVICE_H
 #define CKPT_STORE_REMOTE_SERVICE_H
 
+#include <pthread.h>
+
 #include "net/http.h"
 #include "store/sums.h"
 
@@ -53,7 +55,9 @@ typedef struct {
 typedef struct ckpt_service ckpt_service;
 struct ckpt_service {
     ckpt_http *http;
-    bool lists_partly; /* so that only `stat` can tell that an object is absent */
+    ckpt_arena arena;     /* for what lasts as long as the service */
+    pthread_mutex_t lock; /* over that, and over whatever else the service learns */
+    bool lists_partly;    /* so that only `stat` can tell that an object is absent */
 
     /* One level below `prefix`, which is "" or ends in '/'. */
     bool (*list)(ckpt_service *service, ckpt_arena *arena, const char *prefix,
@@ -65,7 +69,8 @@ struct ckpt_service {
     bool (*read)(ckpt_service *service, ckpt_arena *arena, const char *key,
                  const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
                  ckpt_mishap *mishap);
-    void (*free)(ckpt_service *service);
+    /* NULL if it owns nothing beyond the members above. It follows a failed `configure` too. */
+    void (*release)(ckpt_service *service);
 
     /* The rest are NULL for a service that is only read. */
 
@@ -86,11 +91,21 @@ typedef struct {
     uint64_t max_spool; /* for objects that only come whole; 0 for no limit */
 } ckpt_service_settings;
 
+typedef struct {
+    size_t size; /* of the implementation's struct */
+    ckpt_service operations;
+
+    /* As ckpt_service_open, for a service that has no `http` yet, and may change its settings. */
+    bool (*configure)(ckpt_service *service, const char *url, ckpt_service_settings *settings,
+                      const char **key, ckpt_mishap *mishap);
+} ckpt_service_kind;
+
 /*
  * Opens the service that `url` lies in, and sends nothing yet. `*key` points into `url`, at what
  * follows the service's root; or into the service, if it had to be unescaped. NULL with a mishap.
  */
-typedef ckpt_service *ckpt_service_opener(const char *url, const ckpt_service_settings *settings,
-                                          const char **key, ckpt_mishap *mishap);
+ckpt_service *ckpt_service_open(const char *url, const ckpt_service_settings *settings,
+                                const char **key, ckpt_mishap *mishap);
+void ckpt_service_free(ckpt_service *service);
 
 #endif

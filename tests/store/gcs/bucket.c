@@ -4,8 +4,7 @@ static ckpt_service *opened;
 
 static void close_opened(void)
 {
-    if (opened)
-        opened->free(opened);
+    ckpt_service_free(opened);
     opened = NULL;
 }
 
@@ -27,7 +26,7 @@ ckpt_service *gcs_try_open(ckpt_service_settings settings, ckpt_mishap *mishap)
 {
     const char *key;
     close_opened();
-    return opened = ckpt_gcs_open("gs://bucket", &settings, &key, mishap);
+    return opened = ckpt_service_open("gs://bucket", &settings, &key, mishap);
 }
 
 ckpt_service *gcs_open(void)

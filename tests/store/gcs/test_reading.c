@@ -146,7 +146,7 @@ Test(gcs_reading, a_url_needs_a_bucket)
     const char *key;
     ckpt_mishap mishap = {0};
     for (size_t i = 0; i < CKPT_COUNT(urls); i++) {
-        cr_assert_null(ckpt_gcs_open(urls[i], &(ckpt_service_settings){0}, &key, &mishap));
+        cr_assert_null(ckpt_service_open(urls[i], &(ckpt_service_settings){0}, &key, &mishap));
         gcs_expect_mishap(mishap, EINVAL, "bucket");
     }
 }

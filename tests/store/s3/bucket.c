@@ -4,8 +4,7 @@ test_bucket bucket;
 
 static void close_service(void)
 {
-    if (bucket.service)
-        bucket.service->free(bucket.service);
+    ckpt_service_free(bucket.service);
     bucket.service = NULL;
 }
 
@@ -29,7 +28,7 @@ void bucket_reopen(void)
     const char *key;
     close_service();
     mock_reset(bucket.server);
-    bucket.service = ckpt_s3_open("s3://bucket", &bucket.settings, &key, &bucket.mishap);
+    bucket.service = ckpt_service_open("s3://bucket", &bucket.settings, &key, &bucket.mishap);
     REQUIRE(bucket.service, "%s", bucket.mishap.text);
 }
 

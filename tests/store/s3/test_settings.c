@@ -69,7 +69,7 @@ Test(s3_settings, endpoints_and_addressing)
         {"region=eu-west-3", "b.c", "https://s3.eu-west-3.amazonaws.com/b.c/a%20b/c"},
         {"s3=\n addressing_style=path", "b", "https://s3.us-east-1.amazonaws.com/b/a%20b/c"},
         {"endpoint_url=http://h:9/", "b", "http://h:9/b/a%20b/c"},
-        {"endpoint_url=https://h/s3/", "t:b", "https://h/s3/t%3Ab/a%20b/c"},
+        {"endpoint_url=https://h/s3/", "b", "https://h/s3/b/a%20b/c"},
         {"endpoint_url=https://h\ns3=\n addressing_style=virtual", "b", "https://b.h/a%20b/c"},
         {"endpoint_url=http://h\nservices=s\n[services s]\ns3=\n endpoint_url=http://i", "b",
          "http://i/b/"},
@@ -96,12 +96,14 @@ Test(s3_settings, opening_splits_the_url_and_checks_the_region)
 {
     mock_isolate();
     const char *key;
-    ckpt_service *service = ckpt_s3_open("s3://b/run 1/?#", &bucket.settings, &key, &bucket.mishap);
+    ckpt_service *service =
+        ckpt_service_open("s3://b/run 1/?#", &bucket.settings, &key, &bucket.mishap);
     REQUIRE(service, "%s", bucket.mishap.text);
     cr_assert_str_eq(key, "run 1/?#");
-    service->free(service);
+    ckpt_service_free(service);
     setenv("AWS_REGION", "a.b/", 1);
-    EXPECT_MISHAP(ckpt_s3_open("s3://b", &bucket.settings, &key, &bucket.mishap), EINVAL, "region");
+    EXPECT_MISHAP(ckpt_service_open("s3://b", &bucket.settings, &key, &bucket.mishap), EINVAL,
+                  "region");
 }
 
 Test(s3_settings, only_local_agents_are_trusted_over_plain_http)

@@ -2,23 +2,20 @@
 #ifndef CKPT_STORE_REMOTE_GCS_BUCKET_H
 #define CKPT_STORE_REMOTE_GCS_BUCKET_H
 
-#include <pthread.h>
-
 #include "store/remote/gcs/credentials.h"
 #include "store/remote/gcs/replies.h"
 
 typedef struct {
     ckpt_service service;
-    ckpt_arena arena;     /* of what never changes once it is open */
     const char *endpoint; /* without a slash at its end */
     const char *name;
     ckpt_gcs_credentials credentials;
     bool writes;
 
-    pthread_mutex_t lock; /* over the rest */
-    char *token;          /* from malloc; NULL until one is needed, and after it was refused */
-    int64_t renewal;      /* on the wall clock, which goes on while the machine sleeps */
-    ckpt_mishap denial;   /* why there will be no token */
+    /* Under the service's lock. */
+    char *token;        /* from malloc; NULL until one is needed, and after it was refused */
+    int64_t renewal;    /* on the wall clock, which goes on while the machine sleeps */
+    ckpt_mishap denial; /* why there will be no token */
 } ckpt_gcs;
 
 /* token.c */

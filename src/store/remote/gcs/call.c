@@ -62,9 +62,9 @@ static const char *complaint_of(const ckpt_gcs_call *call)
 static bool explain_anonymity(ckpt_gcs_call *call, ckpt_mishap *mishap)
 {
     ckpt_gcs *gcs = call->gcs;
-    pthread_mutex_lock(&gcs->lock);
+    pthread_mutex_lock(&gcs->service.lock);
     ckpt_mishap denial = gcs->denial;
-    pthread_mutex_unlock(&gcs->lock);
+    pthread_mutex_unlock(&gcs->service.lock);
     if (denial.error)
         return ckpt_mishap_set(mishap, EACCES, "the bucket wants credentials (HTTP %d); %s",
                                call->reply.status, denial.text);

@@ -128,14 +128,9 @@ static bool gcs_remove(ckpt_service *service, ckpt_arena *arena, const char *key
            (call.reply.status == 404 || ckpt_gcs_succeeded(&call, mishap));
 }
 
-static void gcs_free(ckpt_service *service)
+static void gcs_release(ckpt_service *service)
 {
-    ckpt_gcs *gcs = (ckpt_gcs *)service;
-    ckpt_http_free(service->http);
-    pthread_mutex_destroy(&gcs->lock);
-    ckpt_arena_release(&gcs->arena);
-    free(gcs->token);
-    free(gcs);
+    free(((ckpt_gcs *)service)->token);
 }
 
 /* The emulator's variable may lack a scheme, and gcloud's ends with the API's path. */
@@ -148,17 +143,15 @@ static const char *endpoint_from(ckpt_arena *arena, const char *setting, const c
     return ckpt_arena_text(arena, ckpt_bytes_first(ckpt_bytes_of(url), size));
 }
 
-static bool configure(ckpt_gcs *gcs, bool may_ask_instance, ckpt_mishap *mishap)
+static bool find_endpoint_and_credentials(ckpt_gcs *gcs, bool may_ask_instance, ckpt_mishap *mishap)
 {
-    ckpt_arena *arena = &gcs->arena;
+    ckpt_arena *arena = &gcs->service.arena;
     const char *emulator = ckpt_variable("STORAGE_EMULATOR_HOST");
     const char *variable =
         emulator ? "STORAGE_EMULATOR_HOST" : "CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE";
     const char *setting = ckpt_variable(variable);
     gcs->endpoint = endpoint_from(arena, setting ? setting : "storage.googleapis.com",
                                   emulator ? "http://" : "https://");
-    if (arena->state != CKPT_ARENA_OK || !gcs->service.http)
-        return ckpt_mishap_no_memory(mishap);
     if (!ckpt_url_is_http(gcs->endpoint))
         return ckpt_mishap_set(mishap, EINVAL, "%s is no HTTP address", variable);
     gcs->credentials.source = "none are sent while STORAGE_EMULATOR_HOST is set";
@@ -166,36 +159,29 @@ static bool configure(ckpt_gcs *gcs, bool may_ask_instance, ckpt_mishap *mishap)
            ckpt_gcs_find_credentials(arena, may_ask_instance, &gcs->credentials, mishap);
 }
 
-ckpt_service *ckpt_gcs_open(const char *url, const ckpt_service_settings *settings,
-                            const char **key, ckpt_mishap *mishap)
+static bool configure(ckpt_service *service, const char *url, ckpt_service_settings *settings,
+                      const char **key, ckpt_mishap *mishap)
 {
-    const char *name = strstr(url, "://");
-    name = name ? name + strlen("://") : "";
+    ckpt_gcs *gcs = (ckpt_gcs *)service;
+    const char *name = url + strlen("gs://");
     size_t size = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789._-");
-    if (size == 0 || name[0] == '.' || (name[size] && name[size] != '/')) {
-        ckpt_mishap_set(mishap, EINVAL, "that is not the name of a bucket: write gs://BUCKET/PATH");
-        return NULL;
-    }
+    if (size == 0 || name[0] == '.' || (name[size] && name[size] != '/'))
+        return ckpt_mishap_set(mishap, EINVAL,
+                               "that is not the name of a bucket: write gs://BUCKET/PATH");
     *key = name + size + (name[size] == '/');
-    ckpt_gcs *gcs = calloc(1, sizeof *gcs);
-    if (!gcs) {
-        ckpt_mishap_no_memory(mishap);
-        return NULL;
-    }
-    gcs->service = (ckpt_service){.http = ckpt_http_new(&settings->http),
-                                  .list = gcs_list,
-                                  .stat = gcs_stat,
-                                  .read = gcs_read,
-                                  .free = gcs_free,
-                                  .put = ckpt_gcs_put,
-                                  .abort = ckpt_gcs_abort,
-                                  .remove = gcs_remove};
-    ckpt_arena_init(&gcs->arena, settings->heap, CKPT_UNKNOWN);
-    pthread_mutex_init(&gcs->lock, NULL);
-    gcs->name = ckpt_arena_text(&gcs->arena, ckpt_bytes_first(ckpt_bytes_of(name), size));
+    gcs->name = ckpt_arena_printf(&service->arena, "%.*s", (int)size, name);
     gcs->writes = settings->writes;
-    if (configure(gcs, settings->may_ask_instance, mishap))
-        return &gcs->service;
-    gcs_free(&gcs->service);
-    return NULL;
+    return find_endpoint_and_credentials(gcs, settings->may_ask_instance, mishap);
 }
+
+const ckpt_service_kind ckpt_gcs_kind = {
+    .size = sizeof(ckpt_gcs),
+    .operations = {.list = gcs_list,
+                   .stat = gcs_stat,
+                   .read = gcs_read,
+                   .release = gcs_release,
+                   .put = ckpt_gcs_put,
+                   .abort = ckpt_gcs_abort,
+                   .remove = gcs_remove},
+    .configure = configure,
+};

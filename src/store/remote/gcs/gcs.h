@@ -4,6 +4,6 @@
 
 #include "store/remote/service.h"
 
-ckpt_service_opener ckpt_gcs_open;
+extern const ckpt_service_kind ckpt_gcs_kind;
 
 #endif

@@ -76,7 +76,7 @@ bool ckpt_gcs_token_for(ckpt_gcs *gcs, ckpt_arena *arena, const char **token, ck
     *token = gcs->credentials.secret;
     if (!gcs->credentials.token_url)
         return true;
-    pthread_mutex_lock(&gcs->lock);
+    pthread_mutex_lock(&gcs->service.lock);
     bool is_ready = !gcs->denial.error &&
                     ((gcs->token && ckpt_wall_clock() < gcs->renewal) || renew(gcs, arena, mishap));
     *token = is_ready ? ckpt_arena_string(arena, gcs->token) : NULL;
@@ -85,7 +85,7 @@ bool ckpt_gcs_token_for(ckpt_gcs *gcs, ckpt_arena *arena, const char **token, ck
         is_ready = true;
     else if (gcs->denial.error)
         *mishap = gcs->denial;
-    pthread_mutex_unlock(&gcs->lock);
+    pthread_mutex_unlock(&gcs->service.lock);
     return is_ready;
 }
 
@@ -93,11 +93,11 @@ bool ckpt_gcs_drop_token(ckpt_gcs *gcs, const char *token)
 {
     if (!token || !gcs->credentials.token_url)
         return false;
-    pthread_mutex_lock(&gcs->lock);
+    pthread_mutex_lock(&gcs->service.lock);
     if (ckpt_text_is(gcs->token, token)) { /* or another thread has renewed it already */
         free(gcs->token);
         gcs->token = NULL;
     }
-    pthread_mutex_unlock(&gcs->lock);
+    pthread_mutex_unlock(&gcs->service.lock);
     return true;
 }

@@ -5,7 +5,6 @@
 #include "store/remote/hub/hub.h"
 
 #include <errno.h>
-#include <pthread.h>
 
 #include "base/map.h"
 #include "base/text.h"
@@ -20,17 +19,16 @@ typedef struct {
     const char *endpoint, *authorization;
     ckpt_hub_address address;
 
-    pthread_mutex_t lock; /* over the rest */
-    ckpt_arena arena;
+    /* Under the service's lock. */
     const char *commit;
     ckpt_map downloads; /* by version and key: the URL of the bytes */
 } hub;
 
 static const char *revision_of(hub *self, ckpt_arena *arena)
 {
-    pthread_mutex_lock(&self->lock);
+    pthread_mutex_lock(&self->service.lock);
     const char *revision = self->commit ? self->commit : self->address.revision;
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&self->service.lock);
     return ckpt_url_escape(arena, revision);
 }
 
@@ -38,10 +36,10 @@ static void pin_commit(hub *self, const ckpt_reply *reply)
 {
     const char *commit = ckpt_reply_header(reply, "x-repo-commit");
     uint8_t id[COMMIT_DIGITS / 2];
-    pthread_mutex_lock(&self->lock);
+    pthread_mutex_lock(&self->service.lock);
     if (!self->commit && commit && ckpt_hex_decode(ckpt_bytes_of(commit), id, sizeof id))
-        self->commit = ckpt_arena_string(&self->arena, commit);
-    pthread_mutex_unlock(&self->lock);
+        self->commit = ckpt_arena_string(&self->service.arena, commit);
+    pthread_mutex_unlock(&self->service.lock);
 }
 
 static ckpt_request request_for(const hub *self, ckpt_arena *arena, const char *url)
@@ -150,10 +148,10 @@ static const char *download_url(hub *self, ckpt_arena *arena, const char *key,
 {
     ckpt_bytes name = ckpt_bytes_of(
         ckpt_arena_printf(arena, "%s/%s", wanted->version ? wanted->version : "", key));
-    pthread_mutex_lock(&self->lock);
+    pthread_mutex_lock(&self->service.lock);
     const ckpt_map_value *known = ckpt_map_get(&self->downloads, name);
     const char *url = known && !is_expired ? known->pointer : NULL;
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&self->service.lock);
     ckpt_object now = {0};
     if (url || !resolve(self, arena, key, &now, &url, mishap))
         return url;
@@ -162,15 +160,15 @@ static const char *download_url(hub *self, ckpt_arena *arena, const char *key,
         ckpt_mishap_set(mishap, ESTALE, "a new commit has replaced it");
         return NULL;
     }
-    pthread_mutex_lock(&self->lock);
-    name = ckpt_arena_copy(&self->arena, name);
-    const char *kept = ckpt_arena_string(&self->arena, url);
-    ckpt_map_value *value = self->arena.state == CKPT_ARENA_OK
-                                ? ckpt_map_put(&self->arena, &self->downloads, name, NULL)
+    pthread_mutex_lock(&self->service.lock);
+    name = ckpt_arena_copy(&self->service.arena, name);
+    const char *kept = ckpt_arena_string(&self->service.arena, url);
+    ckpt_map_value *value = self->service.arena.state == CKPT_ARENA_OK
+                                ? ckpt_map_put(&self->service.arena, &self->downloads, name, NULL)
                                 : NULL;
     if (value)
         value->pointer = (void *)kept;
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&self->service.lock);
     return url;
 }
 
@@ -197,29 +195,21 @@ static bool read_file(ckpt_service *service, ckpt_arena *arena, const char *key,
     }
 }
 
-static void free_hub(ckpt_service *service)
+static bool configure(ckpt_service *service, const char *url, ckpt_service_settings *settings,
+                      const char **key, ckpt_mishap *mishap)
 {
-    hub *self = (hub *)service;
-    ckpt_http_free(service->http);
-    ckpt_arena_release(&self->arena);
-    pthread_mutex_destroy(&self->lock);
-    free(self);
-}
-
-static bool configure(hub *self, const char *url, ckpt_mishap *mishap)
-{
+    (void)settings;
     static const char *const offline[] = {"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"};
-    ckpt_arena *arena = &self->arena;
+    hub *self = (hub *)service;
+    ckpt_arena *arena = &service->arena;
     const char *endpoint = ckpt_variable("HF_ENDPOINT");
     const char *token = ckpt_hub_token(arena);
     self->endpoint = ckpt_path_trim(arena, endpoint ? endpoint : "https://huggingface.co");
     self->authorization = token ? ckpt_arena_printf(arena, "Bearer %s", token) : NULL;
-    bool is_valid = ckpt_hub_parse_url(arena, url, &self->address);
-    if (!self->service.http || arena->state != CKPT_ARENA_OK)
-        return ckpt_mishap_no_memory(mishap);
-    if (!is_valid)
+    if (!ckpt_hub_parse_url(arena, url, &self->address))
         return ckpt_mishap_set(mishap, EINVAL,
                                "expected hf://[datasets/|spaces/]ORG/REPO[@REVISION]/PATH");
+    *key = self->address.key;
     for (size_t i = 0; i < CKPT_COUNT(offline); i++)
         if (ckpt_variable_is_on(offline[i]))
             return ckpt_mishap_set(mishap, ENETDOWN, "%s forbids asking the Hub", offline[i]);
@@ -227,25 +217,8 @@ static bool configure(hub *self, const char *url, ckpt_mishap *mishap)
            ckpt_mishap_set(mishap, EINVAL, "HF_ENDPOINT is not an http:// or https:// URL");
 }
 
-ckpt_service *ckpt_hub_open(const char *url, const ckpt_service_settings *settings,
-                            const char **key, ckpt_mishap *mishap)
-{
-    hub *self = calloc(1, sizeof *self);
-    if (!self) {
-        ckpt_mishap_no_memory(mishap);
-        return NULL;
-    }
-    self->service = (ckpt_service){.http = ckpt_http_new(&settings->http),
-                                   .list = list,
-                                   .stat = stat_file,
-                                   .read = read_file,
-                                   .free = free_hub};
-    pthread_mutex_init(&self->lock, NULL);
-    ckpt_arena_init(&self->arena, settings->heap, CKPT_UNKNOWN);
-    if (!configure(self, url, mishap)) {
-        free_hub(&self->service);
-        return NULL;
-    }
-    *key = self->address.key;
-    return &self->service;
-}
+const ckpt_service_kind ckpt_hub_kind = {
+    .size = sizeof(hub),
+    .operations = {.list = list, .stat = stat_file, .read = read_file},
+    .configure = configure,
+};

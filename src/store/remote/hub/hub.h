@@ -4,7 +4,7 @@
 
 #include "store/remote/service.h"
 
-ckpt_service_opener ckpt_hub_open;
+extern const ckpt_service_kind ckpt_hub_kind;
 
 /* The rest need no network. */
 

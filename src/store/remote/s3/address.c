@@ -42,8 +42,7 @@ static bool read_endpoint(ckpt_arena *arena, const char *url, ckpt_s3_address *a
 bool ckpt_s3_address_find(ckpt_arena *arena, const ckpt_aws_profile *profile, const char *bucket,
                           ckpt_s3_address *address, ckpt_mishap *mishap)
 {
-    /* Ceph puts a tenant and a colon before the name. */
-    if (!consists_of(bucket, NAME ":") || bucket[0] == '.' || strlen(bucket) > MAX_BUCKET)
+    if (!consists_of(bucket, NAME) || bucket[0] == '.' || strlen(bucket) > MAX_BUCKET)
         return ckpt_mishap_set(mishap, EINVAL, "the URL does not begin with the name of a bucket");
     const char *url = ckpt_aws_endpoint(profile, "AWS_ENDPOINT_URL_S3", "s3.endpoint_url");
     const char *style = ckpt_aws_setting(profile, NULL, "s3.addressing_style");
@@ -66,6 +65,6 @@ const char *ckpt_s3_path(ckpt_arena *arena, const ckpt_s3_address *address, cons
     const char *path = key ? ckpt_url_escape_path(arena, key) : "";
     if (address->has_bucket_in_host)
         return ckpt_arena_printf(arena, "%s/%s", address->base, path);
-    return ckpt_arena_printf(arena, "%s/%s%s%s", address->base,
-                             ckpt_url_escape(arena, address->bucket), key ? "/" : "", path);
+    return ckpt_arena_printf(arena, "%s/%s%s%s", address->base, address->bucket, key ? "/" : "",
+                             path);
 }

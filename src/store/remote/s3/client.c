@@ -61,9 +61,9 @@ static known_error look_up(const char *code)
 static const char *aim(exchange *x, ckpt_arena *arena, ckpt_s3_signing *signing)
 {
     ckpt_s3 *s3 = x->s3;
-    pthread_mutex_lock(&s3->lock);
+    pthread_mutex_lock(&s3->service.lock);
     memcpy(x->region, s3->region, sizeof x->region);
-    pthread_mutex_unlock(&s3->lock);
+    pthread_mutex_unlock(&s3->service.lock);
     x->skew = s3->skew;
     *signing = (ckpt_s3_signing){
         .host = ckpt_s3_host(arena, &s3->address, x->region),
@@ -128,9 +128,9 @@ static bool mend_region(exchange *x)
     region = region ? region : ckpt_xml_text(x->call->document, "Region");
     if (x->has_moved || !ckpt_aws_is_region(region) || ckpt_text_is(region, x->region))
         return false;
-    pthread_mutex_lock(&x->s3->lock);
+    pthread_mutex_lock(&x->s3->service.lock);
     (void)snprintf(x->s3->region, sizeof x->s3->region, "%s", region);
-    pthread_mutex_unlock(&x->s3->lock);
+    pthread_mutex_unlock(&x->s3->service.lock);
     return x->has_moved = true;
 }
 

@@ -10,14 +10,12 @@
 
 typedef struct {
     ckpt_service service;
-    ckpt_arena arena; /* not used once the service is open */
     ckpt_s3_address address;
     ckpt_s3_keyring keyring;
 
     /* What has been learnt about the store. */
-    pthread_mutex_t lock; /* for the region */
-    char region[CKPT_AWS_REGION_SIZE];
-    _Atomic int64_t skew; /* its clock less ours */
+    char region[CKPT_AWS_REGION_SIZE]; /* under the service's lock */
+    _Atomic int64_t skew;              /* its clock less ours */
     atomic_bool lacks_attributes;
     atomic_size_t first_scheme; /* the earlier ways to upload in parts are refused */
 } ckpt_s3;

@@ -12,11 +12,11 @@
 /* Long enough that a thousand objects do not start a failing program a thousand times. */
 #define PAUSE (20 * CKPT_SECOND)
 
-void ckpt_s3_keyring_init(ckpt_s3_keyring *keyring, ckpt_http *http,
-                          const ckpt_service_settings *settings)
+void ckpt_s3_keyring_init(ckpt_s3_keyring *keyring, const ckpt_service *service,
+                          bool may_ask_instance)
 {
-    *keyring = (ckpt_s3_keyring){http, settings->may_ask_instance, PTHREAD_MUTEX_INITIALIZER};
-    ckpt_arena_init(&keyring->arena, settings->heap, BUDGET);
+    *keyring = (ckpt_s3_keyring){service, may_ask_instance, PTHREAD_MUTEX_INITIALIZER};
+    ckpt_arena_init(&keyring->arena, service->arena.heap, BUDGET);
 }
 
 void ckpt_s3_keyring_release(ckpt_s3_keyring *keyring)
@@ -49,8 +49,8 @@ static void renew(ckpt_s3_keyring *keyring, int64_t now)
     ckpt_arena_init(&scratch, keyring->arena.heap, BUDGET);
     ckpt_s3_keys found;
     ckpt_mishap failure = {0};
-    bool is_found =
-        ckpt_aws_find_keys(keyring->http, &scratch, keyring->may_ask_instance, &found, &failure);
+    bool is_found = ckpt_aws_find_keys(keyring->service->http, &scratch, keyring->may_ask_instance,
+                                       &found, &failure);
     bool is_valid = keyring->keys.id && keyring->keys.expiry > now;
     keyring->renewal = now + PAUSE;
     if (is_found && !scratch.state && (found.id || !is_valid)) {

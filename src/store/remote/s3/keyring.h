@@ -2,13 +2,11 @@
 #ifndef CKPT_STORE_REMOTE_S3_KEYRING_H
 #define CKPT_STORE_REMOTE_S3_KEYRING_H
 
-#include <pthread.h>
-
 #include "store/remote/s3/sign.h"
 #include "store/remote/service.h"
 
 typedef struct {
-    ckpt_http *http;
+    const ckpt_service *service;
     bool may_ask_instance;
     pthread_mutex_t lock;
     ckpt_arena arena; /* holds the keys */
@@ -17,8 +15,8 @@ typedef struct {
     int64_t renewal;     /* when to look again */
 } ckpt_s3_keyring;
 
-void ckpt_s3_keyring_init(ckpt_s3_keyring *keyring, ckpt_http *http,
-                          const ckpt_service_settings *settings);
+void ckpt_s3_keyring_init(ckpt_s3_keyring *keyring, const ckpt_service *service,
+                          bool may_ask_instance);
 void ckpt_s3_keyring_release(ckpt_s3_keyring *keyring);
 
 /* A copy in `arena`. `now` is by the service's clock. */

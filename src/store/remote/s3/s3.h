@@ -4,6 +4,6 @@
 
 #include "store/remote/service.h"
 
-ckpt_service_opener ckpt_s3_open;
+extern const ckpt_service_kind ckpt_s3_kind;
 
 #endif

@@ -16,7 +16,6 @@ enum {
 
 typedef struct {
     ckpt_service service;
-    ckpt_arena arena;
     const char *origin; /* with the user and the password */
     const char *query;  /* with its '?'. It may be a signature, and is sent for every file. */
     const char *key, *spelled_key;
@@ -161,7 +160,7 @@ static void try_guess(void *context, size_t index)
     const guessing *work = context;
     guess *one = &work->guesses[index];
     ckpt_arena arena;
-    ckpt_arena_init(&arena, work->self->arena.heap, CKPT_UNKNOWN);
+    ckpt_arena_init(&arena, work->self->service.arena.heap, CKPT_UNKNOWN);
     if (ckpt_text_ends(one->key, "/")) {
         one->mishap.error = EISDIR;
     } else if (stat_file(&work->self->service, &arena, one->key, &one->object, &one->mishap)) {
@@ -220,16 +219,12 @@ static bool list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
     return visit_those_there(self, arena, prefix, names, is_above, visit, context, mishap);
 }
 
-static void free_web(ckpt_service *service)
+static bool configure(ckpt_service *service, const char *url, ckpt_service_settings *settings,
+                      const char **key, ckpt_mishap *mishap)
 {
-    ckpt_http_free(service->http);
-    ckpt_arena_release(&((web *)service)->arena);
-    free(service);
-}
-
-static bool configure(web *self, const char *url, ckpt_mishap *mishap)
-{
-    ckpt_arena *arena = &self->arena;
+    (void)settings;
+    web *self = (web *)service;
+    ckpt_arena *arena = &service->arena;
     ckpt_url parts;
     if (!ckpt_url_split(url, &parts) || parts.host.size == 0)
         return ckpt_mishap_set(mishap, EINVAL, "the URL names no host");
@@ -239,29 +234,12 @@ static bool configure(web *self, const char *url, ckpt_mishap *mishap)
                       ? ckpt_arena_printf(arena, "?%s", ckpt_arena_text(arena, parts.query))
                       : "";
     self->spelled_key = ckpt_arena_text(arena, ckpt_bytes_after(parts.path, 1));
-    self->key = ckpt_url_unescape(arena, ckpt_bytes_after(parts.path, 1));
-    return (self->service.http && arena->state == CKPT_ARENA_OK) || ckpt_mishap_no_memory(mishap);
+    *key = self->key = ckpt_url_unescape(arena, ckpt_bytes_after(parts.path, 1));
+    return true;
 }
 
-ckpt_service *ckpt_web_open(const char *url, const ckpt_service_settings *settings,
-                            const char **key, ckpt_mishap *mishap)
-{
-    web *self = calloc(1, sizeof *self);
-    if (!self) {
-        ckpt_mishap_no_memory(mishap);
-        return NULL;
-    }
-    self->service = (ckpt_service){.http = ckpt_http_new(&settings->http),
-                                   .lists_partly = true,
-                                   .list = list,
-                                   .stat = stat_file,
-                                   .read = read_file,
-                                   .free = free_web};
-    ckpt_arena_init(&self->arena, settings->heap, CKPT_UNKNOWN);
-    if (!configure(self, url, mishap)) {
-        free_web(&self->service);
-        return NULL;
-    }
-    *key = self->key;
-    return &self->service;
-}
+const ckpt_service_kind ckpt_web_kind = {
+    .size = sizeof(web),
+    .operations = {.lists_partly = true, .list = list, .stat = stat_file, .read = read_file},
+    .configure = configure,
+};

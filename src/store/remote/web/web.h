@@ -5,7 +5,7 @@
 #include "store/remote/service.h"
 
 /* Its `stat` gives EISDIR where the server redirects to the name with a '/' after it. */
-ckpt_service_opener ckpt_web_open;
+extern const ckpt_service_kind ckpt_web_kind;
 
 /* These need no network. */
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "check/conclude.h"
+#include "store/remote/service.h"
 
 /* Files younger than this may only be pausing between two writes, so they are watched that long. */
 #define QUIET_TIME (400 * CKPT_MILLISECOND)
@@ -163,6 +164,8 @@ void ckpt_look_again(ckpt_job *job)
     else if (found.kind == HIDDEN || points_into_the_dark(job))
         replace_findings(job, CKPT_UNREADABLE, NULL,
                          "the server does not tell whether a file that it needs is there");
+    else if (found.error == ENOTSUP) /* the listed size, which was judged, is not the file's */
+        replace_findings(job, CKPT_UNREADABLE, found.entry, CKPT_PACKED_REFUSAL);
     else if (found.kind != SAME)
         replace_findings(job, CKPT_CHANGING, found.entry, "it changed during the check");
     else if (is_faulty && is_younger_than(job, (int64_t)settle))

@@ -99,6 +99,17 @@ int64_t ckpt_time_from_http(const char *text)
     return text ? in_nanoseconds(curl_getdate(text, NULL)) : 0;
 }
 
+bool ckpt_is_packed_for_transport(const char *encoding, const char *name)
+{
+    /* People also put the likes of "UTF-8" there, and S3 leaves "aws-chunked". */
+    static const char *const packings[] = {"gzip", "deflate", "br", "zstd", "compress"};
+    static const char *const packed_names[] = {"*gz", "*.zst", "*.br", NULL};
+    for (size_t i = 0; encoding && i < CKPT_COUNT(packings); i++)
+        if (strcasestr(encoding, packings[i]))
+            return !ckpt_text_matches_any(name, packed_names);
+    return false;
+}
+
 const char *ckpt_variable(const char *name)
 {
     const char *value = getenv(name);

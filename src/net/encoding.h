@@ -25,6 +25,12 @@ CKPT_MUST_USE bool ckpt_json_count(const ckpt_json *object, const char *key, uin
 int64_t ckpt_time_from_iso(const char *text);
 int64_t ckpt_time_from_http(const char *text);
 
+/*
+ * Whether a file that comes with this Content-Encoding, which may be NULL, is unpacked by some
+ * downloaders and not by others. All keep one packed whose name says that it is.
+ */
+bool ckpt_is_packed_for_transport(const char *encoding, const char *name);
+
 /* The value of an environment variable; NULL if it is unset or empty. */
 const char *ckpt_variable(const char *name);
 

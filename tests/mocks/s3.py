@@ -7,6 +7,7 @@ sha256. A kind such as crc32/1000 is a composite of parts of that size. Commands
     put KEY FILE [KIND]   stores a copy of a file under any key, even one that is no path
     kind KEY [KIND]       sets one object's kind, and tells it
     freeze KEY            keeps its checksum and ETag whatever happens to the file, as rot does
+    gzip KEY              packs the object, and gives it Content-Encoding: gzip
     uploads               tells the number of unfinished uploads
     forget                drops them
 
@@ -18,6 +19,7 @@ Settings, besides `root` (bucket), `checksum` (crc64nvme), `page` (1000) and `mi
 """
 
 import base64
+import gzip
 import hashlib
 import os
 import time
@@ -103,6 +105,7 @@ class S3(Authority):
         self.root = settings.get("root", "bucket")
         self.pathless: dict[str, bytes] = {}
         self.kinds: dict[str, str] = {}
+        self.encodings: dict[str, str] = {}
         self.frozen: dict[str, Description] = {}
         self.uploads: dict[str, Upload] = {}
         self.started = 0
@@ -129,6 +132,10 @@ class S3(Authority):
 
     def do_freeze(self, key: str) -> None:
         self.frozen[key] = self.describe(key)
+
+    def do_gzip(self, key: str) -> None:
+        self.store(key, gzip.compress(self.content(key)), self.do_kind(key))
+        self.encodings[key] = "gzip"
 
     def do_uploads(self) -> int:
         return len(self.uploads)
@@ -163,7 +170,7 @@ class S3(Authority):
         return time.strftime(form, time.gmtime(seconds))
 
     def discard(self, key: str) -> None:
-        for records in self.pathless, self.kinds, self.frozen:
+        for records in self.pathless, self.kinds, self.encodings, self.frozen:
             records.pop(key, None)
         if self.exists(key):
             os.remove(self.path(key))
@@ -253,6 +260,7 @@ class S3(Authority):
             self.check_conditions(request, key)
         stamp = self.modified(key, "%a, %d %b %Y %H:%M:%S GMT")
         headers = {"etag": stored.etag, "last-modified": stamp}
+        headers["content-encoding"] = self.encodings.get(key, "")
         tells = (
             request.headers.get("x-amz-checksum-mode") == "ENABLED" and stored.algorithm != "none"
         )

@@ -49,3 +49,27 @@ Test(every_bucket, gcs)
 {
     try_verbs(serve_gcs(""), "gs://bucket");
 }
+
+static void try_packed(mock *server, const char *bucket)
+{
+    static const char *const names[] = {TF_DATA(2), "ckpt-2.index", "checkpoint"};
+    for (size_t i = 0; i < CKPT_COUNT(names); i++) {
+        const char *run = text_of("%s/%zu", bucket, i);
+        copy_sample(TF_RUN, text_of("bucket/%zu", i));
+        mock_ask(server, "gzip %zu/%s", i, names[i]);
+        const ckpt_report *report = check(run);
+        EXPECT_TROUBLE(report, CKPT_UNREADABLE, text_of("%s/%s", run, names[i]), .says = "packed");
+        cr_assert_eq(ckpt_report_exit_status(report), 2, "%s", json_of(report));
+    }
+    compare(text_of("%s/2", bucket), SOURCE_ROOT "/tests/samples/" TF_RUN, 2);
+}
+
+Test(every_bucket, s3_gives_no_verdict_on_a_packed_object)
+{
+    try_packed(serve_s3(""), "s3://bucket");
+}
+
+Test(every_bucket, gcs_gives_no_verdict_on_a_packed_object)
+{
+    try_packed(serve_gcs(""), "gs://bucket");
+}

@@ -302,7 +302,7 @@ Test(url_targets, on_the_web_are_not_damaged_by_a_content_encoding)
     cr_assert_eq(run_shell("tar czf a.tgz a.pt && gzip < a.pt > b.pt", NULL, NULL), 0);
     mock *server = mock_start("web", "");
     mock_fault(server, "header=Content-Encoding:gzip times=all");
-    expect_says(text_of("%s/b.pt", server->url), 2, "only packed");
+    expect_says(text_of("%s/b.pt", server->url), 2, "stored packed");
     expect_says(text_of("%s/a.tgz", server->url), 0, "verified");
 }
 

@@ -124,10 +124,3 @@ Test(against, a_web_server_is_read_back_and_its_query_stays_secret)
     expect_artifact(report, url, "copy", CKPT_VERIFIED);
     cr_assert_null(strstr(json_of(report), "hush"));
 }
-
-Test(against, an_object_that_the_store_unpacks_cannot_be_compared)
-{
-    make_run("bucket/run");
-    mock_ask(serve_gcs(""), "gzip run/checkpoint");
-    EXPECT_TROUBLE(compared("gs://bucket/run", 2), CKPT_UNREADABLE, "gs://bucket/run/checkpoint");
-}

@@ -66,6 +66,16 @@ static bool is_same_version(const ckpt_object *was, const ckpt_object *now)
                                          : was->mtime / CKPT_SECOND == now->mtime / CKPT_SECOND);
 }
 
+/* The listing that a node came from may not have shown that its size is none to go by. */
+static int heed_refusal(ckpt_remote *remote, ckpt_remote_node *node, const ckpt_object *now)
+{
+    if (!now->refusal || node->object.refusal)
+        return 0;
+    ckpt_mishap mishap;
+    ckpt_mishap_set(&mishap, ENOTSUP, "%s", now->refusal);
+    return ckpt_remote_fail(remote, node, &mishap);
+}
+
 static int stat_anew(const ckpt_store *store, const char *path, ckpt_stat *stat)
 {
     ckpt_remote_node *node;
@@ -80,6 +90,8 @@ static int stat_anew(const ckpt_store *store, const char *path, ckpt_stat *stat)
     int error = ckpt_remote_ask(remote_of(store), &scratch, path, &now);
     if (!error && !(was_there && is_same_version(&node->object, &now)))
         *stat = stat_of(path, &now);
+    else if (!error)
+        error = heed_refusal(remote_of(store), node, &now);
     ckpt_arena_release(&scratch);
     return error == EISDIR ? ENOENT : error;
 }
@@ -92,6 +104,8 @@ static int complete_sums(ckpt_remote *remote, ckpt_remote_node *node)
     int error = ckpt_remote_ask(remote, &scratch, node->path, &now);
     if (error == ENOENT || (!error && !is_same_version(&node->object, &now)))
         error = ckpt_remote_fail(remote, node, &(ckpt_mishap){ESTALE, "it has been replaced"});
+    else if (!error)
+        error = heed_refusal(remote, node, &now);
     pthread_mutex_lock(&remote->lock);
     if (!error) {
         node->object.sums = now.sums;

@@ -14,6 +14,11 @@
 #include "net/http.h"
 #include "store/sums.h"
 
+/* As an object's refusal; or with ENOTSUP, where a listing did not show it. */
+#define CKPT_PACKED_REFUSAL                                                                        \
+    "it is stored packed (Content-Encoding), so its size and checksum are not the "                \
+    "file's; check a download of it"
+
 typedef struct {
     uint64_t size;
     int64_t mtime;       /* as in ckpt_stat */

@@ -105,7 +105,7 @@ static bool gcs_read(ckpt_service *service, ckpt_arena *arena, const char *key,
                                            object->size, &call.reply, mishap);
     /* Metadata can change without a new generation. */
     if (ckpt_text_is(ckpt_reply_header(&call.reply, "x-goog-stored-content-encoding"), "gzip"))
-        return ckpt_mishap_set(mishap, ENOTSUP, CKPT_GCS_TRANSCODED);
+        return ckpt_mishap_set(mishap, ENOTSUP, CKPT_PACKED_REFUSAL);
     if (!is_answered)
         return false;
     const char *served = ckpt_reply_header(&call.reply, "x-goog-generation");

@@ -15,10 +15,13 @@ static const ckpt_json *answer_in(ckpt_arena *arena, ckpt_bytes body)
                                                                                         : NULL;
 }
 
-static bool is_transcoded(const ckpt_json *item)
+/* The bucket itself undoes gzip, whatever the name, and then ignores ranges. */
+static bool is_packed(const ckpt_json *item)
 {
     const char *encoding = ckpt_json_text(item, "contentEncoding");
-    return encoding && strcasecmp(encoding, "gzip") == 0;
+    const char *name = ckpt_json_text(item, "name");
+    return (encoding && strcasecmp(encoding, "gzip") == 0) ||
+           ckpt_is_packed_for_transport(encoding, name ? name : "");
 }
 
 static bool take_object(ckpt_arena *arena, const ckpt_json *item, ckpt_object *object)
@@ -30,8 +33,8 @@ static bool take_object(ckpt_arena *arena, const ckpt_json *item, ckpt_object *o
     uint64_t number;
     if (ckpt_json_count(item, "generation", &number))
         object->version = ckpt_arena_printf(arena, "%" PRIu64, number);
-    if (is_transcoded(item))
-        object->refusal = CKPT_GCS_TRANSCODED;
+    if (is_packed(item))
+        object->refusal = CKPT_PACKED_REFUSAL;
     if (!object->refusal &&
         ckpt_crc_from_base64(ckpt_json_text(item, "crc32c"), sizeof(uint32_t), &number)) {
         object->sums.has_crc32c = true;

@@ -4,10 +4,6 @@
 
 #include "store/remote/service.h"
 
-#define CKPT_GCS_TRANSCODED                                                                        \
-    "the bucket keeps it packed (Content-Encoding: gzip), so its size and checksum are not the "   \
-    "file's; check a download of it"
-
 /* Each of these is false for a body that is something else, an error included. */
 
 CKPT_MUST_USE bool ckpt_gcs_parse_object(ckpt_arena *arena, ckpt_bytes body, ckpt_object *object);

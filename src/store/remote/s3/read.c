@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "net/encoding.h"
 #include "net/url.h"
 #include "store/remote/s3/operations.h"
 
@@ -175,6 +176,13 @@ static bool undo_composite(ckpt_s3 *s3, ckpt_arena *arena, const char *key, ckpt
     return true;
 }
 
+/* A listing does not tell this, so it shows only once the object is asked for. */
+static bool is_packed(const ckpt_s3_call *call)
+{
+    return ckpt_is_packed_for_transport(ckpt_reply_header(&call->reply, "content-encoding"),
+                                        call->key);
+}
+
 bool ckpt_s3_stat(ckpt_service *service, ckpt_arena *arena, const char *key, ckpt_object *object,
                   ckpt_mishap *mishap)
 {
@@ -189,6 +197,7 @@ bool ckpt_s3_stat(ckpt_service *service, ckpt_arena *arena, const char *key, ckp
     if (is_understood && head.is_composite && !undo_composite(s3, arena, key, &head, mishap))
         return false;
     *object = head.object;
+    object->refusal = is_packed(&call) ? CKPT_PACKED_REFUSAL : NULL;
     return (is_understood && !arena->state) ||
            ckpt_s3_misunderstood(arena, "description of the object", mishap);
 }
@@ -207,5 +216,6 @@ bool ckpt_s3_read(ckpt_service *service, ckpt_arena *arena, const char *key,
                          .object = object,
                          .offset = offset};
     return ckpt_s3_send((ckpt_s3 *)service, arena, &call, mishap) &&
-           ckpt_s3_is_version(arena, &call.reply, object->version, mishap);
+           ckpt_s3_is_version(arena, &call.reply, object->version, mishap) &&
+           (!is_packed(&call) || ckpt_mishap_set(mishap, ENOTSUP, CKPT_PACKED_REFUSAL));
 }

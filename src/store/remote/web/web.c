@@ -36,15 +36,6 @@ static bool is_page(const ckpt_reply *reply)
     return type && ckpt_text_starts(type, "text/html");
 }
 
-/* Downloaders unpack such a file, unless its name says that it is packed. */
-static bool is_packed_for_transport(const ckpt_reply *reply, const char *key)
-{
-    const char *encoding = ckpt_reply_header(reply, "content-encoding");
-    static const char *const packed[] = {"*gz", "*.zst", "*.br", NULL};
-    return encoding && encoding[0] && strcasecmp(encoding, "identity") != 0 &&
-           strcasecmp(encoding, "aws-chunked") != 0 && !ckpt_text_matches_any(key, packed);
-}
-
 /* What changes when the file does; NULL if the server does not say. */
 static const char *version_in(const ckpt_reply *reply)
 {
@@ -95,14 +86,12 @@ static bool stat_file(ckpt_service *service, ckpt_arena *arena, const char *key,
     /* Some servers answer any name with a page, and so does a proxy that wants a login. */
     if (is_page(&reply) && !ckpt_text_matches(key, "*.htm*"))
         return ckpt_mishap_set(mishap, EACCES, "the server sent a web page instead of a file");
+    const char *encoding = ckpt_reply_header(&reply, "content-encoding");
     *object = (ckpt_object){
         .mtime = ckpt_time_from_http(ckpt_reply_header(&reply, "last-modified")),
         .version = reply.status == 416 ? NULL : version_in(&reply),
         .has_all_sums = true,
-        .refusal =
-            is_packed_for_transport(&reply, key)
-                ? "the server sends it only packed (Content-Encoding); download it to check it"
-                : NULL,
+        .refusal = ckpt_is_packed_for_transport(encoding, key) ? CKPT_PACKED_REFUSAL : NULL,
     };
     return size_in(&reply, &object->size) ||
            ckpt_mishap_set(mishap, EPROTO, "the server does not tell the file's size");

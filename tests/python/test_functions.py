@@ -98,6 +98,7 @@ def test_listings_name_the_tensors(sample):
         (lambda: ckptcheck.seal("a", parity=0.05), ValueError, "percentage"),
         (lambda: ckptcheck.seal("a", fast=True, sums=True), ValueError, "SHA-256"),
         (lambda: ckptcheck.repair(), ValueError, "one target"),
+        (lambda: ckptcheck.repair(python="", rollback=True), ValueError, "rollback"),
         (lambda: ckptcheck.repair("a", "b", undo=True), ValueError, "undo"),
     ],
 )

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 import ckptcheck
-from ckptcheck import _files, _ranks
+from ckptcheck import _files, _guard, _ranks
 
 GOOD, OTHER, NAN = "torch/good-state.pt", "torch/good-views.pt", "torch/good-nan/zip.pt"
 FOLDER = "hub/good-trainer-checkpoint"
@@ -83,14 +83,26 @@ def test_another_shard_or_model_is_not_the_save_before(save, first, second):
     assert listing() == sorted([first, second])
 
 
+WORDS = "step iter epoch ckpt chkpt checkpoint snapshot model weights state save it"
+
+
 @pytest.mark.parametrize(
-    "name", ["{}.pt", "ckpt{}.pt", "resnet50_step{}_rank1.pt", "epoch={}-val_loss=0.{}.pt"]
+    "name",
+    [
+        *(f"{word}{{count}}.pt" for word in WORDS.split()),
+        "{count}.pt",
+        "resnet50_step{count}_rank0.pt",
+        "epoch={count}-val_loss=0.{score}.pt",
+        "val_loss=0.{score}-epoch={count}.pt",
+    ],
 )
-def test_the_save_before_has_the_next_lower_count(name):
-    Path("run").mkdir()
-    for count in (8, 9, 11):
-        Path("run", name.format(count, count)).touch()
-    assert _files.predecessor(f"run/{name.format(10, 1)}") == f"run/{name.format(9, 9)}"
+def test_the_save_before_is_the_one_that_latest_falls_back_to(sample, damage, name):
+    paths = {count: f"run/{name.format(count=count, score=20 - count)}" for count in (9, 8, 10, 11)}
+    for path in paths.values():
+        sample(GOOD, path)
+    damage(paths[10])
+    damage(paths[11])
+    assert _files.predecessor(paths[10]) == ckptcheck.latest("run").path == paths[9]
 
 
 def test_a_folder_that_lacks_a_file_of_the_one_before_is_unusable(sample):
@@ -180,6 +192,47 @@ def test_a_seal_goes_only_if_its_save_was_written_over(sample):
     os.utime("run/model.pt.seal", (1, 1))
     guard.check(sample(OTHER, path))
     assert listing() == ["model.pt"]
+
+
+def test_the_sums_of_a_save_go_when_it_is_replaced_or_rotated(save):
+    for name, path in [(GOOD, "run/a.pt"), (GOOD, "run/[a].pt"), (OTHER, "run/[a].pt")]:
+        save(name, path, seal={"sums": True})
+    for path, left in [("run/[a].pt", ["SHA256SUMS", "a.pt", "a.pt.seal"]), ("run/a.pt", [])]:
+        subprocess.run(["sha256sum", "-c", "SHA256SUMS"], cwd="run", check=True)
+        os.remove(path)
+        _files.discard_seal(path)
+        assert listing() == left
+
+
+def test_a_folder_is_sealed_anew_if_written_over_but_not_for_a_repair(sample):
+    sample(GOOD, "run/last/model.pt")
+    os.utime("run/last/model.pt", (1, 1))
+    guard = ckptcheck.Guard(seal={"sums": True})
+    guard.check("run/last/.")
+    os.utime("run/last/ckptcheck.seal", (2, 2))
+    Path("run/last/repair.1.ckptcheck-undo").touch()
+    ckptcheck.Guard().check("run/last")
+    assert {"SHA256SUMS", "ckptcheck.seal"} < set(listing("run/last"))
+    guard.check(sample(OTHER, "run/last/model.pt").parent)
+    assert ckptcheck.check("run/last").usable
+
+
+def test_paths_in_options_outlast_a_change_of_directory(sample, monkeypatch):
+    keys = """openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out key.pem
+        openssl pkey -in key.pem -pubout -out key.pub"""
+    subprocess.run(keys, shell=True, check=True, capture_output=True)
+    guards = [ckptcheck.Guard(seal={"sign": "key.pem"}), ckptcheck.Guard(key="key.pub")]
+    monkeypatch.chdir(sample(GOOD, "run/model.pt").parent)
+    for guard in guards:
+        guard.check("model.pt")
+        assert guard.report.usable
+
+
+def test_an_asynchronous_save_is_warned_of_once(sample, caplog):
+    landing = _guard.Landing(os.path.abspath(sample(NAN, "a.pt")), _ranks.ALONE)
+    with ckptcheck.Guard(on_unusable="warn") as guard:
+        guard.submit(landing, background=True)
+    assert caplog.text.count("a.pt is unusable") == 1
 
 
 def test_a_warning_or_a_function_can_stand_for_the_error(save, caplog):

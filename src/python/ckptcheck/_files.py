@@ -12,14 +12,19 @@ import shutil
 import string
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 NUMBER = re.compile(r"([A-Za-z]*)([=_-]?)(\d+(?:\.\d+)?)")
 # Words whose number counts saves even if it follows at once, and words whose number never does.
-COUNTER = re.compile("step|iter|epoch|ch?kpt|checkpoint|snapshot|model|weights|loss|acc", re.I)
+# The library orders only saves that have their names; a test holds the two orders together.
+COUNTER = re.compile(
+    "step|iter|epoch|ch?kpt|checkpoint|snapshot|model|weights|loss|acc|^(state|save|it)$", re.I
+)
 SIBLING = re.compile(
     "rank|shard|part|of|worker|node|[dempt]p|stage|layer|expert|seed|fold|run|trial|version", re.I
 )
 SEAL_ENDINGS = (".seal", ".seal-????????.parity", ".sig")
+SUMS = "SHA256SUMS"
 
 
 def is_url(path: str) -> bool:
@@ -89,10 +94,34 @@ def _seal_files(path: str) -> list[str]:
     return files
 
 
+def _discard_sums(seal: Path) -> None:
+    """Takes what a seal records out of the list of sums beside it, which other saves may share."""
+    sums = seal.with_name(SUMS)
+    if not sums.is_file():
+        return
+    entries, old = seal.read_bytes(), sums.read_bytes()
+
+    def unless_sealed(line: re.Match[bytes]) -> bytes:
+        entry = bytes.fromhex(line[1].decode()) + line[2] + b"\0"  # See ckptcheck-seal(5).
+        return b"" if entry in entries else line[0]
+
+    kept = re.sub(rb"(?m)^([0-9a-f]{64})  (.*)\n", unless_sealed, old)
+    if not kept:
+        sums.unlink()
+    elif kept != old:
+        draft = new_aside(str(sums))
+        Path(draft).write_bytes(kept)
+        _sync_one(draft)
+        _replace(draft, str(sums))
+        discard_aside(draft)
+
+
 def discard_seal(path: str) -> None:
-    """Removes the seal, parity and signature of a save that is replaced or gone."""
+    """Removes the seal, parity, signature and sums of a save that is replaced or gone."""
     for file in _seal_files(path):
         with suppress(FileNotFoundError):
+            if file.endswith(".seal"):
+                _discard_sums(Path(file))
             os.remove(file)
 
 
@@ -100,7 +129,8 @@ def discard_outdated_seal(path: str) -> None:
     """The same if the save was written over since, as when a run resumes from an earlier step."""
     if seal := _seal_files(path):
         sealed_at = max(map(os.path.getmtime, seal))
-        if any(os.path.getmtime(f) > sealed_at for f in _contents(path) if os.path.isfile(f)):
+        files = (f for f in _contents(path) if not f.endswith((SUMS, ".ckptcheck-undo")))
+        if any(os.path.getmtime(f) > sealed_at for f in files if os.path.isfile(f)):
             discard_seal(path)
 
 
@@ -147,18 +177,20 @@ def keep_unusable(aside: str, path: str) -> str:
 
 
 def _series_of(name: str) -> tuple[str, list[float]]:
-    """A name without the numbers that count saves, and those numbers."""
-    counts = []
+    """A name without the numbers that count saves, and those numbers, with any scores last."""
+    counts: list[float] = []
+    scores: list[float] = []
 
     def blank(match: re.Match[str]) -> str:
         word, gap, number = match.groups()
         ends_name = word and not gap and not COUNTER.search(word)  # "resnet50"
         if ends_name or SIBLING.fullmatch(word) or name.startswith("-of-", match.end()):
             return match[0]
-        counts.append(float(number))
+        (scores if "." in number else counts).append(float(number))
         return f"{word}{gap}\0"
 
-    return NUMBER.sub(blank, name), counts
+    series = NUMBER.sub(blank, name)
+    return series, counts + scores
 
 
 def predecessor(path: str) -> str | None:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from . import _files, _push, _ranks, _seal
 from ._check import check_save
 from ._library import StrPath, escaped
-from ._options import Options, reusable
+from ._options import Options, absolute, reusable
 from ._report import DamageError, Error, IncompleteError, Report, explained, moved
 
 if TYPE_CHECKING:
@@ -67,6 +67,7 @@ class _Verdict:
 @dataclass
 class _Pending:
     ranks: _ranks.Ranks
+    is_logged: bool  # A background check logs its error at once.
     verdict: Future[_Verdict] = field(default_factory=Future)
 
 
@@ -112,6 +113,8 @@ class Guard:
         if self.on_unusable not in ("raise", "warn") and not callable(self.on_unusable):
             raise ValueError("on_unusable is 'raise', 'warn' or a function")
         _seal.validate(self._seal or {})
+        if self._seal and self._seal.get("sign"):
+            self._seal["sign"] = absolute(self._seal["sign"])
         if self._url and not self._url.startswith(("s3://", "gs://")):
             raise ValueError("push takes an s3:// or gs:// URL")
         if options.get("quick") and (seal or self._url):
@@ -174,8 +177,8 @@ class Guard:
     def submit(self, landing: Landing, background: bool = False) -> None:
         """Takes over a save that this rank has written, after `wait` has dealt with the last."""
         landing.ranks.gather(None)
-        pending = _Pending(landing.ranks)
         background = background or self.background
+        pending = _Pending(landing.ranks, is_logged=background)
         if not landing.ranks.is_leader and not landing.checks_here:
             pending.verdict.set_result(_Verdict())
         elif background:
@@ -212,7 +215,7 @@ class Guard:
             self.on_unusable(worst.error)
         elif self.on_unusable == "raise":
             raise worst.error
-        elif pending.ranks.is_leader and not self.background:
+        elif pending.ranks.is_leader and not pending.is_logged:
             log.error("%s", worst.error)
 
     def _land_aloud(self, landing: Landing) -> _Verdict:
@@ -296,7 +299,7 @@ def _rejection(landing: Landing, report: Report) -> Error:
 def normalised(path: StrPath) -> str:
     """A path that outlasts a change of directory, and ends in a name."""
     text = os.fsdecode(path).removeprefix("file://")
-    return text if _files.is_url(text) else os.path.join(os.getcwd(), text).rstrip("/")
+    return text if _files.is_url(text) else absolute(text)
 
 
 def for_every_rank(options: GuardOptions) -> Guard:

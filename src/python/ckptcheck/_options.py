@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypedDict, TypeVar
 
 from ._library import NO_NUMBER, Progress, StrPath, encoded, interruptible, lib, owned, succeed
@@ -68,6 +69,11 @@ def several(value: StrPath | Iterable[StrPath]) -> list[StrPath]:
     return [value] if isinstance(value, str | bytes | os.PathLike) else list(value)
 
 
+def absolute(path: StrPath) -> str:
+    """Unlike os.path.abspath it keeps "..", which may follow a link."""
+    return str(Path(os.fsdecode(path)).absolute())
+
+
 def _set(handle: int, name: str, value: Any) -> None:
     if name in FLAGS:
         succeed(lib.options_set_flag(handle, FLAGS[name], bool(value)))
@@ -96,11 +102,15 @@ def _native(options: Mapping[str, Any]) -> Iterator[int]:
 
 
 def reusable(options: Mapping[str, Any]) -> Any:
-    """A copy for later and repeated use. A mistake in it is raised now."""
+    """A copy for repeated use, later or in another directory. A mistake in it is raised now."""
     copy = {
         name: several(value) if name in RULES and value is not None else value
         for name, value in options.items()
     }
+    if copy.get("key"):
+        copy["key"] = [absolute(key) for key in copy["key"]]
+    if copy.get("python"):  # A bare name may be one on PATH.
+        copy["python"] = [absolute(p) if os.path.exists(p) else p for p in copy["python"]]
     with _native(copy):
         return copy
 

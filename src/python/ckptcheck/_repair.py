@@ -85,6 +85,8 @@ def repair(
     sources = strings(several(copies))
     if (target is None) == (options.get("python") is None):
         raise ValueError("name one target, or an interpreter as python")
+    if rollback and target is None:
+        raise ValueError("rollback does not go with python")
     if undo and (sources[1] or download or recompile or no_undo or rollback):
         raise ValueError("undo does not go with copies, download, recompile, no_undo or rollback")
     switches = {FORCE: force, RECOMPILE: recompile, NO_UNDO: no_undo, UNDO: undo}

@@ -65,12 +65,15 @@ static bool take_option(cli *command, const cli_option *option, const char *valu
 
 static void refuse(const cli *command, int found, const char *word)
 {
+    int size = (int)strcspn(word, "="); /* a value may be a URL with a secret */
     if (found == ':')
         cli_misuse(command, "%s needs a value", word);
-    else if (optopt > 0 && optopt < FIRST_LONG)
+    else if (optopt >= FIRST_LONG)
+        cli_misuse(command, "%.*s takes no value", size, word);
+    else if (optopt > 0)
         cli_misuse(command, "there is no option -%c", optopt);
     else
-        cli_misuse(command, "there is no option %s", word);
+        cli_misuse(command, "there is no option %.*s", size, word);
 }
 
 bool cli_parse(cli *command, int count, char **words)

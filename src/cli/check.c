@@ -24,5 +24,6 @@ static const cli_option options[] = {
     {NULL},
 };
 
-const cli_verb cli_verb_check = {
-    "check", "TARGET...", "verify files, checkpoint prefixes, folders and archives", options, run};
+const cli_verb cli_verb_check = {"check", "TARGET...",
+                                 "verify files, checkpoint prefixes, folders, archives and URLs",
+                                 options, run};

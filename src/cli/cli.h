@@ -69,13 +69,8 @@ int cli_misuse(const cli *command, const char *format, ...) __attribute__((forma
 
 /* options.c */
 
-/* "64", "1.5G", "512MiB"; and "30", "500ms", "1.5m", "2h" as milliseconds. */
-bool cli_parse_size(const char *text, uint64_t *size);
-bool cli_parse_time(const char *text, uint64_t *milliseconds);
-
 /* For a table's `apply`, with the library's id. */
 bool cli_set_flag(cli *command, const cli_option *option, const char *value);
-bool cli_set_size(cli *command, const cli_option *option, const char *value);
 bool cli_set_time(cli *command, const cli_option *option, const char *value);
 bool cli_add_rule(cli *command, const cli_option *option, const char *value);
 
@@ -93,6 +88,9 @@ void cli_print(FILE *stream, const char *format, ...) __attribute__((format(prin
 
 /* The same as one line of stderr, after "ckptcheck: ". */
 void cli_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Says why a call of the library failed, if it did. */
+bool cli_failed(ckpt_error error);
 
 /* Prints a word in a column, in the colour of a severity; a note is green. */
 void cli_print_label(const cli *command, const char *word, int width, ckpt_severity severity);
@@ -113,15 +111,17 @@ void cli_progress_clear(cli *command);
 /* A ckpt_progress without the bar. */
 bool cli_goes_on(void *context, uint64_t done, uint64_t total);
 
-/* report.c */
-
-/* Runs the check with a progress bar. NULL after saying why it could not. */
-ckpt_report *cli_check(cli *command, const char *const *targets, size_t count);
+/* reading.c */
 
 /* "12 KiB read; values were not scanned". NULL unless some artifact is remote. */
 enum { CLI_READING_SIZE = 128 };
 const char *cli_spell_reading(const cli *command, const ckpt_report *report,
                               char text[CLI_READING_SIZE]);
+
+/* report.c */
+
+/* Runs the check with a progress bar. NULL after saying why it could not. */
+ckpt_report *cli_check(cli *command, const char *const *targets, size_t count);
 
 void cli_print_artifact(const cli *command, const ckpt_artifact *artifact);
 

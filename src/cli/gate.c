@@ -100,10 +100,8 @@ static int pass_through(cli *command, ckpt_transfer *transfer)
     if (!ckpt_transfer_failure(transfer)) {
         status = run_uploader(command, command->operands + 1);
         ckpt_error error = status == EXIT_SOUND ? confirm(command, transfer) : CKPT_OK;
-        if (error) {
-            cli_complain("%s", ckpt_error_text(error));
+        if (cli_failed(error))
             return EXIT_TROUBLE;
-        }
     }
     int own = cli_end_transfer(command, transfer);
     return status == EXIT_SOUND ? own : status;
@@ -120,9 +118,7 @@ static int run(cli *command)
     ckpt_error error =
         ckpt_gate(command->options, command->operands[0], cli_value(command, "confirm"), &transfer);
     cli_progress_clear(command);
-    if (error)
-        cli_complain("%s", ckpt_error_text(error));
-    int status = error ? EXIT_TROUBLE : pass_through(command, transfer);
+    int status = cli_failed(error) ? EXIT_TROUBLE : pass_through(command, transfer);
     ckpt_transfer_free(transfer);
     return status;
 }

@@ -1,4 +1,5 @@
 /* --help. The shell completions read it too, so its headings and indents are theirs to rely on. */
+#include <ctype.h>
 #include <string.h>
 
 #include "cli/cli.h"
@@ -27,9 +28,9 @@ static void print_options(const cli_option *option, const cli_option *hiding)
             (void)snprintf(spelling, sizeof spelling, "--%s%s%s", option->name, value[0] ? " " : "",
                            value);
         if (option->letter)
-            printf("  -%c, %-20s  %s\n", option->letter, spelling, option->help);
+            printf("  -%c, %-22s  %s\n", option->letter, spelling, option->help);
         else
-            printf("      %-20s  %s\n", spelling, option->help);
+            printf("      %-22s  %s\n", spelling, option->help);
     }
 }
 
@@ -63,8 +64,8 @@ static void print_verbs(void)
 void cli_print_help(const cli_verb *verb)
 {
     if (verb)
-        printf("Usage: ckptcheck %s [OPTION]... %s\nTo %s.\n", verb->name, verb->operands,
-               verb->summary);
+        printf("Usage: ckptcheck %s [OPTION]... %s\n%c%s.\n", verb->name, verb->operands,
+               toupper(verb->summary[0]), verb->summary + 1);
     else
         print_verbs();
     printf("\nOptions:\n");

@@ -1,5 +1,4 @@
 #include <string.h>
-
 #include <unistd.h>
 
 #include "cli/cli.h"
@@ -85,9 +84,7 @@ static int run(cli *command)
     cli_progress_start(command);
     ckpt_error error = ckpt_saves_find(command->options, command->operands[0], &saves);
     cli_progress_clear(command);
-    if (error)
-        cli_complain("%s", ckpt_error_text(error));
-    int status = error ? EXIT_TROUBLE : choose(command, saves);
+    int status = cli_failed(error) ? EXIT_TROUBLE : choose(command, saves);
     ckpt_saves_free(saves);
     return status;
 }

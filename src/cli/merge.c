@@ -44,9 +44,7 @@ static int merge(cli *command, char **texts, size_t *sizes)
     ckpt_report *report;
     ckpt_error error = ckpt_merge(command->options, (const char *const *)texts, sizes,
                                   command->operand_count, &report);
-    if (error)
-        cli_complain("%s", ckpt_error_text(error));
-    int status = error ? EXIT_TROUBLE : cli_print_report(command, report);
+    int status = cli_failed(error) ? EXIT_TROUBLE : cli_print_report(command, report);
     ckpt_report_free(report);
     return status;
 }

@@ -10,64 +10,46 @@ typedef struct {
     double factor;
 } unit;
 
-static bool parse_amount(const char *text, const unit *units, uint64_t *amount)
+static bool set_amount(cli *command, const cli_option *option, const char *text, const unit *units)
 {
     char *suffix;
     double number = strtod(text, &suffix);
     if (suffix == text || strspn(text, "0123456789.") != (size_t)(suffix - text))
         return false;
-    for (; units->suffix; units++) {
-        if (strcasecmp(suffix, units->suffix) == 0 && number * units->factor < 0x1p63) {
-            *amount = (uint64_t)(number * units->factor);
-            return true;
-        }
-    }
+    for (; units->suffix; units++)
+        if (strcasecmp(suffix, units->suffix) == 0 && number * units->factor < 0x1p63)
+            return ckpt_options_set_number(command->options, option->id,
+                                           (uint64_t)(number * units->factor)) == CKPT_OK;
     return false;
 }
 
-bool cli_parse_size(const char *text, uint64_t *size)
+static bool set_count(cli *command, const cli_option *option, const char *value)
+{
+    static const unit none[] = {{"", 1}, {NULL}};
+    return !strchr(value, '.') && set_amount(command, option, value, none);
+}
+
+static bool set_size(cli *command, const cli_option *option, const char *value)
 {
     static const unit units[] = {
         {"", 1},       {"B", 1},        {"K", 0x1p10},   {"KiB", 0x1p10}, {"KB", 1e3},
         {"M", 0x1p20}, {"MiB", 0x1p20}, {"MB", 1e6},     {"G", 0x1p30},   {"GiB", 0x1p30},
         {"GB", 1e9},   {"T", 0x1p40},   {"TiB", 0x1p40}, {"TB", 1e12},    {NULL},
     };
-    return parse_amount(text, units, size);
+    return set_amount(command, option, value, units);
 }
 
-bool cli_parse_time(const char *text, uint64_t *milliseconds)
+bool cli_set_time(cli *command, const cli_option *option, const char *value)
 {
-    static const unit units[] = {{"", 1e3},    {"ms", 1},   {"s", 1e3},   {"m", 6e4},
-                                 {"min", 6e4}, {"h", 36e5}, {"d", 864e5}, {NULL}};
-    return parse_amount(text, units, milliseconds);
+    static const unit milliseconds[] = {{"", 1e3},    {"ms", 1},   {"s", 1e3},   {"m", 6e4},
+                                        {"min", 6e4}, {"h", 36e5}, {"d", 864e5}, {NULL}};
+    return set_amount(command, option, value, milliseconds);
 }
 
 bool cli_set_flag(cli *command, const cli_option *option, const char *value)
 {
     (void)value;
     return ckpt_options_set_flag(command->options, option->id, true) == CKPT_OK;
-}
-
-static bool set_count(cli *command, const cli_option *option, const char *value)
-{
-    static const unit none[] = {{"", 1}, {NULL}};
-    uint64_t count;
-    return !strchr(value, '.') && parse_amount(value, none, &count) &&
-           ckpt_options_set_number(command->options, option->id, count) == CKPT_OK;
-}
-
-bool cli_set_size(cli *command, const cli_option *option, const char *value)
-{
-    uint64_t size;
-    return cli_parse_size(value, &size) &&
-           ckpt_options_set_number(command->options, option->id, size) == CKPT_OK;
-}
-
-bool cli_set_time(cli *command, const cli_option *option, const char *value)
-{
-    uint64_t time;
-    return cli_parse_time(value, &time) &&
-           ckpt_options_set_number(command->options, option->id, time) == CKPT_OK;
 }
 
 bool cli_add_rule(cli *command, const cli_option *option, const char *value)
@@ -120,14 +102,13 @@ const cli_option cli_common_options[] = {
     {"strict", NULL, "fail on every warning", cli_set_flag, CKPT_FLAG_STRICT},
     {"settle", "TIME", "take a faulty save this young to be in progress", cli_set_time,
      CKPT_NUMBER_SETTLE_MS},
-    {"max-rate", "SIZE", "read at most this much a second", cli_set_size, CKPT_NUMBER_MAX_RATE},
-    {"max-memory", "SIZE", "memory for one artifact's metadata", cli_set_size,
-     CKPT_NUMBER_MAX_MEMORY},
+    {"max-rate", "SIZE", "read at most this much a second", set_size, CKPT_NUMBER_MAX_RATE},
+    {"max-memory", "SIZE", "memory for one artifact's metadata", set_size, CKPT_NUMBER_MAX_MEMORY},
     {"max-depth", "N", "archives within archives", set_count, CKPT_NUMBER_MAX_DEPTH},
-    {"max-unpacked", "SIZE", "what one compressed stream may give", cli_set_size,
+    {"max-unpacked", "SIZE", "what one compressed stream may give", set_size,
      CKPT_NUMBER_MAX_UNPACKED},
-    {"max-window", "SIZE", "the window of a zstd frame", cli_set_size, CKPT_NUMBER_MAX_WINDOW},
-    {"max-spool", "SIZE", "temporary space for one archive", cli_set_size, CKPT_NUMBER_MAX_SPOOL},
+    {"max-window", "SIZE", "the window of a zstd frame", set_size, CKPT_NUMBER_MAX_WINDOW},
+    {"max-spool", "SIZE", "temporary space for one archive", set_size, CKPT_NUMBER_MAX_SPOOL},
     {"color", "WHEN", "always, never or auto", check_colour, .value_is_optional = true},
     {"help", NULL, "show this help", .letter = 'h'},
     {"version", NULL, "show the version"},

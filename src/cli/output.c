@@ -45,6 +45,13 @@ void cli_complain(const char *format, ...)
     (void)fputc('\n', stderr);
 }
 
+bool cli_failed(ckpt_error error)
+{
+    if (error)
+        cli_complain("%s", ckpt_error_text(error));
+    return error != CKPT_OK;
+}
+
 void cli_print_label(const cli *command, const char *word, int width, ckpt_severity severity)
 {
     static const char *const colours[] = {

@@ -20,10 +20,8 @@ static int run(cli *command)
         cli_complain("interrupted; another push skips the files that have arrived");
         return EXIT_SIGNALLED + cli_caught_signal;
     }
-    if (error) {
-        cli_complain("%s", ckpt_error_text(error));
+    if (cli_failed(error))
         return EXIT_TROUBLE;
-    }
     cli_print_gate(command, transfer);
     cli_print_files(command, transfer, true);
     int status = cli_end_transfer(command, transfer);

@@ -117,9 +117,7 @@ static int mend(cli *command, const char *const *copies, size_t copy_count)
         ckpt_repair_plan(command->options, command->operand_count ? command->operands[0] : NULL,
                          copies, copy_count, flags, &repair);
     cli_progress_clear(command);
-    if (error)
-        cli_complain("%s", ckpt_error_text(error));
-    int status = error ? EXIT_TROUBLE : carry_out(command, repair);
+    int status = cli_failed(error) ? EXIT_TROUBLE : carry_out(command, repair);
     ckpt_repair_free(repair);
     return status;
 }
@@ -149,9 +147,7 @@ static int salvage(cli *command, const char *const *copies, size_t copy_count)
         ckpt_salvage_run(command->options, command->operands[0], cli_value(command, "salvage"),
                          copies, copy_count, cli_value(command, "dry-run") != NULL, &result);
     cli_progress_clear(command);
-    if (error)
-        cli_complain("%s", ckpt_error_text(error));
-    int status = error ? EXIT_TROUBLE : print_salvage(command, result);
+    int status = cli_failed(error) ? EXIT_TROUBLE : print_salvage(command, result);
     ckpt_salvage_free(result);
     return status;
 }
@@ -159,11 +155,14 @@ static int salvage(cli *command, const char *const *copies, size_t copy_count)
 static int run(cli *command)
 {
     if (command->operand_count != (cli_value(command, "python") ? 0 : 1))
-        return cli_misuse(command, "name one target, or use --python");
+        return cli_misuse(command, "name one target, or use --python[=EXE]");
     for (size_t i = 0; i < sizeof conflicts / sizeof conflicts[0]; i++)
         if (cli_value(command, conflicts[i][0]) && cli_value(command, conflicts[i][1]))
             return cli_misuse(command, "--%s does not go with --%s", conflicts[i][0],
                               conflicts[i][1]);
+    const char *out = cli_value(command, "salvage");
+    if (out && (!out[0] || out[strlen(out) - 1] == '/'))
+        return cli_misuse(command, "--salvage takes the name of a new file or prefix");
     const char **copies = calloc(command->setting_count + 1, sizeof *copies);
     if (!copies) {
         cli_complain("%s", ckpt_error_text(CKPT_ERROR_MEMORY));
@@ -173,7 +172,7 @@ static int run(cli *command)
     for (size_t i = 0; i < command->setting_count; i++)
         if (strcmp(command->settings[i].option->name, "from") == 0)
             copies[count++] = command->settings[i].value;
-    int status = (cli_value(command, "salvage") ? salvage : mend)(command, copies, count);
+    int status = (out ? salvage : mend)(command, copies, count);
     free((void *)copies);
     return status;
 }
@@ -193,5 +192,5 @@ static const cli_option options[] = {
     {NULL},
 };
 
-const cli_verb cli_verb_repair = {"repair", "TARGET", "mend from parity or from other copies",
-                                  options, run};
+const cli_verb cli_verb_repair = {"repair", "TARGET",
+                                  "mend from parity, other copies or the origin", options, run};

@@ -12,9 +12,7 @@ ckpt_report *cli_check(cli *command, const char *const *targets, size_t count)
     cli_progress_start(command);
     ckpt_error error = ckpt_check(command->options, targets, count, &report);
     cli_progress_clear(command);
-    if (error)
-        cli_complain("%s", ckpt_error_text(error));
-    return report;
+    return cli_failed(error) ? NULL : report;
 }
 
 static bool is_shown(const cli *command, const ckpt_finding *finding)
@@ -40,19 +38,25 @@ static const char *short_name(const char *file, const char *artifact)
     return strncmp(file, artifact, size) == 0 ? file + size : file;
 }
 
+/* "" if there is none, or the message names it, as that of a cut does. */
+static const char *item_of(const ckpt_finding *finding)
+{
+    const char *item = ckpt_finding_item(finding);
+    bool is_cut = ckpt_finding_code(finding) == CKPT_TRUNCATED;
+    return !item || (is_cut && strstr(ckpt_finding_message(finding), item)) ? "" : item;
+}
+
 static void print_finding(const cli *command, const ckpt_artifact *artifact,
                           const ckpt_finding *finding)
 {
     const char *file = short_name(ckpt_finding_file(finding), ckpt_artifact_path(artifact));
-    const char *item = ckpt_finding_item(finding);
+    const char *item = item_of(finding);
     const char *message = ckpt_finding_message(finding);
     ckpt_code code = ckpt_finding_code(finding);
     bool denied = ckpt_finding_is_denied(finding);
     printf("  ");
     cli_print_label(command, ckpt_code_name(code), CODE_WIDTH,
                     denied ? CKPT_ERROR : ckpt_finding_severity(finding));
-    if (!item || (code == CKPT_TRUNCATED && strstr(message, item)))
-        item = "";
     cli_print(stdout, "%s%s%s", file, file[0] && item[0] ? ", " : "", item);
     bool placed = file[0] || item[0];
     if (ckpt_finding_offset(finding) != CKPT_NO_NUMBER && code == CKPT_MALFORMED) {
@@ -187,9 +191,9 @@ void cli_explain_save(const char *action, const char *path, const ckpt_report *r
         return;
     }
     const char *file = short_name(ckpt_finding_file(finding), path);
-    const char *item = ckpt_finding_item(finding);
+    const char *item = item_of(finding);
     cli_complain("%s %s: %s: %s%s%s%s%s", action, path, ckpt_code_name(ckpt_finding_code(finding)),
-                 file, file[0] ? ": " : "", item ? item : "", item ? ": " : "",
+                 file, file[0] ? ": " : "", item, item[0] ? ": " : "",
                  ckpt_finding_message(finding));
 }
 

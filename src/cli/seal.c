@@ -69,9 +69,7 @@ static int run(cli *command)
     if (!error)
         error = ckpt_write_seal(command->options, how, command->operands[0], &sealing);
     cli_progress_clear(command);
-    if (error)
-        cli_complain("%s", ckpt_error_text(error));
-    int status = error ? EXIT_TROUBLE : print_sealing(command, sealing);
+    int status = cli_failed(error) ? EXIT_TROUBLE : print_sealing(command, sealing);
     ckpt_sealing_free(sealing);
     ckpt_seal_options_free(how);
     return status;

@@ -105,10 +105,8 @@ int cli_compare(cli *command, const char *original)
     cli_progress_start(command);
     ckpt_error error = ckpt_compare(command->options, command->operands[0], original, &transfer);
     cli_progress_clear(command);
-    if (error) {
-        cli_complain("%s", ckpt_error_text(error));
+    if (cli_failed(error))
         return EXIT_TROUBLE;
-    }
     int shown = cli_print_report(command, ckpt_transfer_report(transfer));
     int status = ckpt_transfer_exit_status(transfer);
     if (ckpt_transfer_failure(transfer))

@@ -43,6 +43,9 @@ Test(command, damage_comes_first_with_file_tensor_and_next_step)
                           "* tensors are lost, from body/kernel/* on\n"
                           "  next         resume from run/ckpt-1, which verifies\n*"),
               "%s", output);
+    cr_assert_eq(ckptcheck("latest run"), 0);
+    cr_assert(strstr(errors, "ckpt-2: truncated: ckpt-2.data-00000-of-00001: it has"), "%s",
+              errors);
 }
 
 Test(command, a_member_file_is_reported_by_the_prefix_that_a_loader_wants)
@@ -57,6 +60,9 @@ Test(command, misuse_exits_2_and_says_what_is_wrong)
     static const char *const cases[][2] = {
         {"", "name something"},
         {"--frob x", "--frob"},
+        {"--frob=secret x", "--frob;"},
+        {"--json=1 x", "--json takes no value"},
+        {"repair --salvage out/ x", "a new file"},
         {"-Z x", "-Z"},
         {"x --only", "needs a value"},
         {"-j two x", "'two'"},

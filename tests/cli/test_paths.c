@@ -1,4 +1,7 @@
 /* Whatever a path holds stays text: in each verb's output, and in the commands that it suggests. */
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "support/support.h"
 
 SUITE(paths);
@@ -74,6 +77,21 @@ Test(paths, scripts_get_them_unchanged)
                  0, "%s%s", output, errors);
 }
 
+Test(paths, latest_escapes_them_on_a_terminal)
+{
+    int master = posix_openpt(O_RDWR | O_NOCTTY);
+    if (master < 0 || grantpt(master) != 0 || unlockpt(master) != 0)
+        cr_skip_test("there is no pseudo-terminal");
+    copy_sample("hub/good-model.safetensors", "run/\x1b[2J_1.safetensors");
+    cr_assert_eq(run_command(text_of("latest run >%s", ptsname(master)), NULL, NULL), 0);
+    char shown[64] = "";
+    size_t size = 0;
+    for (ssize_t got; (got = read(master, shown + size, sizeof shown - 1 - size)) > 0;)
+        size += (size_t)got;
+    close(master);
+    cr_assert_str_eq(shown, "run/\\x1b[2J_1.safetensors\r\n");
+}
+
 /* The command that follows `lead` in a next step, up to any further advice. */
 static const char *suggested(const ckpt_report *report, const char *lead)
 {
@@ -121,4 +139,17 @@ Test(paths, suggested_commands_work)
                      "%s: %s%s", command, output, errors);
         run_named(name, "rm -rf -- \"$N\" DIR");
     }
+}
+
+Test(paths, a_suggested_interpreter_is_not_taken_for_an_assignment)
+{
+    copy_sample("python/good-pip", "lr=0.1");
+    write_text("lr=0.1/bin/python3.11", "#!/bin/sh\necho \"$1 $2\"\n");
+    remove_path("lr=0.1/lib/python3.11/site-packages/demo/core.py");
+    const char *next = ckpt_finding_next(EXPECT_ERROR(
+        check("lr=0.1"), CKPT_MISSING, "lr=0.1/lib/python3.11/site-packages/demo/core.py"));
+    const char *command = strstr(next, "./lr=0.1/");
+    cr_assert(command, "%s", next);
+    cr_assert_eq(run_shell(text_of("chmod +x lr*/bin/* && %s", command), &output, NULL), 0);
+    cr_assert_str_eq(output, "-m pip\n");
 }

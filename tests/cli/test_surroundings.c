@@ -1,4 +1,5 @@
 /* The command where it is not at home: other locales and users, few files, nowhere to write. */
+#include <locale.h>
 #include <unistd.h>
 
 #include "support/support.h"
@@ -23,10 +24,26 @@ static void make_mendable_run(void)
 Test(surroundings, the_locale_changes_nothing)
 {
     copy_sample("hub/good-model.safetensors", "\xc3\xa9/\xff.safetensors");
-    expect_status("tar -cf a.tar --format=pax \xc3\xa9 && for l in C C.UTF-8 tr_TR.ISO-8859-9; do "
+    expect_status("tar -cf a.tar --format=pax \xc3\xa9 && for l in C C.UTF-8; do "
                   "LC_ALL=$l ckptcheck list --json --settle 0.5 a.tar \xc3\xa9 >$l || exit; "
                   "cmp C $l || exit; done",
                   0);
+}
+
+/* The command never adopts a locale, but a program that calls the library may. */
+Test(surroundings, a_decimal_comma_and_a_dotless_i_change_nothing)
+{
+    copy_sample("tokenizer", "all/tokenizer");
+    copy_sample("hub/good-trainer-checkpoint", "all/\xfd\xdd");
+    copy_sample("jax/good-zarr-shards", "all/zarr");
+    copy_sample("tensorflow/good-checkpoint", "all/run");
+    cut_file("all/run/ckpt-2.data-00000-of-00001", 5000);
+    const char *plain = json_of(check("all"));
+    if (run_shell("localedef -i tr_TR -f ISO-8859-9 ./turkish", NULL, NULL) != 0 ||
+        setenv("LOCPATH", ".", 1) != 0 || !setlocale(LC_ALL, "turkish"))
+        cr_skip_test("the sources of locales are not installed");
+    cr_assert_str_eq(localeconv()->decimal_point, ",");
+    cr_assert_str_eq(json_of(check("all")), plain);
 }
 
 Test(surroundings, no_verb_passes_without_its_output)

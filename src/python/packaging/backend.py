@@ -4,7 +4,7 @@ It needs nothing from a package index, so a cluster without a network can instal
 The package uses ctypes, so one wheel serves every Python version.
 
 Settings (pip's -C): `build=DIR` reuses the Makefile's objects there, and `portable=1` lays the
-command out for auditwheel (see launcher.c).
+command out for auditwheel (see launcher.c) and adds the licences of the libraries that it bundles.
 """
 
 from __future__ import annotations
@@ -38,6 +38,8 @@ VERSION = re.findall(r'CKPT_VERSION "(.*)"', Path("include/ckptcheck.h").read_te
 RELEASE = f"{PROJECT['name']}-{VERSION}"
 TAG = "py3-none-" + re.sub(r"[-.]", "_", sysconfig.get_platform())
 SOURCES = ("Makefile", "pyproject.toml", "*.md", "include", "src", "formats", "man")
+# What a manylinux wheel may expect of the system, and auditwheel therefore leaves out.
+SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread|resolv|z|expat|gcc_s|stdc\+\+)\.so")
 ZIP_EPOCH = 315532800
 TIME = max(int(os.environ.get("SOURCE_DATE_EPOCH", time.time())), ZIP_EPOCH)
 
@@ -79,6 +81,26 @@ def _make(*arguments: object) -> None:
         sys.exit("ckptcheck could not be built")
 
 
+def _licences(library: Path) -> Files:
+    """Debian's notice for each library that is loaded, and the common texts that those cite."""
+    if not shutil.which("dpkg-query"):
+        return {}
+    loaded = re.findall(r"(\S+) => (/\S+)", subprocess.check_output(["ldd", library], text=True))
+    # By any folder, since dpkg may know /usr/lib as /lib.
+    bundled = [f"*/{Path(path).resolve().name}" for name, path in loaded if not SYSTEM.match(name)]
+    # It fails if any library is not from a package, but still names the others.
+    owners = subprocess.run(
+        ["dpkg-query", "-S", *bundled], stdout=subprocess.PIPE, text=True
+    ).stdout
+    texts = {}
+    for package in sorted({line.partition(":")[0] for line in owners.splitlines()}):
+        notice = texts[f"{package}/copyright"] = Path("/usr/share/doc", package, "copyright")
+        for text in sorted(Path("/usr/share/common-licenses").iterdir()):
+            if f"common-licenses/{text.name}".encode() in notice.read_bytes():
+                texts[f"common-licenses/{text.name}"] = text
+    return {f"{RELEASE}.dist-info/licenses/{name}": text for name, text in texts.items()}
+
+
 def _programs(build: Path, is_portable: bool) -> Files:
     command, launcher = build / "ckptcheck", build / "launcher"
     library = build / f"libckptcheck.so.{VERSION}"
@@ -87,6 +109,7 @@ def _programs(build: Path, is_portable: bool) -> Files:
     files: Files = {"ckptcheck/libckptcheck.so.0": library}
     if is_portable:
         files[f"ckptcheck/ckptcheck-{VERSION}"] = command
+        files |= _licences(library)
     return {**files, f"{RELEASE}.data/scripts/ckptcheck": script}
 
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,16 @@ def test_the_wheel_carries_its_libraries(wheel):
     assert "1 verified" in run(
         "env/bin/ckptcheck", next(Path("env/lib").glob("*/site-packages")), "--only", "dist-info"
     )
+
+
+def test_the_wheel_has_the_licence_of_each_library(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    # auditwheel adds a hash to each name.
+    libraries = re.findall(r"\.libs(/.+)-[0-9a-f]{8}(\..+)", "\n".join(names))
+    owners = run("dpkg-query", "--search", *(f"*{stem}{ending}" for stem, ending in libraries))
+    notices = {Path(name).parent.name for name in names if name.endswith("/copyright")}
+    assert {line.partition(":")[0] for line in owners.splitlines()} == notices
+    assert any(name.endswith("/licenses/common-licenses/Apache-2.0") for name in names)
 
 
 def test_the_wheel_works_in_a_plain_folder(wheel):

@@ -62,8 +62,8 @@ typedef enum {
 typedef enum {
     CKPT_VALUES_UNSTATED, /* it is local, or has no tensors */
     CKPT_VALUES_SCANNED,
-    CKPT_VALUES_SEALED, /* when its seal was written, and the store has the bytes that were sealed
-                         */
+    /* When its seal was written, and the store has the bytes that were sealed. */
+    CKPT_VALUES_SEALED,
     CKPT_VALUES_UNSCANNED,
 } ckpt_values;
 
@@ -151,8 +151,8 @@ typedef struct ckpt_finding ckpt_finding;
 typedef struct ckpt_listing ckpt_listing;
 
 /*
- * Checks files, checkpoint prefixes and folders. `options` may be NULL. On CKPT_OK the caller owns
- * `*report`, whatever it says; on CKPT_ERROR_MEMORY, _ARGUMENT or _CANCELLED it is NULL.
+ * Checks files, checkpoint prefixes, folders and URLs. `options` may be NULL. On CKPT_OK the caller
+ * owns `*report`, whatever it says; on CKPT_ERROR_MEMORY, _ARGUMENT or _CANCELLED it is NULL.
  */
 CKPT_API ckpt_error ckpt_check(const ckpt_options *options, const char *const *targets,
                                size_t target_count, ckpt_report **report);
@@ -523,7 +523,7 @@ CKPT_API const char *ckpt_repair_step_message(const ckpt_repair_step *step);
 CKPT_API ckpt_error ckpt_repair_write_json(const ckpt_repair *repair, ckpt_writer *write,
                                            void *context);
 
-/* Salvage and rollback */
+/* Salvage */
 
 typedef struct ckpt_salvage ckpt_salvage;
 

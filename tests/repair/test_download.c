@@ -174,6 +174,57 @@ Test(repair_download, a_closed_repository_does_not_stop_the_others)
     cr_assert_eq(mock_count(hub, "elsewhere"), 0);
 }
 
+/* A clone without its objects, and a git for which "git lfs smudge" runs `script`. */
+static const char *plant_clone(const char *script)
+{
+    const char *oid;
+    char here[PATH_MAX];
+    copy_sample("hub/good-model.safetensors", "object");
+    cr_assert_eq(run_shell("sha256sum object", &oid, NULL), 0);
+    write_text("clone/m.safetensors",
+               text_of("version https://git-lfs.github.com/spec/v1\noid sha256:%.64s\nsize %" PRIu64
+                       "\n",
+                       oid, file_size("object")));
+    make_folder("clone/.git");
+    write_text(
+        "bin/git",
+        "#!/bin/sh\ncase $* in\nrev-parse*) echo .git;;\n*'lfs smudge') . ../smudge;;\nesac\n");
+    write_text("smudge", script);
+    cr_assert(chmod("bin/git", 0755) == 0 && realpath(".", here));
+    setenv("PATH", text_of("%s/bin:%s", here, getenv("PATH")), true);
+    return text_of("clone/.git/lfs/objects/%.2s/%.2s/%.64s", oid, oid + 2, oid);
+}
+
+Test(repair_download, an_lfs_pointer_gets_the_kept_object_or_else_what_git_lfs_brings)
+{
+    const char *kept = plant_clone("cat >../asked; cat ../object");
+    ckpt_bytes pointer = read_file("clone/m.safetensors");
+    copy_path("object", kept);
+    expect_mended(DOWNLOAD("clone", .is_dry = true), "from the repository's LFS objects");
+    cr_assert_neq(access("asked", F_OK), 0);
+    flip_last_weight(kept);
+    expect_mended(DOWNLOAD("clone"), "from git lfs");
+    cr_assert(ckpt_bytes_equal(read_file("asked"), pointer));
+    cr_assert(ckpt_bytes_equal(read_file("clone/m.safetensors"), read_file("object")));
+}
+
+Test(repair_download, an_lfs_pointer_stays_if_git_lfs_fails_or_brings_other_bytes)
+{
+    static const char *const cases[][2] = {
+        {"tr a b <../object", "fails the checksum too"},
+        {"echo \"git: 'lfs' is not a git command\" >&2; exit 1", "git-lfs, which is not installed"},
+        {"cat; echo 'Smudge error: http://me:hush@host/x is gone' >&2; echo bye >&2; exit 2",
+         "git lfs failed: Smudge error: URL is gone"},
+    };
+    plant_clone("");
+    const char *before = state_of("clone", STATE_OF_CONTENTS);
+    for (size_t i = 0; i < CKPT_COUNT(cases); i++) {
+        write_text("smudge", cases[i][0]);
+        expect_refused(DOWNLOAD("clone"), cases[i][1]);
+        expect_state("clone", STATE_OF_CONTENTS, before);
+    }
+}
+
 /* Stands in for the environment's Python, and notes its arguments. */
 static void plant_interpreter(void)
 {

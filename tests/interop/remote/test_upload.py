@@ -129,7 +129,10 @@ def uploader(program, bucket, source):
 
 
 @pytest.mark.parametrize("program", ["aws", "rclone"])
-def test_gate_runs_real_uploaders(bucket, run, program):
+def test_gate_runs_real_uploaders(bucket, run, program, monkeypatch):
+    # Once MinIO has answered an empty PUT that says Expect, botocore loses the headers of the next
+    # reply on that connection. If that is a part's, aws fails with KeyError: 'ETag'.
+    monkeypatch.setenv("BOTO_EXPERIMENTAL__NO_EMPTY_CONTINUE", "true")
     words = uploader(program, bucket, run)
     np.save(run / "bad.npy", np.array([1, np.inf], np.float32))
     ckptcheck("gate", run, "--", *words, status=1)

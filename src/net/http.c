@@ -190,8 +190,8 @@ bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_request *requ
             http->given_up = 0;
             return true;
         }
-        bool retries =
-            result != CKPT_TRANSFER_FAILED && !request->is_link_local && !request->is_sent_once;
+        bool retries = result != CKPT_TRANSFER_FAILED && !request->is_sent_once &&
+                       (answered || !request->is_probe);
         if (retries && pause_after(http, ++failures, answered ? ckpt_reply_wait(reply) : 0))
             continue;
         if (retries && !goes_on(http))

@@ -67,7 +67,8 @@ typedef struct {
     const char *range; /* "FIRST-LAST", which unlike a header follows any redirect; or NULL */
 
     bool follows_redirects; /* of a GET or a HEAD */
-    bool is_link_local;     /* no proxy, one attempt and a short timeout */
+    bool is_link_local;     /* no proxy, and a short timeout */
+    bool is_probe;          /* there may be nobody, so it is repeated only after a reply */
     bool is_sent_once;      /* the caller recovers by itself */
 
     /* Either may be NULL. One signs; the other overrides `usual`, which the status implies. */

@@ -1,10 +1,27 @@
 #include "net/settings.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "base/list.h"
+#include "base/text.h"
+#include "net/encoding.h"
 
 #define MOST_BYTES (4 * CKPT_MIB)
+
+const char *ckpt_settings_path(ckpt_arena *arena, const char *path)
+{
+    const char *home = ckpt_variable("HOME");
+    if (!ckpt_text_starts(path, "~/"))
+        return path;
+    return home ? ckpt_path_join(arena, home, path + 2) : "";
+}
+
+bool ckpt_settings_exist(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISDIR(status.st_mode);
+}
 
 int ckpt_settings_read(ckpt_arena *arena, const char *path, ckpt_bytes *content)
 {

@@ -4,6 +4,12 @@
 
 #include "base/arena.h"
 
+/* With $HOME for a leading "~/"; "" if that is unset. */
+const char *ckpt_settings_path(ckpt_arena *arena, const char *path);
+
+/* As for the makers' clients, not so a folder, nor what lies in one that may not be entered. */
+bool ckpt_settings_exist(const char *path);
+
 /* The whole file, which may be a pipe. Returns 0 or an errno value. */
 CKPT_MUST_USE int ckpt_settings_read(ckpt_arena *arena, const char *path, ckpt_bytes *content);
 

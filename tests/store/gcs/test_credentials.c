@@ -103,10 +103,13 @@ Test(gcs_credentials, a_redirect_takes_no_token_along)
 Test(gcs_credentials, the_instance_is_asked_only_on_request)
 {
     mock *server = start_private();
+    make_link("out-of-reach", "out-of-reach");
+    setenv("CLOUDSDK_CONFIG", "out-of-reach", true);
     setenv("GCE_METADATA_HOST", server->url + strlen("http://"), true);
     gcs_expect_mishap(gcs_stat_failure(gcs_open(), "k"), EACCES, "--instance-credentials");
     cr_assert_eq(mock_count(server, "computeMetadata"), 0);
     ckpt_service_settings asking = {.may_ask_instance = true};
+    mock_fault(server, "match=computeMetadata status=503");
     gcs_stat(gcs_try_open(asking, &(ckpt_mishap){0}), "k");
 
     mock_reset(server);

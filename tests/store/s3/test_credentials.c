@@ -63,13 +63,30 @@ Test(s3_credentials, sso_and_roles_are_refused_with_the_way_out)
     start_without_keys("");
     write_text(".aws/credentials", "[default]\n" KEYS);
     write_text(".aws/config",
-               "[profile a]\nsso_session = work\n"
+               "[profile a]\nsso_session = work\nsso_account_id = 1\n"
+               "[profile c]\nlogin_session = arn:aws:iam::1:user/u\n" KEYS
+               "[profile d]\nsso_session = only-for-tokens\n" KEYS
                "[profile b]\nrole_arn = arn:aws:iam::1:role/r\nsource_profile = default\n");
     setenv("AWS_PROFILE", "a", 1);
     EXPECT_MISHAP(reach_anew(), EACCES, "signs in with SSO");
     setenv("AWS_PROFILE", "b", 1);
     EXPECT_MISHAP(reach_anew(), EACCES, "aws configure export-credentials --profile b");
+    setenv("AWS_PROFILE", "c", 1);
+    EXPECT_MISHAP(reach_anew(), EACCES, "signs in with aws login");
     EXPECT_REQUESTS("", 0);
+    setenv("AWS_PROFILE", "d", 1);
+    EXPECT_DONE(reach_anew());
+}
+
+/* As in a container, with another user's HOME or a mount of a file that did not exist. */
+Test(s3_credentials, files_that_are_out_of_reach_count_as_absent)
+{
+    bucket_start("");
+    write_text("bucket/a", "abc");
+    setenv("HOME", ".", 1);
+    make_folder(".aws/credentials");
+    make_link("config", ".aws/config");
+    EXPECT_DONE(reach_anew());
 }
 
 static void use_process(const char *command)
@@ -105,6 +122,15 @@ Test(s3_credentials, a_process_is_asked_again_when_its_keys_expire)
     remove_path("my keys");
     cr_assert_str_eq(key_at(56), "temporary3");
     cr_assert_str_eq(key_at(61), "none");
+}
+
+Test(s3_credentials, keys_that_arrive_expired_are_not_asked_for_with_each_request)
+{
+    start_without_keys("lifetime=-60");
+    write_text("keys", mock_ask(bucket.server, "issue"));
+    use_process("sh -c 'echo >>runs; cat keys'");
+    cr_assert(reach() && reach() && reach());
+    cr_assert_eq(file_size("runs"), 1);
 }
 
 Test(s3_credentials, a_failing_process_is_named_but_not_quoted)
@@ -153,7 +179,10 @@ Test(s3_credentials, a_container_is_asked_only_with_leave)
     setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN", "stale", 1);
     setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", "token", 1);
     write_text("token", "agent-token\n");
-    EXPECT_DONE(reach_anew());
+    bucket_reopen();
+    mock_fault(bucket.server, "match=/container drop=1");
+    mock_fault(bucket.server, "match=/container status=429");
+    EXPECT_DONE(reach());
 }
 
 static bool ask_instance(ckpt_s3_keys *keys)
@@ -173,6 +202,7 @@ Test(s3_credentials, an_instance_is_asked_with_a_session_token)
     EXPECT_REQUESTS("/latest", 0);
 
     ckpt_s3_keys keys;
+    mock_fault(bucket.server, "match=api/token status=503");
     EXPECT_DONE(ask_instance(&keys));
     cr_assert(ckpt_text_is(keys.token, "token+of/temporary1=") && keys.expiry > ckpt_wall_clock());
     mock_fault(bucket.server, "match=trainer status=200 body={}");

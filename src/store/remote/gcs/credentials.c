@@ -78,10 +78,9 @@ static bool take_token(ckpt_arena *arena, ckpt_bytes text, const char *source,
 
 static const char *gcloud_file(ckpt_arena *arena)
 {
-    const char *folder = ckpt_variable("CLOUDSDK_CONFIG"), *home = ckpt_variable("HOME");
-    if (!folder && home)
-        folder = ckpt_path_join(arena, home, ".config/gcloud");
-    return folder ? ckpt_path_join(arena, folder, "application_default_credentials.json") : NULL;
+    const char *folder = ckpt_variable("CLOUDSDK_CONFIG");
+    return ckpt_settings_path(arena, ckpt_path_join(arena, folder ? folder : "~/.config/gcloud",
+                                                    "application_default_credentials.json"));
 }
 
 /* NO_GCE_CHECK bars the usual address, but not one that the user has set. */
@@ -109,18 +108,17 @@ static bool find_identity(ckpt_arena *arena, bool may_ask_instance,
     const char *token_file = ckpt_variable("CLOUDSDK_AUTH_ACCESS_TOKEN_FILE");
     const char *named = token_file ? token_file : ckpt_variable("GOOGLE_APPLICATION_CREDENTIALS");
     const char *path = named ? named : gcloud_file(arena);
-    ckpt_bytes text = {0};
-    int error = path ? ckpt_settings_read(arena, path, &text) : ENOENT;
-    if (!named && (error == ENOENT || error == ENOTDIR)) {
+    if (!named && !ckpt_settings_exist(path)) {
         if (may_ask_instance)
             choose_instance(arena, credentials);
         return true;
     }
-    /* People put the credentials themselves into the variable, so it is named, and not its value.
-     */
+    /* People put the credentials themselves into the variable, so its value is not shown. */
     const char *source = token_file ? "the file that CLOUDSDK_AUTH_ACCESS_TOKEN_FILE names"
                          : named    ? "the file that GOOGLE_APPLICATION_CREDENTIALS names"
                                     : path;
+    ckpt_bytes text;
+    int error = ckpt_settings_read(arena, path, &text);
     if (error)
         return refuse(mishap, source, ckpt_errno_text(error).text);
     return token_file ? take_token(arena, text, source, credentials, mishap)

@@ -27,6 +27,7 @@ static bool ask_for_token(ckpt_gcs *gcs, ckpt_arena *arena, ckpt_gcs_token *toke
     ckpt_request request = {.url = credentials->token_url,
                             .headers = {&header, 1},
                             .is_link_local = credentials->identity == CKPT_GCS_INSTANCE};
+    request.is_probe = request.is_link_local && !gcs->renewal;
     if (!request.is_link_local) {
         const char *form = ckpt_gcs_grant(arena, credentials, gcs->writes, mishap);
         if (!form)

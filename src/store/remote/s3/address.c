@@ -30,7 +30,11 @@ static bool read_endpoint(ckpt_arena *arena, const char *url, ckpt_s3_address *a
     if (ckpt_text_starts(url, "http://") || ckpt_text_starts(url, "https://")) {
         const char *host = url + strlen(address->scheme) + strlen("://");
         const char *path = host + strcspn(host, "/");
-        address->host = ckpt_arena_printf(arena, "%.*s", (int)(path - host), host);
+        /* Proxies drop the usual port from Host, which would break the signature. */
+        ckpt_bytes name = {(const uint8_t *)host, (size_t)(path - host)};
+        ckpt_bytes port = ckpt_bytes_of(ckpt_text_is(address->scheme, "http") ? ":80" : ":443");
+        name.size -= ckpt_bytes_ends(name, port) ? port.size : 0;
+        address->host = ckpt_arena_text(arena, name);
         address->base = path[strspn(path, "/")] ? ckpt_path_trim(arena, path) : "";
         if (consists_of(address->host, NAME ":[]") && (!path[0] || consists_of(path, NAME "/~%")))
             return true;

@@ -38,7 +38,9 @@ static int64_t renewal_of(const ckpt_s3_keys *keys, int64_t now)
         return now + RENEWAL_MARGIN;
     if (!keys->expiry)
         return INT64_MAX;
-    int64_t half = keys->expiry > now ? (keys->expiry - now) / 2 : 0;
+    if (keys->expiry <= now) /* during an outage, AWS goes on giving out and accepting such keys */
+        return now + PAUSE;
+    int64_t half = (keys->expiry - now) / 2;
     return keys->expiry - (half < RENEWAL_MARGIN ? half : RENEWAL_MARGIN);
 }
 

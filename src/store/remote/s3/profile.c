@@ -87,16 +87,22 @@ ckpt_aws_file ckpt_aws_parse_file(ckpt_arena *arena, ckpt_bytes text)
     return file;
 }
 
-/* `kind` is the word before the name, with its space. */
+/* `kind` is the word before the name, with its space. Each section inherits from [DEFAULT]. */
 static const ckpt_aws_line *find(const ckpt_aws_file *file, const char *kind, const char *name,
                                  const char *key)
 {
-    const ckpt_aws_line *found = NULL;
-    CKPT_EACH (line, file)
-        if (ckpt_text_starts(line->section, kind) &&
-            ckpt_text_is(line->section + strlen(kind), name) && strcasecmp(line->key, key) == 0)
-            found = line;
-    return found;
+    const ckpt_aws_line *found = NULL, *inherited = NULL;
+    bool has_section = false;
+    CKPT_EACH (line, file) {
+        bool is_inside = ckpt_text_starts(line->section, kind) &&
+                         ckpt_text_is(line->section + strlen(kind), name);
+        has_section |= is_inside;
+        if (strcasecmp(line->key, key) != 0)
+            continue;
+        found = is_inside ? line : found;
+        inherited = ckpt_text_is(line->section, "DEFAULT") ? line : inherited;
+    }
+    return found || !has_section ? found : inherited;
 }
 
 static const ckpt_aws_line *find_in_config(const ckpt_aws_profile *profile, const char *key)
@@ -115,20 +121,16 @@ static const char *value_of(const ckpt_aws_line *line)
 static bool load(ckpt_arena *arena, const char *variable, const char *usual, ckpt_aws_file *file,
                  ckpt_mishap *mishap)
 {
-    const char *path = ckpt_variable(variable), *home = ckpt_variable("HOME");
-    path = path ? path : usual;
-    if (ckpt_text_starts(path, "~/")) {
-        if (!home)
-            return true;
-        path = ckpt_path_join(arena, home, path + 2);
-    }
+    const char *path = ckpt_variable(variable);
+    path = ckpt_settings_path(arena, path ? path : usual);
+    if (!ckpt_settings_exist(path))
+        return true;
     ckpt_bytes text;
     int error = ckpt_settings_read(arena, path, &text);
-    if (!error)
-        *file = ckpt_aws_parse_file(arena, text);
-    else if (error != ENOENT && error != ENOTDIR)
+    if (error)
         return ckpt_mishap_set(mishap, EACCES, "cannot read %s: %s", path,
                                ckpt_errno_text(error).text);
+    *file = ckpt_aws_parse_file(arena, text);
     return true;
 }
 

@@ -133,8 +133,13 @@ static bool from_role(search *s)
 static bool from_sso(search *s)
 {
     /* Tools that wrap SSO keep its keys beside their own credential_process. */
-    bool signs_in = setting(s, "sso_session") || setting(s, "sso_start_url");
+    bool signs_in = setting(s, "sso_account_id") || setting(s, "sso_role_name");
     return !signs_in || setting(s, "credential_process") || refuse_profile(s, "signs in with SSO");
+}
+
+static bool from_login(search *s)
+{
+    return !setting(s, "login_session") || refuse_profile(s, "signs in with aws login");
 }
 
 /* A program */
@@ -254,6 +259,8 @@ static bool ask_agent(search *s, const char *method, const char *url, ckpt_heade
                       ckpt_reply *reply)
 {
     ckpt_request request = {method, url, {&header, header.value != NULL}, .is_link_local = true};
+    /* The PUT for a token is what shows whether this is an instance at all. */
+    request.is_probe = ckpt_text_is(method, "PUT");
     *reply = (ckpt_reply){0};
     return ckpt_http_send(s->http, s->arena, &request, reply, s->mishap) && reply->status == 200;
 }
@@ -341,8 +348,9 @@ static bool from_instance(search *s)
 }
 
 static provider *const providers[] = {
-    from_variables,        from_named_profile, from_role,        from_web_identity, from_sso,
-    from_credentials_file, from_process,       from_config_file, from_container,    from_instance,
+    from_variables,   from_named_profile,    from_role,     from_web_identity,
+    from_sso,         from_credentials_file, from_login,    from_process,
+    from_config_file, from_container,        from_instance,
 };
 
 bool ckpt_aws_find_keys(ckpt_http *http, ckpt_arena *arena, bool may_ask_instance,

@@ -39,9 +39,9 @@ Test(surroundings, a_decimal_comma_and_a_dotless_i_change_nothing)
     copy_sample("tensorflow/good-checkpoint", "all/run");
     cut_file("all/run/ckpt-2.data-00000-of-00001", 5000);
     const char *plain = json_of(check("all"));
-    if (run_shell("localedef -i tr_TR -f ISO-8859-9 ./turkish", NULL, NULL) != 0 ||
-        setenv("LOCPATH", ".", 1) != 0 || !setlocale(LC_ALL, "turkish"))
+    if (run_shell("localedef -i tr_TR -f ISO-8859-9 ./comma", NULL, NULL) != 0)
         cr_skip_test("the sources of locales are not installed");
+    cr_assert(setenv("LOCPATH", ".", 1) == 0 && setlocale(LC_ALL, "comma"));
     cr_assert_str_eq(localeconv()->decimal_point, ",");
     cr_assert_str_eq(json_of(check("all")), plain);
 }

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "check/conclude.h"
-#include "net/encoding.h"
+#include "net/settings.h"
 #include "net/url.h"
 
 enum { REQUESTS_IN_FLIGHT = 16 };

@@ -7,6 +7,8 @@
 #include "base/system.h"
 #include "base/text.h"
 
+enum { LONGEST_WORD = 16 * 1024 };
+
 static char *encode(ckpt_arena *arena, ckpt_bytes bytes)
 {
     uint8_t *text =
@@ -110,18 +112,10 @@ bool ckpt_is_packed_for_transport(const char *encoding, const char *name)
     return false;
 }
 
-const char *ckpt_variable(const char *name)
+bool ckpt_is_word(const char *text)
 {
-    const char *value = getenv(name);
-    return value && value[0] ? value : NULL;
-}
-
-bool ckpt_variable_is_on(const char *name)
-{
-    static const char *const words[] = {"1", "on", "yes", "true"};
-    const char *value = ckpt_variable(name);
-    for (size_t i = 0; value && i < CKPT_COUNT(words); i++)
-        if (strcasecmp(value, words[i]) == 0)
-            return true;
-    return false;
+    size_t size = 0;
+    while (text && text[size] > ' ' && text[size] <= '~')
+        size++;
+    return size && size <= LONGEST_WORD && !text[size];
 }

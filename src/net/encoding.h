@@ -31,10 +31,7 @@ int64_t ckpt_time_from_http(const char *text);
  */
 bool ckpt_is_packed_for_transport(const char *encoding, const char *name);
 
-/* The value of an environment variable; NULL if it is unset or empty. */
-const char *ckpt_variable(const char *name);
-
-/* Whether it is 1, on, yes or true, in any case. */
-bool ckpt_variable_is_on(const char *name);
+/* Whether the text, which may be NULL, is one word of printable ASCII, fit for a header. */
+bool ckpt_is_word(const char *text);
 
 #endif

@@ -6,8 +6,8 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "net/encoding.h"
 #include "net/reply.h"
+#include "net/settings.h"
 #include "net/transfer.h"
 #include "net/url.h"
 

@@ -34,6 +34,20 @@ typedef struct {
     uint64_t size;
 } ckpt_body;
 
+static inline uint64_t ckpt_body_size(const ckpt_body *body)
+{
+    return body->read ? body->size : body->bytes.size;
+}
+
+/* As a ckpt_body_reader, for either kind. */
+static inline int ckpt_body_read(const ckpt_body *body, uint64_t offset, void *buffer, size_t size)
+{
+    if (body->read)
+        return body->read(body->context, offset, buffer, size);
+    memcpy(buffer, body->bytes.data + offset, size);
+    return 0;
+}
+
 /* One try of a request, which `prepare` may change. Strings are borrowed or in `arena`. */
 typedef struct {
     ckpt_arena *arena;

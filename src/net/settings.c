@@ -5,9 +5,24 @@
 
 #include "base/list.h"
 #include "base/text.h"
-#include "net/encoding.h"
 
 #define MOST_BYTES (4 * CKPT_MIB)
+
+const char *ckpt_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && value[0] ? value : NULL;
+}
+
+bool ckpt_variable_is_on(const char *name)
+{
+    static const char *const words[] = {"1", "on", "yes", "true"};
+    const char *value = ckpt_variable(name);
+    for (size_t i = 0; value && i < CKPT_COUNT(words); i++)
+        if (strcasecmp(value, words[i]) == 0)
+            return true;
+    return false;
+}
 
 const char *ckpt_settings_path(ckpt_arena *arena, const char *path)
 {

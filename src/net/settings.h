@@ -1,8 +1,14 @@
-/* The small local files in which users keep settings, keys and tokens. */
+/* The variables and small local files in which users keep settings, keys and tokens. */
 #ifndef CKPT_NET_SETTINGS_H
 #define CKPT_NET_SETTINGS_H
 
 #include "base/arena.h"
+
+/* The value of an environment variable; NULL if it is unset or empty. */
+const char *ckpt_variable(const char *name);
+
+/* Whether it is 1, on, yes or true, in any case. */
+bool ckpt_variable_is_on(const char *name);
 
 /* With $HOME for a leading "~/"; "" if that is unset. */
 const char *ckpt_settings_path(ckpt_arena *arena, const char *path);

@@ -7,8 +7,8 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "ckptcheck.h"
-#include "net/encoding.h"
 #include "net/reply.h"
+#include "net/settings.h"
 #include "net/url.h"
 
 #define MOST_BODY (32 * CKPT_MIB)
@@ -109,24 +109,17 @@ static size_t take_body(char *data, size_t unit, size_t size, void *context)
     return kept.size;
 }
 
-static uint64_t size_of(const ckpt_body *body)
-{
-    return body->read ? body->size : body->bytes.size;
-}
-
 static size_t give_body(char *buffer, size_t unit, size_t room, void *context)
 {
     exchange *work = context;
     const ckpt_body *body = &work->transfer->request->body;
-    size_t size = ckpt_min(unit * room, size_of(body) - work->position);
-    int error = size && body->read ? body->read(body->context, work->position, buffer, size) : 0;
+    size_t size = ckpt_min(unit * room, ckpt_body_size(body) - work->position);
+    int error = size ? ckpt_body_read(body, work->position, buffer, size) : 0;
     if (error) {
         ckpt_mishap_set(&work->mishap, error, "what was to be sent could not be read: %s",
                         ckpt_errno_text(error).text);
         return CURL_READFUNC_ABORT;
     }
-    if (size && !body->read)
-        memcpy(buffer, body->bytes.data + work->position, size);
     work->position += size;
     return size;
 }
@@ -207,7 +200,7 @@ static bool set_up(CURL *easy, exchange *work)
     const char *certificates = ckpt_variable("SSL_CERT_DIR");
     struct curl_slist *headers = NULL;
     return list_headers(work, &headers) && !curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers) &&
-           set_method(easy, transfer->attempt.method, size_of(&transfer->request->body)) &&
+           set_method(easy, transfer->attempt.method, ckpt_body_size(&transfer->request->body)) &&
            !curl_easy_setopt(easy, CURLOPT_URL, transfer->attempt.url) &&
            !curl_easy_setopt(easy, CURLOPT_RANGE, transfer->request->range) &&
            !curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L) &&

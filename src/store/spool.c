@@ -6,6 +6,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "store/disk.h"
+
 ckpt_spool ckpt_spool_make(uint64_t limit)
 {
     /* Past the process's own limit, a write would raise a signal. */
@@ -52,28 +54,14 @@ int ckpt_spool_append(ckpt_spool *spool, ckpt_bytes bytes)
         if (spool->descriptor < 0)
             return errno;
     }
-    while (bytes.size) {
-        ssize_t written = pwrite(spool->descriptor, bytes.data, bytes.size, (off_t)spool->size);
-        if (written < 0 && errno == EINTR)
-            continue;
-        if (written <= 0)
-            return written ? errno : ENOSPC;
-        spool->size += written;
-        bytes = ckpt_bytes_after(bytes, written);
-    }
-    return 0;
+    int error = ckpt_disk_write(NULL, spool->descriptor, spool->size, bytes);
+    spool->size += error ? 0 : bytes.size;
+    return error;
 }
 
 int ckpt_spool_read(const ckpt_spool *spool, uint64_t offset, void *buffer, size_t size)
 {
-    for (size_t filled = 0; filled < size;) {
-        ssize_t arrived = pread(spool->descriptor, (uint8_t *)buffer + filled, size - filled,
-                                (off_t)(offset + filled));
-        if (arrived < 0 && errno == EINTR)
-            continue;
-        if (arrived <= 0)
-            return arrived ? errno : EIO;
-        filled += arrived;
-    }
-    return 0;
+    size_t arrived;
+    int error = ckpt_disk_read(NULL, spool->descriptor, offset, buffer, size, &arrived);
+    return !error && arrived < size ? EIO : error;
 }

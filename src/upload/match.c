@@ -46,7 +46,7 @@ static bool sum_part(reading *read, ckpt_arena *arena, size_t part, uint64_t *cr
             buffer = NULL;
         *crc = ckpt_crc64_update(*crc, bytes);
     }
-    return buffer || ckpt_mishap_set(mishap, ENOMEM, "out of memory");
+    return buffer || ckpt_mishap_no_memory(mishap);
 }
 
 static void read_part(void *context, size_t part)

@@ -115,7 +115,8 @@ Test(repair_download, a_local_folder_finds_its_repository_in_the_cache_or_its_co
     replace_text("m/config.json", "org/name", "its/base");
     write_text("home/hub/models--another--one/refs/main", SAMPLE_COMMIT);
     write_text("home/" REPOSITORY "/refs/main", commit);
-    setenv("HF_HOME", "home", true);
+    setenv("HOME", ".", true);
+    setenv("HF_HOME", "~/home", true);
     expect_mended(DOWNLOAD("m"), "hf://org/name@");
     expect_sound(check("m/model.safetensors"), CKPT_VERIFIED);
 }

@@ -2,9 +2,10 @@
 #include <errno.h>
 
 #include "check/probe.h"
-#include "net/encoding.h"
+#include "net/settings.h"
 #include "repair/download/download.h"
 #include "repair/mend/fetching.h"
+#include "store/remote/hub/hub.h"
 #include "store/remote/remote.h"
 
 static bool is_commit(const char *text)
@@ -43,15 +44,9 @@ static const char *repository_in_cache(ckpt_arena *arena, const char *folder)
 
 static const char *users_cache(ckpt_arena *arena)
 {
-    static const char *const places[][2] = {{"HF_HUB_CACHE", ""},
-                                            {"HUGGINGFACE_HUB_CACHE", ""},
-                                            {"HF_HOME", "/hub"},
-                                            {"XDG_CACHE_HOME", "/huggingface/hub"},
-                                            {"HOME", "/.cache/huggingface/hub"}};
-    for (size_t i = 0; i < CKPT_COUNT(places); i++)
-        if (ckpt_variable(places[i][0]))
-            return ckpt_arena_printf(arena, "%s%s", ckpt_variable(places[i][0]), places[i][1]);
-    return NULL;
+    const char *path = ckpt_variable("HF_HUB_CACHE");
+    path = path ? path : ckpt_variable("HUGGINGFACE_HUB_CACHE");
+    return path ? ckpt_settings_path(arena, path) : ckpt_hub_home(arena, "hub");
 }
 
 static bool knows_commit(ckpt_probe *probe, const char *repository, const char *commit)

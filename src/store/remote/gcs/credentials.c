@@ -73,7 +73,7 @@ static bool take_token(ckpt_arena *arena, ckpt_bytes text, const char *source,
 {
     *credentials = (ckpt_gcs_credentials){CKPT_GCS_READY_TOKEN, source,
                                           .secret = ckpt_arena_text(arena, ckpt_bytes_trim(text))};
-    return ckpt_gcs_is_word(credentials->secret) || refuse(mishap, source, "it is no access token");
+    return ckpt_is_word(credentials->secret) || refuse(mishap, source, "it is no access token");
 }
 
 static const char *gcloud_file(ckpt_arena *arena)
@@ -133,7 +133,7 @@ bool ckpt_gcs_find_credentials(ckpt_arena *arena, bool may_ask_instance,
     const char *project = ckpt_variable("GOOGLE_CLOUD_QUOTA_PROJECT");
     if (project)
         credentials->quota_project = ckpt_arena_string(arena, project);
-    if (!ckpt_gcs_is_word(credentials->quota_project))
+    if (!ckpt_is_word(credentials->quota_project))
         credentials->quota_project = NULL;
     return arena->state == CKPT_ARENA_OK ? is_found : ckpt_mishap_no_memory(mishap);
 }

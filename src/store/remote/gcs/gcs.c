@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "net/encoding.h"
+#include "net/settings.h"
 #include "net/url.h"
 #include "store/remote/gcs/bucket.h"
 

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "net/encoding.h"
 
-enum { LONGEST_WORD = 16 * 1024, LONGEST_ERROR = 1024, USUAL_LIFE = 3600 };
+enum { LONGEST_ERROR = 1024, USUAL_LIFE = 3600 };
 
 static const ckpt_json *answer_in(ckpt_arena *arena, ckpt_bytes body)
 {
@@ -100,7 +100,7 @@ bool ckpt_gcs_parse_token(ckpt_arena *arena, ckpt_bytes body, ckpt_gcs_token *to
     token->text = ckpt_json_text(answer, "access_token");
     if (!ckpt_json_count(answer, "expires_in", &token->seconds) || token->seconds > INT32_MAX)
         token->seconds = USUAL_LIFE;
-    return ckpt_gcs_is_word(token->text);
+    return ckpt_is_word(token->text);
 }
 
 bool ckpt_gcs_parse_progress(const char *range, uint64_t *committed)
@@ -125,12 +125,4 @@ const char *ckpt_gcs_parse_error(ckpt_arena *arena, ckpt_bytes body)
     if (!answer && !ckpt_bytes_contain(body, "<") && body.size <= LONGEST_ERROR)
         text = ckpt_arena_text(arena, ckpt_bytes_trim(body));
     return text && text[0] && strlen(text) <= LONGEST_ERROR ? text : NULL;
-}
-
-bool ckpt_gcs_is_word(const char *text)
-{
-    size_t size = 0;
-    while (text && text[size] > ' ' && text[size] <= '~')
-        size++;
-    return size && size <= LONGEST_WORD && !text[size];
 }

@@ -35,7 +35,4 @@ CKPT_MUST_USE bool ckpt_gcs_parse_progress(const char *range, uint64_t *committe
 /* What an error of the API or of a token server says; NULL if nothing that is short. */
 const char *ckpt_gcs_parse_error(ckpt_arena *arena, ckpt_bytes body);
 
-/* Whether the text is one word of printable ASCII, and so may enter a header or a ticket. */
-bool ckpt_gcs_is_word(const char *text);
-
 #endif

@@ -43,7 +43,7 @@ typedef struct {
 
 static bool is_upload_uri(const ckpt_gcs *gcs, const char *uri)
 {
-    return ckpt_gcs_is_word(uri) && ckpt_url_same_origin(gcs->endpoint, uri) &&
+    return ckpt_is_word(uri) && ckpt_url_same_origin(gcs->endpoint, uri) &&
            strstr(uri, "upload_id=");
 }
 
@@ -123,11 +123,7 @@ static bool begin(upload *work)
 static int read_chunk(void *context, uint64_t offset, void *buffer, size_t size)
 {
     upload *work = context;
-    const ckpt_body *body = &work->parcel->body;
-    if (body->read)
-        work->read_error = body->read(body->context, work->committed + offset, buffer, size);
-    else
-        memcpy(buffer, body->bytes.data + work->committed + offset, size);
+    work->read_error = ckpt_body_read(&work->parcel->body, work->committed + offset, buffer, size);
     return work->read_error;
 }
 
@@ -251,8 +247,7 @@ static outcome resume(upload *work)
 bool ckpt_gcs_put(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
                   ckpt_mishap *mishap)
 {
-    upload work = {(ckpt_gcs *)service, arena, parcel, mishap,
-                   parcel->body.read ? parcel->body.size : parcel->body.bytes.size};
+    upload work = {(ckpt_gcs *)service, arena, parcel, mishap, ckpt_body_size(&parcel->body)};
     work.chunk_size =
         parcel->part_size ? ckpt_max(parcel->part_size / QUANTUM, 1) * QUANTUM : USUAL_CHUNK;
     if (!parcel->sums.has_crc32c)

@@ -8,8 +8,8 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "net/encoding.h"
 #include "net/reply.h"
+#include "net/settings.h"
 #include "net/url.h"
 
 enum { MOST_HOPS = 10, MOST_PAGES = 100000, COMMIT_DIGITS = 40 };

@@ -17,6 +17,9 @@ typedef struct {
 CKPT_MUST_USE bool ckpt_hub_parse_url(ckpt_arena *arena, const char *url,
                                       ckpt_hub_address *address);
 
+/* A path below HF_HOME, wherever that is. */
+const char *ckpt_hub_home(ckpt_arena *arena, const char *name);
+
 /* NULL if there is none, or if it is not to be sent. */
 const char *ckpt_hub_token(ckpt_arena *arena);
 

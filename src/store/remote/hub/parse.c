@@ -55,21 +55,17 @@ bool ckpt_hub_parse_url(ckpt_arena *arena, const char *url, ckpt_hub_address *ad
     return address->revision[0] && address->revision[0] != '.' && (!*rest || *rest == '/');
 }
 
+const char *ckpt_hub_home(ckpt_arena *arena, const char *name)
+{
+    const char *home = ckpt_variable("HF_HOME"), *cache = ckpt_variable("XDG_CACHE_HOME");
+    home = home ? home : ckpt_path_join(arena, cache ? cache : "~/.cache", "huggingface");
+    return ckpt_settings_path(arena, ckpt_path_join(arena, home, name));
+}
+
 static const char *token_path(ckpt_arena *arena)
 {
-    static const char *const places[][2] = {{"HF_TOKEN_PATH", ""},
-                                            {"HF_HOME", "/token"},
-                                            {"XDG_CACHE_HOME", "/huggingface/token"},
-                                            {"HOME", "/.cache/huggingface/token"}};
-    const char *home = ckpt_variable("HOME");
-    for (size_t i = 0; i < CKPT_COUNT(places); i++) {
-        const char *start = ckpt_variable(places[i][0]);
-        bool is_at_home = start && home && ckpt_text_starts(start, "~/");
-        if (start)
-            return ckpt_arena_printf(arena, "%s%s%s", is_at_home ? home : "", start + is_at_home,
-                                     places[i][1]);
-    }
-    return "";
+    const char *path = ckpt_variable("HF_TOKEN_PATH");
+    return path ? ckpt_settings_path(arena, path) : ckpt_hub_home(arena, "token");
 }
 
 const char *ckpt_hub_token(ckpt_arena *arena)

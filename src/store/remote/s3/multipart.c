@@ -122,7 +122,7 @@ static void abandon(upload *up)
 static uint64_t size_of_part(const upload *up, size_t index)
 {
     return ckpt_min(up->parcel->part_size,
-                    ckpt_s3_size(up->parcel) - index * up->parcel->part_size);
+                    ckpt_body_size(&up->parcel->body) - index * up->parcel->part_size);
 }
 
 static const char *crc_of_part(const upload *up, ckpt_arena *arena, size_t index)
@@ -203,10 +203,7 @@ static bool begin(upload *up, ckpt_mishap *mishap)
 static int read_slice(void *context, uint64_t offset, void *buffer, size_t size)
 {
     const slice *part = context;
-    if (part->whole->read)
-        return part->whole->read(part->whole->context, part->start + offset, buffer, size);
-    memcpy(buffer, part->whole->bytes.data + part->start + offset, size);
-    return 0;
+    return ckpt_body_read(part->whole, part->start + offset, buffer, size);
 }
 
 static void send_part(void *context, size_t index)
@@ -287,8 +284,9 @@ static bool complete(upload *up, ckpt_mishap *mishap)
         call.headers[2] = (ckpt_header){ckpt_s3_algorithms[t->algorithm].header,
                                         ckpt_s3_crc_text(arena, t->algorithm, &parcel->sums)};
         call.headers[3] = (ckpt_header){"x-amz-checksum-type", FULL_OBJECT};
-        call.headers[4] = (ckpt_header){"x-amz-mp-object-size",
-                                        ckpt_arena_printf(arena, "%" PRIu64, ckpt_s3_size(parcel))};
+        call.headers[4] =
+            (ckpt_header){"x-amz-mp-object-size",
+                          ckpt_arena_printf(arena, "%" PRIu64, ckpt_body_size(&parcel->body))};
     }
     if (ckpt_s3_send(up->s3, arena, &call, mishap)) {
         up->ticket.id = NULL;
@@ -309,7 +307,8 @@ static bool complete(upload *up, ckpt_mishap *mishap)
 bool ckpt_s3_put_in_parts(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
                           ckpt_mishap *mishap)
 {
-    upload up = {s3, arena, parcel, .count = (ckpt_s3_size(parcel) - 1) / parcel->part_size + 1};
+    upload up = {s3, arena, parcel,
+                 .count = (ckpt_body_size(&parcel->body) - 1) / parcel->part_size + 1};
     if (up.count > CKPT_S3_MAX_PARTS)
         return ckpt_mishap_set(mishap, EFBIG, "S3 takes at most 10,000 parts");
     up.etags = ckpt_arena_array(arena, up.count, sizeof *up.etags);

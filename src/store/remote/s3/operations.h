@@ -34,11 +34,6 @@ ckpt_header ckpt_s3_condition(const ckpt_parcel *parcel);
 bool ckpt_s3_has_arrived(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
                          const ckpt_s3_call *call, ckpt_mishap *mishap);
 
-static inline uint64_t ckpt_s3_size(const ckpt_parcel *parcel)
-{
-    return parcel->body.read ? parcel->body.size : parcel->body.bytes.size;
-}
-
 static inline ckpt_s3_algorithm ckpt_s3_preferred(const ckpt_parcel *parcel)
 {
     return parcel->preferred == CKPT_CRC32 ? CKPT_S3_CRC32 : CKPT_S3_CRC32C;

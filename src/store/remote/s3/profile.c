@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "net/encoding.h"
 #include "net/settings.h"
 
 static bool is_blank(char c)

@@ -27,20 +27,11 @@ typedef struct {
 /* False for a source that is configured and fails. One that is not leaves the keys alone. */
 typedef bool provider(search *);
 
-/* Whether it can stand in a header. */
-static bool is_word(const char *text)
-{
-    for (const char *c = text; c && *c; c++)
-        if (*c <= ' ' || *c > '~')
-            return false;
-    return text && text[0];
-}
-
 static bool make_keys(const char *id, const char *secret, const char *token, const char *expiry,
                       ckpt_s3_keys *keys)
 {
     ckpt_s3_keys made = {id, secret, token && token[0] ? token : NULL, ckpt_time_from_iso(expiry)};
-    if (!is_word(id) || !secret || !secret[0] || (made.token && !is_word(token)) ||
+    if (!ckpt_is_word(id) || !secret || !secret[0] || (made.token && !ckpt_is_word(token)) ||
         (expiry && !made.expiry))
         return false;
     *keys = made;
@@ -328,7 +319,7 @@ bool ckpt_aws_ask_instance(ckpt_http *http, ckpt_arena *arena, const char *endpo
         ask_agent(&s, "PUT", ckpt_arena_printf(arena, "%s/latest/api/token", base), header, &reply);
     if (has_role) {
         header = (ckpt_header){"x-aws-ec2-metadata-token", first_line(arena, reply.body)};
-        has_role = is_word(header.value) && ask_agent(&s, "GET", roles, header, &reply);
+        has_role = ckpt_is_word(header.value) && ask_agent(&s, "GET", roles, header, &reply);
     }
     if (!has_role) { /* such a machine may still read public buckets */
         if (mishap->error != ECANCELED && mishap->error != ENOMEM)

@@ -26,7 +26,7 @@ bool ckpt_s3_has_arrived(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parc
         return false;
     }
     bool has_arrived =
-        object.size == ckpt_s3_size(parcel) &&
+        object.size == ckpt_body_size(&parcel->body) &&
         ckpt_sums_identify(&object.sums, &parcel->sums, parcel->embedded, NULL) == CKPT_SUMS_AGREE;
     bool is_the_old = parcel->replaces && ckpt_text_is(object.version, parcel->replaces);
     if (has_arrived)
@@ -62,7 +62,7 @@ bool ckpt_s3_put(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *pa
     ckpt_s3 *s3 = (ckpt_s3 *)service;
     if (!parcel->key[0]) /* the request would make a bucket */
         return ckpt_mishap_set(mishap, EINVAL, "an object needs a name");
-    if (parcel->part_size && ckpt_s3_size(parcel) > parcel->part_size)
+    if (parcel->part_size && ckpt_body_size(&parcel->body) > parcel->part_size)
         return ckpt_s3_put_in_parts(s3, arena, parcel, mishap);
     /* The file has shrunk since that upload began. */
     if (parcel->ticket &&

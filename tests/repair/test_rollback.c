@@ -1,4 +1,4 @@
-#include "repair/rollback.h"
+#include "repair/mend/rollback.h"
 #include "support/support.h"
 
 SUITE(rollback);

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "repair/salvage.h"
+#include "repair/salvage/salvage.h"
 #include "support/spy.h"
 #include "support/support.h"
 

@@ -2,7 +2,7 @@
 #ifndef TESTS_SIGN_SIGNING_H
 #define TESTS_SIGN_SIGNING_H
 
-#include "repair/sign.h"
+#include "repair/seal/sign.h"
 #include "support/support.h"
 
 /* Writes NAME.key and NAME.pub. `password` may be NULL. */

@@ -1,6 +1,6 @@
 /* The last resort: a run goes back to the newest save that is usable once all is mended. */
 #include "repair/mend/overlay.h"
-#include "repair/rollback.h"
+#include "repair/mend/rollback.h"
 
 static void repoint(ckpt_repair *repair, const ckpt_new_pointer *pointer)
 {

@@ -1,4 +1,4 @@
-#include "repair/rollback.h"
+#include "repair/mend/rollback.h"
 
 #include "check/saves/saves.h"
 #include "check/survey.h"

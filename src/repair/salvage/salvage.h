@@ -23,7 +23,7 @@ struct ckpt_salvage {
     bool is_proven; /* stored checksums matched all that was kept */
 };
 
-/* salvage_evidence.c: what a concluded job shows about the bytes of its files. */
+/* evidence.c: what a concluded job shows about the bytes of its files. */
 
 typedef struct {
     const ckpt_entry *file;
@@ -43,7 +43,7 @@ ckpt_evidence ckpt_weigh_evidence(ckpt_job *job);
 /* Whether the finding means that bytes are lost or wrong. */
 bool ckpt_finding_is_loss(const ckpt_finding *finding);
 
-/* salvage_files.c: the new files, which have temporary names until they are committed. */
+/* files.c: the new files, which have temporary names until they are committed. */
 
 typedef struct {
     const char *suffix;
@@ -99,10 +99,10 @@ void ckpt_salvage_commit(ckpt_salvager *salvager);
 /* Removes the temporary files. */
 void ckpt_salvage_discard(ckpt_salvager *salvager);
 
-/* salvage_proof.c: checks the files before they are committed. Fails as ckpt_check does. */
+/* proof.c: checks the files before they are committed. Fails as ckpt_check does. */
 CKPT_MUST_USE ckpt_error ckpt_salvage_prove(ckpt_salvager *salvager);
 
-/* salvage_copies.c: the hook that stands in for any format's when there are copies. */
+/* copies.c: the hook that stands in for any format's when there are copies. */
 void ckpt_salvage_complete(ckpt_job *job, const ckpt_subject *subject, ckpt_salvager *salvager);
 
 #endif

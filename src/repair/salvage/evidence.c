@@ -1,5 +1,5 @@
 /* Which bytes of a damaged artifact are proven, which are suspect, and which are merely there. */
-#include "repair/salvage.h"
+#include "repair/salvage/salvage.h"
 
 bool ckpt_finding_is_loss(const ckpt_finding *finding)
 {

@@ -1,5 +1,5 @@
 /* Decides what a signature lists and what it leaves out, so that any verifier finds the same. */
-#include "repair/sign_bundle.h"
+#include "repair/seal/sign_bundle.h"
 
 typedef struct {
     const char *path; /* below the model's folder */

@@ -1,4 +1,4 @@
-#include "repair/seal_digest.h"
+#include "repair/seal/digest.h"
 
 typedef struct {
     uint64_t size, crc64nvme;

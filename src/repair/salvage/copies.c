@@ -5,7 +5,7 @@
 #include <errno.h>
 
 #include "check/saves/saves.h"
-#include "repair/salvage.h"
+#include "repair/salvage/salvage.h"
 #include "store/remote/remote.h"
 
 enum { PAGE_SIZE = 4096 };

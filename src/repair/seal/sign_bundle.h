@@ -2,7 +2,7 @@
 #ifndef CKPT_REPAIR_SIGN_BUNDLE_H
 #define CKPT_REPAIR_SIGN_BUNDLE_H
 
-#include "repair/sign.h"
+#include "repair/seal/sign.h"
 
 typedef struct {
     const char *subject;

@@ -1,4 +1,4 @@
-/* One call of ckpt_write_seal: seal_reading.c takes part in the check, and seal_writing.c follows.
+/* One call of ckpt_write_seal: reading.c takes part in the check, and writing.c follows.
  */
 #ifndef CKPT_REPAIR_SEALING_H
 #define CKPT_REPAIR_SEALING_H
@@ -6,7 +6,7 @@
 #include "check/options.h"
 #include "check/report.h"
 #include "ckptcheck.h"
-#include "repair/sign.h"
+#include "repair/seal/sign.h"
 #include "seal/seal.h"
 #include "store/disk.h"
 

@@ -1,8 +1,8 @@
 /* Follows the check: chooses the files, and digests each in the scan of the artifact that has it.
  */
 #include "check/onlooker.h"
-#include "repair/seal_digest.h"
-#include "repair/sealing.h"
+#include "repair/seal/digest.h"
+#include "repair/seal/sealing.h"
 
 #define USUAL_BLOCK (64 * CKPT_KIB)
 #define USUAL_GROUP CKPT_GIB

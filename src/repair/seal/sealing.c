@@ -1,5 +1,5 @@
 /* The public face of sealing. */
-#include "repair/sealing.h"
+#include "repair/seal/sealing.h"
 #include "store/remote/remote.h"
 
 ckpt_seal_options *ckpt_seal_options_new(void)

@@ -1,4 +1,4 @@
-#include "repair/sign_bundle.h"
+#include "repair/seal/sign_bundle.h"
 
 #include <json.h>
 #include <openssl/evp.h>

@@ -4,7 +4,7 @@
  */
 #include <errno.h>
 
-#include "repair/salvage.h"
+#include "repair/salvage/salvage.h"
 
 typedef struct {
     ckpt_store store;

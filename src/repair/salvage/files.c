@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <zlib.h>
 
-#include "repair/salvage.h"
+#include "repair/salvage/salvage.h"
 
 static bool succeeded(ckpt_salvager *salvager, const char *path, int error)
 {

@@ -1,5 +1,5 @@
 /* One check of the target, during which the format of its damaged artifact gives the new files. */
-#include "repair/salvage.h"
+#include "repair/salvage/salvage.h"
 #include "store/remote/remote.h"
 
 void ckpt_salvage_stop(ckpt_salvager *salvager, int exit_status, const char *format, ...)

@@ -7,7 +7,7 @@
 #include "check/probe.h"
 #include "check/run.h"
 #include "repair/parity.h"
-#include "repair/sealing.h"
+#include "repair/seal/sealing.h"
 
 enum { READABLE_BY_OTHERS = 0044, OWNER_MODE = 0600 };
 

@@ -1,5 +1,5 @@
 /* SHA256SUMS as GNU sha256sum writes it. */
-#include "repair/sealing.h"
+#include "repair/seal/sealing.h"
 
 enum { NAME_COLUMN = 2 * CKPT_SHA256_SIZE + 2 };
 

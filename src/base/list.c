@@ -16,6 +16,16 @@ bool ckpt_list_grow(ckpt_arena *arena, void *items, size_t *capacity, size_t ite
     return true;
 }
 
+static int compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void ckpt_strings_sort(ckpt_strings *strings)
+{
+    CKPT_SORT(strings, compare_strings);
+}
+
 bool ckpt_buffer_append(ckpt_arena *arena, ckpt_buffer *buffer, ckpt_bytes bytes)
 {
     if (bytes.size > buffer->capacity - buffer->count) {

@@ -33,6 +33,9 @@ bool ckpt_list_grow(ckpt_arena *arena, void *items, size_t *capacity, size_t ite
 
 typedef CKPT_LIST(const char *) ckpt_strings;
 
+/* In strcmp order. */
+void ckpt_strings_sort(ckpt_strings *strings);
+
 /* Bytes under construction. Set `count` to drop the end. */
 typedef CKPT_LIST(uint8_t) ckpt_buffer;
 

@@ -44,6 +44,16 @@ const char *ckpt_path_trim(ckpt_arena *arena, const char *path)
     return ckpt_arena_text(arena, trimmed);
 }
 
+const char *ckpt_path_below(const char *folder, const char *path)
+{
+    if (ckpt_text_is(folder, "."))
+        return ckpt_text_is(path, ".") || path[0] == '/' ? NULL : path;
+    size_t size = strlen(folder);
+    size -= ckpt_text_ends(folder, "/");
+    return strncmp(path, folder, size) == 0 && path[size] == '/' && path[size + 1] ? path + size + 1
+                                                                                   : NULL;
+}
+
 bool ckpt_path_stays_inside(const char *path)
 {
     for (ckpt_bytes rest = ckpt_bytes_of(path); rest.size;)

@@ -34,6 +34,9 @@ const char *ckpt_path_join(ckpt_arena *arena, const char *folder, const char *na
 /* A copy without slashes at its end, unless it is the root. */
 const char *ckpt_path_trim(ckpt_arena *arena, const char *path);
 
+/* What follows `folder` in `path`, by their spelling alone; NULL if it does not lie below. */
+const char *ckpt_path_below(const char *folder, const char *path);
+
 /* Whether a path from a file stays below the folder it starts in: relative, and without "..". */
 bool ckpt_path_stays_inside(const char *path);
 

@@ -52,9 +52,8 @@ static change change_of(const ckpt_job *job, ckpt_entry *entry, bool is_faulty)
     if (error)
         return (change){error == ENOENT || error == ESTALE || error == ENOTDIR ? GONE : SAME, entry,
                         error};
-    bool same = now.kind == was->kind &&
-                (!ckpt_is_file(entry) ||
-                 (now.size == was->size && now.mtime == was->mtime && now.inode == was->inode));
+    bool same =
+        now.kind == was->kind && (!ckpt_is_file(entry) || ckpt_stat_is_same_file(was, &now));
     return (change){same ? SAME : CHANGED, entry};
 }
 

@@ -10,9 +10,4 @@ ckpt_entry *ckpt_survey_home(const ckpt_survey *survey, bool *is_target);
 /* Scans the extents of a job that has no format, and reports a failure at `folder` at least. */
 void ckpt_scan_unclaimed(ckpt_job *job, ckpt_entry *folder);
 
-static inline bool ckpt_stat_is_same_file(const ckpt_stat *was, const ckpt_stat *now)
-{
-    return now->size == was->size && now->mtime == was->mtime && now->inode == was->inode;
-}
-
 #endif

@@ -56,17 +56,12 @@ static bool add_name(void *context, const char *name, const ckpt_stat *stat)
     return CKPT_PUSH(found->arena, &found->names, ckpt_arena_string(found->arena, name));
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 ckpt_strings ckpt_probe_list(ckpt_probe *probe, const char *folder)
 {
     listing found = {.arena = probe->arena};
     if (folder)
         succeeded(probe, folder, probe->store->list(probe->store, folder, add_name, &found));
-    CKPT_SORT(&found.names, compare_names);
+    ckpt_strings_sort(&found.names);
     return found.names;
 }
 

@@ -109,15 +109,10 @@ static int compare_artifacts(const void *a, const void *b)
     return order ? order : strcmp(first->format, second->format);
 }
 
-static int compare_strings(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 void ckpt_report_sort(ckpt_report *report)
 {
     CKPT_SORT(&report->artifacts, compare_artifacts);
-    CKPT_SORT(&report->unrecognised, compare_strings);
+    ckpt_strings_sort(&report->unrecognised);
 }
 
 size_t ckpt_report_count(const ckpt_report *report, ckpt_status status)

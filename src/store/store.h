@@ -30,6 +30,11 @@ typedef struct {
     bool is_link;
 } ckpt_stat;
 
+static inline bool ckpt_stat_is_same_file(const ckpt_stat *was, const ckpt_stat *now)
+{
+    return now->size == was->size && now->mtime == was->mtime && now->inode == was->inode;
+}
+
 typedef enum {
     CKPT_READ_CACHED,
     CKPT_READ_DIRECT, /* from the device itself; EINVAL where that cannot be done */

@@ -62,11 +62,6 @@ static bool note_stranger(void *context, const char *name, const ckpt_object *ob
                      ckpt_arena_printf(arena, "%s%s", work->site->shown, below));
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* Only folders that the original has are listed, which bounds the search. */
 static void flag_strangers(ckpt_site *site, ckpt_job *job)
 {
@@ -87,7 +82,7 @@ static void flag_strangers(ckpt_site *site, ckpt_job *job)
         }
         mishap.error = 0;
     }
-    CKPT_SORT(&work.found, compare_texts);
+    ckpt_strings_sort(&work.found);
     CKPT_EACH (path, &work.found)
         ckpt_flag(job, CKPT_LEFTOVER, ckpt_absent(NULL, *path), "%s has nothing of this name",
                   site->transfer->target);

@@ -67,7 +67,4 @@ ckpt_agreement ckpt_served_compare(const ckpt_upload *upload);
 /* reason.c: sets the job's `reason` and `values`. */
 void ckpt_in_place_explain(const ckpt_in_place *work);
 
-/* Whether some of the artifact's own extents in the file were neither read nor proven. */
-bool ckpt_upload_has_unseen(const ckpt_upload *upload);
-
 #endif

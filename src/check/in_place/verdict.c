@@ -77,7 +77,8 @@ static bool compare_unread(ckpt_upload *upload)
     return upload->is_read;
 }
 
-bool ckpt_upload_has_unseen(const ckpt_upload *upload)
+/* Whether some of the artifact's own extents in the file were neither read nor proven. */
+static bool has_unseen(const ckpt_upload *upload)
 {
     CKPT_EACH (slot, &upload->slots)
         if (slot->is_spared && slot->state == CKPT_SLOT_WAITING && ckpt_slot_is_own(slot) &&
@@ -108,7 +109,7 @@ void ckpt_in_place_settle(ckpt_in_place *work)
         ckpt_upload *upload = &work->uploads.items[i];
         upload->served = ckpt_served_compare(upload);
         /* What a reader declares proven, it counts on the scan to have seen the rest of. */
-        if (ckpt_upload_has_unseen(upload))
+        if (has_unseen(upload))
             job->members.items[i].declared_proven = false;
         if (upload->served == CKPT_SUMS_AGREE && upload->stored.is_identity)
             ckpt_declare_proven(job, upload->file);
@@ -145,7 +146,7 @@ static void settle_coverage(const ckpt_upload *upload, ckpt_member *member)
     bool is_proven = upload->fold == CKPT_SUMS_AGREE && !member->declared_unproven;
     CKPT_EACH (slot, &upload->slots)
         is_proven &= slot->is_covered || !ckpt_slot_is_own(slot);
-    member->is_covered = (member->is_covered || is_proven) && !ckpt_upload_has_unseen(upload);
+    member->is_covered = (member->is_covered || is_proven) && !has_unseen(upload);
 }
 
 void ckpt_in_place_conclude(ckpt_in_place *work)

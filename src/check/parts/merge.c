@@ -96,24 +96,15 @@ static bool blend_options(merger *self, const ckpt_options *given)
     return agree;
 }
 
-/* What follows the folder in the path; NULL if that lies elsewhere. */
-static const char *below(const char *path, const char *folder)
-{
-    size_t size = strlen(folder) - ckpt_text_ends(folder, "/");
-    if (ckpt_text_is(folder, "."))
-        return path[0] == '/' ? NULL : path + ckpt_text_is(path, ".");
-    if (strncmp(path, folder, size) != 0 || (path[size] && path[size] != '/'))
-        return NULL;
-    return path + size + (path[size] == '/');
-}
-
 /* Parts may spell a target in different ways. The report follows the first. */
 static void respell(const merger *self, const ckpt_part *part, const char **path)
 {
     const char *rest = NULL;
     size_t nearest = 0;
     for (size_t i = 0; *path && i < part->targets.count; i++) {
-        const char *inside = below(*path, part->targets.items[i].folder);
+        const char *own = part->targets.items[i].folder;
+        const char *inside =
+            ckpt_text_is(*path, own) ? strchr(*path, '\0') : ckpt_path_below(own, *path);
         if (inside && (!rest || inside > rest)) {
             rest = inside;
             nearest = i;

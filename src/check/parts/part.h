@@ -49,7 +49,7 @@ typedef struct {
 typedef struct {
     uint32_t member;
     uint64_t start, end;
-} ckpt_range;
+} ckpt_member_range;
 
 typedef struct ckpt_share {
     uint64_t key;              /* of the artifact */
@@ -72,8 +72,8 @@ typedef struct ckpt_share {
     CKPT_LIST(ckpt_scan_finding) findings;
 
     /* Only while the part runs. */
-    CKPT_LIST(ckpt_range) ranges; /* to read, in order */
-    bool is_home;                 /* it answers for the extents that take no reading */
+    CKPT_LIST(ckpt_member_range) ranges; /* to read, in order */
+    bool is_home;                        /* it answers for the extents that take no reading */
 } ckpt_share;
 
 typedef CKPT_LIST(const ckpt_share *) ckpt_shares;

@@ -75,10 +75,10 @@ void ckpt_job_pieces(const ckpt_job *job, size_t artifact, ckpt_arena *arena, ck
 }
 
 /* The first range that has some of `wanted` after the range `previous`; NULL if there is none. */
-static const ckpt_range *range_within(const ckpt_share *share, ckpt_range wanted,
-                                      const ckpt_range *previous)
+static const ckpt_member_range *range_within(const ckpt_share *share, ckpt_member_range wanted,
+                                             const ckpt_member_range *previous)
 {
-    const ckpt_range *ranges = share->ranges.items;
+    const ckpt_member_range *ranges = share->ranges.items;
     size_t low = previous ? (size_t)(previous - ranges) + 1 : 0;
     for (size_t high = share->ranges.count; low < high;) {
         size_t middle = low + (high - low) / 2;
@@ -103,8 +103,8 @@ static portion portion_of(const ckpt_share *share, const ckpt_job *job, const ck
         bool is_ours = share->is_home || ckpt_is_private(job, ckpt_slot_file(job, slot));
         return (portion){is_ours, is_ours, is_ours};
     }
-    const ckpt_range *range =
-        range_within(share, (ckpt_range){slot->member, slot->offset, end_of(slot)}, NULL);
+    const ckpt_member_range *range =
+        range_within(share, (ckpt_member_range){slot->member, slot->offset, end_of(slot)}, NULL);
     bool has_start = range && range->start <= slot->offset;
     return (portion){range != NULL, has_start, has_start && range->end >= end_of(slot)};
 }
@@ -133,10 +133,10 @@ ckpt_plan ckpt_share_clip(const ckpt_job *job, ckpt_plan whole, ckpt_arena *aren
         if (task->count == 0)
             continue;
         ckpt_slot *const *slots = whole.slots.items + task->first;
-        ckpt_range wanted = {slots[0]->member, task->start, task->end};
+        ckpt_member_range wanted = {slots[0]->member, task->start, task->end};
         if (!task->file)
             add_clipped(arena, &plan, *task, slots);
-        for (const ckpt_range *range = NULL;
+        for (const ckpt_member_range *range = NULL;
              task->file && (range = range_within(job->share, wanted, range));) {
             ckpt_task clipped = *task;
             clipped.start = ckpt_max(task->start, range->start);
@@ -262,8 +262,8 @@ static void note_zeros(const scribe *self, const ckpt_zero_runs *zeros)
     ckpt_share *share = self->share;
     CKPT_EACH (run, zeros) {
         const ckpt_slot *slot = run->slot;
-        const ckpt_range *range =
-            range_within(share, (ckpt_range){slot->member, run->start, run->end}, NULL);
+        const ckpt_member_range *range =
+            range_within(share, (ckpt_member_range){slot->member, run->start, run->end}, NULL);
         share->has_open_zeros |= range && range->end == run->end && run->end < end_of(slot);
         (void)CKPT_PUSH(
             self->arena, &share->zeros,

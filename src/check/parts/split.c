@@ -119,13 +119,13 @@ static void receive(stage_work *work, const ckpt_piece *piece)
     item->share.size += is_ours ? piece->end - piece->start : 0;
     if (is_ours)
         (void)CKPT_PUSH(&work->arena, &item->share.ranges,
-                        (ckpt_range){piece->member, piece->start, piece->end});
+                        (ckpt_member_range){piece->member, piece->start, piece->end});
 }
 
 static int compare_ranges(const void *a, const void *b)
 {
-    const ckpt_range *first = a;
-    const ckpt_range *second = b;
+    const ckpt_member_range *first = a;
+    const ckpt_member_range *second = b;
     int order = ckpt_order(first->member, second->member);
     return order ? order : ckpt_order(first->start, second->start);
 }
@@ -135,7 +135,7 @@ static void join_ranges(ckpt_share *share)
     size_t kept = 0;
     CKPT_SORT(&share->ranges, compare_ranges);
     CKPT_EACH (range, &share->ranges) {
-        ckpt_range *last = kept ? &share->ranges.items[kept - 1] : NULL;
+        ckpt_member_range *last = kept ? &share->ranges.items[kept - 1] : NULL;
         if (last && last->member == range->member && last->end == range->start)
             last->end = range->end;
         else
@@ -156,7 +156,8 @@ static void add_own_files(stage_work *work, lot *item)
         item->share.is_final |= is_recalled;
         item->share.own_size += is_recalled || (is_added && is_private) ? file->stat.size : 0;
         if (is_private)
-            (void)CKPT_PUSH(&work->arena, &item->share.ranges, (ckpt_range){i, 0, CKPT_UNKNOWN});
+            (void)CKPT_PUSH(&work->arena, &item->share.ranges,
+                            (ckpt_member_range){i, 0, CKPT_UNKNOWN});
     }
     item->is_ours = false;
 }

@@ -123,13 +123,3 @@ bool ckpt_name_suggests_save(const char *name)
     return !ckpt_text_matches_any(name, others) &&
            (ckpt_name_says_save(name) || has_word(name, weights));
 }
-
-const char *ckpt_path_below(const char *folder, const char *path)
-{
-    if (ckpt_text_is(folder, "."))
-        return ckpt_text_is(path, ".") || path[0] == '/' ? NULL : path;
-    size_t size = strlen(folder);
-    size -= ckpt_text_ends(folder, "/");
-    return strncmp(path, folder, size) == 0 && path[size] == '/' && path[size + 1] ? path + size + 1
-                                                                                   : NULL;
-}

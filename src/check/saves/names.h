@@ -47,7 +47,4 @@ bool ckpt_name_is_chosen(const char *name);     /* "best.pt", "pretrained.pt" */
 bool ckpt_name_says_save(const char *name);     /* "checkpoint", "ckpt", "step" and the like */
 bool ckpt_name_suggests_save(const char *name); /* more generously */
 
-/* `path` below `folder`, as reports spell both; NULL if it does not lie there. */
-const char *ckpt_path_below(const char *folder, const char *path);
-
 #endif

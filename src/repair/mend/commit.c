@@ -16,9 +16,7 @@ bool ckpt_step_is_current(ckpt_repair *repair, const ckpt_repair_step *step)
     int error = store->stat(store, patient->real, &now);
     if (!ckpt_repair_did(repair, error == ENOENT ? 0 : error, step->file))
         return false;
-    return (now.size == patient->stat.size && now.mtime == patient->stat.mtime &&
-            now.inode == patient->stat.inode) ||
-           has_changed(repair, step->file);
+    return ckpt_stat_is_same_file(&patient->stat, &now) || has_changed(repair, step->file);
 }
 
 typedef struct {

@@ -110,7 +110,7 @@ static bool plants_a_file(ckpt_repair *repair, const ckpt_patient *patient)
     const ckpt_seal_entry *sealing = patient->chart.sealings.items;
     if (!sealing || patient->model)
         return false;
-    return !ckpt_path_below(patient->real, sealing->folder) &&
+    return !ckpt_path_below(sealing->folder, patient->real) &&
            (patient->stat.size == 0 || differs_throughout(repair, patient));
 }
 

@@ -202,13 +202,6 @@ bool ckpt_repair_did(ckpt_repair *repair, int error, const char *path);
 
 bool ckpt_repair_lock(ckpt_repair *repair, const char *folder, int *descriptor);
 
-/* What follows `folder` and a slash in `path`; NULL if the path does not lie below it. */
-static inline const char *ckpt_path_below(const char *path, const char *folder)
-{
-    size_t size = folder[1] ? strlen(folder) : 0;
-    return strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : NULL;
-}
-
 static inline bool ckpt_repair_goes_on(const ckpt_repair *repair)
 {
     return !repair->trouble && !repair->error && repair->arena.state == CKPT_ARENA_OK;

@@ -220,7 +220,7 @@ static void put_text(scribe *out, const char *text)
 
 static void put_change(scribe *out, const ckpt_change *change)
 {
-    const char *below = ckpt_path_below(change->path, out->repair->home);
+    const char *below = ckpt_path_below(out->repair->home, change->path);
     put_text(out, below ? below : change->path);
     put_number(out, change->action, 1);
     put_number(out, change->mode, sizeof(uint32_t));

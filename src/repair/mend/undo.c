@@ -77,11 +77,11 @@ static bool may_undo(ckpt_repair *repair, const ckpt_undo *record, const ckpt_ch
 
 static void undo_change(ckpt_repair *repair, ckpt_undo *record, const ckpt_change *change)
 {
-    const char *below = ckpt_path_below(change->path, repair->home);
+    const char *below = ckpt_path_below(repair->home, change->path);
     const char *shown =
         below ? ckpt_path_join(&repair->arena, repair->shown_home, below) : change->path;
     ckpt_patient *patient = ckpt_patient_admit_path(repair, change->path, shown);
-    if (record->has_moved && (!patient || !ckpt_path_below(patient->real, repair->home))) {
+    if (record->has_moved && (!patient || !ckpt_path_below(repair->home, patient->real))) {
         ckpt_repair_refuse(repair, "%s was made elsewhere, and names a file outside its folder: %s",
                            record->file.path, shown);
         return;

@@ -4,7 +4,6 @@
  */
 #include <errno.h>
 
-#include "check/saves/saves.h"
 #include "repair/salvage/salvage.h"
 #include "store/remote/remote.h"
 

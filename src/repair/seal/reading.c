@@ -34,9 +34,7 @@ static const char *path_below(ckpt_arena *arena, const ckpt_entry *folder, const
     char outer[PATH_MAX], inner[PATH_MAX];
     if (ckpt_entry_store_path(folder, NULL, outer) || ckpt_entry_store_path(entry, NULL, inner))
         return NULL;
-    size_t size = folder->parent ? strlen(outer) : 0;
-    bool is_below = strncmp(inner, outer, size) == 0 && inner[size] == '/';
-    return is_below ? ckpt_arena_string(arena, inner + size + 1) : NULL;
+    return ckpt_arena_string(arena, ckpt_path_below(outer, inner));
 }
 
 /* Sealing these would let one seal's renewal damage another. */

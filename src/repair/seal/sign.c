@@ -133,11 +133,6 @@ static const char *subject_of(const signer *self)
     return name && name[0] && is_utf8(name) ? name : "model";
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static int compare_files(const void *a, const void *b)
 {
     return strcmp(((const ckpt_hashed_file *)a)->path, ((const ckpt_hashed_file *)b)->path);
@@ -166,7 +161,7 @@ static void draw_up_manifest(signer *self)
         manifest->resources.items->path = CKPT_WHOLE_MODEL;
     manifest->subject = subject_of(self);
     CKPT_SORT(&manifest->resources, compare_files);
-    CKPT_SORT(&manifest->ignored, compare_paths);
+    ckpt_strings_sort(&manifest->ignored);
 }
 
 ckpt_bytes ckpt_sign(ckpt_arena *arena, const ckpt_options *options, const ckpt_key *key,

@@ -2,25 +2,7 @@
  * Mends ranges whose checksums the target still has. Where the offer is damaged within the same
  * range, each place in which the two differ is right in one of them, so the choices are tried.
  */
-#include <errno.h>
-
 #include "repair/mend/thrift.h"
-
-typedef struct {
-    const ckpt_proof *proof;
-    uint32_t crc;
-    ckpt_hasher *hasher;
-    bool has_failed;
-} digest;
-
-static bool digest_chunk(void *context, ckpt_bytes bytes)
-{
-    digest *sum = context;
-    if (sum->proof->crc_kind)
-        sum->crc = ckpt_crc_update(sum->proof->crc_kind, sum->crc, bytes);
-    sum->has_failed = sum->hasher && !ckpt_hasher_update(sum->hasher, bytes);
-    return !sum->has_failed;
-}
 
 typedef struct {
     ckpt_repair *repair;
@@ -37,17 +19,12 @@ static bool satisfies(search *work, const ckpt_draft *draft)
     if (!ckpt_fits(range.offset, range.size, draft->supply.size) ||
         (proof->range.size != CKPT_UNKNOWN && proof->range.size != range.size))
         return false;
-    digest sum = {proof};
-    uint8_t hash[CKPT_HASH_MAX_SIZE];
-    sum.hasher = proof->hash_kind ? ckpt_hasher_new(proof->hash_kind, range.size) : NULL;
-    int error = ckpt_supply_feed(&draft->supply, range.offset, range.size, digest_chunk, &sum);
-    if (!error && proof->hash_kind &&
-        (!sum.hasher || sum.has_failed || !ckpt_hasher_finish(sum.hasher, hash)))
-        error = ENOMEM;
-    ckpt_hasher_free(sum.hasher);
+    ckpt_digests sum = {proof->crc_kind, proof->hash_kind};
+    int error = ckpt_supply_digest(&draft->supply, range.offset, range.size, &sum);
     return ckpt_repair_did(work->repair, error, work->patient->shown) &&
            (!proof->crc_kind || sum.crc == proof->crc) &&
-           (!proof->hash_kind || memcmp(hash, proof->hash, ckpt_hash_size(proof->hash_kind)) == 0);
+           (!proof->hash_kind ||
+            memcmp(sum.hash, proof->hash, ckpt_hash_size(proof->hash_kind)) == 0);
 }
 
 /* Lays the chosen runs in which an offer differs over `under`. */

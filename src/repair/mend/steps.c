@@ -7,26 +7,13 @@
 
 enum { MOST_ORIGINS = 4, USUAL_MODE = 0644, PERMISSIONS = 0777 };
 
-typedef struct {
-    ckpt_crc_kind kind;
-    uint32_t value;
-} running_crc;
-
-static bool add_to_crc(void *context, ckpt_bytes bytes)
-{
-    running_crc *crc = context;
-    crc->value = ckpt_crc_update(crc->kind, crc->value, bytes);
-    return true;
-}
-
 uint32_t ckpt_crc_of_range(ckpt_repair *repair, const ckpt_supply *supply, ckpt_crc_kind kind,
                            ckpt_range range, const char *shown)
 {
-    running_crc crc = {kind};
+    ckpt_digests sum = {kind};
     range = ckpt_range_overlap(range, (ckpt_range){0, supply->size});
-    ckpt_repair_did(repair, ckpt_supply_feed(supply, range.offset, range.size, add_to_crc, &crc),
-                    shown);
-    return crc.value;
+    ckpt_repair_did(repair, ckpt_supply_digest(supply, range.offset, range.size, &sum), shown);
+    return sum.crc;
 }
 
 ckpt_ranges ckpt_differences_of(ckpt_repair *repair, const ckpt_patient *patient)

@@ -19,6 +19,38 @@ int ckpt_supply_feed(const ckpt_supply *supply, uint64_t offset, uint64_t size, 
     return error;
 }
 
+typedef struct {
+    ckpt_digests *digests;
+    ckpt_hasher *hasher;
+    bool has_failed;
+} digestion;
+
+static bool digest_chunk(void *context, ckpt_bytes bytes)
+{
+    digestion *work = context;
+    ckpt_digests *sums = work->digests;
+    if (sums->crc_kind)
+        sums->crc = ckpt_crc_update(sums->crc_kind, sums->crc, bytes);
+    if (sums->has_crc64)
+        sums->crc64 = ckpt_crc64_update(sums->crc64, bytes);
+    work->has_failed = work->hasher && !ckpt_hasher_update(work->hasher, bytes);
+    return !work->has_failed;
+}
+
+int ckpt_supply_digest(const ckpt_supply *supply, uint64_t offset, uint64_t size,
+                       ckpt_digests *digests)
+{
+    digestion work = {digests};
+    if (digests->hash_kind && !(work.hasher = ckpt_hasher_new(digests->hash_kind, size)))
+        return ENOMEM;
+    int error = ckpt_supply_feed(supply, offset, size, digest_chunk, &work);
+    if (!error && work.hasher &&
+        (work.has_failed || !ckpt_hasher_finish(work.hasher, digests->hash)))
+        error = ENOMEM;
+    ckpt_hasher_free(work.hasher);
+    return error;
+}
+
 static int read_file(const ckpt_supply *supply, uint64_t offset, void *buffer, size_t count)
 {
     const ckpt_file_supply *file = (const ckpt_file_supply *)supply;

@@ -4,6 +4,8 @@
 
 #include "base/list.h"
 #include "digest/codec.h"
+#include "digest/crc.h"
+#include "digest/hash.h"
 #include "store/spool.h"
 #include "store/store.h"
 
@@ -22,6 +24,19 @@ enum { CKPT_SUPPLY_CHUNK = 256 * 1024 };
 /* Feeds a range to `sink` in chunks, until that says stop. */
 int ckpt_supply_feed(const ckpt_supply *supply, uint64_t offset, uint64_t size, ckpt_sink *sink,
                      void *context);
+
+/* Set the kinds that are wanted, and leave the rest zero. */
+typedef struct {
+    ckpt_crc_kind crc_kind;
+    ckpt_hash_kind hash_kind;
+    bool has_crc64;
+    uint32_t crc;
+    uint64_t crc64;
+    uint8_t hash[CKPT_HASH_MAX_SIZE];
+} ckpt_digests;
+
+int ckpt_supply_digest(const ckpt_supply *supply, uint64_t offset, uint64_t size,
+                       ckpt_digests *digests);
 
 /* A file of any store. It is opened for each read, so there can be any number of them. */
 typedef struct {

@@ -54,39 +54,16 @@ int ckpt_find_losses(ckpt_arena *arena, const ckpt_supply *ours, const ckpt_supp
     return error || arena->state == CKPT_ARENA_OK ? error : ENOMEM;
 }
 
-typedef struct {
-    ckpt_sums sums;
-    ckpt_hasher *hasher;
-    bool has_failed;
-} summing;
-
-static bool add_chunk(void *context, ckpt_bytes bytes)
+/* Takes anew the one kind of checksum that `sums` has. */
+static int take_sum(const ckpt_supply *supply, ckpt_sums *sums)
 {
-    summing *work = context;
-    ckpt_sums *sums = &work->sums;
-    if (sums->has_crc32)
-        sums->crc32 = ckpt_crc_update(CKPT_CRC32, sums->crc32, bytes);
-    if (sums->has_crc32c)
-        sums->crc32c = ckpt_crc32c(sums->crc32c, bytes);
-    if (sums->has_crc64)
-        sums->crc64 = ckpt_crc64_update(sums->crc64, bytes);
-    work->has_failed = work->hasher && !ckpt_hasher_update(work->hasher, bytes);
-    return !work->has_failed;
-}
-
-/* Takes anew each kind of checksum that `sums` has. */
-static int take_sums(const ckpt_supply *supply, ckpt_sums *sums)
-{
-    summing work = {*sums, sums->hash_kind ? ckpt_hasher_new(sums->hash_kind, supply->size) : NULL};
-    work.sums.crc64 = work.sums.crc32 = work.sums.crc32c = 0;
-    uint8_t hash[CKPT_HASH_MAX_SIZE] = {0};
-    int error = ckpt_supply_feed(supply, 0, supply->size, add_chunk, &work);
-    if (!error && sums->hash_kind &&
-        (!work.hasher || work.has_failed || !ckpt_hasher_finish(work.hasher, hash)))
-        error = ENOMEM;
-    ckpt_hasher_free(work.hasher);
-    *sums = work.sums;
-    memcpy(sums->hash, hash, sizeof sums->hash);
+    ckpt_digests taken = {.hash_kind = sums->hash_kind, .has_crc64 = sums->has_crc64};
+    if (sums->has_crc32 || sums->has_crc32c)
+        taken.crc_kind = sums->has_crc32 ? CKPT_CRC32 : CKPT_CRC32C;
+    int error = ckpt_supply_digest(supply, 0, supply->size, &taken);
+    sums->crc32 = sums->crc32c = taken.crc;
+    sums->crc64 = taken.crc64;
+    memcpy(sums->hash, taken.hash, sizeof sums->hash);
     return error;
 }
 
@@ -101,7 +78,7 @@ ckpt_agreement ckpt_compare_with_store(ckpt_repair *repair, const ckpt_supply *o
         return CKPT_SUMS_INCOMPARABLE;
     ckpt_sums own = ckpt_sums_handiest(&stored);
     if (ours->size != theirs->supply.size ||
-        !ckpt_repair_did(repair, take_sums(ours, &own), theirs->path))
+        !ckpt_repair_did(repair, take_sum(ours, &own), theirs->path))
         return CKPT_SUMS_DIFFER;
     return ckpt_sums_identify(&own, &stored, embedded, NULL);
 }

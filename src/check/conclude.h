@@ -80,6 +80,9 @@ void ckpt_copy_findings(const ckpt_job *job, ckpt_arena *arena, ckpt_artifact *a
 const char *ckpt_description(ckpt_arena *arena, const char *title, const char *unit, uint64_t count,
                              uint64_t tensor_count, uint64_t size);
 
+/* Whether a record's finding is about a file outside the targets. The context is its job. */
+bool ckpt_finding_is_out_of_scope(const ckpt_finding *finding, const void *context);
+
 /* Whether a slot that was read in full agrees with its extent's CRC and hash. */
 bool ckpt_slot_matches(const ckpt_slot *slot);
 

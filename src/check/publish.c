@@ -17,7 +17,7 @@ const char *ckpt_job_path(const ckpt_job *job, ckpt_arena *arena)
                               ckpt_text_is(subject->name, ".") ? "" : subject->name);
 }
 
-static bool is_out_of_scope(const ckpt_finding *finding, const void *context)
+bool ckpt_finding_is_out_of_scope(const ckpt_finding *finding, const void *context)
 {
     const ckpt_job *job = context;
     const ckpt_entry *file = ckpt_stored_file(finding->entry);
@@ -220,7 +220,7 @@ void ckpt_publish(ckpt_job *job)
 {
     ckpt_run *run = ckpt_run_of(job);
     ckpt_arena *arena = &run->report->arena;
-    ckpt_job_drop_findings(job, is_out_of_scope, job);
+    ckpt_job_drop_findings(job, ckpt_finding_is_out_of_scope, job);
     ckpt_artifact artifact = {.format = job->format->name, .save.is_committed = true};
     if (has_nothing_to_say(job) ||
         (job->is_outside && job->was_interrupted && !job->findings.count)) {

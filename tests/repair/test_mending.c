@@ -215,6 +215,18 @@ Test(repair_mending, parity_mends_through_a_link_but_plants_no_file_outside)
     expect_refused(REPAIR("t"), "leads out of the sealed folder");
 }
 
+Test(repair_mending, what_is_allowed_by_the_artifacts_path_stays)
+{
+    copy_sample("tensorflow/good-checkpoint", "t");
+    copy_path("t", "copy");
+    flip_bit(DATA, 300);
+    cr_assert_str_not_empty(REPAIR("t", .from = {"copy"}, .is_dry = true).plan);
+    cr_assert_eq(ckpt_options_add_rule(test_options(), CKPT_RULE_ALLOW, "checksum:t/ckpt-1"),
+                 CKPT_OK);
+    cr_assert_eq(ckpt_report_exit_status(check("t")), 0);
+    cr_assert_str_empty(REPAIR("t", .from = {"copy"}).plan);
+}
+
 Test(repair_mending, two_repairs_exclude_each_other)
 {
     place_sealed_model(50);

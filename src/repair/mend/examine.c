@@ -1,6 +1,6 @@
 /* Runs the ordinary check, and notes from inside it what is wrong with which file. */
+#include "check/conclude.h"
 #include "check/embedded_crc.h"
-#include "check/survey.h"
 #include "repair/download/download.h"
 #include "repair/mend/chart.h"
 #include "repair/mend/overlay.h"
@@ -43,16 +43,6 @@ static void spare_payload(void *context, ckpt_job *job)
     job->slots.count = kept;
 }
 
-static bool is_in_scope(const ckpt_job *job, const ckpt_finding *finding)
-{
-    const ckpt_entry *file = ckpt_stored_file(finding->entry);
-    if (job->format->stage != CKPT_STAGE_RECORD)
-        return !ckpt_is_marked_above(job->subject.entry, CKPT_MARK_EXCUSED);
-    return (!job->is_outside || ckpt_is_wanted(file)) &&
-           !ckpt_is_marked_above(file, CKPT_MARK_EXCLUDED) &&
-           !(finding->absent && ckpt_options_exclude(ckpt_run_of(job)->options, finding->file));
-}
-
 /* An error that the user does not forgive, or a warning that shows the bytes to be other ones. */
 static bool calls_for_repair(ckpt_job *job, const ckpt_finding *finding)
 {
@@ -63,10 +53,10 @@ static bool calls_for_repair(ckpt_job *job, const ckpt_finding *finding)
         is_grave = is_cache
                        ? finding->code == CKPT_MALFORMED
                        : finding->code == CKPT_MODIFIED || ckpt_text_is(finding->cause, "doubled");
-    if (!is_grave || !is_in_scope(job, finding))
+    if (!is_grave || ckpt_job_is_excused(job) || ckpt_finding_is_out_of_scope(finding, job))
         return false;
     ckpt_finding graded = *finding;
-    ckpt_options_grade(ckpt_run_of(job)->options, &graded, job->subject.name);
+    ckpt_options_grade(ckpt_run_of(job)->options, &graded, ckpt_job_path(job, &job->lasting));
     return !graded.is_allowed;
 }
 

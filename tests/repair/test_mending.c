@@ -199,20 +199,50 @@ Test(repair_mending, owner_mode_and_time_stay_and_hard_links_keep_their_bytes)
     expect_state("elsewhere", STATE_WITH_TIMES, damaged);
 }
 
-Test(repair_mending, parity_mends_through_a_link_but_plants_no_file_outside)
+#define OUTSIDE "it leads out of its folder"
+
+Test(repair_mending, a_seal_changes_no_file_outside_its_folder_unless_forced)
 {
-    copy_sample("hub/good-model.safetensors", "store/blob");
-    make_link("../store/blob", WEIGHTS);
-    write_text("t/README", "text");
+    write_noise("home/settings", 3000);
+    write_text("home/notes", "");
+    make_link("../home/settings", "t/grown");
+    make_link("../home/notes", "t/emptied");
     SEAL("t", .parity_percent = 100);
-    const char *sound = state_of(".", STATE_WITH_TIMES);
-    flip_bit("store/blob", 1600);
+    const char *sealed = state_of("home", STATE_OF_CONTENTS);
+    cut_file("home/settings", 2990);
+    append_bytes("home/notes", CKPT_LITERAL("a file of the user's"));
+    expect_refused(REPAIR("t"), "hold t/grown: " OUTSIDE);
+    expect_refused(REPAIR("."), "hold t/emptied: " OUTSIDE);
+    remove_path("home/settings");
+    expect_refused(REPAIR("t"), "hold t/grown: " OUTSIDE);
+    expect_mended(REPAIR("t", .flags = CKPT_REPAIR_FORCE), "from parity");
+    expect_state("home", STATE_OF_CONTENTS, sealed);
+}
+
+Test(repair_mending, parity_mends_a_linked_folder_and_a_blob_of_the_hub_cache)
+{
+    copy_sample("hub/good-model.safetensors", "scratch/m.safetensors");
+    SEAL("scratch", .parity_percent = 50);
+    make_link("../scratch", "t/linked");
+    flip_bit("scratch/m.safetensors", 1600);
     expect_mended(REPAIR("t"), "from parity");
-    expect_state(".", STATE_WITH_TIMES, sound);
-    write_text("store/blob", "a file of the user's");
-    expect_refused(REPAIR("t"), "leads out of the sealed folder");
-    remove_path("store/blob");
-    expect_refused(REPAIR("t"), "leads out of the sealed folder");
+
+    const char *snapshot = "models--a--b/snapshots/c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0";
+    const char *weights = text_of("%s/model.safetensors", snapshot);
+    copy_sample("hub/good-cache/models--acme--tiny", "models--a--b");
+    SEAL(snapshot, .parity_percent = 50);
+    flip_bit(weights, file_size(weights) - 4);
+    expect_mended(REPAIR(snapshot), "from parity");
+}
+
+Test(repair_mending, a_rollback_writes_no_pointer_outside_the_run)
+{
+    copy_sample("tensorflow/good-checkpoint", "t");
+    remove_path("t/checkpoint");
+    write_text("notes", "a file of the user's");
+    set_mtime("notes", SAMPLE_TIME);
+    make_link("../notes", "t/checkpoint");
+    expect_refused(REPAIR("t", .flags = CKPT_REPAIR_ROLLBACK), "hold t/checkpoint: " OUTSIDE);
 }
 
 Test(repair_mending, what_is_allowed_by_the_artifacts_path_stays)

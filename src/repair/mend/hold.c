@@ -1,4 +1,7 @@
-/* A newer save differs from its seal as damage does, and must never be turned back into the old. */
+/*
+ * What takes --force. Above all, a newer save differs from its seal as damage does, and must never
+ * be turned back into the old.
+ */
 #include "repair/mend/undo.h"
 
 static bool is_newer(const ckpt_patient *patient)
@@ -104,16 +107,6 @@ static bool undoes_an_edit(ckpt_repair *repair, const ckpt_patient *patient)
     return !is_blank;
 }
 
-/* A seal and its parity can come from anyone, and a link can lead to any file of this user's. */
-static bool plants_a_file(ckpt_repair *repair, const ckpt_patient *patient)
-{
-    const ckpt_seal_entry *sealing = patient->chart.sealings.items;
-    if (!sealing || patient->model)
-        return false;
-    return !ckpt_path_below(sealing->folder, patient->real) &&
-           (patient->stat.size == 0 || differs_throughout(repair, patient));
-}
-
 void ckpt_review_hold(ckpt_repair *repair, ckpt_patient *patient)
 {
     if (only_resumes(repair, patient)) {
@@ -128,8 +121,50 @@ void ckpt_review_hold(ckpt_repair *repair, ckpt_patient *patient)
                         "damaged newer save";
     else if (undoes_an_edit(repair, patient))
         patient->hold = "it is damaged, but was also changed later, which may have been on purpose";
-    else if (plants_a_file(repair, patient))
-        patient->hold = ckpt_arena_printf(
-            &repair->arena, "it leads out of the sealed folder, and %s would be written anew",
-            patient->real);
+}
+
+/* Such a file, as in the Hub cache, can only become what its name says. */
+static bool is_named_by_its_hash(ckpt_repair *repair, const ckpt_patient *patient)
+{
+    CKPT_EACH (proof, &patient->chart.passed) {
+        ckpt_bytes hash = {proof->hash, ckpt_hash_size(proof->hash_kind)};
+        if (proof->is_whole && hash.size &&
+            ckpt_text_is(ckpt_path_name(patient->real), ckpt_hex_encode(&repair->arena, hash)))
+            return true;
+    }
+    return false;
+}
+
+/* Of a seal that has the file, or else of the target. An environment has no one folder. */
+static bool lies_in_its_folder(ckpt_repair *repair, const ckpt_patient *patient)
+{
+    const ckpt_store *store = repair->options.store;
+    char folder[PATH_MAX];
+    CKPT_EACH (sealing, &patient->chart.sealings)
+        if (!ckpt_repair_did(repair, store->resolve(store, sealing->folder, folder),
+                             sealing->folder) ||
+            ckpt_path_below(folder, patient->real))
+            return true;
+    return patient->chart.sealings.count == 0 &&
+           (!repair->target || ckpt_path_below(repair->home, patient->real));
+}
+
+/*
+ * Seals, parity and records can come from anyone, and a link can lead to any file of this user's.
+ * Bytes from a source that the user named are safe, and so are changes that lose nothing.
+ */
+void ckpt_hold_outsiders(ckpt_repair *repair)
+{
+    CKPT_EACH (each, &repair->patients) {
+        ckpt_patient *patient = *each;
+        bool is_inverted = patient->is_proven && patient->is_rewritten;
+        if (patient->is_dismissed || repair->flags & CKPT_REPAIR_FORCE || patient->model ||
+            is_inverted || (patient->cache.source && !patient->is_proven) ||
+            lies_in_its_folder(repair, patient) || is_named_by_its_hash(repair, patient))
+            continue;
+        patient->hold =
+            ckpt_arena_printf(&repair->arena, "it leads out of its folder, to %s", patient->real);
+        patient->is_dismissed = true;
+        patient->draft = ckpt_draft_make(&patient->old.supply);
+    }
 }

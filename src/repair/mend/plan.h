@@ -119,7 +119,7 @@ typedef struct ckpt_patient {
     bool is_dismissed;                     /* it stays as it is */
     const struct ckpt_change *interrupted; /* by an earlier repair that was stopped */
     const char *account;                   /* for the plan, if the patches do not tell */
-    const char *hold;                      /* why it may be a newer save */
+    const char *hold;                      /* why changing it takes --force */
     const char *refusal;                   /* why the last source was of no use */
     struct ckpt_trial *trial;
 } ckpt_patient;
@@ -281,6 +281,9 @@ void ckpt_offer_wheels(ckpt_repair *repair, ckpt_copy *copy, ckpt_patient *patie
 
 void ckpt_hold_newer_saves(ckpt_repair *repair);
 void ckpt_review_hold(ckpt_repair *repair, ckpt_patient *patient);
+
+/* Holds and dismisses the settled patients to which a link has led out of the folder. */
+void ckpt_hold_outsiders(ckpt_repair *repair);
 
 /* steps.c */
 

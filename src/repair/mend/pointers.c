@@ -42,4 +42,5 @@ void ckpt_mend_pointers(ckpt_repair *repair)
                         (ckpt_repair_step){CKPT_ACTION_LEAVE, repair->target, plan.refusal});
     CKPT_EACH (pointer, &plan.pointers)
         repoint(repair, pointer);
+    ckpt_hold_outsiders(repair);
 }

@@ -171,6 +171,7 @@ static void plan_mending(ckpt_repair *repair)
         if (ckpt_repair_goes_on(repair))
             settle(repair, *patient);
     repair->is_settled = true;
+    ckpt_hold_outsiders(repair);
     forget_phantoms(repair);
     ckpt_mend_caches(repair);
     if (repair->flags & CKPT_REPAIR_ROLLBACK)

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <unistd.h>
 
 #include "seal/faulty_disk.h"
 #include "seal/sealed.h"
@@ -126,17 +127,40 @@ Test(sealing, the_command_refuses_what_makes_no_sense)
     cr_assert_eq(count_matches("*.seal*"), 0);
 }
 
+static mode_t mode_of_new_parity(void)
+{
+    struct stat status;
+    SEAL("run", .parity_percent = 5);
+    cr_assert_eq(stat(text_of("run/%s", load_seal("run/ckptcheck.seal")->parity.path), &status), 0);
+    return status.st_mode & 0777;
+}
+
 Test(sealing, parity_is_as_private_as_its_files_and_goes_with_its_seal)
 {
     write_noise("run/a", 10);
     write_noise("run/b", 10);
     cr_assert_eq(chmod("run/a", 0640) | chmod("run/b", 0644), 0);
-    SEAL("run", .parity_percent = 5);
-    struct stat status;
-    cr_assert_eq(stat(text_of("run/%s", load_seal("run/ckptcheck.seal")->parity.path), &status), 0);
-    cr_assert_eq(status.st_mode & 0777, 0640);
+    cr_assert_eq(mode_of_new_parity(), 0640);
+    if (geteuid() == 0) {
+        cr_assert_eq(chmod("run/b", 0640) | chown("run/b", 0, getegid() + 1), 0);
+        cr_assert_eq(mode_of_new_parity(), 0600);
+    }
     SEAL("run", 0);
     cr_assert_eq(count_matches("run/*"), 3);
+}
+
+Test(sealing, parity_is_as_private_as_the_folders_of_its_files)
+{
+    write_noise("run/inner/a", 10);
+    write_noise("beside/b", 10);
+    make_link("../beside/b", "run/b");
+    cr_assert_eq(chmod("run/inner/a", 0644) | chmod("beside/b", 0644), 0);
+    cr_assert_eq(chmod("run", 0700) | chmod("run/inner", 0755) | chmod("beside", 0755), 0);
+    cr_assert_eq(mode_of_new_parity(), 0644);
+    cr_assert_eq(chmod("run/inner", 0750), 0);
+    cr_assert_eq(mode_of_new_parity(), 0640);
+    cr_assert_eq(chmod("beside", 0700), 0);
+    cr_assert_eq(mode_of_new_parity(), 0600);
 }
 
 /* A run that is sealed with other parity, and has a file more since. */

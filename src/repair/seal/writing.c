@@ -109,20 +109,47 @@ static void encode_parity(ckpt_sealing *sealing, parity_writer *writer, const ch
                                           : ckpt_errno_text(error).text);
 }
 
+/* Takes from the model what a file, or a folder on the way to one, denies. */
+static void restrict_to(struct stat *model, const struct stat *status)
+{
+    mode_t granted = S_ISDIR(status->st_mode) ? status->st_mode << 2 : status->st_mode;
+    if (!(granted & S_IROTH) && model->st_mode & S_IROTH) {
+        model->st_uid = status->st_uid;
+        model->st_gid = status->st_gid;
+    } else if (!(granted & S_IROTH)) {
+        model->st_uid = model->st_uid == status->st_uid ? model->st_uid : (uid_t)-1;
+        granted = model->st_gid == status->st_gid ? granted : 0;
+    }
+    model->st_mode &= granted;
+}
+
+/* Up to the folders that guard the parity as well. */
+static int restrict_to_file(ckpt_sealing *sealing, const char *name, struct stat *model)
+{
+    const ckpt_store *store = sealing->options->store;
+    char path[PATH_MAX];
+    int error = store->resolve(store, path_of(sealing, name), path);
+    while (!error && path[0] && !ckpt_text_is(path, sealing->folder) &&
+           !ckpt_path_below(path, sealing->folder)) {
+        struct stat status;
+        if ((error = ckpt_disk_stat(sealing->how->disk, path, &status)) == 0)
+            restrict_to(model, &status);
+        path[ckpt_path_name(path) - path - 1] = '\0';
+    }
+    return error;
+}
+
 /* Parity gives away what it protects, so nobody may read it who cannot read every file. */
 static bool find_parity_mode(ckpt_sealing *sealing, struct stat *model)
 {
-    mode_t mode = READABLE_BY_OTHERS;
-    for (size_t i = 0; i < sealing->seal.file_count; i++) {
-        const char *path = sealing->seal.files[i].path;
-        int error = ckpt_disk_stat(sealing->how->disk, path_of(sealing, path), model);
-        if (error)
-            return ckpt_sealing_fail(sealing, "%s: %s", shown(sealing, path),
-                                     ckpt_errno_text(error).text);
-        mode &= model->st_mode;
-    }
-    model->st_mode = mode | OWNER_MODE;
-    return true;
+    const char *name = sealing->seal.files[0].path;
+    int error = ckpt_disk_stat(sealing->how->disk, path_of(sealing, name), model);
+    model->st_mode = READABLE_BY_OTHERS;
+    for (size_t i = 0; !error && i < sealing->seal.file_count; i++)
+        error = restrict_to_file(sealing, name = sealing->seal.files[i].path, model);
+    model->st_mode |= OWNER_MODE;
+    return !error ||
+           ckpt_sealing_fail(sealing, "%s: %s", shown(sealing, name), ckpt_errno_text(error).text);
 }
 
 static const char *parity_name(ckpt_sealing *sealing, uint32_t crc)

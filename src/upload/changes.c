@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "check/onlooker.h"
 #include "store/disk.h"
 #include "upload/match.h"
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "check/onlooker.h"
 #include "upload/changes.h"
 #include "upload/match.h"
 #include "upload/ticket.h"

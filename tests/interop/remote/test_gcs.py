@@ -11,13 +11,13 @@ from pathlib import Path
 
 import google_crc32c
 import pytest
+from checker import COMMAND
 from gcp_storage_emulator.server import create_server
 from google.api_core.exceptions import PreconditionFailed
 from google.auth.credentials import AnonymousCredentials
 from google.cloud import storage
 
 ROOT = Path(__file__).parents[3]
-COMMAND = os.environ.get("CKPTCHECK", str(ROOT / "build/ckptcheck"))
 CHECKPOINT = ROOT / "tests/samples/tensorflow/good-checkpoint"
 SHARD = "ckpt-2.data-00000-of-00001"
 

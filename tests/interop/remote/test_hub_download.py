@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from checker import COMMAND
 
 ROOT = Path(__file__).parents[3]
-COMMAND = os.environ.get("CKPTCHECK", str(ROOT / "build/ckptcheck"))
 MODEL = ROOT / "tests/samples/hub/good-sharded"
 
 sys.path.insert(0, str(ROOT / "tests/mocks"))

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from boto3.s3.transfer import TransferConfig
+from checker import COMMAND
 
 ROOT = Path(__file__).parents[3]
-COMMAND = os.environ.get("CKPTCHECK", str(ROOT / "build/ckptcheck"))
 SAMPLES = ROOT / "tests/samples"
 MIB = 1 << 20
 

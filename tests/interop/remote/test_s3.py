@@ -1,7 +1,6 @@
 """The S3 service beside boto3: the same credentials, and each other's checksums."""
 
 import json
-import os
 import re
 import subprocess
 from contextlib import closing
@@ -11,9 +10,9 @@ import boto3
 import numpy as np
 import pytest
 from boto3.s3.transfer import TransferConfig
+from checker import COMMAND
 
 ROOT = Path(__file__).parents[3]
-COMMAND = os.environ.get("CKPTCHECK", str(ROOT / "build/ckptcheck"))
 MIB = 1 << 20
 IN_PARTS = TransferConfig(5 * MIB, multipart_chunksize=5 * MIB, preferred_transfer_client="classic")
 
@@ -123,6 +122,8 @@ PROCESS = (
         (f"[profile a b]\n{keys('A')}", f'[profile "a b"]\n{keys("B")}', "a b"),
         ("[w] ; note\r\n  AWS_Access_Key_Id: A\r\n  aws_secret_access_key=zz\r\n", "", "w"),
         ("", f"[default]\n{keys('B')}s3 =\n  aws_access_key_id = C\n", None),
+        (f"[DEFAULT]\n{keys('A')}[w]\n", f"[profile w]\n{keys('B')}", "w"),
+        (f"[DEFAULT]\n{keys('A')}", f"[default]\nsso_start_url = x\n{keys('B')}", None),
     ],
 )
 def test_the_keys_are_those_that_botocore_finds(mock, monkeypatch, credentials, config, profile):

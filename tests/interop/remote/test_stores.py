@@ -1,7 +1,6 @@
 """Stores beside their own clients: the Hub's on our mock, Python's web server, and MinIO."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -12,10 +11,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from checker import COMMAND
 
 ROOT = Path(__file__).parents[3]
 SAMPLES = ROOT / "tests/samples"
-COMMAND = os.environ.get("CKPTCHECK", str(ROOT / "build/ckptcheck"))
 
 # In a process of its own, since the client reads its variables once.
 HUB_CLIENT = """

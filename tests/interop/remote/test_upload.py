@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import shutil
 import subprocess
 import time
@@ -12,9 +11,9 @@ from pathlib import Path
 import google_crc32c
 import numpy as np
 import pytest
+from checker import COMMAND
 
 ROOT = Path(__file__).parents[3]
-COMMAND = os.environ.get("CKPTCHECK", str(ROOT / "build/ckptcheck"))
 MIB = 1 << 20
 
 

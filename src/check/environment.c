@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "check/interpreter.h"
+#include "net/settings.h"
 
 typedef struct {
     ckpt_probe probe;

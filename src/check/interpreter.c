@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "net/settings.h"
 
 /* Folders between the executable's and the prefix, as in libexec/python/bin. */
 enum { PREFIX_DISTANCE = 3 };

@@ -16,11 +16,4 @@ typedef struct {
 const char *ckpt_interpreter_find(ckpt_probe *probe, const char *python,
                                   ckpt_interpreter *interpreter);
 
-/* The value of an environment variable; NULL if it is unset or empty, as Python takes it. */
-static inline const char *ckpt_variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && value[0] ? value : NULL;
-}
-
 #endif

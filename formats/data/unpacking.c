@@ -9,26 +9,13 @@
 /* A pipe cannot be walked again, so up to this much is spooled that is probably not needed. */
 #define PIPE_RESERVE (64 * CKPT_MIB)
 
-typedef struct {
-    uint8_t bytes[CKPT_TAIL_SIZE];
-    size_t size;
-} tail;
-
-static void extend_tail(tail *end, ckpt_bytes piece)
-{
-    piece = ckpt_bytes_after(piece, piece.size - ckpt_min(piece.size, CKPT_TAIL_SIZE));
-    size_t kept = ckpt_min(end->size, CKPT_TAIL_SIZE - piece.size);
-    memmove(end->bytes, end->bytes + end->size - kept, kept);
-    memcpy(end->bytes + kept, piece.data, piece.size);
-    end->size = kept + piece.size;
-}
-
 /* Reads all of a member, spools up to `most` first bytes, and feeds the reading if there is one. */
 static int keep(ckpt_spool *spool, ckpt_content *content, ckpt_flow *data, uint64_t most,
                 ckpt_reading *reading)
 {
     uint64_t start = spool->size;
-    tail end = {0};
+    uint8_t tail[CKPT_TAIL_SIZE];
+    size_t tail_size = 0;
     content->size = 0;
     for (ckpt_bytes piece; (piece = ckpt_flow_next(data)).size; content->size += piece.size) {
         int error = ckpt_spool_append(spool, ckpt_bytes_first(piece, most - (spool->size - start)));
@@ -36,7 +23,7 @@ static int keep(ckpt_spool *spool, ckpt_content *content, ckpt_flow *data, uint6
             return error;
         if (reading && !ckpt_reading_feed(reading, piece))
             reading = NULL;
-        extend_tail(&end, piece);
+        ckpt_bytes_keep_last(tail, sizeof tail, &tail_size, piece);
     }
     if (reading)
         ckpt_reading_end(reading);
@@ -47,8 +34,8 @@ static int keep(ckpt_spool *spool, ckpt_content *content, ckpt_flow *data, uint6
     }
     content->excerpt_offset = start;
     content->head_size = (uint32_t)most;
-    content->tail_size = (uint32_t)end.size;
-    return ckpt_spool_append(spool, (ckpt_bytes){end.bytes, end.size});
+    content->tail_size = (uint32_t)tail_size;
+    return ckpt_spool_append(spool, (ckpt_bytes){tail, tail_size});
 }
 
 static uint64_t spare_size(const ckpt_unpacking *unpacking)

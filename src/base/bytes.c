@@ -43,6 +43,16 @@ ckpt_bytes ckpt_bytes_split(ckpt_bytes *rest, uint8_t separator)
     return first;
 }
 
+void ckpt_bytes_keep_last(uint8_t *tail, size_t capacity, size_t *size, ckpt_bytes piece)
+{
+    piece = ckpt_bytes_after(piece, piece.size - ckpt_min(piece.size, capacity));
+    size_t kept = ckpt_min(*size, capacity - piece.size);
+    memmove(tail, tail + *size - kept, kept);
+    if (piece.size)
+        memcpy(tail + kept, piece.data, piece.size);
+    *size = kept + piece.size;
+}
+
 bool ckpt_bytes_decimal(ckpt_bytes digits, uint64_t *value)
 {
     uint64_t number = 0;

@@ -71,6 +71,9 @@ ckpt_bytes ckpt_bytes_trim(ckpt_bytes bytes);
 /* Returns what precedes the first `separator` (or all), and leaves what follows it in `rest`. */
 ckpt_bytes ckpt_bytes_split(ckpt_bytes *rest, uint8_t separator);
 
+/* Appends to the `size` bytes in `tail`, and drops the oldest so that at most `capacity` stay. */
+void ckpt_bytes_keep_last(uint8_t *tail, size_t capacity, size_t *size, ckpt_bytes piece);
+
 /* Decimal digits only, at least one, without overflow. */
 CKPT_MUST_USE bool ckpt_bytes_decimal(ckpt_bytes digits, uint64_t *value);
 

@@ -88,15 +88,6 @@ static int start(ckpt_arena *arena, const ckpt_program *program, const streams *
     return error;
 }
 
-static void keep_complaint(streams *pipes, ckpt_bytes bytes)
-{
-    bytes = ckpt_bytes_after(bytes, bytes.size - ckpt_min(bytes.size, KEPT_COMPLAINTS));
-    size_t kept = ckpt_min(pipes->complaint_size, KEPT_COMPLAINTS - bytes.size);
-    memmove(pipes->complaints, pipes->complaints + pipes->complaint_size - kept, kept);
-    memcpy(pipes->complaints + kept, bytes.data, bytes.size);
-    pipes->complaint_size = kept + bytes.size;
-}
-
 static int drain(const ckpt_program *program, streams *pipes)
 {
     struct pollfd waits[] = {{pipes->ours[STDOUT_FILENO], POLLIN},
@@ -115,7 +106,8 @@ static int drain(const ckpt_program *program, streams *pipes)
             if (count == 0)
                 waits[i].fd = -1;
             else if (count > 0 && i == 1)
-                keep_complaint(pipes, (ckpt_bytes){buffer, (size_t)count});
+                ckpt_bytes_keep_last(pipes->complaints, KEPT_COMPLAINTS, &pipes->complaint_size,
+                                     (ckpt_bytes){buffer, (size_t)count});
             else if (count > 0 && program->sink &&
                      !program->sink(program->context, (ckpt_bytes){buffer, (size_t)count}))
                 return ECANCELED;

@@ -33,7 +33,9 @@ static void add(struct archive *writer, const test_member *member)
     archive_entry_set_pathname(entry, member->path);
     mode_t type = ckpt_text_ends(member->path, "/") ? AE_IFDIR : AE_IFREG;
     archive_entry_set_mode(entry, (member->symlink ? AE_IFLNK : type) | 0755);
-    archive_entry_set_size(entry, (la_int64_t)member->content.size);
+    archive_entry_set_size(entry, (la_int64_t)member->content.size + member->hole);
+    if (member->hole)
+        archive_entry_sparse_add_entry(entry, 0, (la_int64_t)member->content.size);
     archive_entry_set_mtime(entry, SAMPLE_TIME, 0);
     archive_entry_set_symlink(entry, member->symlink);
     archive_entry_set_hardlink(entry, member->hard_link);

@@ -14,6 +14,7 @@ typedef struct {
     const char *path; /* NULL ends the list */
     ckpt_bytes content;
     const char *symlink, *hard_link;
+    int64_t hole; /* zeros after the content that are not stored, which makes it sparse */
 } test_member;
 
 void pack_members(const char *archive, const test_member *members);

@@ -261,6 +261,17 @@ Test(archives, depth_and_size_have_limits)
         EXPECT_TROUBLE(check(names[i]), CKPT_LIMIT, names[i], .says = "--max-unpacked");
 }
 
+Test(archives, the_hole_of_a_sparse_member_reads_as_zeros_and_counts_towards_the_limits)
+{
+    pack_members("a.tar", (test_member[]){{"a.jsonl", ROW, .hole = 9000}, {0}});
+    EXPECT_ERROR(check("a.tar"), CKPT_MALFORMED, "a.tar!/a.jsonl", "line 2", AT(ROW.size));
+    set_limit(CKPT_NUMBER_MAX_SPOOL, 8 * CKPT_KIB);
+    EXPECT_TROUBLE(check("a.tar"), CKPT_LIMIT, "a.tar", "a.jsonl", .says = "--max-spool");
+    set_limit(CKPT_NUMBER_MAX_SPOOL, UINT64_C(1) << 60);
+    pack_members("a.tar", (test_member[]){{"a.jsonl", ROW, .hole = INT64_C(1) << 50}, {0}});
+    EXPECT_TROUBLE(check("a.tar"), CKPT_LIMIT, "a.tar", "a.jsonl", .says = "--max-unpacked");
+}
+
 Test(archives, compressed_single_file_is_checked_under_its_own_name)
 {
     write_file("model.safetensors.gz",

@@ -2,7 +2,7 @@
 
 #include "hub/download.h"
 
-enum { MISSING_LISTED = 8, INFIX_SIZE = 4 };
+enum { MISSING_LISTED = 8, INFIX_SIZE = 4, MOST_LOOKED_THROUGH = 256 };
 
 #define DIGITS "0123456789"
 
@@ -47,22 +47,74 @@ const char *ckpt_shard_set_name(ckpt_job *job, const ckpt_entry *file)
                              shard.rest);
 }
 
+typedef struct {
+    ckpt_job *job;
+    ckpt_entry *folder;
+    const ckpt_shard_name *like;
+    bool takes_any_total;
+    ckpt_bytes ending; /* what follows the last number that may differ */
+    size_t most;
+    ckpt_entries found;
+} search;
+
+static void consider(search *s, ckpt_entry *entry)
+{
+    ckpt_shard_name name;
+    if (s->found.count < s->most && ckpt_bytes_ends(ckpt_bytes_of(entry->name), s->ending) &&
+        !ckpt_is_folder(entry) && (s->takes_any_total || ckpt_is_file(entry)) &&
+        ckpt_shard_name_parse(entry->name, &name) && name.prefix.size == s->like->prefix.size &&
+        ckpt_bytes_is(s->ending, s->takes_any_total ? name.suffix : name.rest))
+        (void)CKPT_PUSH(ckpt_scratch(s->job), &s->found, entry);
+}
+
+/*
+ * Finds the shards that begin with `start`, which ends within the index or the total, at `number`.
+ * Thousands of sets may share a prefix, so a crowd of names is narrowed down digit by digit.
+ */
+static void gather(search *s, const char *start, uint64_t number, bool is_in_total)
+{
+    ckpt_arena *arena = ckpt_scratch(s->job);
+    if (s->found.count == s->most || number > (s->takes_any_total ? UINT32_MAX : s->like->total) ||
+        ckpt_interrupted(s->job))
+        return;
+    ckpt_entries crowd = ckpt_children_from(s->job, s->folder, start);
+    if (crowd.count <= MOST_LOOKED_THROUGH || strlen(start) > NAME_MAX) {
+        CKPT_EACH (entry, &crowd)
+            consider(s, *entry);
+        return;
+    }
+    if (s->takes_any_total && !is_in_total) {
+        gather(s, ckpt_arena_printf(arena, "%s-of-", start), 0, true);
+        gather(s, ckpt_arena_printf(arena, "%s_of_", start), 0, true);
+    } else {
+        const char *name = ckpt_arena_printf(arena, "%s%s", start, (const char *)s->ending.data);
+        crowd = ckpt_children_from(s->job, s->folder, name);
+        if (crowd.count && ckpt_text_is(crowd.items[0]->name, name))
+            consider(s, crowd.items[0]);
+    }
+    for (unsigned digit = 0; digit < 10; digit++)
+        gather(s, ckpt_arena_printf(arena, "%s%u", start, digit), 10 * number + digit, is_in_total);
+}
+
+static ckpt_entries find(search s)
+{
+    gather(&s, ckpt_arena_text(ckpt_scratch(s.job), s.like->prefix), 0, false);
+    return s.found;
+}
+
+ckpt_entries ckpt_shards_like(ckpt_job *job, ckpt_entry *folder, const ckpt_shard_name *like)
+{
+    return find((search){job, folder, like, true, ckpt_bytes_of(like->suffix), SIZE_MAX});
+}
+
 ckpt_entries ckpt_shard_set(ckpt_job *job, ckpt_entry *file, size_t most)
 {
-    ckpt_arena *arena = ckpt_scratch(job);
     ckpt_entries set = {0};
-    ckpt_shard_name own, other;
-    if (ckpt_shard_name_parse(file->name, &own)) {
-        ckpt_entries siblings =
-            ckpt_children_from(job, file->parent, ckpt_arena_text(arena, own.prefix));
-        CKPT_EACH (sibling, &siblings)
-            if (ckpt_is_file(*sibling) && ckpt_shard_name_parse((*sibling)->name, &other) &&
-                other.prefix.size == own.prefix.size && ckpt_text_is(other.rest, own.rest) &&
-                (!CKPT_PUSH(arena, &set, *sibling) || set.count == most))
-                break;
-    }
+    ckpt_shard_name own;
+    if (ckpt_shard_name_parse(file->name, &own))
+        set = find((search){job, file->parent, &own, false, ckpt_bytes_of(own.rest), most});
     if (set.count == 0)
-        (void)CKPT_PUSH(arena, &set, file);
+        (void)CKPT_PUSH(ckpt_scratch(job), &set, file);
     return set;
 }
 

@@ -24,6 +24,9 @@ const char *ckpt_shard_set_name(ckpt_job *job, const ckpt_entry *file);
 /* The first `most` files of the set that `file` belongs to, by name; just `file` if it is none. */
 ckpt_entries ckpt_shard_set(ckpt_job *job, ckpt_entry *file, size_t most);
 
+/* What a folder has with the prefix and the suffix of `like` and any total, other than folders. */
+ckpt_entries ckpt_shards_like(ckpt_job *job, ckpt_entry *folder, const ckpt_shard_name *like);
+
 /* Flags the shards that a whole set lacks, unless the user asked for just one file. */
 void ckpt_shard_set_flag_missing(ckpt_job *job, ckpt_entries set);
 

@@ -15,12 +15,10 @@ ckpt_shard_family ckpt_shard_family_of(ckpt_job *job, ckpt_entry *folder,
 {
     ckpt_arena *arena = ckpt_scratch(job);
     ckpt_shard_family family = {0};
-    ckpt_entries children = ckpt_children_from(job, folder, ckpt_arena_text(arena, like->prefix));
-    CKPT_EACH (child, &children) {
-        ckpt_numbered_shard shard = {.file = *child};
-        if (ckpt_shard_name_parse((*child)->name, &shard.name) && !ckpt_is_folder(*child) &&
-            ckpt_bytes_equal(shard.name.prefix, like->prefix) &&
-            ckpt_text_is(shard.name.suffix, like->suffix) && !CKPT_PUSH(arena, &family, shard))
+    ckpt_entries files = ckpt_shards_like(job, folder, like);
+    CKPT_EACH (file, &files) {
+        ckpt_numbered_shard shard = {.file = *file};
+        if (!ckpt_shard_name_parse((*file)->name, &shard.name) || !CKPT_PUSH(arena, &family, shard))
             break;
     }
     CKPT_SORT(&family, by_count_and_number);

@@ -221,19 +221,13 @@ static void describe_split(model_files *model, ckpt_entry *file, const ckpt_shar
 }
 
 /* Goes by the folder's listing, since a name can promise 99,999 files. */
-static ckpt_entries present_splits(ckpt_job *job, const ckpt_subject *subject,
-                                   const ckpt_shard_name *split)
+static ckpt_entries present_splits(ckpt_job *job, ckpt_entry *any)
 {
-    ckpt_arena *scratch = ckpt_scratch(job);
-    const char *stem = ckpt_arena_text(scratch, split->prefix);
-    ckpt_entries candidates = ckpt_children_from(job, subject->folder, stem);
-    ckpt_entries present = {0};
-    CKPT_EACH (file, &candidates) {
-        ckpt_shard_name other;
-        if (parse_split_name((*file)->name, &other) && other.prefix.size == split->prefix.size &&
-            other.total == split->total && ckpt_is_file(*file))
-            CKPT_PUSH(scratch, &present, *file);
-    }
+    ckpt_entries set = ckpt_shard_set(job, any, SIZE_MAX), present = {0};
+    ckpt_shard_name split;
+    CKPT_EACH (file, &set)
+        if (parse_split_name((*file)->name, &split))
+            CKPT_PUSH(ckpt_scratch(job), &present, *file);
     return present;
 }
 
@@ -255,7 +249,7 @@ static void require_absent(ckpt_job *job, const ckpt_subject *subject, const ckp
 static void describe_splits(model_files *model, const ckpt_subject *subject, ckpt_shard_name split)
 {
     ckpt_job *job = model->job;
-    ckpt_entries present = present_splits(job, subject, &split);
+    ckpt_entries present = present_splits(job, subject->entry);
     CKPT_EACH (file, &present) {
         ckpt_take(job, *file, CKPT_ROLE_DATA);
         if (parse_split_name((*file)->name, &split))

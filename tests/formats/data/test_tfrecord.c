@@ -160,6 +160,19 @@ Test(tfrecord, missing_shard_is_named_unless_one_file_is_the_target)
     cr_assert_eq(run_command("check train-*", &(const char *){0}, &(const char *){0}), 1);
 }
 
+Test(tfrecord, a_set_is_found_among_many_with_its_prefix)
+{
+    copy_sample("data/good-shards", ".");
+    for (int i = 0; i < 260; i++)
+        write_text(text_of("train-00000-of-00001.%d.tfrecord", i), "");
+    move_path("train-00003-of-00004", "train-3-of-00004");
+    const ckpt_report *report = check(".");
+    expect_artifact(report, "train-*-of-00004", "tfrecord", CKPT_VERIFIED);
+    cr_assert_eq(ckpt_report_exit_status(report), 0);
+    remove_path("train-00001-of-00004");
+    EXPECT_ERROR(check("."), CKPT_MISSING, "train-1-of-00004", .says = "has 3 of");
+}
+
 Test(tfrecord, shards_may_count_from_one)
 {
     copy_sample("data/good-shards", ".");

@@ -33,6 +33,17 @@ Test(hub_shards, the_index_and_its_shards_are_one_artifact)
     cr_assert_null(ckpt_report_artifact(report, 1));
 }
 
+Test(hub_shards, a_set_is_found_among_many_with_its_prefix)
+{
+    copy_shards_alone();
+    remove_path(INDEX);
+    for (int i = 0; i < 260; i++)
+        write_text(text_of("m/model-00001-of-00003.%d.log", i), "");
+    expect_sound(check("m"), CKPT_WELLFORMED);
+    remove_path(SECOND);
+    EXPECT_ERROR(check("m"), CKPT_MISSING, SECOND, .says = "lacks 1");
+}
+
 Test(hub_shards, total_size_is_only_advisory)
 {
     copy_model();

@@ -22,6 +22,8 @@ ckpt_record_rows ckpt_record_rows_open(ckpt_job *job, ckpt_entry *file)
         ckpt_fault_set(&rows.fault, CKPT_FAULT_CUT, 0, "the file is empty");
     else if (ckpt_load(job, file, 0, file->stat.size, &rows.text))
         rows.rest = rows.text;
+    if (ckpt_bytes_starts(rows.rest, CKPT_UTF8_BOM))
+        rows.rest = ckpt_bytes_after(rows.rest, CKPT_UTF8_BOM.size);
     return rows;
 }
 
@@ -34,7 +36,16 @@ static bool reject(ckpt_record_rows *rows, const char *reason)
     return ckpt_fault_set(&rows->fault, CKPT_FAULT_MALFORMED, rows->row_offset, reason);
 }
 
-/* A quoted path may hold line ends. */
+/* Up to the first CR or LF. A NUL follows the text, and damage may have put more into it. */
+static size_t line_size(ckpt_bytes rest)
+{
+    size_t size = 0;
+    while (size < rest.size && rest.data[size] != '\r' && rest.data[size] != '\n')
+        size += ckpt_max(1, strcspn((const char *)rest.data + size, "\r\n"));
+    return size;
+}
+
+/* As in Python, a line ends in LF, CRLF or CR. A quoted path may hold any of them. */
 static ckpt_bytes take_line(ckpt_record_rows *rows)
 {
     ckpt_bytes rest = rows->rest;
@@ -42,12 +53,11 @@ static ckpt_bytes take_line(ckpt_record_rows *rows)
     for (bool is_open = false; quoted < rest.size && (is_open || rest.data[quoted] == '"');
          quoted++)
         is_open ^= rest.data[quoted] == '"';
-    rows->rest = ckpt_bytes_after(rest, quoted);
-    size_t size = quoted + ckpt_bytes_split(&rows->rest, '\n').size;
+    size_t size = quoted + line_size(ckpt_bytes_after(rest, quoted));
+    bool has_crlf = ckpt_bytes_starts(ckpt_bytes_after(rest, size), CKPT_LITERAL("\r\n"));
+    rows->rest = ckpt_bytes_after(rest, size + 1 + has_crlf);
     rows->row_offset = (uint64_t)(rest.data - rows->text.data);
     rows->is_unterminated = size == rest.size;
-    while (size && rest.data[size - 1] == '\r')
-        size--;
     return ckpt_bytes_first(rest, size);
 }
 
@@ -116,7 +126,10 @@ bool ckpt_record_rows_next(ckpt_record_rows *rows, ckpt_record_row *row)
 {
     while (rows->rest.size) {
         ckpt_bytes line = take_line(rows);
-        if (line.size && read_row(rows, line, row))
+        if (line.size == 0)
+            ckpt_fault_set(&rows->blank, CKPT_FAULT_MALFORMED, rows->row_offset,
+                           "a line is blank, on which pip and importlib.metadata fail");
+        else if (read_row(rows, line, row))
             return true;
     }
     return false;
@@ -125,5 +138,8 @@ bool ckpt_record_rows_next(ckpt_record_rows *rows, ckpt_record_row *row)
 ckpt_finding *ckpt_record_rows_flag(ckpt_job *job, ckpt_entry *file, const ckpt_record_rows *rows)
 {
     ckpt_flag_fault(job, file, &rows->unsupported, NULL);
+    /* Imports do not need the file, and uv copes. */
+    ckpt_advise(job, ckpt_lower(ckpt_flag_fault(job, file, &rows->blank, NULL), CKPT_WARNING),
+                "remove the blank lines from RECORD");
     return ckpt_flag_fault(job, file, &rows->fault, NULL);
 }

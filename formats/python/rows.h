@@ -17,7 +17,7 @@ typedef struct {
     uint64_t row_offset;  /* of the row last read */
     bool is_unterminated; /* no line end follows that row */
     ckpt_fault fault;     /* the first; rows after a faulty one are still read */
-    ckpt_fault unsupported;
+    ckpt_fault unsupported, blank;
 } ckpt_record_rows;
 
 /* In scratch memory. No rows if the file cannot be loaded, which has then been recorded. */

@@ -120,14 +120,6 @@ static void guess_prefix(file_pair *pair, ckpt_bytes left, ckpt_bytes right)
         pair->merges.prefix_size = prefix.size;
 }
 
-static void flag_line(const file_pair *pair, const ckpt_line *line, const char *reason)
-{
-    bool is_cut = line->is_open;
-    ckpt_flag(pair->job, is_cut ? CKPT_TRUNCATED : CKPT_MALFORMED,
-              ckpt_at(pair->merges_file, line->offset), "%s %" PRIu64 "%s %s",
-              is_cut ? "ends within line" : "line", line->number, is_cut ? ", which" : "", reason);
-}
-
 /* Returns what is wrong with the line, or NULL. */
 static const char *add_line(file_pair *pair, const ckpt_line *line, bool has_tokens)
 {
@@ -154,7 +146,11 @@ static bool read_merges(file_pair *pair, bool has_tokens)
 {
     ckpt_fault fault = {0};
     ckpt_cursor cursor = ckpt_open(pair->job, pair->merges_file, &fault);
-    ckpt_line line = {0};
+    ckpt_line line = {.ends_at_cr = ckpt_lines_end_in_cr(ckpt_head(pair->job, pair->merges_file))};
+    if (line.ends_at_cr && !pair->is_loose && !pair->is_preset) {
+        ckpt_lines_flag_cr(pair->job, pair->merges_file);
+        return false;
+    }
     while (ckpt_line_next(&cursor, &line)) {
         uint64_t stray_count = pair->merges.stray_count;
         bool is_header = ckpt_merge_is_header(line.text);
@@ -165,7 +161,7 @@ static bool read_merges(file_pair *pair, bool has_tokens)
         if (!is_vouched && !ckpt_line_lacks_zeros(&cursor, &line))
             break;
         if (reason) {
-            flag_line(pair, &line, reason);
+            ckpt_line_flag(pair->job, pair->merges_file, &line, line.is_open, reason);
             return false;
         }
     }

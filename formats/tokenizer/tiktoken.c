@@ -7,6 +7,7 @@
  * does a changed token.
  */
 #include "formats.h"
+#include "tokenizer/lines.h"
 #include "tokenizer/neighbours.h"
 
 enum { BYTE_COUNT = 256, BASE64_GROUP = 4 };
@@ -65,8 +66,9 @@ static bool looks_like_ranks(ckpt_bytes head)
 {
     enum { LINES_TRIED = 8 };
     bool has_padding = false;
+    uint8_t line_end = ckpt_lines_end_in_cr(head) ? '\r' : '\n';
     for (int count = 0; count < LINES_TRIED && head.size;) {
-        ckpt_bytes line = ckpt_bytes_trim(ckpt_bytes_split(&head, '\n'));
+        ckpt_bytes line = ckpt_bytes_trim(ckpt_bytes_split(&head, line_end));
         ckpt_bytes digits, token;
         uint8_t decoded[CKPT_HEAD_SIZE];
         uint64_t rank;
@@ -123,39 +125,28 @@ static const char *add_line(rank_table *ranking, ckpt_bytes line, bool is_open)
     return NULL;
 }
 
-/* Stops at the first bad line. The loader ends lines at a lone CR too. */
-static bool read_lines(rank_table *ranking, ckpt_cursor *cursor)
+/* Stops at the first bad line. */
+static bool read_lines(rank_table *ranking)
 {
-    ckpt_bytes rest;
-    for (uint64_t number = 1, start = 0; ckpt_cursor_line(cursor, &rest); number++) {
-        const uint8_t *first = rest.data;
-        bool lacks_feed = cursor->offset - start == rest.size;
-        while (rest.size) {
-            bool is_last = !memchr(rest.data, '\r', rest.size);
-            ckpt_bytes line = ckpt_bytes_split(&rest, '\r');
-            bool is_open = lacks_feed && is_last;
-            const char *reason = line.size ? add_line(ranking, line, is_open) : NULL;
-            if (!reason)
-                continue;
-            bool is_cut = is_open && ranking->tokens.count > 0;
-            ckpt_flag(ranking->job, is_cut ? CKPT_TRUNCATED : CKPT_MALFORMED,
-                      ckpt_at(ranking->file, start + (line.data - first)), "%s %" PRIu64 "%s %s",
-                      is_cut ? "ends within line" : "line", number, is_cut ? ", which" : "",
-                      reason);
+    ckpt_fault fault = {0};
+    ckpt_cursor cursor = ckpt_open(ranking->job, ranking->file, &fault);
+    for (ckpt_line line = {.ends_at_cr = true}; ckpt_line_next_bytes(&cursor, &line);) {
+        const char *reason = line.text.size ? add_line(ranking, line.text, line.is_open) : NULL;
+        if (reason) {
+            ckpt_line_flag(ranking->job, ranking->file, &line,
+                           line.is_open && ranking->tokens.count > 0, reason);
             return false;
         }
-        start = cursor->offset;
     }
-    return !ckpt_cursor_failed(cursor);
+    ckpt_flag_fault(ranking->job, ranking->file, &fault, NULL);
+    return fault.kind == CKPT_FAULT_NONE;
 }
 
 static void describe(ckpt_job *job, const ckpt_subject *subject)
 {
     ckpt_entry *file = subject->entry;
-    ckpt_fault fault = {0};
-    ckpt_cursor cursor = ckpt_open(job, file, &fault);
     rank_table ranking = {.job = job, .file = file};
-    if (!read_lines(&ranking, &cursor))
+    if (!read_lines(&ranking))
         return;
     ckpt_declare_count(job, ranking.tokens.count);
     if (ranking.byte_count < BYTE_COUNT)

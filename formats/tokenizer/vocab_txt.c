@@ -39,22 +39,40 @@ static size_t final_space_size(ckpt_bytes text)
     return 0;
 }
 
-static void mark_exactly(ckpt_vocabulary *vocabulary, ckpt_bytes text)
+static void mark_exactly(ckpt_vocabulary *vocabulary, ckpt_bytes text, uint64_t id)
 {
     ckpt_token *token = ckpt_vocabulary_find(vocabulary, text);
-    if (token)
-        token->is_listed = true;
+    if (!token)
+        return;
+    token->is_listed = true;
+    token->is_in_place |= token->id == id;
 }
 
 /* The Rust loader trims white space from the end of a line, and the Python one does not. */
-static void mark_listed(ckpt_vocabulary *vocabulary, ckpt_bytes line)
+static void mark_listed(ckpt_vocabulary *vocabulary, ckpt_bytes line, uint64_t id)
 {
     ckpt_bytes trimmed = line;
     for (size_t size = 1; size; trimmed.size -= size)
         size = final_space_size(trimmed);
-    mark_exactly(vocabulary, line);
+    mark_exactly(vocabulary, line, id);
     if (trimmed.size < line.size)
-        mark_exactly(vocabulary, trimmed);
+        mark_exactly(vocabulary, trimmed, id);
+}
+
+/* Where the ids have holes, the library itself writes the list without them. */
+static void check_ids(ckpt_job *job, ckpt_entry *file, const ckpt_vocabulary *vocabulary)
+{
+    if (ckpt_vocabulary_base_size(vocabulary) > vocabulary->tokens.count)
+        return;
+    CKPT_EACH (token, &vocabulary->tokens)
+        if (token->is_listed && !token->is_in_place && !token->is_added) {
+            ckpt_lower(ckpt_flag(job, CKPT_INCONSISTENT, ckpt_in(file),
+                                 "has %s in another line than %" PRIu64
+                                 ", so its id is not the one in tokenizer.json",
+                                 ckpt_token_quote(job, token->text), (uint64_t)token->id + 1),
+                       CKPT_WARNING);
+            return;
+        }
 }
 
 static void check_against_document(ckpt_job *job, ckpt_entry *file,
@@ -68,8 +86,10 @@ static void check_against_document(ckpt_job *job, ckpt_entry *file,
         if (!kept->is_listed && !kept->is_added && absent_count++ == 0)
             first = token;
     }
-    if (!first)
+    if (!first) {
+        check_ids(job, file, vocabulary);
         return;
+    }
     ckpt_finding *finding = ckpt_flag(
         job, CKPT_INCONSISTENT, ckpt_in(file), "has %s and lacks %s of tokenizer.json, first %s",
         ckpt_count_text(line_count, "line").text, ckpt_count_text(absent_count, "token").text,
@@ -102,21 +122,39 @@ static void check_against_config(ckpt_job *job, ckpt_entry *file, uint64_t line_
                    CKPT_WARNING);
 }
 
+/* Both load without a word. */
+static void check_beginning(ckpt_job *job, ckpt_entry *file, bool has_twin)
+{
+    ckpt_bytes head = ckpt_head(job, file);
+    const char *oddity = NULL;
+    if (ckpt_bytes_starts(head, CKPT_UTF8_BOM))
+        oddity = "a byte order mark (BOM), which loaders take for a part of the first token";
+    else if (!has_twin && head.size && (head.data[0] == '\n' || head.data[0] == '\r'))
+        oddity = "a blank line, which takes the id 0 and moves every token up by one";
+    if (oddity)
+        ckpt_lower(ckpt_flag(job, CKPT_MALFORMED, ckpt_at(file, 0), "begins with %s", oddity),
+                   CKPT_WARNING);
+}
+
 static void describe(ckpt_job *job, const ckpt_subject *subject)
 {
     ckpt_entry *file = subject->entry;
     if (ckpt_reject_placeholder(job, file))
         return;
+    ckpt_line line = {.ends_at_cr = ckpt_lines_end_in_cr(ckpt_head(job, file))};
+    if (line.ends_at_cr && !has_counts(ckpt_head(job, file)) && !ckpt_is_preset_asset(job, file)) {
+        ckpt_lines_flag_cr(job, file);
+        return;
+    }
     ckpt_tokenizer_document document;
     ckpt_entry *twin = ckpt_tokenizer_sibling(job, file, "tokenizer.json");
     bool has_twin =
         ckpt_tokenizer_document_read(job, twin, &document) && document.kind == CKPT_MODEL_WORDPIECE;
     ckpt_fault fault = {0};
     ckpt_cursor cursor = ckpt_open(job, file, &fault);
-    ckpt_line line = {0};
     while (ckpt_line_next(&cursor, &line) && ckpt_line_lacks_zeros(&cursor, &line))
         if (has_twin)
-            mark_listed(&document.vocabulary, line.text);
+            mark_listed(&document.vocabulary, line.text, line.number - 1);
     if (line.number == 0)
         ckpt_cursor_overrun(&cursor);
     if (fault.kind != CKPT_FAULT_NONE) {
@@ -124,11 +162,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
         return;
     }
     ckpt_declare_count(job, line.number);
-    if (ckpt_bytes_starts(ckpt_head(job, file), CKPT_UTF8_BOM))
-        ckpt_lower(ckpt_flag(job, CKPT_MALFORMED, ckpt_at(file, 0),
-                             "begins with a byte order mark (BOM), which loaders take for a part "
-                             "of the first token"),
-                   CKPT_WARNING);
+    check_beginning(job, file, has_twin);
     if (has_twin)
         check_against_document(job, file, &document.vocabulary, line.number);
     else if (!twin)

@@ -9,8 +9,9 @@ typedef struct ckpt_token {
     ckpt_bytes text;
     const struct ckpt_token *made_from; /* the left half of the latest merge that makes it */
     uint32_t id;
-    bool is_added;  /* or special: it is matched whole, before the model sees the text */
-    bool is_listed; /* in another file that should hold the same tokens */
+    bool is_added;    /* or special: it is matched whole, before the model sees the text */
+    bool is_listed;   /* in another file that should hold the same tokens */
+    bool is_in_place; /* and there under the same id */
 } ckpt_token;
 
 /* It starts zeroed. */

@@ -10,6 +10,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from importlib.metadata import PathDistribution
 from pathlib import Path
 
 import pytest
@@ -228,6 +229,20 @@ def test_a_cut_library_is_found_and_the_next_step_cures_it(prefix):
     run("env", f"PATH={path}", "sh", "-c", error["next"], stdin="y\n")
     run(prefix / "bin/python", "-c", "import numpy")
     assert check(prefix).exit == 0
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r", b"\r\r\n", b"\n\n"])
+def test_a_record_is_quiet_exactly_when_importlib_reads_it(ending: bytes, tmp_path: Path) -> None:
+    shutil.copytree(SOURCE.parents[1] / "good-pip", tmp_path / "env")
+    record = next(tmp_path.glob("env/lib/*/site-packages/*.dist-info/RECORD"))
+    rows = record.read_bytes().splitlines()
+    record.write_bytes(b"".join(row + ending for row in rows))
+    try:
+        is_read = bool(PathDistribution(record.parent).files)
+    except TypeError:
+        is_read = False
+    report = check(tmp_path)
+    assert not report.errors and is_read == (not report.warnings)
 
 
 def test_a_slimmed_image_passes_with_the_pattern_that_the_report_gives(prefix):

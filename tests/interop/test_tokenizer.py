@@ -137,6 +137,22 @@ def test_bpe_files_are_damaged_when_the_loader_fails(name, tmp_path):
                 assert report.exit == 1
 
 
+@pytest.mark.parametrize("kind", ["bpe", "wordpiece"])
+@pytest.mark.parametrize("form", [(b"\n", b"\r\n"), (b"\n", b"\r"), (b"", b"\n", 1)], ids=repr)
+def test_saved_lists_are_quiet_exactly_when_they_load_alike(
+    kind: str, form: tuple[bytes, bytes] | tuple[bytes, bytes, int], tmp_path: Path
+) -> None:
+    model = train(kind).model
+    files = model.save(str(tmp_path))
+    (tmp_path / "tokenizer_config.json").write_text("{}")
+    path = Path(files[-1])
+    expected = model.read_file(*files)
+    path.write_bytes(path.read_bytes().replace(*form))
+    is_alike = loads(lambda: model.read_file(*files)) and model.read_file(*files) == expected
+    report = check(tmp_path)
+    assert is_alike == (not report.errors and not report.warnings)
+
+
 def test_rank_files_are_damaged_when_the_loader_fails(tmp_path, monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
     path = tmp_path / "tokenizer.model"

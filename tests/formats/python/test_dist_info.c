@@ -219,7 +219,7 @@ Test(dist_info, rows_come_in_every_dialect)
     add_file(RECORD, "\"demo/\"\"a\"\"\nb\"", "demo/\"a\"\nb", "1", CKPT_SHA256);
     add_file(RECORD, NULL, "demo/bare,comma", "2", CKPT_SHA384);
     add_file(RECORD, "./demo//c", "demo/c", "3", CKPT_SHA512);
-    append_bytes(RECORD, CKPT_LITERAL("\r\ndemo/unhashed,,"));
+    append_bytes(RECORD, CKPT_LITERAL("demo/unhashed,,"));
     replace_text(RECORD, ",62\r", ",999\r"); /* the hash settles it */
     expect_sound(check("env"), CKPT_VERIFIED);
     cr_assert_eq(ckpt_report_hashes_matched(check("env")), 17);

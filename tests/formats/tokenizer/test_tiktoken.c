@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "support/support.h"
 
 SUITE(tokenizer_tiktoken);
@@ -57,6 +59,13 @@ Test(tokenizer_tiktoken, a_cut_within_a_line_or_the_single_bytes_is_found)
     }
     cut_file(RANKS, strlen("AA== 0\n"));
     EXPECT_ERROR(check("."), CKPT_TRUNCATED, RANKS, .says = "only 1 of");
+}
+
+Test(tokenizer_tiktoken, only_the_start_of_an_endless_line_is_read)
+{
+    write_text(RANKS, "IQ== 0\n");
+    cr_assert_eq(truncate(RANKS, 17 << 20), 0);
+    EXPECT_TROUBLE(check("."), CKPT_LIMIT, RANKS, .offset = AT(7), .says = "16 MiB");
 }
 
 Test(tokenizer_tiktoken, survives_the_sweeps)

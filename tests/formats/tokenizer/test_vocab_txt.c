@@ -45,6 +45,18 @@ Test(tokenizer_vocab_txt, a_byte_order_mark_is_a_warning)
     EXPECT_WARNING(check("."), CKPT_MALFORMED, VOCAB, .says = "BOM");
 }
 
+Test(tokenizer_vocab_txt, a_line_that_moves_the_ids_is_a_warning)
+{
+    copy_without_twin();
+    replace_text(VOCAB, "[", "\n[");
+    EXPECT_WARNING(check("."), CKPT_MALFORMED, VOCAB, .offset = AT(0), .says = "blank line");
+    copy_sample("tokenizer/good-wordpiece", ".");
+    append_bytes(VOCAB, CKPT_LITERAL("\n"));
+    expect_sound(check("."), CKPT_WELLFORMED);
+    replace_text(VOCAB, "\nb\n", "\n\nb\n");
+    EXPECT_WARNING(check("."), CKPT_INCONSISTENT, VOCAB, .says = "\"b\" in another line than 3");
+}
+
 Test(tokenizer_vocab_txt, is_held_against_a_wordpiece_tokenizer)
 {
     copy_sample("tokenizer/good-wordpiece", ".");

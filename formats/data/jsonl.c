@@ -14,7 +14,7 @@
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     ckpt_recipe recipe;
-    if (!ckpt_is_file(entry) || !ckpt_lines_may_be_named(entry->name) ||
+    if (!ckpt_lines_may_be_named(entry->name) ||
         !ckpt_lines_recipe(entry->name, ckpt_head(job, entry), &recipe))
         return (ckpt_bid){0};
     bool is_packed = ckpt_codec_shown(ckpt_head(job, entry)) != CKPT_CODEC_NONE;

@@ -25,8 +25,6 @@ static bool names_archive(const char *name)
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    if (!ckpt_is_file(entry))
-        return (ckpt_bid){0};
     if (ckpt_is_pipe(entry))
         return (ckpt_bid){CKPT_BID_FINAL};
     ckpt_bytes head = ckpt_head(job, entry);

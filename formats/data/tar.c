@@ -35,8 +35,6 @@ static bool shows_tar(ckpt_job *job, ckpt_entry *file)
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    if (!ckpt_is_file(entry))
-        return (ckpt_bid){0};
     bool is_named = has_tar_name(entry->name);
     if ((is_named && ckpt_compression_of(ckpt_head(job, entry))) || shows_tar(job, entry))
         return (ckpt_bid){CKPT_BID_WRAPPER};

@@ -19,6 +19,7 @@ static bool is_sidecar(const char *name)
     return ckpt_text_matches_any(name, patterns);
 }
 
+/* Loggers link to these files from their own folders, where a link that dangles is no loss. */
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     if (!ckpt_is_file(entry) || !ckpt_is_event_name(entry->name))

@@ -62,7 +62,7 @@ static bool has_record_neighbour(ckpt_job *job, ckpt_entry *file)
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    if (!ckpt_is_file(entry) || ckpt_is_event_name(entry->name))
+    if (ckpt_is_event_name(entry->name))
         return (ckpt_bid){0};
     const char *set_name = ckpt_shard_set_name(job, entry);
     ckpt_recipe recipe;

@@ -167,8 +167,6 @@ static bool has_zip_name(const char *name)
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    if (!ckpt_is_file(entry))
-        return (ckpt_bid){0};
     if (ckpt_zip_has_magic(job, entry))
         return (ckpt_bid){CKPT_BID_WRAPPER};
     return (ckpt_bid){has_zip_name(entry->name) ? CKPT_BID_NAME : CKPT_BID_NONE};

@@ -25,3 +25,13 @@ Test(misnamed, a_download_that_is_under_way_is_left_alone)
     cut_file("a.gguf.crdownload", 100);
     expect_unrecognised(check("."));
 }
+
+Test(misnamed, a_link_to_nowhere_under_a_promising_name_is_missing)
+{
+    static const char *const names[] = {"a.pt",  "a.jsonl",  "a.jsonl.gz", "a.tfrecord",
+                                        "a.tar", "a.tar.gz", "a.zip"};
+    for (size_t i = 0; i < CKPT_COUNT(names); i++) {
+        make_link("nowhere", names[i]);
+        EXPECT_ERROR(check("."), CKPT_MISSING, names[i]);
+    }
+}

@@ -16,7 +16,7 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
     ckpt_recipe recipe;
     if (!ckpt_lines_may_be_named(entry->name) ||
         !ckpt_lines_recipe(entry->name, ckpt_head(job, entry), &recipe))
-        return (ckpt_bid){0};
+        return (ckpt_bid){CKPT_BID_NONE};
     bool is_packed = ckpt_codec_shown(ckpt_head(job, entry)) != CKPT_CODEC_NONE;
     return (ckpt_bid){is_packed ? CKPT_BID_LIKELY : CKPT_BID_NAME, ckpt_shard_set_name(job, entry)};
 }

@@ -33,7 +33,7 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
         (layout == CKPT_LAYOUT_CPIO && ckpt_text_ends(entry->name, ".cpio")) ||
         (ckpt_compression_of(head) && has_packed_name(entry->name)))
         return (ckpt_bid){CKPT_BID_WRAPPER};
-    return (ckpt_bid){0};
+    return (ckpt_bid){CKPT_BID_NONE};
 }
 
 static void describe(ckpt_job *job, const ckpt_subject *subject)

@@ -1,5 +1,4 @@
-/* Dataset files as parts of an artifact: each is read in the scan, and its flaws are flagged.
- */
+/* Dataset files as parts of an artifact: each is read in the scan, and its flaws are flagged. */
 #ifndef CKPT_DATA_SEQUENCE_H
 #define CKPT_DATA_SEQUENCE_H
 

@@ -34,7 +34,7 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *folder)
         return (ckpt_bid){ckpt_child(job, folder, SPEC_NAME) ? CKPT_BID_NAME : CKPT_BID_NONE};
     ckpt_bytes head = ckpt_head(job, file);
     if (ckpt_bytes_starts(head, CKPT_LITERAL("element_spec:")))
-        return (ckpt_bid){0};
+        return (ckpt_bid){CKPT_BID_NONE};
     bool has_own_start = head.size > 2 &&
                          (head.data[0] >> 3 == GRAPH_HASH || head.data[0] >> 3 == RUN_ID) &&
                          head.data[2] >= '0' && head.data[2] <= '9';

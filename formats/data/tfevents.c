@@ -23,7 +23,7 @@ static bool is_sidecar(const char *name)
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     if (!ckpt_is_file(entry) || !ckpt_is_event_name(entry->name))
-        return (ckpt_bid){0};
+        return (ckpt_bid){CKPT_BID_NONE};
     ckpt_recipe recipe;
     if (ckpt_records_recipe(ckpt_scratch(job), entry->name, ckpt_head(job, entry), &recipe))
         return (ckpt_bid){CKPT_BID_MAGIC};

@@ -63,7 +63,7 @@ static bool has_record_neighbour(ckpt_job *job, ckpt_entry *file)
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     if (ckpt_is_event_name(entry->name))
-        return (ckpt_bid){0};
+        return (ckpt_bid){CKPT_BID_NONE};
     const char *set_name = ckpt_shard_set_name(job, entry);
     ckpt_recipe recipe;
     if (shows_records(job, entry, &recipe))

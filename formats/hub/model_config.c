@@ -112,7 +112,7 @@ static bool names_its_library(ckpt_bytes head)
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    bool is_config = ckpt_names_model_config(entry->name) && !ckpt_is_folder(entry) &&
+    bool is_config = ckpt_names_model_config(entry->name) &&
                      (ckpt_text_matches_any(entry->name, telling_names) ||
                       ckpt_folder_has(job, entry->parent, tells_of_model) ||
                       names_its_library(ckpt_head(job, entry)));

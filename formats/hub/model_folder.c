@@ -247,8 +247,6 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    if (!ckpt_is_folder(entry))
-        return (ckpt_bid){CKPT_BID_NONE};
     if ((names_checkpoint(entry->name) || names_staging(entry->name)) &&
         is_from_trainer(job, entry))
         return (ckpt_bid){CKPT_BID_FINAL};

@@ -126,7 +126,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     part_name part;
-    if (!parse(entry->name, &part) || ckpt_is_folder(entry))
+    if (!parse(entry->name, &part))
         return (ckpt_bid){CKPT_BID_NONE};
     return (ckpt_bid){CKPT_BID_FINAL,
                       ckpt_arena_printf(ckpt_scratch(job), "%.*s.part*", (int)part.whole.size,

@@ -369,7 +369,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     bool is_promised = ckpt_text_ends(entry->name, ".safetensors");
-    if (ckpt_is_folder(entry) || !ckpt_may_be_any_model(entry))
+    if (!ckpt_may_be_any_model(entry))
         return (ckpt_bid){CKPT_BID_NONE};
     ckpt_bytes head = ckpt_head(job, entry);
     if (begins_like_header(head) && (is_promised || ckpt_bytes_contain(head, "\"data_offsets\"") ||

@@ -270,8 +270,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    if (!ckpt_text_ends(entry->name, ".json") || !strstr(entry->name, "index") ||
-        ckpt_is_folder(entry))
+    if (!ckpt_text_ends(entry->name, ".json") || !strstr(entry->name, "index"))
         return (ckpt_bid){CKPT_BID_NONE};
     if (ckpt_bytes_contain(ckpt_head(job, entry), "\"weight_map\""))
         return (ckpt_bid){CKPT_BID_MAGIC};

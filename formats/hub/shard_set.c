@@ -99,7 +99,7 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
     /* A shard that the user names is checked alone. A distributed save's rank has only some. */
     ckpt_shard_name name;
     if (!ckpt_shard_name_parse(entry->name, &name) || name.total < 2 || name.prefix.size == 0 ||
-        ckpt_is_folder(entry) || ckpt_is_marked(entry, CKPT_MARK_TARGET) ||
+        ckpt_is_marked(entry, CKPT_MARK_TARGET) ||
         ckpt_text_matches(entry->name, "shard-[0-9]*-model-*") ||
         !(ckpt_text_ends(entry->name, ".safetensors") || ckpt_names_weights(entry->name)))
         return (ckpt_bid){CKPT_BID_NONE};

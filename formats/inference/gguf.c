@@ -46,7 +46,7 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     const char *name = entry->name;
     bool is_promised = ckpt_text_ends(name, ".gguf") || ckpt_text_ends(name, ".GGUF");
-    if (ckpt_is_folder(entry) || !(is_promised || ckpt_may_be_any_model(entry)))
+    if (!is_promised && !ckpt_may_be_any_model(entry))
         return (ckpt_bid){CKPT_BID_NONE};
     ckpt_shard_name split;
     const char *first =

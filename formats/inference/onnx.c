@@ -225,8 +225,6 @@ static bool begins_like_export(ckpt_bytes head)
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    if (ckpt_is_folder(entry))
-        return (ckpt_bid){CKPT_BID_NONE};
     if (ckpt_text_ends(entry->name, ".onnx"))
         return (ckpt_bid){CKPT_BID_NAME};
     if (ckpt_may_be_any_model(entry) && begins_like_export(ckpt_head(job, entry)))

@@ -12,8 +12,6 @@
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    if (ckpt_is_folder(entry))
-        return (ckpt_bid){CKPT_BID_NONE};
     bool is_promised = ckpt_text_ends(entry->name, ".keras");
     if (!ckpt_zip_has_magic(job, entry))
         return (ckpt_bid){is_promised ? CKPT_BID_NAME : CKPT_BID_NONE};

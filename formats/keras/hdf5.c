@@ -43,8 +43,6 @@ static bool is_later_part(ckpt_job *job, const ckpt_entry *file)
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     static const char *const names[] = {"*.h5", "*.hdf5", NULL};
-    if (ckpt_is_folder(entry))
-        return (ckpt_bid){CKPT_BID_NONE};
     if (ckpt_bytes_starts(ckpt_head(job, entry), CKPT_H5_SIGNATURE))
         return (ckpt_bid){CKPT_BID_MAGIC};
     /* Under other names, what looks like a user block is rather the header of a tar member. */

@@ -26,7 +26,7 @@ typedef struct {
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    if (ckpt_is_folder(entry) || !ckpt_text_ends(entry->name, "weights.json"))
+    if (!ckpt_text_ends(entry->name, "weights.json"))
         return (ckpt_bid){CKPT_BID_NONE};
     ckpt_bytes head = ckpt_head(job, entry);
     if (ckpt_bytes_contain(head, "\"weight_map\"") &&

@@ -122,7 +122,7 @@ ckpt_tf_member ckpt_tf_member_of(ckpt_job *job, ckpt_entry *entry)
 ckpt_bid ckpt_tf_bid(ckpt_job *job, ckpt_score score, ckpt_bytes prefix)
 {
     if (score == CKPT_BID_NONE)
-        return (ckpt_bid){0};
+        return (ckpt_bid){CKPT_BID_NONE};
     bool is_no_name = prefix.size == 0 || ckpt_bytes_is(prefix, "..");
     return (ckpt_bid){score, is_no_name ? "." : ckpt_arena_text(ckpt_scratch(job), prefix)};
 }

@@ -34,7 +34,7 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
     if (is_graph || (follows_graph && (ckpt_child(job, entry->parent, BINARY_GRAPH) ||
                                        ckpt_child(job, entry->parent, "variables"))))
         return (ckpt_bid){CKPT_BID_FINAL, "."};
-    return (ckpt_bid){0};
+    return (ckpt_bid){CKPT_BID_NONE};
 }
 
 static ckpt_entry *file_in(ckpt_job *job, ckpt_entry *folder, const char *path)

@@ -70,7 +70,7 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
         return (ckpt_bid){state_of_export(job, entry) == NO_EXPORT ? CKPT_BID_NONE
                                                                    : CKPT_BID_MAGIC};
     if (lies_in_export(job, entry))
-        return (ckpt_bid){0};
+        return (ckpt_bid){CKPT_BID_NONE};
     return stands_for_prefix(job, entry) ? ckpt_tf_bid(job, CKPT_BID_MAGIC, prefix_of(entry))
                                          : (ckpt_bid){CKPT_BID_MAGIC};
 }

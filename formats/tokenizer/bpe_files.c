@@ -63,7 +63,7 @@ static bool needs_both(ckpt_job *job, const ckpt_entry *file)
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     file_names names;
-    if (ckpt_is_folder(entry) || !name_files(job, entry, &names))
+    if (!name_files(job, entry, &names))
         return (ckpt_bid){CKPT_BID_NONE};
     bool is_merges = ckpt_text_is(entry->name, names.merges);
     bool is_wanted =

@@ -85,7 +85,7 @@ static bool looks_like_model(ckpt_bytes head)
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    if (ckpt_is_folder(entry) || !ckpt_may_be_tokenizer_model(entry))
+    if (!ckpt_may_be_tokenizer_model(entry))
         return (ckpt_bid){CKPT_BID_NONE};
     if (looks_like_model(ckpt_head(job, entry)))
         return (ckpt_bid){CKPT_BID_LIKELY};

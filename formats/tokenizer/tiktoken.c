@@ -90,7 +90,7 @@ static bool is_promised(const char *name)
 /* The files in tiktoken's own cache have no extension. */
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    if (ckpt_is_folder(entry) || (strchr(entry->name, '.') && !ckpt_may_be_tokenizer_model(entry)))
+    if (strchr(entry->name, '.') && !ckpt_may_be_tokenizer_model(entry))
         return (ckpt_bid){CKPT_BID_NONE};
     if (looks_like_ranks(ckpt_head(job, entry)))
         return (ckpt_bid){CKPT_BID_LIKELY};

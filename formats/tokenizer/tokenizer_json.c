@@ -29,7 +29,7 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
     bool is_candidate = (ckpt_text_ends(entry->name, ".json") && strstr(entry->name, "tokenizer") &&
                          !strstr(entry->name, "config")) ||
                         ckpt_may_be_tokenizer_model(entry);
-    if (ckpt_is_folder(entry) || !is_candidate)
+    if (!is_candidate)
         return (ckpt_bid){CKPT_BID_NONE};
     if (looks_like_tokenizer(ckpt_head(job, entry)))
         return (ckpt_bid){CKPT_BID_MAGIC};

@@ -17,7 +17,7 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
         ckpt_text_is(entry->name, "vocab.txt")
             ? ckpt_is_among_tokenizer_files(job, entry)
             : ckpt_text_is(entry->name, "vocabulary.txt") && ckpt_is_preset_asset(job, entry);
-    return (ckpt_bid){is_vocabulary && !ckpt_is_folder(entry) ? CKPT_BID_NAME : CKPT_BID_NONE};
+    return (ckpt_bid){is_vocabulary ? CKPT_BID_NAME : CKPT_BID_NONE};
 }
 
 /* The size of the white space character that the text ends with, by Unicode's list; or 0. */

@@ -52,11 +52,6 @@ static inline bool ckpt_zip_is_readable(const ckpt_zip_member *member)
            (member->method == CKPT_ZIP_STORED || member->method == CKPT_ZIP_DEFLATED);
 }
 
-static inline bool ckpt_zip_is_folder(const ckpt_zip_member *member)
-{
-    return ckpt_text_ends(member->name, "/");
-}
-
 /*
  * The member's extent with its CRC-32, codec and name as `item`, to complete and pass to
  * ckpt_add_extent. That ignores it if the member is not readable.

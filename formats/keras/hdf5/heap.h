@@ -12,8 +12,6 @@
 CKPT_MUST_USE bool ckpt_h5_walk_dense(ckpt_h5 *h5, const ckpt_h5_message *info,
                                       ckpt_h5_visitor visitor);
 
-enum { CKPT_H5_REFERENCE_SIZE = 16 };
-
 /*
  * Follows a reference into a global heap. The string lies in scratch memory. A damaged heap is a
  * fault the first time, and gives empty strings after that.

@@ -11,6 +11,7 @@
  * The etag is the hash. A name in the shared store is not, so links are followed one hop only.
  * Snapshots are partial by design, so a file that was deleted together with its link goes unseen.
  */
+#include "above.h"
 #include "hub/download.h"
 
 enum { REF_MAX_SIZE = 256 };
@@ -73,7 +74,7 @@ static void visit_folder(cache *c, const snapshot *in, ckpt_entry *folder, const
         const char *below = ckpt_path_join(c->arena, path, (*child)->name);
         if (!ckpt_is_folder(*child))
             visit_file(c, in, *child, below);
-        else if ((c->is_whole || ckpt_hub_concerns(*child)) && !(*child)->stat.is_link &&
+        else if ((c->is_whole || ckpt_is_of_concern(*child)) && !(*child)->stat.is_link &&
                  depth < CKPT_HUB_MAX_DEPTH)
             visit_folder(c, in, *child, below, depth + 1);
     }
@@ -84,7 +85,7 @@ static void visit_snapshots(cache *c)
     ckpt_entry *trees = ckpt_child(c->job, c->repository, "trees");
     ckpt_entries folders = ckpt_children(c->job, ckpt_child(c->job, c->repository, "snapshots"));
     CKPT_EACH (folder, &folders) {
-        if (!ckpt_is_folder(*folder) || !(c->is_whole || ckpt_hub_concerns(*folder)))
+        if (!ckpt_is_folder(*folder) || !(c->is_whole || ckpt_is_of_concern(*folder)))
             continue;
         snapshot next = {*folder, ckpt_hub_listing_load(c->job, trees, (*folder)->name)};
         visit_folder(c, &next, *folder, "", 0);
@@ -166,7 +167,7 @@ static void visit_refs(cache *c, ckpt_entry *folder, unsigned depth)
     ckpt_entries children = ckpt_children(c->job, folder);
     CKPT_EACH (child, &children) {
         const char *name = (*child)->name;
-        if (!ckpt_hub_concerns(*child) || name[0] == '.' || ckpt_text_ends(name, ".tmp"))
+        if (!ckpt_is_of_concern(*child) || name[0] == '.' || ckpt_text_ends(name, ".tmp"))
             continue;
         if (ckpt_is_file(*child)) {
             ckpt_take(c->job, *child, CKPT_ROLE_POINTER);
@@ -181,17 +182,17 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
 {
     cache c = {.job = job, .arena = ckpt_scratch(job), .repository = subject->entry};
     c.blobs = ckpt_child(job, c.repository, "blobs");
-    c.is_whole = ckpt_is_wanted(c.repository) || ckpt_hub_concerns(c.blobs);
+    c.is_whole = ckpt_is_wanted(c.repository) || ckpt_is_of_concern(c.blobs);
     visit_snapshots(&c);
     visit_blobs(&c);
     ckpt_entry *refs = ckpt_child(job, c.repository, "refs");
-    if (ckpt_hub_concerns(refs))
+    if (ckpt_is_of_concern(refs))
         visit_refs(&c, refs, 0);
     ckpt_entry *const asides[] = {
         ckpt_child(job, c.repository, ".no_exist"), ckpt_child(job, c.repository, "trees"),
         ckpt_childf(job, subject->folder, ".locks/%s", c.repository->name)};
     for (size_t i = 0; i < CKPT_COUNT(asides); i++)
-        if (ckpt_hub_concerns(asides[i]))
+        if (ckpt_is_of_concern(asides[i]))
             ckpt_take_tree(job, asides[i], CKPT_ROLE_LITTER);
     ckpt_declare_title(job, "other files of a cached repository");
 }

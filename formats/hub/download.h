@@ -4,12 +4,6 @@
 
 #include "formats.h"
 
-/* Whether the entry is wanted, or a folder with something wanted below it. */
-static inline bool ckpt_hub_concerns(const ckpt_entry *entry)
-{
-    return entry && ckpt_is_marked(entry, CKPT_MARK_WANTED | CKPT_MARK_ABOVE);
-}
-
 /* Folders within a repository are followed this far. */
 enum { CKPT_HUB_MAX_DEPTH = 64 };
 

@@ -8,6 +8,7 @@
  * People edit and delete files in such a folder. Like the library, we trust a record only for a
  * file that is no newer than it, so damage that also moved the mtime looks like an edit.
  */
+#include "above.h"
 #include "hub/download.h"
 
 typedef struct {
@@ -90,7 +91,7 @@ static void visit_records(download *d, ckpt_entry *records, const char *path, un
     CKPT_EACH (child, &children) {
         if (ckpt_is_folder(*child) && !(*child)->stat.is_link && depth < CKPT_HUB_MAX_DEPTH) {
             const char *below = ckpt_path_join(d->arena, path, (*child)->name);
-            if (ckpt_is_wanted(*child) || ckpt_hub_concerns(ckpt_child(d->job, d->root, below)))
+            if (ckpt_is_wanted(*child) || ckpt_is_of_concern(ckpt_child(d->job, d->root, below)))
                 visit_records(d, *child, below, depth + 1);
         } else if (ckpt_is_file(*child) && ckpt_text_ends((*child)->name, ".metadata")) {
             visit_receipt(d, *child, path, &arrived);
@@ -119,7 +120,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     visit_records(&d, records, "", 0);
     for (size_t i = 0; i < CKPT_COUNT(asides); i++) {
         ckpt_entry *aside = ckpt_child(job, records->parent, asides[i]);
-        if (ckpt_hub_concerns(aside))
+        if (ckpt_is_of_concern(aside))
             ckpt_take_tree(job, aside, CKPT_ROLE_LITTER);
     }
     ckpt_declare_title(job, "other files of a download from the Hub");

@@ -9,6 +9,7 @@
  * Each repository checks the files that it links to, so this matters only when the store alone is
  * the target. A file without references has no known hash.
  */
+#include "above.h"
 #include "hub/download.h"
 
 static bool expect_referenced(ckpt_job *job, ckpt_entry *blob)
@@ -33,7 +34,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     uint64_t count = 0;
     ckpt_entries folders = ckpt_children(job, subject->entry);
     CKPT_EACH (folder, &folders) {
-        ckpt_entries files = ckpt_children(job, ckpt_hub_concerns(*folder) ? *folder : NULL);
+        ckpt_entries files = ckpt_children(job, ckpt_is_of_concern(*folder) ? *folder : NULL);
         CKPT_EACH (file, &files)
             if (ckpt_is_wanted(*file) && ckpt_is_file(*file) && !strchr((*file)->name, '.'))
                 count += expect_referenced(job, *file);

@@ -10,6 +10,7 @@
  * A file without one is only looked for. The package's own RECORD dates from its build, so it is
  * set aside. Not seen: an edit that looks deliberate, as for dist-info.
  */
+#include "above.h"
 #include "formats.h"
 #include "python/installed.h"
 #include "python/reinstall.h"
@@ -39,8 +40,7 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     bool fits = ckpt_is_wanted(entry) && is_record(entry);
     /* For a target that leaves conda-meta out, all packages act as one. */
-    if (ckpt_is_marked(entry, CKPT_MARK_WANTED | CKPT_MARK_ABOVE) &&
-        ckpt_is_library_folder(entry)) {
+    if (ckpt_is_of_concern(entry) && ckpt_is_library_folder(entry)) {
         const ckpt_entry *records = records_around(job, entry);
         fits = ckpt_is_folder(records) && !ckpt_is_wanted(records);
     }

@@ -1,4 +1,5 @@
 #include "python/installed.h"
+#include "above.h"
 
 /*
  * What images drop to save space, and a pattern for --allow that passes it. Whoever deletes test/
@@ -64,7 +65,7 @@ static void note_absence(ckpt_inventory *inventory, const char *path)
 
 static bool may_hold_wanted(const ckpt_inventory *inventory, const ckpt_entry *folder)
 {
-    return inventory->is_target || ckpt_is_marked(folder, CKPT_MARK_WANTED | CKPT_MARK_ABOVE);
+    return inventory->is_target || ckpt_is_of_concern(folder);
 }
 
 static void enter_folder(ckpt_inventory *inventory, ckpt_bytes path)

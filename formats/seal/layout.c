@@ -77,15 +77,15 @@ uint64_t ckpt_seal_parity_size(const ckpt_seal *seal)
     return (last.first_parity_block + last.stripe_count * last.parity_rows) * seal->block_size;
 }
 
-static bool is_plain_path(const char *path)
+bool ckpt_is_plain_path(ckpt_bytes path)
 {
-    ckpt_bytes rest = ckpt_bytes_of(path);
+    ckpt_bytes rest = path;
     do {
         ckpt_bytes name = ckpt_bytes_split(&rest, '/');
         if (name.size == 0 || ckpt_bytes_is(name, ".") || ckpt_bytes_is(name, ".."))
             return false;
     } while (rest.size);
-    return !ckpt_text_ends(path, "/");
+    return !ckpt_bytes_ends(path, CKPT_LITERAL("/"));
 }
 
 static bool parse_file(ckpt_cursor *in, const ckpt_seal *seal, ckpt_sealed_file *file)
@@ -99,7 +99,8 @@ static bool parse_file(ckpt_cursor *in, const ckpt_seal *seal, ckpt_sealed_file 
         !ckpt_cursor_take(in, path_size + UINT64_C(1), &path))
         return false;
     file->path = (const char *)path.data;
-    if (strnlen(file->path, path.size) != path_size || !is_plain_path(file->path))
+    if (strnlen(file->path, path.size) != path_size ||
+        !ckpt_is_plain_path(ckpt_bytes_of(file->path)))
         return ckpt_cursor_malformed(in, "a path does not lead to a file below the seal's folder");
     file->seal = seal;
     file->flags = flags;

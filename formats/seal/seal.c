@@ -5,6 +5,7 @@
  */
 #include "seal/seal.h"
 
+#include "above.h"
 #include "reader/format.h"
 #include "reader/job.h"
 #include "reader/remote.h"
@@ -141,17 +142,6 @@ static void expect(ckpt_job *job, ckpt_entry *file, const ckpt_sealed_file *seal
                                          .values = values_of(sealed)});
 }
 
-/* A seal above the targets may name a great many files in folders that are of no concern. */
-static bool leads_elsewhere(ckpt_job *job, const ckpt_seal *seal, const char *path)
-{
-    const char *slash = strchr(path, '/');
-    if (!slash || ckpt_is_wanted(seal->entry))
-        return false;
-    const ckpt_entry *folder =
-        ckpt_childf(job, seal->entry->parent, "%.*s", (int)(slash - path), path);
-    return ckpt_is_folder(folder) && !ckpt_is_marked(folder, CKPT_MARK_WANTED | CKPT_MARK_ABOVE);
-}
-
 static void flag_absent(ckpt_job *job, const ckpt_sealed_file *sealed)
 {
     const ckpt_seal *seal = sealed->seal;
@@ -196,7 +186,7 @@ static void expect_files(ckpt_job *job, const ckpt_seal *seal)
     bool has_any = false;
     for (const ckpt_sealed_file *sealed = seal->files; sealed < seal->files + seal->file_count;
          sealed++) {
-        bool is_elsewhere = leads_elsewhere(job, seal, sealed->path);
+        bool is_elsewhere = ckpt_leads_elsewhere(job, seal->entry, sealed->path);
         ckpt_entry *file = is_elsewhere ? NULL : ckpt_child(job, seal->entry->parent, sealed->path);
         if (ckpt_is_file(file))
             expect(job, file, sealed);
@@ -270,26 +260,10 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     expect_files(job, seal);
 }
 
-/* Of the folders above a target only a file's own has its files offered, so others bid for theirs.
- */
-static bool has_unoffered_seal(ckpt_job *job, ckpt_entry *folder)
-{
-    if (ckpt_is_wanted(folder) || !ckpt_is_marked(folder, CKPT_MARK_ABOVE))
-        return false;
-    ckpt_entry *own = ckpt_child(job, folder, CKPT_SEAL_NAME);
-    if (!ckpt_is_file(own) || ckpt_is_marked(own, CKPT_MARK_TAKEN))
-        return false;
-    ckpt_entries children = ckpt_children(job, folder);
-    CKPT_EACH (child, &children)
-        if (!ckpt_is_folder(*child) && ckpt_is_wanted(*child))
-            return false;
-    return true;
-}
-
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     bool is_seal = ckpt_is_file(entry) ? ckpt_text_ends(entry->name, CKPT_SEAL_SUFFIX)
-                                       : has_unoffered_seal(job, entry);
+                                       : ckpt_has_unoffered(job, entry, CKPT_SEAL_NAME);
     return (ckpt_bid){is_seal ? CKPT_BID_FINAL : CKPT_BID_NONE};
 }
 

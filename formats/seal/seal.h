@@ -76,6 +76,9 @@ static inline bool ckpt_sealed_block_matches(const ckpt_sealed_file *file, uint6
            ckpt_crc32c(0, ckpt_bytes_first(bytes, size)) == ckpt_sealed_block_crc(file, block);
 }
 
+/* Whether a seal or a signature may list it: no part of it is empty, "." or "..". */
+bool ckpt_is_plain_path(ckpt_bytes path);
+
 /* The seal borrows `bytes`. NULL after a fault, or if memory is short. */
 ckpt_seal *ckpt_seal_parse(ckpt_arena *arena, ckpt_bytes bytes, ckpt_fault *fault);
 

@@ -1,4 +1,5 @@
 /* The in-toto statement within a signature. Even one that verifies is not taken on trust. */
+#include "seal/seal.h"
 #include "signature/bundle.h"
 
 typedef struct {
@@ -75,18 +76,6 @@ static bool take_last_number(ckpt_bytes *name, uint64_t *number)
     return ckpt_bytes_decimal(digits, number);
 }
 
-static bool is_plain_path(ckpt_bytes rest)
-{
-    if (rest.size == 0 || ckpt_bytes_ends(rest, CKPT_LITERAL("/")))
-        return false;
-    while (rest.size) {
-        ckpt_bytes part = ckpt_bytes_split(&rest, '/');
-        if (part.size == 0 || ckpt_bytes_is(part, ".") || ckpt_bytes_is(part, ".."))
-            return false;
-    }
-    return true;
-}
-
 static bool read_resource(parser *self, const ckpt_json *listed)
 {
     ckpt_statement *statement = self->statement;
@@ -102,7 +91,7 @@ static bool read_resource(parser *self, const ckpt_json *listed)
         (!take_last_number(&name, &resource.end) || !take_last_number(&name, &resource.start) ||
          resource.start >= resource.end || resource.end == CKPT_UNKNOWN))
         return refuse(self, spelled, "a shard's name must be PATH:START:END");
-    if (!is_plain_path(name) && !ckpt_bytes_is(name, CKPT_WHOLE_MODEL))
+    if (!ckpt_is_plain_path(name) && !ckpt_bytes_is(name, CKPT_WHOLE_MODEL))
         return refuse(self, spelled, "this name is not a plain path within the model");
     resource.name = ckpt_arena_text(ckpt_lasting(self->job), name);
     return ckpt_buffer_append(ckpt_scratch(self->job), &self->digests,

@@ -8,7 +8,7 @@
  * Any case, CRLF, a byte order mark, UTF-16 from PowerShell, comments and the armour of a signature
  * are accepted. The signature is not checked, and a list that lost whole lines looks complete.
  */
-#include "hub/download.h"
+#include "above.h"
 #include "hub/weights.h"
 #include "sums/listed.h"
 
@@ -253,24 +253,12 @@ static bool is_relevant(const sum_list *list)
     return list->rows.count && ckpt_is_marked(list->file, CKPT_MARK_TARGET);
 }
 
-/* A list outside the targets may name a great many files in folders that are of no concern. */
-static bool leads_elsewhere(const sum_list *list, const char *name)
-{
-    while (ckpt_text_starts(name, "./"))
-        name += strlen("./");
-    const char *slash = strchr(name, '/');
-    if (!slash || ckpt_is_wanted(list->file))
-        return false;
-    const ckpt_entry *folder =
-        ckpt_childf(list->job, list->file->parent, "%.*s", (int)(slash - name), name);
-    return folder && !ckpt_hub_concerns(folder);
-}
-
 static void expect_rows(const sum_list *list)
 {
     ckpt_job *job = list->job;
     CKPT_EACH (listed, &list->rows) {
-        const char *path = leads_elsewhere(list, listed->name) ? NULL : path_of_row(list, listed);
+        const char *path =
+            ckpt_leads_elsewhere(job, list->file, listed->name) ? NULL : path_of_row(list, listed);
         if (!path)
             continue;
         ckpt_entry *file = ckpt_child(job, list->file->parent, path);
@@ -315,20 +303,6 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     expect_rows(&list);
 }
 
-/* Of the folders above a target only a file's own has its files offered, so others bid for theirs.
- */
-static bool has_unoffered_list(ckpt_job *job, ckpt_entry *folder)
-{
-    if (ckpt_is_wanted(folder) || !ckpt_is_marked(folder, CKPT_MARK_ABOVE) ||
-        !ckpt_is_file(ckpt_child(job, folder, USUAL_NAME)))
-        return false;
-    ckpt_entries children = ckpt_children(job, folder);
-    CKPT_EACH (child, &children)
-        if (ckpt_is_file(*child) && ckpt_is_wanted(*child))
-            return false;
-    return true;
-}
-
 /* Beside a target may lie thousands of other files, each with its own hash. */
 static bool is_for_a_neighbour(ckpt_job *job, ckpt_entry *file)
 {
@@ -352,7 +326,7 @@ static bool names_list(const char *name)
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     bool is_list = ckpt_is_file(entry) ? names_list(entry->name) && !is_for_a_neighbour(job, entry)
-                                       : has_unoffered_list(job, entry);
+                                       : ckpt_has_unoffered(job, entry, USUAL_NAME);
     return (ckpt_bid){is_list ? CKPT_BID_FINAL : CKPT_BID_NONE};
 }
 

@@ -17,9 +17,6 @@
 #include "tensorflow/state_text.h"
 #include "tensorflow/table.h"
 
-/* How the header of every bundle so far ends: its producer is version 1. */
-#define VERSION_FIELD CKPT_LITERAL("\x1a\x02\x08\x01")
-
 static bool has_data(ckpt_job *job, ckpt_entry *folder, ckpt_bytes prefix)
 {
     ckpt_entries shards = ckpt_tf_siblings(job, folder, prefix, ".data-");
@@ -37,7 +34,7 @@ static ckpt_score score_index(ckpt_job *job, ckpt_entry *index, ckpt_bytes prefi
     if (has_data(job, index->parent, prefix))
         return CKPT_BID_FINAL;
     if (ckpt_tf_has_footer(job, index) ||
-        ckpt_bytes_ends(ckpt_tf_first_value(job, index), VERSION_FIELD))
+        ckpt_bytes_ends(ckpt_tf_first_value(job, index), CKPT_TF_VERSION_FIELD))
         return CKPT_BID_MAGIC;
     bool is_promised =
         ckpt_tf_listing_of(job, index->parent, prefix) != CKPT_TF_UNLISTED ||

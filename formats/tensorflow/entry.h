@@ -29,6 +29,9 @@ typedef struct {
     bool needs_newer_reader;
 } ckpt_tf_header;
 
+/* How the header of every bundle so far ends: its producer is version 1. */
+#define CKPT_TF_VERSION_FIELD CKPT_LITERAL("\x1a\x02\x08\x01")
+
 /* A BundleHeaderProto, the value under the empty key. */
 CKPT_MUST_USE bool ckpt_tf_parse_header(ckpt_cursor message, ckpt_tf_header *header);
 

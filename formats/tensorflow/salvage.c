@@ -12,9 +12,6 @@
 enum { HEADER_SHARDS = 1, HEADER_ENDIANNESS };
 enum { ENTRY_SHARD = 3, ENTRY_OFFSET, ENTRY_SIZE, ENTRY_CRC };
 
-/* The header's version field: the producer is 1. */
-#define VERSION_FIELD CKPT_LITERAL("\x1a\x02\x08\x01")
-
 typedef struct {
     ckpt_bytes key, value;
     const char *variable; /* that this is a slice of, or NULL */
@@ -250,7 +247,7 @@ static void put_index(const bundle *work)
     ckpt_tf_add_field(&value, HEADER_SHARDS, CKPT_PROTO_VARINT, 1);
     if (work->header.big_endian)
         ckpt_tf_add_field(&value, HEADER_ENDIANNESS, CKPT_PROTO_VARINT, 1);
-    ckpt_tf_add_bytes(&value, VERSION_FIELD);
+    ckpt_tf_add_bytes(&value, CKPT_TF_VERSION_FIELD);
     ckpt_tf_table_add(&table, CKPT_LITERAL(""), ckpt_tf_draft_bytes(&value));
     uint64_t offset = 0;
     CKPT_EACH (each, &work->rows) {

@@ -5,8 +5,6 @@
 /* The loader reads a whole block to find one key. */
 enum { BLOCK_SIZE = 64 * 1024, FOOTER_HANDLES_SIZE = 40 };
 
-#define TABLE_MAGIC UINT64_C(0xdb4775248b80fb57)
-
 void ckpt_tf_add_bytes(ckpt_tf_draft *draft, ckpt_bytes bytes)
 {
     ckpt_buffer_append(draft->arena, &draft->buffer, bytes);
@@ -102,6 +100,6 @@ void ckpt_tf_table_finish(ckpt_tf_table_writer *table)
     put_block(table, &table->index);
     for (size_t size = table->handles.buffer.count; size < FOOTER_HANDLES_SIZE; size++)
         add_fixed(&table->handles, 0, 1);
-    add_fixed(&table->handles, TABLE_MAGIC, sizeof(uint64_t));
+    ckpt_tf_add_bytes(&table->handles, CKPT_TF_TABLE_MAGIC);
     ckpt_salvage_put(table->salvager, ckpt_tf_draft_bytes(&table->handles));
 }

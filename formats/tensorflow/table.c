@@ -4,11 +4,10 @@
 #include <snappy-c.h>
 
 enum { FOOTER_SIZE = 48, HANDLES_SIZE = 40, TRAILER_SIZE = 5, RESTART_SIZE = 4 };
-#define MAGIC CKPT_LITERAL("\x57\xfb\x80\x8b\x24\x75\x47\xdb")
-
 bool ckpt_tf_has_footer(ckpt_job *job, ckpt_entry *file)
 {
-    return file->stat.size >= FOOTER_SIZE && ckpt_bytes_ends(ckpt_tail(job, file), MAGIC);
+    return file->stat.size >= FOOTER_SIZE &&
+           ckpt_bytes_ends(ckpt_tail(job, file), CKPT_TF_TABLE_MAGIC);
 }
 
 ckpt_bytes ckpt_tf_first_value(ckpt_job *job, ckpt_entry *file)
@@ -244,14 +243,15 @@ static void flag_lost_footer(ckpt_job *job, ckpt_entry *file)
     uint64_t size = file->stat.size;
     bool begins_well = ckpt_tf_first_value(job, file).size > 0;
     ckpt_bytes tail = ckpt_tail(job, file);
-    size_t magic = ckpt_bytes_find(tail, MAGIC);
+    size_t magic = ckpt_bytes_find(tail, CKPT_TF_TABLE_MAGIC);
     footer found;
     if (size >= FOOTER_SIZE && magic < tail.size) {
-        uint64_t surplus = tail.size - magic - MAGIC.size;
+        uint64_t surplus = tail.size - magic - CKPT_TF_TABLE_MAGIC.size;
         ckpt_flag(job, CKPT_MALFORMED, ckpt_over(file, size - surplus, surplus),
                   "it has %s after the table's footer", ckpt_count_text(surplus, "byte").text);
     } else if (parse_footer(tail, size, &found) && end_of(&found.index) == found.offset) {
-        ckpt_flag(job, CKPT_MALFORMED, ckpt_over(file, size - MAGIC.size, MAGIC.size),
+        ckpt_flag(job, CKPT_MALFORMED,
+                  ckpt_over(file, size - CKPT_TF_TABLE_MAGIC.size, CKPT_TF_TABLE_MAGIC.size),
                   "the table's footer has a wrong magic number");
     } else if (begins_well || size < FOOTER_SIZE) {
         ckpt_flag(job, CKPT_TRUNCATED, ckpt_at(file, size),

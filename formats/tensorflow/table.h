@@ -11,6 +11,8 @@
 
 #include "reader/format.h"
 
+#define CKPT_TF_TABLE_MAGIC CKPT_LITERAL("\x57\xfb\x80\x8b\x24\x75\x47\xdb")
+
 typedef struct {
     uint64_t offset, size; /* of the contents */
     ckpt_bytes limit;      /* no key of this block is above it, and all of the next are */

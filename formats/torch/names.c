@@ -1,4 +1,5 @@
 /* Which names promise a torch file. Most of them have other uses too. */
+#include "tensorflow/table.h"
 #include "torch/torch.h"
 
 static bool is_text(ckpt_bytes head)
@@ -51,8 +52,7 @@ static bool is_foreign_checkpoint(ckpt_job *job, ckpt_entry *file)
     return ckpt_text_ends(file->name, ".ckpt") &&
            ((ckpt_bytes_starts(ckpt_head(job, file), CKPT_LITERAL("\n")) &&
              !is_text(ckpt_head(job, file))) ||
-            ckpt_bytes_ends(ckpt_tail(job, file),
-                            CKPT_LITERAL("\x57\xfb\x80\x8b\x24\x75\x47\xdb")));
+            ckpt_tf_has_footer(job, file));
 }
 
 /* Every file is asked, so this makes do without pattern matching. */

@@ -1,6 +1,6 @@
 #include "support/support.h"
 
-SUITE(hub_lists);
+SUITE(sum_lists);
 
 /* The SHA-256 of "abc". */
 #define ABC "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
@@ -18,7 +18,7 @@ static void expect_checked_by(const char *list, const char *file)
     EXPECT_ERROR(check(list), CKPT_CHECKSUM, file);
 }
 
-Test(hub_lists, every_spelling_of_a_line_is_read)
+Test(sum_lists, every_spelling_of_a_line_is_read)
 {
     static const char *const spellings[] = {
         ABC "  sub/a b.txt\n",
@@ -40,13 +40,13 @@ Test(hub_lists, every_spelling_of_a_line_is_read)
     }
 }
 
-Test(hub_lists, names_may_have_escapes)
+Test(sum_lists, names_may_have_escapes)
 {
     write_text(SUMS, "\\" ABC "  a\\nb\\\\c\n");
     expect_checked_by(SUMS, "d/a\nb\\c");
 }
 
-Test(hub_lists, a_list_may_be_utf16)
+Test(sum_lists, a_list_may_be_utf16)
 {
     write_file(SUMS, CKPT_LITERAL("\xff\xfe"));
     for (const char *letter = ABC "  \xe9\r\n"; *letter; letter++)
@@ -54,7 +54,7 @@ Test(hub_lists, a_list_may_be_utf16)
     expect_checked_by(SUMS, "d/\xc3\xa9");
 }
 
-Test(hub_lists, a_sidecar_need_not_name_its_file)
+Test(sum_lists, a_sidecar_need_not_name_its_file)
 {
     static const char *const spellings[] = {
         ABC,
@@ -69,7 +69,7 @@ Test(hub_lists, a_sidecar_need_not_name_its_file)
     }
 }
 
-Test(hub_lists, a_match_verifies_the_artifact_and_a_mismatch_is_its_finding)
+Test(sum_lists, a_match_verifies_the_artifact_and_a_mismatch_is_its_finding)
 {
     write_text("d/tokenizer_config.json", "abc");
     write_text(SUMS, ABC "  tokenizer_config.json\n");
@@ -79,7 +79,7 @@ Test(hub_lists, a_match_verifies_the_artifact_and_a_mismatch_is_its_finding)
                     CKPT_DAMAGED);
 }
 
-Test(hub_lists, a_listed_file_must_be_there_unless_another_is_the_target)
+Test(sum_lists, a_listed_file_must_be_there_unless_another_is_the_target)
 {
     write_text(SUMS, ABC "  a\n" ABC "  b\n");
     write_text("d/a", "abc");
@@ -87,7 +87,7 @@ Test(hub_lists, a_listed_file_must_be_there_unless_another_is_the_target)
     expect_sound(check("d/a"), CKPT_VERIFIED);
 }
 
-Test(hub_lists, a_list_is_found_above_the_target)
+Test(sum_lists, a_list_is_found_above_the_target)
 {
     write_text(SUMS, ABC "  sub/a b.txt\n" ABC "  other/lost\n");
     write_text(FILE_PATH, "abc");
@@ -96,7 +96,7 @@ Test(hub_lists, a_list_is_found_above_the_target)
     EXPECT_ERROR(check(FILE_PATH), CKPT_CHECKSUM, FILE_PATH);
 }
 
-Test(hub_lists, a_name_never_leads_out_of_the_folder)
+Test(sum_lists, a_name_never_leads_out_of_the_folder)
 {
     write_text("secret", "not abc");
     write_text("d/a", "abc");
@@ -104,7 +104,7 @@ Test(hub_lists, a_name_never_leads_out_of_the_folder)
     EXPECT_WARNING(check("d"), CKPT_UNSUPPORTED, SUMS, "../secret");
 }
 
-Test(hub_lists, a_damaged_list_is_damage)
+Test(sum_lists, a_damaged_list_is_damage)
 {
     write_text("d/a", "abc");
     write_text(SUMS, ABC "  a\nba7816");
@@ -118,7 +118,7 @@ Test(hub_lists, a_damaged_list_is_damage)
     EXPECT_ERROR(check("d"), CKPT_PLACEHOLDER, SUMS);
 }
 
-Test(hub_lists, other_files_with_such_names_are_left_alone)
+Test(sum_lists, other_files_with_such_names_are_left_alone)
 {
     write_text("d/package.nupkg", "abc");
     write_text("d/package.nupkg.sha512", "3a81oZNherrMQXNJriBBMRLm+k6JqX6iCp7u5ktV05ohkpkqJ0/Bq==");
@@ -133,7 +133,7 @@ static void write_megatron_manifest(void)
                "{\n  \"algorithm\": \"sha256\",\n  \"files\": {\n    \"a\": \"" ABC "\"\n  }\n}");
 }
 
-Test(hub_lists, the_manifest_of_megatron_is_a_list_too)
+Test(sum_lists, the_manifest_of_megatron_is_a_list_too)
 {
     write_megatron_manifest();
     EXPECT_ERROR(check("d"), CKPT_MISSING, "d/a");
@@ -144,7 +144,7 @@ Test(hub_lists, the_manifest_of_megatron_is_a_list_too)
     EXPECT_ERROR(check("d"), CKPT_TRUNCATED, "d/integrity.json");
 }
 
-Test(hub_lists, survive_the_sweeps)
+Test(sum_lists, survive_the_sweeps)
 {
     write_text("d/a", "abc");
     write_text(SUMS, ABC "  a\nSHA256 (a) = " ABC "\n");

@@ -1,6 +1,6 @@
 #include "support/support.h"
 
-SUITE(hub_stores);
+SUITE(sum_stores);
 
 /* The SHA-256 of "abc", of "{}" and of MANIFEST. */
 #define LAYER "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
@@ -32,7 +32,7 @@ static void write_oci_layout(void)
     write_text(OCI_BLOB(LAYER), "abc");
 }
 
-Test(hub_stores, an_ollama_blob_must_be_deleted_before_a_pull_mends_it)
+Test(sum_stores, an_ollama_blob_must_be_deleted_before_a_pull_mends_it)
 {
     static const char *const targets[] = {"m", "m/blobs", BLOB(LAYER)};
     write_ollama_store();
@@ -46,7 +46,7 @@ Test(hub_stores, an_ollama_blob_must_be_deleted_before_a_pull_mends_it)
     expect_artifact(check(TAG), TAG, "ollama-model", CKPT_DAMAGED);
 }
 
-Test(hub_stores, an_ollama_manifest_needs_its_blobs_at_their_size)
+Test(sum_stores, an_ollama_manifest_needs_its_blobs_at_their_size)
 {
     write_ollama_store();
     move_path(TAG, "m/manifests/hf.co/acme/tiny/Q4");
@@ -57,14 +57,14 @@ Test(hub_stores, an_ollama_manifest_needs_its_blobs_at_their_size)
     EXPECT_ERROR(check("m"), CKPT_MISSING, BLOB(LAYER), .next = "ollama pull hf.co/acme/tiny:Q4");
 }
 
-Test(hub_stores, a_damaged_blob_that_no_model_uses_is_a_warning)
+Test(sum_stores, a_damaged_blob_that_no_model_uses_is_a_warning)
 {
     write_ollama_store();
     write_text(BLOB(OTHER), "GGUF");
     EXPECT_WARNING(check("m"), CKPT_CHECKSUM, BLOB(OTHER));
 }
 
-Test(hub_stores, a_partial_blob_is_unfinished_until_the_blob_is_there)
+Test(sum_stores, a_partial_blob_is_unfinished_until_the_blob_is_there)
 {
     write_ollama_store();
     write_text(BLOB(LAYER) "-partial", "GGUF");
@@ -74,7 +74,7 @@ Test(hub_stores, a_partial_blob_is_unfinished_until_the_blob_is_there)
     EXPECT_ERROR(check("m"), CKPT_UNFINISHED, BLOB(OTHER) "-partial");
 }
 
-Test(hub_stores, an_ollama_store_survives_the_sweeps)
+Test(sum_stores, an_ollama_store_survives_the_sweeps)
 {
     write_ollama_store();
     expect_cuts_found("m", TAG);
@@ -82,7 +82,7 @@ Test(hub_stores, an_ollama_store_survives_the_sweeps)
     expect_failures_survived("m");
 }
 
-Test(hub_stores, an_oci_layout_is_followed_down_to_its_layers)
+Test(sum_stores, an_oci_layout_is_followed_down_to_its_layers)
 {
     write_oci_layout();
     expect_sound(check("m"), CKPT_VERIFIED);
@@ -92,14 +92,14 @@ Test(hub_stores, an_oci_layout_is_followed_down_to_its_layers)
     EXPECT_ERROR(check("m"), CKPT_MISSING, OCI_BLOB(LAYER));
 }
 
-Test(hub_stores, an_oci_index_that_names_itself_ends)
+Test(sum_stores, an_oci_index_that_names_itself_ends)
 {
     write_oci_layout();
     write_text(OCI_BLOB(IMAGE), "{\"manifests\":[{\"digest\":\"sha256:" IMAGE "\"}]}");
     EXPECT_ERROR(check("m"), CKPT_CHECKSUM, OCI_BLOB(IMAGE));
 }
 
-Test(hub_stores, an_oci_layout_survives_the_sweeps)
+Test(sum_stores, an_oci_layout_survives_the_sweeps)
 {
     write_oci_layout();
     expect_cuts_found("m", "m/index.json");

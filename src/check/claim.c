@@ -3,7 +3,7 @@
 #include "reader/auction.h"
 #include "reader/registry.h"
 
-enum { ENTRIES_A_STEP = 32 };
+enum { ENTRIES_A_STEP = 32, SMALL_CLAIM = 256 * 1024 };
 
 typedef struct {
     ckpt_entry *entry;
@@ -81,9 +81,17 @@ static int compare_lots(const void *a, const void *b)
     return order ? order : strcmp(((const lot *)a)->entry->name, ((const lot *)b)->entry->name);
 }
 
-static int compare_sizes(const void *a, const void *b)
+/*
+ * Large ones first, so that no thread is left alone with one at the end. Small ones stay folder by
+ * folder, which keeps their paths in the processor's cache and their reads close on a disk.
+ */
+static int compare_claims(const void *a, const void *b)
 {
-    return ckpt_order(((const ckpt_claim *)b)->size, ((const ckpt_claim *)a)->size);
+    const ckpt_claim *first = a;
+    const ckpt_claim *second = b;
+    int order = ckpt_order(ckpt_max(second->size, SMALL_CLAIM), ckpt_max(first->size, SMALL_CLAIM));
+    return order ? order
+                 : ckpt_order((uintptr_t)first->entries.items, (uintptr_t)second->entries.items);
 }
 
 static ckpt_claims group(ckpt_survey *survey, const lot *lots, size_t count)
@@ -104,7 +112,7 @@ static ckpt_claims group(ckpt_survey *survey, const lot *lots, size_t count)
         if (!ckpt_is_file(claim->subject.entry) && ckpt_is_file(entry))
             claim->subject.entry = entry;
     }
-    CKPT_SORT(&claims, compare_sizes);
+    CKPT_SORT(&claims, compare_claims);
     return claims;
 }
 

@@ -31,7 +31,7 @@ PACKAGE_CFLAGS = $$($(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))
 PACKAGE_LIBS = -Wl,--as-needed $$($(PKG_CONFIG) --libs $(PACKAGES)) -pthread
 
 DEBIAN_PACKAGES := build-essential pkg-config $(call library_names,2) \
-	libcriterion-dev python3 python3-pytest openssl ca-certificates
+	libcriterion-dev python3 python3-pytest openssl ca-certificates locales
 LINT_PACKAGES := clang-format clang-tidy mandoc shellcheck python3-venv
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wformat=2 -Wvla -Wundef \

@@ -63,16 +63,6 @@ static const char *companion_of(ckpt_job *job, const char *name)
                : NULL;
 }
 
-static void append_utf8(ckpt_arena *arena, ckpt_buffer *text, uint32_t point)
-{
-    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    size_t more = (size_t)(point >= 0x80) + (size_t)(point >= 0x800) + (size_t)(point >= 0x10000);
-    uint8_t bytes[4] = {(uint8_t)(leads[more] | point >> 6 * more)};
-    for (size_t i = 1; i <= more; i++)
-        bytes[i] = (uint8_t)(0x80 | (point >> 6 * (more - i) & 0x3f));
-    ckpt_buffer_append(arena, text, (ckpt_bytes){bytes, more + 1});
-}
-
 static ckpt_bytes decode(ckpt_arena *arena, ckpt_bytes bytes)
 {
     bool is_little = ckpt_bytes_starts(bytes, CKPT_LITERAL("\xff\xfe"));
@@ -86,7 +76,9 @@ static ckpt_bytes decode(ckpt_arena *arena, ckpt_bytes bytes)
             at += 2;
             point = 0x10000 + ((point & 0x3ff) << 10 | (load(bytes.data + at) & 0x3ff));
         }
-        append_utf8(arena, &text, point);
+        uint8_t character[CKPT_UTF8_LONGEST];
+        ckpt_buffer_append(arena, &text,
+                           (ckpt_bytes){character, ckpt_utf8_encode(point, character)});
     }
     return ckpt_buffer_bytes(&text);
 }

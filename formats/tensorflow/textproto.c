@@ -1,5 +1,7 @@
 #include "tensorflow/textproto.h"
 
+#include "base/text.h"
+
 enum { END = -1 };
 
 static int peek(const ckpt_textproto *text)
@@ -52,11 +54,10 @@ static void keep(ckpt_textproto *text, uint32_t byte)
 
 static void keep_character(ckpt_textproto *text, uint32_t point)
 {
-    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    keep(text, leads[more] | point >> 6 * more);
-    while (more--)
-        keep(text, 0x80 | (point >> 6 * more & 0x3f));
+    uint8_t character[CKPT_UTF8_LONGEST];
+    size_t size = ckpt_utf8_encode(point, character);
+    for (size_t i = 0; i < size; i++)
+        keep(text, character[i]);
 }
 
 static uint32_t read_digits(ckpt_textproto *text, uint32_t base, size_t most)

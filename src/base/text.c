@@ -83,6 +83,16 @@ size_t ckpt_utf8_character(ckpt_bytes bytes)
     return point >= least[size] && point <= 0x10ffff && !surrogate ? size : 0;
 }
 
+size_t ckpt_utf8_encode(uint32_t point, uint8_t *out)
+{
+    static const uint8_t leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    size_t size = 1 + (size_t)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    for (size_t i = size - 1; i > 0; i--, point >>= 6)
+        out[i] = 0x80 | (point & 0x3f);
+    out[0] = (uint8_t)(leads[size] | point);
+    return size;
+}
+
 size_t ckpt_utf8_valid_size(ckpt_bytes bytes)
 {
     const uint64_t high_bits = UINT64_C(0x8080808080808080);

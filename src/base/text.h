@@ -45,6 +45,11 @@ bool ckpt_path_stays_inside(const char *path);
 /* The size of the valid UTF-8 character that `bytes` begins with, or 0. Surrogates are invalid. */
 size_t ckpt_utf8_character(ckpt_bytes bytes);
 
+enum { CKPT_UTF8_LONGEST = 4 };
+
+/* Returns the size. A surrogate is encoded like any other number. */
+size_t ckpt_utf8_encode(uint32_t point, uint8_t *out);
+
 /* How many leading bytes are valid UTF-8. */
 size_t ckpt_utf8_valid_size(ckpt_bytes bytes);
 

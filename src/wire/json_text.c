@@ -1,7 +1,8 @@
 /* The text of tokens. The scanner has accepted their escapes, so nothing is checked again. */
+#include "base/text.h"
 #include "wire/json_pull.h"
 
-enum { UNIT_ESCAPE_SIZE = 6, LONGEST_CHARACTER = 4 };
+enum { UNIT_ESCAPE_SIZE = 6 };
 
 static uint32_t code_unit(const uint8_t *escape)
 {
@@ -9,16 +10,6 @@ static uint32_t code_unit(const uint8_t *escape)
     for (size_t i = 2; i < UNIT_ESCAPE_SIZE; i++)
         unit = unit << 4 | ((escape[i] & 0xfU) + (escape[i] > '9' ? 9 : 0));
     return unit;
-}
-
-static size_t encode_utf8(uint32_t point, uint8_t *out)
-{
-    static const uint8_t leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t size = 1 + (size_t)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    for (size_t i = size - 1; i > 0; i--, point >>= 6)
-        out[i] = 0x80 | (point & 0x3f);
-    out[0] = (uint8_t)(leads[size] | point);
-    return size;
 }
 
 static uint32_t take_code_point(ckpt_bytes *rest)
@@ -42,7 +33,7 @@ static size_t take_piece(ckpt_bytes *rest, uint8_t *out)
         ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
     bool escaped = rest->data[0] == '\\';
     if (escaped && rest->data[1] == 'u')
-        return encode_utf8(take_code_point(rest), out);
+        return ckpt_utf8_encode(take_code_point(rest), out);
     *out = escaped ? meanings[rest->data[1]] : rest->data[0];
     *rest = ckpt_bytes_after(*rest, escaped ? 2 : 1);
     return 1;
@@ -79,7 +70,7 @@ bool ckpt_json_token_is(const ckpt_json_token *token, const char *text)
         return ckpt_bytes_is(token->spelling, text);
     ckpt_bytes wanted = ckpt_bytes_of(text);
     for (ckpt_bytes rest = token->spelling; rest.size;) {
-        uint8_t piece[LONGEST_CHARACTER];
+        uint8_t piece[CKPT_UTF8_LONGEST];
         size_t size = take_piece(&rest, piece);
         if (!ckpt_bytes_starts(wanted, (ckpt_bytes){piece, size}))
             return false;

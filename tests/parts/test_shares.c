@@ -99,6 +99,15 @@ Test(parts_shares, hashed_files_go_whole_to_one_part_each)
     cr_assert_eq(ckpt_report_hashes_matched(merged(parts, NULL)), 4);
 }
 
+Test(parts_shares, a_file_in_two_records_counts_once)
+{
+    write_matrix(&containers[NPY], dense_values(COUNT), ROWS, COLUMNS);
+    move_path("m.npy", "t/m.npy");
+    cr_assert_eq(run_shell("ckptcheck seal -q --sums t", NULL, NULL), 0);
+    cr_assert_eq(ckpt_report_hashes_matched(check("t")), 1);
+    cr_assert_eq(ckpt_report_hashes_matched(merged(parts_of("t", 3), NULL)), 1);
+}
+
 Test(parts_shares, threads_spelling_and_inodes_do_not_matter)
 {
     copy_sample("tensorflow", "here/t");

@@ -71,9 +71,12 @@ Test(repair_download, shared_and_missing_blobs_come_back)
     write_text("hub/blobs/.huggingface-shared-blobs", "1\n");
     write_text("hub/" SHARED ".refs", text_of("%s\n", strchr(BLOB, '/') + 1));
     const char *sound = state_of("hub", STATE_OF_CONTENTS);
-    cut_file("hub/" SHARED, 2000);
-    expect_mended(DOWNLOAD("hub/blobs"), "hf://");
-    expect_state("hub", STATE_OF_CONTENTS, sound);
+    const char *targets[] = {"hub/blobs", REPOSITORY, snapshot};
+    for (size_t i = 0; i < CKPT_COUNT(targets); i++) {
+        cut_file("hub/" SHARED, 2000);
+        expect_mended(DOWNLOAD(targets[i]), "hf://");
+        expect_state("hub", STATE_OF_CONTENTS, sound);
+    }
 
     remove_path("hub/" SHARED);
     run_shell(text_of("rm \"$(realpath %s/docs/usage.md)\"", snapshot), NULL, NULL);
@@ -140,6 +143,21 @@ Test(repair_download, a_file_that_was_cut_later_is_completed_but_a_broken_edit_i
     flip_last_weight(model);
     set_mtime(model, INT32_MAX);
     expect_refused(DOWNLOAD("m"), "also changed later");
+}
+
+Test(repair_download, an_origin_changes_no_file_outside_the_target_unless_forced)
+{
+    serve("hub/good-local-dir");
+    copy_sample("hub/good-local-dir", "m");
+    replace_text("m/.cache/huggingface/download/model.safetensors.metadata", SAMPLE_COMMIT, commit);
+    write_text("home/" REPOSITORY "/refs/main", commit);
+    setenv("HF_HOME", "home", true);
+    write_text("home/notes", "");
+    remove_path("m/model.safetensors");
+    make_link("../home/notes", "m/model.safetensors");
+    expect_refused(DOWNLOAD("m"), "hold m/model.safetensors: it leads out of its folder");
+    cr_assert_eq(file_size("home/notes"), 0);
+    expect_mended(REPAIR("m", .flags = CKPT_REPAIR_DOWNLOAD | CKPT_REPAIR_FORCE), "hf://org/name@");
 }
 
 Test(repair_download, a_failed_download_changes_nothing)

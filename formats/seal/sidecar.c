@@ -4,7 +4,7 @@
  */
 #include "formats.h"
 #include "seal/seal.h"
-#include "store/disk.h"
+#include "store/output.h"
 
 static bool names_parity(const char *name)
 {

@@ -7,7 +7,7 @@
 
 #include "base/system.h"
 
-enum { PRIVATE_MODE = 0600, FILE_MODE = 0666, FOLDER_MODE = 0777, MODE_BITS = 07777 };
+enum { FOLDER_MODE = 0777, MODE_BITS = 07777 };
 
 static int admit(const ckpt_disk *disk, const char *call, size_t *size)
 {
@@ -52,8 +52,14 @@ int ckpt_disk_open(const ckpt_disk *disk, const char *path, int *descriptor)
     return give_up(descriptor, error);
 }
 
+int ckpt_disk_open_to_lock(const ckpt_disk *disk, const char *path, int *descriptor)
+{
+    int error = open_path(disk, path, O_RDWR | O_NOFOLLOW, 0, descriptor);
+    return error == EACCES ? open_path(disk, path, O_RDONLY | O_NOFOLLOW, 0, descriptor) : error;
+}
+
 /* Lustre and FUSE may have no locks, and NFS has none for what is only open for reading. */
-static int lock_descriptor(const ckpt_disk *disk, int descriptor)
+int ckpt_disk_lock_descriptor(const ckpt_disk *disk, int descriptor)
 {
     int error = is_refused(disk, "flock") || flock(descriptor, LOCK_EX | LOCK_NB) ? errno : 0;
     if (error == ENOLCK || error == ENOSYS || error == EOPNOTSUPP || error == EBADF)
@@ -64,7 +70,7 @@ static int lock_descriptor(const ckpt_disk *disk, int descriptor)
 int ckpt_disk_lock(const ckpt_disk *disk, const char *path, int *descriptor)
 {
     int error = open_path(disk, path, O_RDONLY, 0, descriptor);
-    return give_up(descriptor, error ? error : lock_descriptor(disk, *descriptor));
+    return give_up(descriptor, error ? error : ckpt_disk_lock_descriptor(disk, *descriptor));
 }
 
 int ckpt_disk_close(const ckpt_disk *disk, int *descriptor)
@@ -184,86 +190,4 @@ int ckpt_disk_sync_name(const ckpt_disk *disk, const char *path)
         error = ckpt_disk_sync(disk, descriptor);
     (void)ckpt_disk_close(NULL, &descriptor);
     return error;
-}
-
-/* Locks a temporary file, unless another writer has meanwhile renamed or removed it. */
-static int hold(const ckpt_output *output, int descriptor)
-{
-    struct stat held, named;
-    int error = lock_descriptor(output->disk, descriptor);
-    if (!error && (fstat(descriptor, &held) || lstat(output->temporary, &named)))
-        return errno == ENOENT ? EBUSY : errno;
-    return error || held.st_ino == named.st_ino ? error : EBUSY;
-}
-
-static int remove_remains(const ckpt_output *output)
-{
-    int descriptor;
-    int error = open_path(output->disk, output->temporary, O_RDWR | O_NOFOLLOW, 0, &descriptor);
-    if (error == EACCES)
-        error = open_path(output->disk, output->temporary, O_RDONLY | O_NOFOLLOW, 0, &descriptor);
-    if (!error)
-        error = hold(output, descriptor);
-    if (!error)
-        error = ckpt_disk_unlink(output->disk, output->temporary);
-    (void)ckpt_disk_close(NULL, &descriptor);
-    return error == ENOENT ? 0 : error;
-}
-
-static int imitate(const ckpt_output *output, const struct stat *model)
-{
-    int error = ckpt_disk_chown(output->disk, output->descriptor, model->st_uid, model->st_gid);
-    if (error == EPERM)
-        error = ckpt_disk_chown(output->disk, output->descriptor, (uid_t)-1, model->st_gid);
-    if (!error || error == EPERM || error == EINVAL || error == EOPNOTSUPP)
-        error = ckpt_disk_chmod(output->disk, output->descriptor, model->st_mode);
-    return error == EPERM || error == EOPNOTSUPP ? 0 : error; /* FAT and buckets have no modes */
-}
-
-int ckpt_output_begin(ckpt_output *output, const ckpt_disk *disk, const char *path,
-                      const struct stat *model)
-{
-    *output = (ckpt_output){disk, CKPT_NO_DESCRIPTOR};
-    if (snprintf(output->temporary, PATH_MAX, "%s" CKPT_OUTPUT_SUFFIX, path) >= PATH_MAX)
-        return ENAMETOOLONG;
-    memcpy(output->path, path, strlen(path));
-    mode_t mode = model ? PRIVATE_MODE : FILE_MODE;
-    int error = ckpt_disk_create(disk, output->temporary, mode, &output->descriptor);
-    if (error == EEXIST && !(error = remove_remains(output)))
-        error = ckpt_disk_create(disk, output->temporary, mode, &output->descriptor);
-    if (error)
-        return error == EEXIST ? EBUSY : error;
-    error = hold(output, output->descriptor);
-    if (error == EBUSY) /* the file is another's now */
-        return give_up(&output->descriptor, error);
-    output->is_open = true;
-    if (!error && model)
-        error = imitate(output, model);
-    if (error)
-        ckpt_output_abort(output);
-    return error;
-}
-
-int ckpt_output_commit(ckpt_output *output)
-{
-    int error = ckpt_disk_sync(output->disk, output->descriptor);
-    /* Some file systems report a failed write only on close. Closing a copy keeps the lock. */
-    int copy = error ? CKPT_NO_DESCRIPTOR : fcntl(output->descriptor, F_DUPFD_CLOEXEC, 0);
-    if (!error)
-        error = copy < 0 ? errno : ckpt_disk_close(output->disk, &copy);
-    if (!error)
-        error = ckpt_disk_rename(output->disk, output->temporary, output->path);
-    output->is_in_place = !error;
-    ckpt_output_abort(output);
-    return error ? error : ckpt_disk_sync_name(output->disk, output->path);
-}
-
-void ckpt_output_abort(ckpt_output *output)
-{
-    if (!output->is_open)
-        return;
-    if (!output->is_in_place)
-        (void)ckpt_disk_unlink(output->disk, output->temporary);
-    (void)ckpt_disk_close(NULL, &output->descriptor);
-    output->is_open = false;
 }

@@ -32,6 +32,10 @@ int ckpt_disk_open(const ckpt_disk *disk, const char *path, int *descriptor);
 /* A file or folder, locked until it is closed if the file system can. EBUSY if another has it. */
 int ckpt_disk_lock(const ckpt_disk *disk, const char *path, int *descriptor);
 
+/* The same in two steps, for a file that is no link. It may be open for reading only. */
+int ckpt_disk_open_to_lock(const ckpt_disk *disk, const char *path, int *descriptor);
+int ckpt_disk_lock_descriptor(const ckpt_disk *disk, int descriptor);
+
 /* Closes even when it fails, and leaves CKPT_NO_DESCRIPTOR, which it also accepts. */
 int ckpt_disk_close(const ckpt_disk *disk, int *descriptor);
 
@@ -58,32 +62,5 @@ int ckpt_disk_rmdir(const ckpt_disk *disk, const char *path);
 
 /* Makes the creation, renaming or removal of `path` durable, by syncing the folder around it. */
 int ckpt_disk_sync_name(const ckpt_disk *disk, const char *path);
-
-/*
- * A file that appears whole or not at all. It is written as PATH.ckptcheck-tmp, which stays locked:
- * a second writer gets EBUSY, and the remains of a killed one are replaced.
- */
-#define CKPT_OUTPUT_SUFFIX ".ckptcheck-tmp"
-
-typedef struct {
-    const ckpt_disk *disk;
-    int descriptor;
-    bool is_open;
-    bool is_in_place; /* after a failed commit: it has been renamed, but may not be durable */
-    char path[PATH_MAX], temporary[PATH_MAX];
-} ckpt_output;
-
-/*
- * The file gets the owner, where that is permitted, and the mode of `model`; for NULL, those of any
- * new file. A link at `path` is replaced, not followed. `path` may be changed until the commit.
- */
-int ckpt_output_begin(ckpt_output *output, const ckpt_disk *disk, const char *path,
-                      const struct stat *model);
-
-/* Syncs, renames, and syncs the folder. The output is finished either way. */
-int ckpt_output_commit(ckpt_output *output);
-
-/* Harmless on an output that is zeroed, has failed or is finished. */
-void ckpt_output_abort(ckpt_output *output);
 
 #endif

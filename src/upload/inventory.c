@@ -1,7 +1,7 @@
 /* Follows the check: chooses the files, and takes the CRCs of each in the scan that reads it. */
 #include "check/conclude.h"
 #include "check/onlooker.h"
-#include "store/disk.h"
+#include "store/output.h"
 #include "upload/changes.h"
 
 /* A larger pointer is read when it is sent, like any file. */

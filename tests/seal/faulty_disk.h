@@ -2,7 +2,7 @@
 #ifndef TESTS_FAULTY_DISK_H
 #define TESTS_FAULTY_DISK_H
 
-#include "store/disk.h"
+#include "store/output.h"
 
 typedef struct {
     uint64_t failing_call; /* counted from 1; 0 for none. A write gets halfway first. */

@@ -3,7 +3,7 @@
 
 #include "check/probe.h"
 #include "repair/download/download.h"
-#include "repair/mend/output.h"
+#include "repair/mend/printed.h"
 
 /* The folder alone says which repository is meant, and nobody is there to answer a prompt. */
 static const char *const variables[] = {"GIT_DIR",
@@ -30,7 +30,7 @@ static const ckpt_haul *repository_of(ckpt_repair *repair, const char *folder)
     char path[PATH_MAX] = "";
     ckpt_program_end end;
     const ckpt_supply *said =
-        ckpt_output_of(repair, (ckpt_program){words, variables, folder}, sizeof path - 1, &end);
+        ckpt_printed_by(repair, (ckpt_program){words, variables, folder}, sizeof path - 1, &end);
     if (!said || !said->size ||
         !ckpt_repair_did(repair, said->read(said, 0, path, said->size - 1), folder))
         haul->refusal = ckpt_program_failure(arena, "git", end, "fatal:");
@@ -117,8 +117,8 @@ static const ckpt_supply *smudge(ckpt_repair *repair, const ckpt_patient *patien
     words[count] = "smudge";
     /* After a failure it prints the pointer. */
     uint64_t most = ckpt_max(patient->pointee.range.size, PIPE_BUF);
-    return ckpt_output_of(repair, (ckpt_program){words, variables, folder, ckpt_bytes_of(pointer)},
-                          most, end);
+    return ckpt_printed_by(repair, (ckpt_program){words, variables, folder, ckpt_bytes_of(pointer)},
+                           most, end);
 }
 
 const char *ckpt_fetch_lfs_object(ckpt_repair *repair, ckpt_patient *patient)

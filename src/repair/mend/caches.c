@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "python/module.h"
-#include "repair/mend/output.h"
+#include "repair/mend/printed.h"
 
 /*
  * Writes a cache to standard output, in any Python from 2.7 on. The source is compiled, not run.
@@ -85,7 +85,7 @@ static const ckpt_supply *compile(ckpt_repair *repair, const char *interpreter,
                            patient->cache.source, patient->real, NULL};
     ckpt_program_end end;
     const ckpt_supply *cache =
-        interpreter ? ckpt_output_of(repair, (ckpt_program){words}, INT64_MAX, &end) : NULL;
+        interpreter ? ckpt_printed_by(repair, (ckpt_program){words}, INT64_MAX, &end) : NULL;
     return cache && cache->size ? cache : NULL;
 }
 

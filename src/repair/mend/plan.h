@@ -11,7 +11,7 @@
 #include "reader/origin.h"
 #include "repair/mend/draft.h"
 #include "seal/seal.h"
-#include "store/disk.h"
+#include "store/output.h"
 
 /* A stored checksum over a range of a file. */
 typedef struct {
@@ -282,7 +282,8 @@ void ckpt_offer_wheels(ckpt_repair *repair, ckpt_copy *copy, ckpt_patient *patie
 void ckpt_hold_newer_saves(ckpt_repair *repair);
 void ckpt_review_hold(ckpt_repair *repair, ckpt_patient *patient);
 
-/* Holds and dismisses the settled patients to which a link has led out of the folder. */
+/* outsiders.c: holds and dismisses the settled patients to which a link leads out of the folder. */
+
 void ckpt_hold_outsiders(ckpt_repair *repair);
 
 /* steps.c */

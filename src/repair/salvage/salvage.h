@@ -4,7 +4,7 @@
 
 #include "check/survey.h"
 #include "ckptcheck.h"
-#include "store/disk.h"
+#include "store/output.h"
 
 enum { CKPT_SALVAGE_DONE, CKPT_SALVAGE_HOPELESS, CKPT_SALVAGE_TROUBLE };
 

@@ -8,7 +8,7 @@
 #include "ckptcheck.h"
 #include "repair/seal/sign.h"
 #include "seal/seal.h"
-#include "store/disk.h"
+#include "store/output.h"
 
 #define CKPT_SUMS_NAME "SHA256SUMS"
 

@@ -1,4 +1,4 @@
-#include "repair/mend/output.h"
+#include "repair/mend/printed.h"
 
 #include <errno.h>
 
@@ -17,8 +17,8 @@ static bool take_in(void *context, ckpt_bytes bytes)
                            ckpt_spool_folder());
 }
 
-const ckpt_supply *ckpt_output_of(ckpt_repair *repair, ckpt_program program, uint64_t most,
-                                  ckpt_program_end *end)
+const ckpt_supply *ckpt_printed_by(ckpt_repair *repair, ckpt_program program, uint64_t most,
+                                   ckpt_program_end *end)
 {
     uint64_t start = repair->stash.supply.size;
     intake work = {repair, most};

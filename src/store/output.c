@@ -1,0 +1,88 @@
+#include "store/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+enum { PRIVATE_MODE = 0600, FILE_MODE = 0666 };
+
+/* Locks a temporary file, unless another writer has meanwhile renamed or removed it. */
+static int hold(const ckpt_output *output, int descriptor)
+{
+    struct stat held, named;
+    int error = ckpt_disk_lock_descriptor(output->disk, descriptor);
+    if (!error && (fstat(descriptor, &held) || lstat(output->temporary, &named)))
+        return errno == ENOENT ? EBUSY : errno;
+    return error || held.st_ino == named.st_ino ? error : EBUSY;
+}
+
+static int remove_remains(const ckpt_output *output)
+{
+    int descriptor;
+    int error = ckpt_disk_open_to_lock(output->disk, output->temporary, &descriptor);
+    if (!error)
+        error = hold(output, descriptor);
+    if (!error)
+        error = ckpt_disk_unlink(output->disk, output->temporary);
+    (void)ckpt_disk_close(NULL, &descriptor);
+    return error == ENOENT ? 0 : error;
+}
+
+static int imitate(const ckpt_output *output, const struct stat *model)
+{
+    int error = ckpt_disk_chown(output->disk, output->descriptor, model->st_uid, model->st_gid);
+    if (error == EPERM)
+        error = ckpt_disk_chown(output->disk, output->descriptor, (uid_t)-1, model->st_gid);
+    if (!error || error == EPERM || error == EINVAL || error == EOPNOTSUPP)
+        error = ckpt_disk_chmod(output->disk, output->descriptor, model->st_mode);
+    return error == EPERM || error == EOPNOTSUPP ? 0 : error; /* FAT and buckets have no modes */
+}
+
+int ckpt_output_begin(ckpt_output *output, const ckpt_disk *disk, const char *path,
+                      const struct stat *model)
+{
+    *output = (ckpt_output){disk, CKPT_NO_DESCRIPTOR};
+    if (snprintf(output->temporary, PATH_MAX, "%s" CKPT_OUTPUT_SUFFIX, path) >= PATH_MAX)
+        return ENAMETOOLONG;
+    memcpy(output->path, path, strlen(path));
+    mode_t mode = model ? PRIVATE_MODE : FILE_MODE;
+    int error = ckpt_disk_create(disk, output->temporary, mode, &output->descriptor);
+    if (error == EEXIST && !(error = remove_remains(output)))
+        error = ckpt_disk_create(disk, output->temporary, mode, &output->descriptor);
+    if (error)
+        return error == EEXIST ? EBUSY : error;
+    error = hold(output, output->descriptor);
+    if (error == EBUSY) { /* the file is another's now */
+        (void)ckpt_disk_close(NULL, &output->descriptor);
+        return error;
+    }
+    output->is_open = true;
+    if (!error && model)
+        error = imitate(output, model);
+    if (error)
+        ckpt_output_abort(output);
+    return error;
+}
+
+int ckpt_output_commit(ckpt_output *output)
+{
+    int error = ckpt_disk_sync(output->disk, output->descriptor);
+    /* Some file systems report a failed write only on close. Closing a copy keeps the lock. */
+    int copy = error ? CKPT_NO_DESCRIPTOR : fcntl(output->descriptor, F_DUPFD_CLOEXEC, 0);
+    if (!error)
+        error = copy < 0 ? errno : ckpt_disk_close(output->disk, &copy);
+    if (!error)
+        error = ckpt_disk_rename(output->disk, output->temporary, output->path);
+    output->is_in_place = !error;
+    ckpt_output_abort(output);
+    return error ? error : ckpt_disk_sync_name(output->disk, output->path);
+}
+
+void ckpt_output_abort(ckpt_output *output)
+{
+    if (!output->is_open)
+        return;
+    if (!output->is_in_place)
+        (void)ckpt_disk_unlink(output->disk, output->temporary);
+    (void)ckpt_disk_close(NULL, &output->descriptor);
+    output->is_open = false;
+}

@@ -1,5 +1,7 @@
 #include "check/listing.h"
 
+#include "reader/mount.h"
+
 typedef struct {
     ckpt_job *job;
     ckpt_arena *arena;
@@ -82,7 +84,7 @@ static void list_file(lister *list, const ckpt_member *member)
     const char *name = name_below(list->arena, home, member->entry);
     const char *path = ckpt_entry_path(list->arena, member->entry);
     (void)CKPT_PUSH(list->arena, &list->artifact->files, path);
-    if (list->has_items)
+    if (list->has_items || ckpt_is_pipe(member->entry))
         return;
     bool damaged = ckpt_error_count(list->job, member->entry) > 0;
     bool unread = list->artifact->status == CKPT_UNCHECKED;

@@ -204,9 +204,10 @@ const char *ckpt_description(ckpt_arena *arena, const char *title, const char *u
         return ckpt_arena_string(arena, title);
     if (count == CKPT_UNKNOWN)
         return ckpt_arena_printf(arena, "%s, %s", title, ckpt_size_text(size).text);
-    return ckpt_arena_printf(arena, "%s, %s, %s", title,
-                             ckpt_count_text(count, unit ? unit : "tensor").text,
-                             ckpt_size_text(size).text);
+    ckpt_phrase counted = ckpt_count_text(count, unit ? unit : "tensor");
+    if (count && size == 0) /* a pipe has none */
+        return ckpt_arena_printf(arena, "%s, %s", title, counted.text);
+    return ckpt_arena_printf(arena, "%s, %s, %s", title, counted.text, ckpt_size_text(size).text);
 }
 
 /* A record whose files other artifacts have checked, or that lies outside, adds nothing. */

@@ -382,6 +382,14 @@ Test(archives, only_passes_over_an_archive_without_its_format_unless_that_is_a_d
     EXPECT_ERROR(check("a.tar"), CKPT_TRUNCATED, "a.tar", "a.jsonl");
 }
 
+Test(archives, standard_input_is_given_no_size)
+{
+    pack_members("a.tar", (test_member[]){{"a.jsonl", ROW}, {0}});
+    const char *output;
+    cr_assert_eq(run_shell("gzip <a.tar | ckptcheck list -v -", &output, NULL), 0);
+    cr_assert(strstr(output, "1 member\n") && !strstr(output, " 0 bytes"), "%s", output);
+}
+
 Test(archives, member_below_very_many_folders_is_checked)
 {
     const char *path = text_of("%.*sa.jsonl", 2 * 1000, repeated(CKPT_LITERAL("a/"), 1000).data);

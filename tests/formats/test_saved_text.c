@@ -57,7 +57,7 @@ Test(saved_text, a_keras_archive_may_have_a_bom_in_its_config)
 
 static void convert_to_cr(const char *file)
 {
-    ckpt_bytes converted = {0};
+    ckpt_bytes converted = CKPT_LITERAL("");
     for (ckpt_bytes rest = read_file(file); rest.size;) {
         ckpt_bytes line = ckpt_bytes_trim(ckpt_bytes_split(&rest, '\n'));
         converted = joined(converted, joined(line, CKPT_LITERAL("\r")));

@@ -1,6 +1,7 @@
 #include "check/tap.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
 /* Cached bytes should still be in L2 when they are digested. A device wants larger requests. */
 enum { CACHED_READ = 256 * 1024, DIRECT_READ = 4 * 1024 * 1024, ALIGNMENT = CKPT_DIRECT_ALIGNMENT };
@@ -22,17 +23,30 @@ static bool open_handle(ckpt_tap *tap)
     return tap->error == 0;
 }
 
+/* A device takes few fragments in a request, so it fills huge pages much faster than small ones. */
+static uint8_t *new_buffer(ckpt_arena *arena, size_t size)
+{
+    enum { HUGE_PAGE = 2 * 1024 * 1024 };
+    size_t alignment = size >= HUGE_PAGE ? HUGE_PAGE : ALIGNMENT;
+    /* A direct read is widened at both ends. */
+    uint8_t *memory = ckpt_arena_alloc(arena, size + 2 * ALIGNMENT + alignment);
+    if (!memory)
+        return NULL;
+    uint8_t *buffer = memory + (-(uintptr_t)memory & (alignment - 1));
+    if (alignment == HUGE_PAGE)
+        (void)madvise(buffer, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+    return buffer;
+}
+
 bool ckpt_tap_open(ckpt_tap *tap, ckpt_job *job, ckpt_entry *file, ckpt_read_mode mode,
                    ckpt_arena *arena, uint64_t largest)
 {
     *tap = (ckpt_tap){job, file, mode, mode == CKPT_READ_DIRECT ? DIRECT_READ : CACHED_READ};
-    /* A direct read is widened at both ends, and the buffer itself is aligned. */
-    uint8_t *memory = ckpt_arena_alloc(arena, ckpt_min(largest, tap->capacity) + 3 * ALIGNMENT);
-    if (!memory) {
+    tap->buffer = new_buffer(arena, ckpt_min(largest, tap->capacity));
+    if (!tap->buffer) {
         tap->error = ENOMEM;
         return false;
     }
-    tap->buffer = memory + (-(uintptr_t)memory & (ALIGNMENT - 1));
     return open_handle(tap);
 }
 

@@ -18,12 +18,21 @@ const char *ckpt_crc_name(ckpt_crc_kind kind)
     return kinds[kind].name;
 }
 
+/*
+ * ISA-L 2.30 multiplies wide vectors only with AVX-512, which Zen 3 and Intel's desktop processors
+ * lack. For CRC32C it has an instruction that is as fast as folding.
+ */
+static bool folding_beats_library(ckpt_crc_kind kind, size_t size)
+{
+    return kind == CKPT_CRC32 && size >= CKPT_LEAST_WORTH_FOLDING &&
+           !ckpt_isa_available(CKPT_ISA_AVX512) && ckpt_crc_fold_available(CKPT_ISA_AVX2);
+}
+
 uint32_t ckpt_crc_update(ckpt_crc_kind kind, uint32_t crc, ckpt_bytes bytes)
 {
-    /* For CRC32C, ISA-L has an instruction that is as fast as folding. */
-    if (kind == CKPT_CRC32 && ckpt_crc_fold_pays(bytes.size)) {
+    if (folding_beats_library(kind, bytes.size)) {
         ckpt_bytes strides = ckpt_whole_strides(bytes);
-        ckpt_crc_fold(kind, &crc, &(ckpt_sieve){0}, strides);
+        ckpt_crc_fold(CKPT_ISA_AVX2, kind, &crc, &(ckpt_sieve){0}, strides);
         bytes = ckpt_bytes_after(bytes, strides.size);
     }
     if (kind == CKPT_CRC32)

@@ -3,74 +3,81 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-enum { LANES = 4, STEP = LANES * sizeof(__m256i), LEAST_WORTH_FOLDING = 2048 };
+enum { LANES = 4 };
 
-/* x^(8 STEP + 63) and x^(8 STEP - 1): they carry the two halves of 16 bytes forward by a step. */
-static const uint64_t by_step[][2] = {
-    [CKPT_CRC32] = {0x7d657a1000000000, 0x7406fa9500000000},
-    [CKPT_CRC32C] = {0x6577b24500000000, 0x7417153f00000000},
-};
+/*
+ * For a step of LANES vectors, x^(8 step + 63) and x^(8 step - 1): they carry the two halves of 16
+ * bytes forward by that much.
+ */
+static const uint64_t by_step_256[][2] = {[CKPT_CRC32] = {0x7d657a1000000000, 0x7406fa9500000000},
+                                          [CKPT_CRC32C] = {0x6577b24500000000, 0x7417153f00000000}};
+static const uint64_t by_step_512[][2] = {[CKPT_CRC32] = {0x7cc8e1e700000000, 0x03f9f86300000000},
+                                          [CKPT_CRC32C] = {0xe9a5d8be00000000, 0x1426a81500000000}};
 
-bool ckpt_crc_fold_available(void)
-{
-    return __builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx2");
-}
+#define EACH_LANE(i) _Pragma("GCC unroll 4") for (size_t i = 0; i < LANES; i++)
 
-bool ckpt_crc_fold_pays(size_t size)
-{
-    return size >= LEAST_WORTH_FOLDING && ckpt_crc_fold_available() &&
-           !__builtin_cpu_supports("avx512f");
-}
-
-__attribute__((target("avx2,pclmul,vpclmulqdq"))) bool
-ckpt_crc_fold(ckpt_crc_kind kind, uint32_t *crc, const ckpt_sieve *sieve, ckpt_bytes strides)
-{
-    __m256i factors = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)by_step[kind]));
-    __m256i mask = _mm256_set1_epi64x((long long)sieve->mask);
-    __m256i match = _mm256_set1_epi64x((long long)sieve->match);
-    __m256i least = _mm256_set1_epi8(-1);
-    __m256i sums[LANES];
-#pragma GCC unroll 4
-    for (size_t i = 0; i < LANES; i++) {
-        sums[i] = _mm256_loadu_si256((const void *)(strides.data + i * sizeof least));
-        least = _mm256_min_epu16(least, (sums[i] & mask) ^ match);
+#define DEFINE_FOLD(bits, features)                                                                \
+    __attribute__((target(features ",pclmul,vpclmulqdq"))) static bool fold_##bits(                \
+        ckpt_crc_kind kind, uint32_t *crc, const ckpt_sieve *sieve, ckpt_bytes strides)            \
+    {                                                                                              \
+        typedef __m##bits##i vector;                                                               \
+        vector sums[LANES], factors = {0}, zero = {0}, least = ~zero;                              \
+        vector mask = zero + (long long)sieve->mask, match = zero + (long long)sieve->match;       \
+        for (size_t i = 0; i < sizeof factors / sizeof factors[0]; i++)                            \
+            factors[i] = (long long)by_step_##bits[kind][i % 2];                                   \
+        EACH_LANE (i) {                                                                            \
+            sums[i] = _mm##bits##_loadu_si##bits((const void *)(strides.data + i * sizeof least)); \
+            least = _mm##bits##_min_epu16(least, (sums[i] & mask) ^ match);                        \
+        }                                                                                          \
+        sums[0] ^= (vector){(uint32_t) ~*crc};                                                     \
+        for (size_t at = sizeof sums; at < strides.size; at += sizeof sums)                        \
+            EACH_LANE (i) {                                                                        \
+                vector next = _mm##bits##_loadu_si##bits(                                          \
+                    (const void *)(strides.data + at + i * sizeof next));                          \
+                sums[i] = _mm##bits##_clmulepi64_epi128(sums[i], factors, 0x00) ^                  \
+                          (_mm##bits##_clmulepi64_epi128(sums[i], factors, 0x11) ^ next);          \
+                least = _mm##bits##_min_epu16(least, (next & mask) ^ match);                       \
+            }                                                                                      \
+        bool caught = HAS_ZERO_##bits(least);                                                      \
+        uint8_t folded[sizeof sums];                                                               \
+        EACH_LANE (i)                                                                              \
+            _mm##bits##_storeu_si##bits((void *)(folded + i * sizeof least), sums[i]);             \
+        _mm256_zeroupper();                                                                        \
+        /* These bytes stand for all the strides: their CRC from an empty register is the same. */ \
+        *crc = ckpt_crc_update(kind, UINT32_MAX, (ckpt_bytes){folded, sizeof folded});             \
+        return caught;                                                                             \
     }
-    sums[0] ^= _mm256_set_epi64x(0, 0, 0, (uint32_t) ~*crc);
-    for (size_t at = STEP; at < strides.size; at += STEP)
-#pragma GCC unroll 4
-        for (size_t i = 0; i < LANES; i++) {
-            __m256i next = _mm256_loadu_si256((const void *)(strides.data + at + i * sizeof next));
-            sums[i] = _mm256_clmulepi64_epi128(sums[i], factors, 0x00) ^
-                      (_mm256_clmulepi64_epi128(sums[i], factors, 0x11) ^ next);
-            least = _mm256_min_epu16(least, (next & mask) ^ match);
-        }
-    bool caught = _mm256_movemask_epi8(_mm256_cmpeq_epi16(least, _mm256_setzero_si256()));
-    /* These bytes stand for all the strides, so their CRC from an empty register is the answer. */
-    uint8_t stored[STEP];
-#pragma GCC unroll 4
-    for (size_t i = 0; i < LANES; i++)
-        _mm256_storeu_si256((void *)(stored + i * sizeof least), sums[i]);
-    _mm256_zeroupper();
-    *crc = ckpt_crc_update(kind, UINT32_MAX, (ckpt_bytes){stored, sizeof stored});
-    return caught;
+
+#define HAS_ZERO_256(lanes) _mm256_movemask_epi8(_mm256_cmpeq_epi16(lanes, _mm256_setzero_si256()))
+#define HAS_ZERO_512(lanes) _mm512_testn_epi16_mask(lanes, lanes)
+
+DEFINE_FOLD(256, "avx2")
+DEFINE_FOLD(512, "avx512bw")
+
+bool ckpt_crc_fold_available(ckpt_isa isa)
+{
+    return isa != CKPT_ISA_SCALAR && __builtin_cpu_supports("vpclmulqdq") &&
+           ckpt_isa_available(isa);
+}
+
+bool ckpt_crc_fold(ckpt_isa isa, ckpt_crc_kind kind, uint32_t *crc, const ckpt_sieve *sieve,
+                   ckpt_bytes strides)
+{
+    return (isa == CKPT_ISA_AVX512 ? fold_512 : fold_256)(kind, crc, sieve, strides);
 }
 
 #else
 
-bool ckpt_crc_fold_available(void)
+bool ckpt_crc_fold_available(ckpt_isa isa)
 {
+    (void)isa;
     return false;
 }
 
-bool ckpt_crc_fold_pays(size_t size)
+bool ckpt_crc_fold(ckpt_isa isa, ckpt_crc_kind kind, uint32_t *crc, const ckpt_sieve *sieve,
+                   ckpt_bytes strides)
 {
-    (void)size;
-    return false;
-}
-
-bool ckpt_crc_fold(ckpt_crc_kind kind, uint32_t *crc, const ckpt_sieve *sieve, ckpt_bytes strides)
-{
-    (void)sieve;
+    (void)isa, (void)sieve;
     *crc = ckpt_crc_update(kind, *crc, strides);
     return true;
 }

@@ -165,11 +165,12 @@ uint32_t ckpt_value_scan_feed_with_crc(ckpt_value_scan *scan, ckpt_crc_kind kind
     const float_layout *layout = &layouts[dtype->float_kind];
     size_t lead = scan->held ? dtype->block_size - scan->held : 0;
     ckpt_bytes strides = ckpt_whole_strides(ckpt_bytes_after(bytes, lead));
-    if (!ckpt_crc_fold_pays(strides.size) || !suits_sieve(dtype) || layout->width == 1)
+    if (strides.size < CKPT_LEAST_WORTH_FOLDING || !ckpt_crc_fold_available(scan->isa) ||
+        !suits_sieve(dtype) || layout->width == 1)
         return feed_apart(scan, kind, crc, bytes);
     crc = feed_apart(scan, kind, crc, ckpt_bytes_first(bytes, lead));
     ckpt_sieve sieve = sieve_for(layout, scan->big_endian);
-    if (ckpt_crc_fold(kind, &crc, &sieve, strides))
+    if (ckpt_crc_fold(scan->isa, kind, &crc, &sieve, strides))
         scan_blocks(scan, strides);
     else
         scan->index += strides.size / dtype->block_size * dtype->block_items;

@@ -87,41 +87,52 @@ Test(values, vector_code_finds_what_the_scalar_code_finds)
     cr_assert_gt(seen, 500);
 }
 
+static void expect_one_loop_like_two(const ckpt_dtype *dtype, ckpt_isa isa, ckpt_bytes bytes)
+{
+    bool big_endian = random_below(2);
+    ckpt_value_scan scan;
+    ckpt_value_scan_init(&scan, dtype, big_endian, 0);
+    scan.isa = isa;
+    uint32_t crc = 0;
+    for (size_t at = 0, size; at < bytes.size; at += size) {
+        size = ckpt_min(1 + random_below(9000), bytes.size - at);
+        crc = ckpt_value_scan_feed_with_crc(&scan, CKPT_CRC32, crc,
+                                            (ckpt_bytes){bytes.data + at, size});
+    }
+    ckpt_oddities scalar = scan_in_pieces(dtype, big_endian, CKPT_ISA_SCALAR, bytes, SIZE_MAX);
+    REQUIRE(memcmp(&scan.found, &scalar, sizeof scalar) == 0, "%s differs in set %d", dtype->name,
+            isa);
+    cr_assert_eq(crc, crc32_z(0, bytes.data, bytes.size));
+}
+
 Test(values, one_loop_for_crc_and_values_gives_what_two_give)
 {
     ckpt_bytes bytes = nearly_ordinary_bytes(400 * CKPT_KIB);
-    for (size_t id = CKPT_F16; id < CKPT_DTYPE_COUNT; id++) {
-        const ckpt_dtype *dtype = &ckpt_dtypes[id];
-        bool big_endian = random_below(2);
-        ckpt_value_scan scan;
-        ckpt_value_scan_init(&scan, dtype, big_endian, 0);
-        uint32_t crc = 0;
-        for (size_t at = 0, size; at < bytes.size; at += size) {
-            size = ckpt_min(1 + random_below(9000), bytes.size - at);
-            crc = ckpt_value_scan_feed_with_crc(&scan, CKPT_CRC32, crc,
-                                                (ckpt_bytes){bytes.data + at, size});
-        }
-        ckpt_oddities scalar = scan_in_pieces(dtype, big_endian, CKPT_ISA_SCALAR, bytes, SIZE_MAX);
-        REQUIRE(memcmp(&scan.found, &scalar, sizeof scalar) == 0, "%s differs", dtype->name);
-        cr_assert_eq(crc, crc32_z(0, bytes.data, bytes.size));
-    }
+    for (ckpt_isa isa = CKPT_ISA_SCALAR; isa < CKPT_ISA_COUNT; isa++)
+        for (size_t id = CKPT_F16; ckpt_isa_available(isa) && id < CKPT_DTYPE_COUNT; id++)
+            expect_one_loop_like_two(&ckpt_dtypes[id], isa, bytes);
+}
+
+static void expect_library_crcs(ckpt_isa isa, ckpt_bytes strides)
+{
+    uint32_t before = (uint32_t)random_below(UINT32_MAX);
+    uint32_t crcs[] = {before, before};
+    ckpt_crc_fold(isa, CKPT_CRC32, &crcs[0], &(ckpt_sieve){0}, strides);
+    ckpt_crc_fold(isa, CKPT_CRC32C, &crcs[1], &(ckpt_sieve){0}, strides);
+    cr_assert_eq(crcs[0], crc32_z(before, strides.data, strides.size));
+    cr_assert_eq(crcs[1], ckpt_crc32c(before, strides));
+    cr_assert_eq(crcs[0], ckpt_crc_update(CKPT_CRC32, before, strides));
 }
 
 Test(values, folding_gives_the_crcs_of_zlib_and_isal)
 {
-    if (!ckpt_crc_fold_available())
+    if (!ckpt_crc_fold_available(CKPT_ISA_AVX2))
         cr_skip_test("this processor cannot fold");
     ckpt_bytes bytes = nearly_ordinary_bytes(9 * CKPT_KIB);
-    for (size_t size = CKPT_SIEVE_STRIDE; size <= 8 * CKPT_KIB; size += CKPT_SIEVE_STRIDE) {
-        ckpt_bytes strides = {bytes.data + random_below(64), size};
-        uint32_t before = (uint32_t)random_below(UINT32_MAX);
-        uint32_t crcs[] = {before, before};
-        ckpt_crc_fold(CKPT_CRC32, &crcs[0], &(ckpt_sieve){0}, strides);
-        ckpt_crc_fold(CKPT_CRC32C, &crcs[1], &(ckpt_sieve){0}, strides);
-        cr_assert_eq(crcs[0], crc32_z(before, strides.data, size));
-        cr_assert_eq(crcs[1], ckpt_crc32c(before, strides));
-        cr_assert_eq(crcs[0], ckpt_crc_update(CKPT_CRC32, before, strides));
-    }
+    for (size_t size = CKPT_SIEVE_STRIDE; size <= 8 * CKPT_KIB; size += CKPT_SIEVE_STRIDE)
+        for (ckpt_isa isa = CKPT_ISA_SCALAR; isa < CKPT_ISA_COUNT; isa++)
+            if (ckpt_crc_fold_available(isa))
+                expect_library_crcs(isa, (ckpt_bytes){bytes.data + random_below(64), size});
 }
 
 Test(values, only_the_scale_of_a_quantised_block_is_a_float)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import Bench, ckptcheck, command, dataset, peak_mib, python, seconds
+from harness import Bench, ckptcheck, command, dataset, in_turns, peak_mib, python, seconds
 
 LEAST_CACHES = 10_000
 
@@ -42,8 +42,8 @@ def run(bench: Bench) -> None:
     prefix = folder / "venv"
 
     count = (folder / "caches").read_text().count("\0") + 1
-    ours = seconds(ckptcheck("--only", "pyc", prefix))
-    theirs = seconds(python(UNMARSHAL, folder / "caches"), runs=3)
+    unmarshal = python(UNMARSHAL, folder / "caches")
+    ours, theirs = in_turns(ckptcheck("--only", "pyc", prefix), unmarshal, rounds=9)
     bench.faster(f"{count:,} .pyc files", ours, "marshal.loads", theirs, 5)
 
     cores = len(os.sched_getaffinity(0))
@@ -55,5 +55,6 @@ def run(bench: Bench) -> None:
     hashing = command("xargs", "-0a", folder / "files", f"-P{cores}", "openssl", "dgst", "-sha256")
     whole = ckptcheck(prefix)
     case = "TensorFlow environment"
-    bench.faster(case, seconds(whole, runs=5), "openssl dgst", seconds(hashing, runs=5), 0.8)
+    ours, theirs = in_turns(whole, hashing, rounds=5)
+    bench.faster(case, ours, "openssl dgst", theirs, 0.8)
     bench.under(f"{case}, memory", peak_mib(whole), 128, "MiB")

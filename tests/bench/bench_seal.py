@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from harness import MIB, Bench, ckptcheck, command, dataset, peak_mib, seconds
+from harness import MIB, Bench, ckptcheck, command, dataset, in_turns, peak_mib, seconds
 
 TENSORS = 64
 TENSOR_SIZE = 16 * MIB
@@ -51,5 +51,5 @@ def run(bench: Bench) -> None:
         line = ckptcheck("seal", *flags, "--force", "--parity", "5%", model)
         bench.faster(case, seconds(line, runs=5), "par2 create", theirs, at_least)
         bench.under(f"{case}, memory", peak_mib(line), MOST_MEMORY_MIB, "MiB")
-    ours, b3sum = seconds(ckptcheck(model), runs=20), seconds(command("b3sum", model), runs=20)
+    ours, b3sum = in_turns(ckptcheck(model), command("b3sum", model))
     bench.faster("sealed safetensors, 1 GiB", ours, "b3sum", b3sum, 1.8)

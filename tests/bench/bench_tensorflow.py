@@ -5,7 +5,18 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from harness import COMMAND, MIB, Bench, ckptcheck, command, dataset, peak_mib, python, seconds
+from harness import (
+    COMMAND,
+    MIB,
+    Bench,
+    ckptcheck,
+    command,
+    dataset,
+    in_turns,
+    peak_mib,
+    python,
+    seconds,
+)
 
 WRITE = """
 import sys
@@ -52,11 +63,11 @@ def checkpoint(name: str, count: int, tensor_size: int) -> Path:
 def large(bench: Bench, case: str, prefix: Path) -> None:
     data = f"{prefix}.data-00000-of-00001"
     floor = Path(COMMAND).with_name("floor")
-    ours = seconds(ckptcheck(prefix), runs=20)
-    least = seconds(command(floor, "check", data), runs=20)
+    peers = command(floor, "check", data), command(floor, "read", data), command("b3sum", data)
+    ours, least, reading, b3sum = in_turns(ckptcheck(prefix), *peers)
     bench.faster(case, ours, "read, CRC and values alone", least, at_least=0.87)
-    bench.faster(case, ours, "reading alone", seconds(command(floor, "read", data), runs=20))
-    bench.faster(case, ours, "b3sum", seconds(command("b3sum", data)), at_least=1.8)
+    bench.faster(case, ours, "reading alone", reading)
+    bench.faster(case, ours, "b3sum", b3sum, at_least=1.8)
     bench.faster(case, ours, "TensorFlow", seconds(python(READ, prefix), runs=3), at_least=25)
     bench.under(f"{case}, memory", peak_mib(ckptcheck(prefix)), 64, "MiB")
 
@@ -67,8 +78,8 @@ def run(bench: Bench) -> None:
 
     prefix = checkpoint("tf-128", 128, 16 * MIB)
     dd = command("dd", f"if={prefix}.data-00000-of-00001", "of=/dev/null", "bs=4M", "iflag=direct")
-    ours = seconds(ckptcheck("--direct", prefix), runs=5)
-    bench.faster("TensorFlow, 2 GiB, --direct", ours, "dd iflag=direct", seconds(dd, runs=5), 0.9)
+    ours, theirs = in_turns(ckptcheck("--direct", prefix), dd, rounds=9)
+    bench.faster("TensorFlow, 2 GiB, --direct", ours, "dd iflag=direct", theirs, 0.9)
 
     prefix = checkpoint("tf-small", 100_000, 256)
     reading = statistics.median(float(output_of(python(READ, prefix))) for _ in range(3))

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from harness import MIB, Bench, ckptcheck, command, dataset, peak_mib, python, seconds
+from harness import MIB, Bench, ckptcheck, command, dataset, in_turns, peak_mib, python, seconds
 
 SHARDS, TENSORS = 30, 1000
 
@@ -33,10 +33,10 @@ def write_shards(folder: Path) -> None:
 def run(bench: Bench) -> None:
     model = dataset("torch-model", write_model) / "model.pt"
     case = "2 GiB torch file"
-    ours = seconds(ckptcheck(model))
-    bench.faster(case, ours, "b3sum", seconds(command("b3sum", model)), 1.8)
     testzip = python("import sys, zipfile; zipfile.ZipFile(sys.argv[1]).testzip()", model)
-    bench.faster(case, ours, "zipfile.testzip", seconds(testzip, runs=3), 6)
+    ours, b3sum, theirs = in_turns(ckptcheck(model), command("b3sum", model), testzip)
+    bench.faster(case, ours, "b3sum", b3sum, 1.8)
+    bench.faster(case, ours, "zipfile.testzip", theirs, 6)
     bench.under(f"{case}, memory", peak_mib(ckptcheck(model)), 64, "MiB")
 
     quick = ckptcheck("--quick", dataset("torch-shards", write_shards))

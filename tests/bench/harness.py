@@ -4,10 +4,11 @@ import json
 import os
 import shlex
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -41,13 +42,23 @@ def dataset(name: str, write: Callable[[Path], None]) -> Path:
     return folder
 
 
-def seconds(line: str, runs: int = 10, prepare: str = "true") -> float:
-    """The median time of a command, run without a shell after a warm-up. It must succeed."""
+def medians(lines: Sequence[str], *options: str) -> list[float]:
+    """Each command runs without a shell, and must succeed."""
     with tempfile.NamedTemporaryFile() as results:
-        options = ["-N", "--style=none", "--warmup=1", f"--runs={runs}", f"--prepare={prepare}"]
-        words = ["hyperfine", *options, "--export-json", results.name, line]
-        subprocess.run(words, check=True, capture_output=True)
-        return float(json.loads(Path(results.name).read_text())["results"][0]["median"])
+        words = ["hyperfine", "-N", "--style=none", *options, "--export-json", results.name]
+        subprocess.run([*words, *lines], check=True, capture_output=True)
+        return [float(each["median"]) for each in json.load(results)["results"]]
+
+
+def seconds(line: str, runs: int = 10, prepare: str = "true") -> float:
+    """The median time of a command, after a warm-up."""
+    return medians([line], "--warmup=1", f"--runs={runs}", f"--prepare={prepare}")[0]
+
+
+def in_turns(*lines: str, rounds: int = 20) -> list[float]:
+    """The same for commands that take turns, so that a slow spell of the machine hits them all."""
+    times = [medians(lines, "--runs=1") for _ in range(rounds + 1)]
+    return [statistics.median(each) for each in zip(*times[1:], strict=True)]
 
 
 def peak_mib(line: str) -> float:

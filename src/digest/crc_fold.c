@@ -14,7 +14,7 @@ static const uint64_t by_step_256[][2] = {[CKPT_CRC32] = {0x7d657a1000000000, 0x
 static const uint64_t by_step_512[][2] = {[CKPT_CRC32] = {0x7cc8e1e700000000, 0x03f9f86300000000},
                                           [CKPT_CRC32C] = {0xe9a5d8be00000000, 0x1426a81500000000}};
 
-#define EACH_LANE(i) _Pragma("GCC unroll 4") for (size_t i = 0; i < LANES; i++)
+#define EACH_LANE(i) _Pragma("GCC unroll 4") for (size_t i = 0; (i) < LANES; (i)++)
 
 #define DEFINE_FOLD(bits, features)                                                                \
     __attribute__((target(features ",pclmul,vpclmulqdq"))) static bool fold_##bits(                \

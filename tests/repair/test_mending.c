@@ -235,6 +235,15 @@ Test(repair_mending, parity_mends_a_linked_folder_and_a_blob_of_the_hub_cache)
     expect_mended(REPAIR(snapshot), "from parity");
 }
 
+Test(repair_mending, absent_shards_are_not_sought_without_a_source)
+{
+    write_text("t/a-00000-of-90000.jsonl", "{}\n");
+    expect_refused(REPAIR("t"), "leave t/a-00008-of-90000.jsonl");
+    const char *output;
+    cr_assert_eq(run_shell("ckptcheck repair t", &output, NULL), 1);
+    cr_assert_null(strstr(output, "a-00100"), "%s", output);
+}
+
 Test(repair_mending, a_rollback_writes_no_pointer_outside_the_run)
 {
     copy_sample("tensorflow/good-checkpoint", "t");

@@ -119,11 +119,18 @@ static bool has_unseen_absentee(ckpt_repair *repair)
     return has_any;
 }
 
+/* If not, a name that promises a million shards would have them sought for nothing. */
+static bool may_find_absentees(const ckpt_repair *repair)
+{
+    return repair->copies.count || repair->seals.count || repair->flags & CKPT_REPAIR_DOWNLOAD;
+}
+
 /* Shown as an empty file, an absent one gets the checksums that a cut one would have. */
 static void mend_all(ckpt_repair *repair)
 {
     for (int round = 0; round < MOST_ROUNDS && ckpt_repair_goes_on(repair); round++) {
-        if (!has_unseen_absentee(repair)) {
+        bool is_seeking = round == 0 || may_find_absentees(repair); /* the first finds the seals */
+        if (!is_seeking || !has_unseen_absentee(repair)) {
             ckpt_mend_by_inverting(repair);
             if (!mend_by_any_source(repair))
                 break;

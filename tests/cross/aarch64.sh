@@ -20,8 +20,11 @@ if [ ! -e "$root.ready" ]; then
 fi
 
 export CC="${CROSS_CC:-aarch64-linux-gnu-gcc} --sysroot=$root" AR=aarch64-linux-gnu-ar
-export LDFLAGS="-Wl,-rpath-link,$root/lib/aarch64-linux-gnu:$root/usr/lib/aarch64-linux-gnu"
-export PKG_CONFIG_SYSROOT_DIR="$root" QEMU_LD_PREFIX="$root"
+# The programs name their loader and libraries themselves. With QEMU_LD_PREFIX, "/" and "/tmp" would
+# mean the unpacked ones, but not when a link leads there, and a walk would miss that it had looped.
+libraries=$root/lib/aarch64-linux-gnu:$root/usr/lib/aarch64-linux-gnu
+CC="$CC -Wl,--dynamic-linker=$root/lib/ld-linux-aarch64.so.1,--disable-new-dtags,-rpath,$libraries"
+export PKG_CONFIG_SYSROOT_DIR="$root"
 export PKG_CONFIG_LIBDIR="$root/usr/lib/aarch64-linux-gnu/pkgconfig:$root/usr/share/pkgconfig"
 
 # The inner namespace drops root again, so that file permissions mean what they did.

@@ -202,6 +202,7 @@ def test_nan_is_found(tmp_path, name, dtype):
 
 @pytest.mark.parametrize("shard_size", [None, SHARD])
 def test_a_preset_needs_what_keras_hub_needs(tmp_path, shard_size):
+    # It is not among the requirements: version 0.32 imports with Keras 3.13, but not with 3.16.
     models = pytest.importorskip("keras_hub").models
     tokenizer = models.GPT2Tokenizer({"<|endoftext|>": 0, "a": 1, "b": 2, "ab": 3}, ["a b"])
     backbone = models.GPT2Backbone(4, 1, 2, 8, 8, max_sequence_length=8)

@@ -171,7 +171,6 @@ void ckpt_compare_checksums(ckpt_job *job)
 
 void ckpt_judge_expectations(ckpt_job *job)
 {
-    size_t counted = SIZE_MAX; /* a file counts once, however many records have it */
     for (size_t i = 0; i < job->slots.count && !ckpt_interrupted(job); i++) {
         const ckpt_slot *slot = &job->slots.items[i];
         if (!slot->expected || slot->state == CKPT_SLOT_UNREAD)
@@ -180,8 +179,6 @@ void ckpt_judge_expectations(ckpt_job *job)
         ckpt_comparison comparison = {slot->expected, scanned, slot->is_proven,
                                       scanned ? slot->hash : NULL, slot};
         const ckpt_format *record = slot->expected->record->format;
-        job->hashes_matched += comparison.matches && slot->member != counted;
-        counted = comparison.matches ? slot->member : counted;
         size_t first_finding = job->findings.count;
         ckpt_frame frame;
         ckpt_frame_enter(job, &frame);

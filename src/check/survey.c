@@ -1,6 +1,6 @@
 #include <errno.h>
 
-#include "check/in_place/in_place.h"
+#include "check/parts/share.h"
 #include "check/parts/split.h"
 #include "reader/auction.h"
 
@@ -92,6 +92,8 @@ void ckpt_conclude_scanned(ckpt_job *job, ckpt_zero_runs *zeros, ckpt_in_place *
     if (ckpt_run_of(job)->error)
         return;
     ckpt_compare_checksums(job);
+    if (!ckpt_interrupted(job))
+        job->hashes_matched = ckpt_count_matched_files(job, NULL);
     ckpt_judge_expectations(job);
     if (in_place)
         ckpt_in_place_conclude(in_place);

@@ -114,8 +114,6 @@ void ckpt_in_place_settle(ckpt_in_place *work)
         if (upload->served == CKPT_SUMS_AGREE && upload->stored.is_identity)
             ckpt_declare_proven(job, upload->file);
     }
-    CKPT_EACH (slot, &job->slots)
-        job->hashes_matched += ckpt_served_is_matched_hash(slot);
 }
 
 /* The judge of a record knows which changes are harmless, but only of a file that was read. */

@@ -306,8 +306,7 @@ static void scan_share(const scribe *self, ckpt_zero_runs *zeros)
     note_findings(self, first_finding);
 }
 
-/* Each is counted once, by the part that has its start. */
-static uint64_t count_matched_files(const ckpt_share *share, const ckpt_job *job)
+uint64_t ckpt_count_matched_files(const ckpt_job *job, const ckpt_share *share)
 {
     uint64_t count = 0;
     size_t counted = SIZE_MAX;
@@ -316,7 +315,7 @@ static uint64_t count_matched_files(const ckpt_share *share, const ckpt_job *job
         if (!matches || slot->member == counted)
             continue;
         counted = slot->member;
-        count += portion_of(share, job, slot).has_start;
+        count += !share || portion_of(share, job, slot).has_start;
     }
     return count;
 }
@@ -339,7 +338,7 @@ void ckpt_conclude_share(ckpt_job *job, ckpt_in_place *in_place, const ckpt_anch
     if (job->count != share->count)
         share->counted = job->count - (share->count == CKPT_UNKNOWN ? 0 : share->count);
     ckpt_conclude_scanned(job, &zeros, in_place);
-    share->hashes_matched += count_matched_files(share, job);
+    share->hashes_matched += ckpt_count_matched_files(job, share);
     share->is_final |= ckpt_interrupted(job);
     CKPT_EACH (finding, &job->findings)
         share->is_final |= (*finding)->code == CKPT_CHANGING || (*finding)->code == CKPT_ROTATED;

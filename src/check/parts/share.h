@@ -23,6 +23,12 @@ bool ckpt_share_reaches(const ckpt_share *share, const ckpt_job *job, const ckpt
 /* Narrows a plan to the ranges of the job's share. */
 ckpt_plan ckpt_share_clip(const ckpt_job *job, ckpt_plan whole, ckpt_arena *arena);
 
+/*
+ * The files that matched a hash, each once however many records have it: those that start in
+ * `share`, or all for NULL.
+ */
+uint64_t ckpt_count_matched_files(const ckpt_job *job, const ckpt_share *share);
+
 /* Gives a slot that needs reading the outcome that it has in a sound file. */
 void ckpt_assume_sound(ckpt_slot *slot);
 

@@ -35,6 +35,21 @@ static void serve_and_cache(void)
               text_of(REPOSITORY "/trees/%s.json", commit));
 }
 
+static void serve_and_download(void)
+{
+    serve("hub/good-local-dir");
+    copy_sample("hub/good-local-dir", "m");
+    replace_text("m/.cache/huggingface/download/model.safetensors.metadata", SAMPLE_COMMIT, commit);
+}
+
+/* The ref in the user's cache is what names the folder's repository. */
+static void serve_and_download_with_ref(void)
+{
+    serve_and_download();
+    write_text("home/" REPOSITORY "/refs/main", commit);
+    setenv("HF_HOME", "home", true);
+}
+
 static void flip_last_weight(const char *path)
 {
     flip_bit(path, file_size(path) - 4);
@@ -102,9 +117,7 @@ Test(repair_download, a_shard_without_a_hash_on_disk_is_proven_by_the_commit)
 
 Test(repair_download, a_local_folder_finds_its_repository_in_the_cache_or_its_config)
 {
-    serve("hub/good-local-dir");
-    copy_sample("hub/good-local-dir", "m");
-    replace_text("m/.cache/huggingface/download/model.safetensors.metadata", SAMPLE_COMMIT, commit);
+    serve_and_download();
     flip_last_weight("m/model.safetensors");
     expect_refused(DOWNLOAD("m"), text_of("--from hf://ORG/NAME@%s", commit));
 
@@ -126,11 +139,7 @@ Test(repair_download, a_local_folder_finds_its_repository_in_the_cache_or_its_co
 
 Test(repair_download, a_file_that_was_cut_later_is_completed_but_a_broken_edit_is_kept)
 {
-    serve("hub/good-local-dir");
-    copy_sample("hub/good-local-dir", "m");
-    replace_text("m/.cache/huggingface/download/model.safetensors.metadata", SAMPLE_COMMIT, commit);
-    write_text("home/" REPOSITORY "/refs/main", commit);
-    setenv("HF_HOME", "home", true);
+    serve_and_download_with_ref();
     const char *model = "m/model.safetensors";
     const uint64_t size = file_size(model), cuts[] = {size - 100, 20, 0};
     for (size_t i = 0; i < CKPT_COUNT(cuts); i++) {
@@ -147,11 +156,7 @@ Test(repair_download, a_file_that_was_cut_later_is_completed_but_a_broken_edit_i
 
 Test(repair_download, an_origin_changes_no_file_outside_the_target_unless_forced)
 {
-    serve("hub/good-local-dir");
-    copy_sample("hub/good-local-dir", "m");
-    replace_text("m/.cache/huggingface/download/model.safetensors.metadata", SAMPLE_COMMIT, commit);
-    write_text("home/" REPOSITORY "/refs/main", commit);
-    setenv("HF_HOME", "home", true);
+    serve_and_download_with_ref();
     write_text("home/notes", "");
     remove_path("m/model.safetensors");
     make_link("../home/notes", "m/model.safetensors");

@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/system.h"
 
-enum { FOLDER_MODE = 0777, MODE_BITS = 07777 };
+enum { MODE_BITS = 07777 };
 
 static int admit(const ckpt_disk *disk, const char *call, size_t *size)
 {
@@ -139,6 +140,19 @@ int ckpt_disk_chown(const ckpt_disk *disk, int descriptor, uid_t owner, gid_t gr
     return is_refused(disk, "chown") || fchown(descriptor, owner, group) ? errno : 0;
 }
 
+int ckpt_disk_set_attribute(const ckpt_disk *disk, int descriptor, const char *name,
+                            ckpt_bytes value)
+{
+    return is_refused(disk, "setxattr") || fsetxattr(descriptor, name, value.data, value.size, 0)
+               ? errno
+               : 0;
+}
+
+int ckpt_disk_remove_attribute(const ckpt_disk *disk, int descriptor, const char *name)
+{
+    return is_refused(disk, "removexattr") || fremovexattr(descriptor, name) ? errno : 0;
+}
+
 int ckpt_disk_set_mtime(const ckpt_disk *disk, int descriptor, int64_t mtime)
 {
     int64_t fraction = (mtime % CKPT_SECOND + CKPT_SECOND) % CKPT_SECOND;
@@ -167,9 +181,9 @@ int ckpt_disk_unlink(const ckpt_disk *disk, const char *path)
     return is_refused(disk, "unlink") || unlink(path) ? errno : 0;
 }
 
-int ckpt_disk_mkdir(const ckpt_disk *disk, const char *path)
+int ckpt_disk_mkdir(const ckpt_disk *disk, const char *path, mode_t mode)
 {
-    return is_refused(disk, "mkdir") || mkdir(path, FOLDER_MODE) ? errno : 0;
+    return is_refused(disk, "mkdir") || mkdir(path, mode) ? errno : 0;
 }
 
 int ckpt_disk_rmdir(const ckpt_disk *disk, const char *path)

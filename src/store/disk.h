@@ -47,6 +47,9 @@ int ckpt_disk_truncate(const ckpt_disk *disk, int descriptor, uint64_t size);
 int ckpt_disk_sync(const ckpt_disk *disk, int descriptor);
 int ckpt_disk_chmod(const ckpt_disk *disk, int descriptor, mode_t mode);
 int ckpt_disk_chown(const ckpt_disk *disk, int descriptor, uid_t owner, gid_t group);
+int ckpt_disk_set_attribute(const ckpt_disk *disk, int descriptor, const char *name,
+                            ckpt_bytes value);
+int ckpt_disk_remove_attribute(const ckpt_disk *disk, int descriptor, const char *name);
 
 /* In nanoseconds since 1970. */
 int ckpt_disk_set_mtime(const ckpt_disk *disk, int descriptor, int64_t mtime);
@@ -57,7 +60,7 @@ int ckpt_disk_stat(const ckpt_disk *disk, const char *path, struct stat *status)
 int ckpt_disk_rename(const ckpt_disk *disk, const char *from, const char *to);
 int ckpt_disk_link(const ckpt_disk *disk, const char *from, const char *to);
 int ckpt_disk_unlink(const ckpt_disk *disk, const char *path);
-int ckpt_disk_mkdir(const ckpt_disk *disk, const char *path);
+int ckpt_disk_mkdir(const ckpt_disk *disk, const char *path, mode_t mode);
 int ckpt_disk_rmdir(const ckpt_disk *disk, const char *path);
 
 /* Makes the creation, renaming or removal of `path` durable, by syncing the folder around it. */

@@ -27,24 +27,20 @@ static int remove_remains(const ckpt_output *output)
     return error == ENOENT ? 0 : error;
 }
 
-static int imitate(const ckpt_output *output, const struct stat *model)
+static bool is_ordinary(const ckpt_access *access)
 {
-    int error = ckpt_disk_chown(output->disk, output->descriptor, model->st_uid, model->st_gid);
-    if (error == EPERM)
-        error = ckpt_disk_chown(output->disk, output->descriptor, (uid_t)-1, model->st_gid);
-    if (!error || error == EPERM || error == EINVAL || error == EOPNOTSUPP)
-        error = ckpt_disk_chmod(output->disk, output->descriptor, model->st_mode);
-    return error == EPERM || error == EOPNOTSUPP ? 0 : error; /* FAT and buckets have no modes */
+    return access->obeys_umask && !access->is_narrowed;
 }
 
-int ckpt_output_begin(ckpt_output *output, const ckpt_disk *disk, const char *path,
-                      const struct stat *model)
+int ckpt_output_open(ckpt_output *output, const ckpt_disk *disk, const char *path,
+                     const ckpt_access *access)
 {
-    *output = (ckpt_output){disk, CKPT_NO_DESCRIPTOR};
+    const ckpt_access usual = {(uid_t)-1, (gid_t)-1, FILE_MODE, .obeys_umask = true};
+    *output = (ckpt_output){disk, CKPT_NO_DESCRIPTOR, access ? *access : usual};
     if (snprintf(output->temporary, PATH_MAX, "%s" CKPT_OUTPUT_SUFFIX, path) >= PATH_MAX)
         return ENAMETOOLONG;
     memcpy(output->path, path, strlen(path));
-    mode_t mode = model ? PRIVATE_MODE : FILE_MODE;
+    mode_t mode = is_ordinary(&output->access) ? output->access.mode : PRIVATE_MODE;
     int error = ckpt_disk_create(disk, output->temporary, mode, &output->descriptor);
     if (error == EEXIST && !(error = remove_remains(output)))
         error = ckpt_disk_create(disk, output->temporary, mode, &output->descriptor);
@@ -56,23 +52,60 @@ int ckpt_output_begin(ckpt_output *output, const ckpt_disk *disk, const char *pa
         return error;
     }
     output->is_open = true;
-    if (!error && model)
-        error = imitate(output, model);
+    if (!error && access)
+        error = ckpt_access_set_owner(disk, output->descriptor, access);
     if (error)
         ckpt_output_abort(output);
     return error;
 }
 
-int ckpt_output_commit(ckpt_output *output)
+int ckpt_output_begin(ckpt_output *output, const ckpt_disk *disk, const char *path,
+                      const struct stat *model)
 {
-    int error = ckpt_disk_sync(output->disk, output->descriptor);
+    return ckpt_output_open(
+        output, disk, path,
+        model ? &(ckpt_access){model->st_uid, model->st_gid, model->st_mode & ALLPERMS} : NULL);
+}
+
+static int finish_writing(const ckpt_output *output)
+{
+    int error = is_ordinary(&output->access)
+                    ? 0
+                    : ckpt_access_grant(output->disk, output->descriptor, &output->access);
+    if (!error)
+        error = ckpt_disk_sync(output->disk, output->descriptor);
     /* Some file systems report a failed write only on close. Closing a copy keeps the lock. */
     int copy = error ? CKPT_NO_DESCRIPTOR : fcntl(output->descriptor, F_DUPFD_CLOEXEC, 0);
     if (!error)
         error = copy < 0 ? errno : ckpt_disk_close(output->disk, &copy);
+    return error;
+}
+
+/* Renames the file, unless `error` has come first. */
+static int put_in_place(ckpt_output *output, int error)
+{
     if (!error)
         error = ckpt_disk_rename(output->disk, output->temporary, output->path);
     output->is_in_place = !error;
+    ckpt_output_abort(output);
+    return error ? error : ckpt_disk_sync_name(output->disk, output->path);
+}
+
+int ckpt_output_commit(ckpt_output *output)
+{
+    return put_in_place(output, finish_writing(output));
+}
+
+/* A link cannot replace a file that has appeared since. Where there are none, a rename must do. */
+int ckpt_output_commit_new(ckpt_output *output)
+{
+    int error = finish_writing(output);
+    if (error)
+        return put_in_place(output, error);
+    error = ckpt_disk_link(output->disk, output->temporary, output->path);
+    struct stat status;
+    if (error == EPERM || error == ENOTSUP || error == ENOSYS)
+        return put_in_place(output, lstat(output->path, &status) == 0 ? EEXIST : 0);
     ckpt_output_abort(output);
     return error ? error : ckpt_disk_sync_name(output->disk, output->path);
 }

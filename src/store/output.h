@@ -5,27 +5,35 @@
 #ifndef CKPT_STORE_OUTPUT_H
 #define CKPT_STORE_OUTPUT_H
 
-#include "store/disk.h"
+#include "store/access.h"
 
 #define CKPT_OUTPUT_SUFFIX ".ckptcheck-tmp"
 
 typedef struct {
     const ckpt_disk *disk;
     int descriptor;
+    ckpt_access access;
     bool is_open;
     bool is_in_place; /* after a failed commit: it has been renamed, but may not be durable */
     char path[PATH_MAX], temporary[PATH_MAX];
 } ckpt_output;
 
 /*
- * The file gets the owner, where that is permitted, and the mode of `model`; for NULL, those of any
- * new file. A link at `path` is replaced, not followed. `path` may be changed until the commit.
+ * The file is its owner's alone until the commit gives it `access`; with NULL it is like any new
+ * file. A link at `path` is replaced, not followed. `path` may be changed until the commit.
  */
+int ckpt_output_open(ckpt_output *output, const ckpt_disk *disk, const char *path,
+                     const ckpt_access *access);
+
+/* The same with the owner, group and mode of `model`. */
 int ckpt_output_begin(ckpt_output *output, const ckpt_disk *disk, const char *path,
                       const struct stat *model);
 
 /* Syncs, renames, and syncs the folder. The output is finished either way. */
 int ckpt_output_commit(ckpt_output *output);
+
+/* The same, but EEXIST if the name is taken. */
+int ckpt_output_commit_new(ckpt_output *output);
 
 /* Harmless on an output that is zeroed, has failed or is finished. */
 void ckpt_output_abort(ckpt_output *output);

@@ -101,7 +101,7 @@ static int make_folders(ckpt_repair *repair, const ckpt_change *change, struct s
     for (uint32_t level = change->folder_count; level && !error; level--) {
         const char *folder = ckpt_folder_above(repair, change->path, level);
         int descriptor = CKPT_NO_DESCRIPTOR;
-        error = ckpt_disk_mkdir(disk, folder);
+        error = ckpt_disk_mkdir(disk, folder, ACCESSPERMS);
         if (!error && ckpt_disk_lock(disk, folder, &descriptor) == 0)
             (void)ckpt_disk_chown(disk, descriptor, model->st_uid, model->st_gid);
         (void)ckpt_disk_close(NULL, &descriptor);

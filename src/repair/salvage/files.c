@@ -161,19 +161,6 @@ static bool is_there(ckpt_salvager *salvager, const ckpt_output *output)
     return !error && is_same;
 }
 
-/* A link cannot replace a file that has appeared since. Where there are none, a rename must do. */
-static int give_name(ckpt_output *output)
-{
-    int error = ckpt_disk_sync(output->disk, output->descriptor);
-    if (error)
-        return error;
-    error = ckpt_disk_link(output->disk, output->temporary, output->path);
-    if (error == EPERM || error == ENOTSUP || error == ENOSYS)
-        return ckpt_output_commit(output);
-    ckpt_output_abort(output);
-    return error ? error : ckpt_disk_sync_name(output->disk, output->path);
-}
-
 void ckpt_salvage_commit(ckpt_salvager *salvager)
 {
     ckpt_salvage_file **last = salvager->files.items + salvager->files.count - 1;
@@ -187,7 +174,7 @@ void ckpt_salvage_commit(ckpt_salvager *salvager)
     }
     CKPT_EACH (file, &salvager->files)
         if ((*file)->output.is_open && ckpt_salvage_goes_on(salvager))
-            succeeded(salvager, (*file)->output.path, give_name(&(*file)->output));
+            succeeded(salvager, (*file)->output.path, ckpt_output_commit_new(&(*file)->output));
     salvager->result->is_written = !salvager->is_dry && ckpt_salvage_goes_on(salvager);
 }
 

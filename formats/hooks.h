@@ -12,5 +12,6 @@ void ckpt_salvage_torch(ckpt_job *job, const ckpt_subject *subject, ckpt_salvage
 void ckpt_repoint_deepspeed(ckpt_job *job, const ckpt_subject *subject, ckpt_repointing *pointer);
 void ckpt_repoint_megatron(ckpt_job *job, const ckpt_subject *subject, ckpt_repointing *pointer);
 void ckpt_repoint_tensorflow(ckpt_job *job, const ckpt_subject *subject, ckpt_repointing *pointer);
+const char *ckpt_read_pointer_tensorflow(ckpt_arena *arena, ckpt_bytes text);
 
 #endif

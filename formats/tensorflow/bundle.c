@@ -278,4 +278,5 @@ const ckpt_format ckpt_format_tf_bundle = {
     .describe = describe,
     .salvage = ckpt_salvage_bundle,
     .repoint = ckpt_repoint_tensorflow,
+    .read_pointer = ckpt_read_pointer_tensorflow,
 };

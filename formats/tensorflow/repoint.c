@@ -126,3 +126,11 @@ void ckpt_repoint_tensorflow(ckpt_job *job, const ckpt_subject *subject, ckpt_re
         text.contents = rewrite(&work, name, subject->entry->stat.mtime, pointer->passed_over);
     (void)CKPT_PUSH(ckpt_scratch(job), &pointer->files, text);
 }
+
+const char *ckpt_read_pointer_tensorflow(ckpt_arena *arena, ckpt_bytes text)
+{
+    ckpt_fault fault = {0};
+    const char *path = ckpt_tf_parse_state(arena, ckpt_cursor_over(text, 0, &fault)).newest;
+    return path ? ckpt_arena_text(arena, ckpt_tf_without_pattern(ckpt_tf_last_component(path)))
+                : NULL;
+}

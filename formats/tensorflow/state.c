@@ -8,6 +8,7 @@
  *
  * It has no checksum, so a cut at the end of a line or inside a timestamp cannot be seen.
  */
+#include "hooks.h"
 #include "formats.h"
 #include "tensorflow/names.h"
 #include "tensorflow/state_text.h"
@@ -195,4 +196,5 @@ const ckpt_format ckpt_format_tf_state = {
     .stage = CKPT_STAGE_FILE,
     .bid = bid,
     .describe = describe,
+    .read_pointer = ckpt_read_pointer_tensorflow,
 };

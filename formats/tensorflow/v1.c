@@ -155,4 +155,5 @@ const ckpt_format ckpt_format_tf_v1 = {
     .bid = bid,
     .describe = describe,
     .repoint = ckpt_repoint_tensorflow,
+    .read_pointer = ckpt_read_pointer_tensorflow,
 };

@@ -81,6 +81,12 @@ struct ckpt_format {
     /* For a damaged artifact and for a usable save; see reader/salvage.h. Either may be NULL. */
     void (*salvage)(ckpt_job *job, const ckpt_subject *subject, ckpt_salvager *salvager);
     void (*repoint)(ckpt_job *job, const ckpt_subject *subject, ckpt_repointing *pointer);
+
+    /*
+     * The name of the save that a pointer of this format names, from the start of its text; NULL
+     * if it names none. Without this hook, the pointer's text is the name.
+     */
+    const char *(*read_pointer)(ckpt_arena *arena, ckpt_bytes text);
 };
 
 #endif

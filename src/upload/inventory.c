@@ -168,6 +168,8 @@ static void assign(ckpt_transfer_file *file, const ckpt_job *job, const ckpt_mem
         return;
     }
     file->is_listed = member->entry->expected != NULL;
+    if (member->role == CKPT_ROLE_POINTER)
+        file->pointer_format = job->format;
     if (member->role <= CKPT_ROLE_POINTER && member->role > file->role)
         file->role = member->role;
     if (!is_record) {

@@ -29,6 +29,7 @@ struct ckpt_transfer_file {
     ckpt_embedded_crc embedded_crc;
     ckpt_fingerprint print;
     ckpt_bytes held; /* a pointer as it was checked, since the trainer soon rewrites it */
+    const ckpt_format *pointer_format; /* which can read it, if it is a pointer */
 
     const char *destination, *key;
     ckpt_transfer_outcome outcome;

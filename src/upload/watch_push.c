@@ -63,6 +63,7 @@ static void add_pointer(pusher *self, ckpt_job *job, const ckpt_pointer_text *te
     if (!file || file->print.parts || !CKPT_PUSH(&transfer->arena, &self->pointers, file))
         return;
     file->artifact = file->path;
+    file->pointer_format = job->format;
     ckpt_inventory_hold(transfer, file, job, entry, text->contents);
 }
 

@@ -56,6 +56,7 @@ typedef enum {
     CKPT_UNREADABLE,
     CKPT_LIMIT,
     CKPT_CHANGING,
+    CKPT_SECRET,
 } ckpt_code;
 
 /* Whether the tensors of a remote artifact were searched for NaN, infinity and runs of zeros. */
@@ -323,12 +324,14 @@ typedef struct ckpt_seal_options ckpt_seal_options;
 typedef struct ckpt_sealing ckpt_sealing;
 
 typedef enum {
-    CKPT_SEAL_FAST,  /* record no SHA-256 */
-    CKPT_SEAL_SUMS,  /* also write SHA256SUMS */
-    CKPT_SEAL_FORCE, /* do not hold the files against the seal that is being replaced */
+    CKPT_SEAL_FAST,      /* record no SHA-256 */
+    CKPT_SEAL_SUMS,      /* also write SHA256SUMS */
+    CKPT_SEAL_FORCE,     /* do not hold the files against the seal that is being replaced */
+    CKPT_SEAL_NO_PARITY, /* drop the parity that that seal has */
 } ckpt_seal_flag_id;
 
-/* No flag, parity or key; NULL if memory is short. */
+/* No flag or key, and the parity of the seal that is replaced, as for 0 percent; NULL if memory is
+ * short. */
 CKPT_API ckpt_seal_options *ckpt_seal_options_new(void);
 CKPT_API void ckpt_seal_options_free(ckpt_seal_options *options);
 
@@ -344,7 +347,8 @@ CKPT_API ckpt_error ckpt_seal_options_set_key(ckpt_seal_options *options, const 
 /*
  * Checks a local file, prefix or folder and, unless it is damaged, seals it. Either options may be
  * NULL. On CKPT_OK the caller owns `*sealing`, whether or not a seal was written; otherwise it is
- * NULL. CKPT_ERROR_ARGUMENT for CKPT_FLAG_QUICK, and for CKPT_SEAL_FAST with sums or a key.
+ * NULL. CKPT_ERROR_ARGUMENT for CKPT_FLAG_QUICK, for CKPT_SEAL_FAST with sums or a key, and for
+ * CKPT_SEAL_NO_PARITY with parity.
  */
 CKPT_API ckpt_error ckpt_write_seal(const ckpt_options *options,
                                     const ckpt_seal_options *seal_options, const char *target,

@@ -69,11 +69,7 @@ static const char *remedy(ckpt_job *job, const ckpt_seal *seal)
 
 static void advise_sealing(ckpt_job *job, ckpt_finding *finding, const ckpt_seal *seal)
 {
-    if (seal->parity_percent)
-        ckpt_advise(job, finding, "ckptcheck seal --parity %" PRIu32 "%% %s", seal->parity_percent,
-                    quoted_target(job, seal->entry));
-    else
-        ckpt_advise(job, finding, "ckptcheck seal %s", quoted_target(job, seal->entry));
+    ckpt_advise(job, finding, "ckptcheck seal %s", quoted_target(job, seal->entry));
 }
 
 static void judge(ckpt_job *owner, const ckpt_comparison *comparison)

@@ -105,6 +105,8 @@ uint64_t ckpt_seal_group_count(const ckpt_seal *seal);
 ckpt_parity_group ckpt_seal_group(const ckpt_seal *seal, uint64_t index);
 uint64_t ckpt_seal_parity_size(const ckpt_seal *seal);
 
+bool ckpt_names_parity(const char *name);
+
 /* Whether it is the name of a parity file, an undo record or an unfinished output of ckptcheck. */
 bool ckpt_names_sidecar(const char *name);
 

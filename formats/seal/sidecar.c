@@ -6,14 +6,14 @@
 #include "seal/seal.h"
 #include "store/output.h"
 
-static bool names_parity(const char *name)
+bool ckpt_names_parity(const char *name)
 {
     return ckpt_text_ends(name, ".parity") && ckpt_text_matches(name, CKPT_PARITY_PATTERN);
 }
 
 bool ckpt_names_sidecar(const char *name)
 {
-    return names_parity(name) || ckpt_text_ends(name, CKPT_UNDO_SUFFIX) ||
+    return ckpt_names_parity(name) || ckpt_text_ends(name, CKPT_UNDO_SUFFIX) ||
            ckpt_text_ends(name, CKPT_OUTPUT_SUFFIX);
 }
 

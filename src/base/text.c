@@ -24,6 +24,17 @@ bool ckpt_text_matches_any(const char *text, const char *const *patterns)
     return false;
 }
 
+const char *ckpt_glob_quote(ckpt_arena *arena, const char *text)
+{
+    ckpt_buffer pattern = {0};
+    for (; *text; text++) {
+        if (strchr("*?[\\", *text))
+            ckpt_buffer_append(arena, &pattern, CKPT_LITERAL("\\"));
+        ckpt_buffer_append(arena, &pattern, (ckpt_bytes){(const uint8_t *)text, 1});
+    }
+    return ckpt_arena_text(arena, ckpt_buffer_bytes(&pattern));
+}
+
 const char *ckpt_path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -25,6 +25,9 @@ bool ckpt_text_matches(const char *text, const char *pattern);
 /* `patterns` ends with NULL. */
 bool ckpt_text_matches_any(const char *text, const char *const *patterns);
 
+/* The pattern that matches only this text. */
+const char *ckpt_glob_quote(ckpt_arena *arena, const char *text);
+
 /* What follows the last '/'. */
 const char *ckpt_path_name(const char *path);
 

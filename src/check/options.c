@@ -124,6 +124,19 @@ bool ckpt_options_exclude(const ckpt_options *options, const char *path)
     return false;
 }
 
+bool ckpt_options_exclude_below(const ckpt_options *options, ckpt_arena *arena, const char *folder,
+                                const char *below)
+{
+    ckpt_bytes rest = ckpt_bytes_of(below);
+    while (options->rules[CKPT_RULE_EXCLUDE].count && rest.size) {
+        folder =
+            ckpt_path_join(arena, folder, ckpt_arena_text(arena, ckpt_bytes_split(&rest, '/')));
+        if (ckpt_options_exclude(options, folder))
+            return true;
+    }
+    return false;
+}
+
 static bool any_rule_covers(const ckpt_strings *rules, const ckpt_finding *finding,
                             const char *path)
 {

@@ -38,6 +38,10 @@ bool ckpt_path_matches(const char *path, const char *glob);
 
 bool ckpt_options_exclude(const ckpt_options *options, const char *path);
 
+/* The same for the path `below` a folder, or any folder on the way to it, as the walk decides. */
+bool ckpt_options_exclude_below(const ckpt_options *options, ckpt_arena *arena, const char *folder,
+                                const char *below);
+
 /* Applies --allow, --deny and --strict. `path` is that of the artifact. */
 void ckpt_options_grade(const ckpt_options *options, ckpt_finding *finding, const char *path);
 

@@ -4,7 +4,7 @@
 #include "check/series.h"
 
 /* More findings than this with one code and severity are summed up. */
-enum { MOST_ALIKE = 10, CODE_COUNT = CKPT_CHANGING + 1, GRADE_COUNT = 2 * (CKPT_ERROR + 1) };
+enum { MOST_ALIKE = 10, CODE_COUNT = CKPT_SECRET + 1, GRADE_COUNT = 2 * (CKPT_ERROR + 1) };
 
 const char *ckpt_job_path(const ckpt_job *job, ckpt_arena *arena)
 {

@@ -16,8 +16,10 @@ static unsigned parse_percent(const char *text)
 
 static ckpt_error configure(const cli *command, ckpt_seal_options *how)
 {
-    static const char *const flags[] = {
-        [CKPT_SEAL_FAST] = "fast", [CKPT_SEAL_SUMS] = "sums", [CKPT_SEAL_FORCE] = "force"};
+    static const char *const flags[] = {[CKPT_SEAL_FAST] = "fast",
+                                        [CKPT_SEAL_SUMS] = "sums",
+                                        [CKPT_SEAL_FORCE] = "force",
+                                        [CKPT_SEAL_NO_PARITY] = "no-parity"};
     const char *parity = cli_value(command, "parity"), *key = cli_value(command, "key");
     ckpt_error error = ckpt_seal_options_set_parity(how, parity ? parse_percent(parity) : 0);
     for (ckpt_seal_flag_id id = 0; !error && id < sizeof flags / sizeof *flags; id++)
@@ -58,6 +60,8 @@ static int run(cli *command)
         return cli_misuse(command, "name one file, prefix or folder");
     if (parity && !parse_percent(parity))
         return cli_misuse(command, "--parity takes a whole percentage from 1 to 100, such as 5%%");
+    if (parity && cli_value(command, "no-parity"))
+        return cli_misuse(command, "--parity and --no-parity contradict each other");
     if (cli_value(command, "quick"))
         return cli_misuse(command, "sealing reads every byte, so --quick does not apply");
     if (cli_value(command, "fast") && (cli_value(command, "sums") || cli_value(command, "key")))
@@ -77,6 +81,7 @@ static int run(cli *command)
 
 static const cli_option options[] = {
     {"parity", "PERCENT", "also write parity, from which about that share can be rebuilt"},
+    {"no-parity", NULL, "drop the parity of the seal that is being replaced"},
     {"fast", NULL, "record CRCs only, and no SHA-256"},
     {"sums", NULL, "also write a SHA256SUMS for sha256sum -c"},
     {"key", "KEY.pem", "also sign, with this private key"},

@@ -6,8 +6,18 @@
 void ckpt_take(ckpt_job *job, ckpt_entry *file, ckpt_role role)
 {
     ckpt_member *member = file && !file->is_embedded ? ckpt_job_admit(job, file) : NULL;
-    if (member)
+    if (member) {
         member->role = role;
+        member->is_incidental = false;
+    }
+}
+
+static bool has_link_between(const ckpt_entry *folder, const ckpt_entry *entry)
+{
+    while (entry != folder && (entry = entry->parent) != folder)
+        if (entry->stat.is_link)
+            return true;
+    return false;
 }
 
 void ckpt_take_tree(ckpt_job *job, ckpt_entry *folder, ckpt_role role)
@@ -17,8 +27,12 @@ void ckpt_take_tree(ckpt_job *job, ckpt_entry *folder, ckpt_role role)
         return;
     while (pending.count) {
         ckpt_entry *entry = pending.items[--pending.count];
-        if (!ckpt_job_member(job, entry))
-            ckpt_take(job, entry, role);
+        ckpt_member *member =
+            entry->is_embedded || ckpt_job_member(job, entry) ? NULL : ckpt_job_admit(job, entry);
+        if (member) {
+            member->role = role;
+            member->is_incidental = has_link_between(folder, entry);
+        }
         /* The walk has decided which links to follow; any other could be a loop. */
         if (entry != folder && entry->stat.is_link && !ckpt_is_wanted(entry))
             continue;

@@ -28,6 +28,7 @@ static const struct {
     [CKPT_UNREADABLE] = {"unreadable", CKPT_TROUBLE},
     [CKPT_LIMIT] = {"limit", CKPT_TROUBLE},
     [CKPT_CHANGING] = {"changing", CKPT_TROUBLE, "check again when the writer has finished"},
+    [CKPT_SECRET] = {"secret", CKPT_WARNING},
 };
 
 const char *ckpt_code_name(ckpt_code code)

@@ -29,8 +29,9 @@ typedef struct {
     ckpt_entry *entry;
     ckpt_role role;
     bool declared_proven, declared_unproven;
-    bool is_sampled; /* see reader/remote.h */
-    bool is_covered; /* after the scan: checksums matched all of its payload */
+    bool is_incidental; /* it was taken only for lying in a folder to which an inner link leads */
+    bool is_sampled;    /* see reader/remote.h */
+    bool is_covered;    /* after the scan: checksums matched all of its payload */
 } ckpt_member;
 
 /* A tensor, and what the scan learns of it. */

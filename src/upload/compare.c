@@ -150,6 +150,7 @@ void ckpt_compare_files(ckpt_site *site)
 static void compare(ckpt_transfer *transfer, unsigned flags)
 {
     (void)flags;
+    transfer->purpose = CKPT_PURPOSE_COMPARE;
     ckpt_site site;
     if (ckpt_site_open(&site, transfer, false) && ckpt_inventory_take(transfer)) {
         ckpt_report *report = transfer->report;

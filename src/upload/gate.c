@@ -40,6 +40,8 @@ static void amend_report(ckpt_transfer *transfer)
     CKPT_EACH (artifact, &transfer->report->artifacts) {
         deny(artifact, CKPT_INF);
         deny(artifact, CKPT_ZEROS);
+        if (transfer->purpose == CKPT_PURPOSE_GATE)
+            deny(artifact, CKPT_SECRET);
         CKPT_EACH (marker, &transfer->absent_markers)
             if (artifact->status <= CKPT_WELLFORMED && may_reach_gcs(transfer->destination) &&
                 ckpt_text_is(marker->artifact, artifact->path))
@@ -72,6 +74,9 @@ bool ckpt_gate_judge(ckpt_transfer *transfer)
     if (ckpt_transfer_count(transfer, CKPT_OUTCOME_FAILED, &unread))
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s did not pass the gate: %s: %s",
                                   transfer->target, unread->path, unread->message);
+    if (transfer->obstacle)
+        return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "nothing was uploaded: %s",
+                                  transfer->obstacle);
     if (ckpt_transfer_count(transfer, CKPT_OUTCOME_PENDING, NULL) == 0)
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE,
                                   "%s did not pass the gate: it holds only leftovers",
@@ -92,6 +97,7 @@ bool ckpt_gate_pass(ckpt_transfer *transfer)
 static void open_gate(ckpt_transfer *transfer, unsigned flags)
 {
     (void)flags;
+    transfer->purpose = CKPT_PURPOSE_GATE;
     ckpt_site site;
     if (ckpt_site_open(&site, transfer, false) && ckpt_gate_pass(transfer) &&
         ckpt_site_address(&site))

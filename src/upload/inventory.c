@@ -1,8 +1,10 @@
 /* Follows the check: chooses the files, and takes the CRCs of each in the scan that reads it. */
 #include "check/conclude.h"
 #include "check/onlooker.h"
+#include "check/secrets.h"
 #include "store/output.h"
 #include "upload/changes.h"
+#include "upload/withheld.h"
 
 /* A larger pointer is read when it is sent, like any file. */
 #define MOST_HELD CKPT_MIB
@@ -26,7 +28,7 @@ const char *ckpt_inventory_name(const ckpt_transfer *transfer, ckpt_arena *arena
     return strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : NULL;
 }
 
-static ckpt_transfer_file *file_of(ckpt_transfer *transfer, const ckpt_entry *entry)
+ckpt_transfer_file *ckpt_inventory_find(ckpt_transfer *transfer, const ckpt_entry *entry)
 {
     ckpt_arena scratch;
     ckpt_arena_init_child(&scratch, &transfer->arena);
@@ -37,7 +39,7 @@ static ckpt_transfer_file *file_of(ckpt_transfer *transfer, const ckpt_entry *en
     return known ? known->pointer : NULL;
 }
 
-static void leave(ckpt_transfer_file *file, const char *reason)
+void ckpt_inventory_leave(ckpt_transfer_file *file, const char *reason)
 {
     file->outcome = CKPT_OUTCOME_LEFT;
     file->message = reason;
@@ -63,11 +65,12 @@ ckpt_transfer_file *ckpt_inventory_add(ckpt_transfer *transfer, const ckpt_entry
     file->stat = entry->stat;
     file->ctime = ckpt_change_time(file->source);
     if (ckpt_is_folder(entry))
-        leave(file, "it is a link to a folder that goes under another name, or lies above");
+        ckpt_inventory_leave(
+            file, "it is a link to a folder that goes under another name, or lies above");
     else if (!ckpt_is_file(entry))
-        leave(file, "it is not a regular file, nor a link to one");
+        ckpt_inventory_leave(file, "it is not a regular file, nor a link to one");
     else if (ckpt_text_ends(name, CKPT_OUTPUT_SUFFIX))
-        leave(file, LEFTOVER);
+        ckpt_inventory_leave(file, LEFTOVER);
     return file;
 }
 
@@ -164,7 +167,7 @@ static void assign(ckpt_transfer_file *file, const ckpt_job *job, const ckpt_mem
     if (member->role == CKPT_ROLE_LITTER) {
         const char *reason = why_litter_stays(job, member->entry, file->name);
         if (reason && !file->is_needed)
-            leave(file, reason);
+            ckpt_inventory_leave(file, reason);
         return;
     }
     file->is_listed = member->entry->expected != NULL;
@@ -185,7 +188,7 @@ static void take_member(ckpt_transfer *transfer, ckpt_job *job, size_t index, co
     ckpt_entry *entry = member->entry;
     if (!ckpt_is_file(entry))
         return;
-    ckpt_transfer_file *file = file_of(transfer, entry);
+    ckpt_transfer_file *file = ckpt_inventory_find(transfer, entry);
     if (!file && comes_along(job, member))
         file = ckpt_inventory_add(transfer, entry);
     if (!file)
@@ -209,7 +212,7 @@ static void study_extents(ckpt_transfer *transfer, ckpt_job *job)
         const ckpt_entry *entry = ckpt_slot_file(job, slot);
         if (slot->expected)
             continue;
-        file = entry == last ? file : file_of(transfer, entry);
+        file = entry == last ? file : ckpt_inventory_find(transfer, entry);
         last = entry;
         if (file && !file->own_crc)
             file->own_crc = slot->extent.crc_kind;
@@ -226,6 +229,7 @@ static void on_described(void *context, ckpt_job *job)
     ckpt_transfer *transfer = context;
     if (!is_followed(transfer, job->survey))
         return;
+    ckpt_secrets_note_artifact(job);
     pthread_mutex_lock(&transfer->lock);
     ckpt_arena *arena = &transfer->arena;
     const char *artifact = ckpt_job_path(job, arena);
@@ -244,10 +248,12 @@ static void on_surveyed(void *context, ckpt_survey *survey)
     ckpt_transfer *transfer = context;
     if (!is_followed(transfer, survey) || survey->run->error || survey->targets.count == 0)
         return;
+    ckpt_withhold(transfer, survey);
     ckpt_job job;
     ckpt_survey_start_job(survey, &job);
     CKPT_EACH (entry, &survey->wanted) {
-        ckpt_transfer_file *file = ckpt_is_file(*entry) ? file_of(transfer, *entry) : NULL;
+        ckpt_transfer_file *file =
+            ckpt_is_file(*entry) ? ckpt_inventory_find(transfer, *entry) : NULL;
         if (file && !file->print.parts && file->outcome != CKPT_OUTCOME_LEFT)
             ckpt_fingerprint_follow(&file->print, &job, *entry, &transfer->arena);
     }
@@ -283,7 +289,7 @@ void ckpt_inventory_close(ckpt_transfer *transfer)
         ckpt_transfer_file *file = *each;
         if (file->artifact && !(file->is_needed && file->is_listed) &&
             ckpt_map_get(&abandoned, ckpt_bytes_of(file->artifact)))
-            leave(file, LEFTOVER);
+            ckpt_inventory_leave(file, LEFTOVER);
         if (file->outcome != CKPT_OUTCOME_LEFT && !ckpt_fingerprint_finish(&file->print))
             ckpt_transfer_note(transfer, file, CKPT_OUTCOME_FAILED,
                                "it could not be read to its end");

@@ -48,7 +48,11 @@ typedef struct {
     const char *artifact, *path;
 } ckpt_absent_marker;
 
+/* Only a push can leave a file behind; behind a gate, another program chooses the files. */
+typedef enum { CKPT_PURPOSE_PUSH, CKPT_PURPOSE_GATE, CKPT_PURPOSE_COMPARE } ckpt_purpose;
+
 struct ckpt_transfer {
+    ckpt_purpose purpose;
     ckpt_options options; /* a shallow copy, without an observer */
     ckpt_arena arena;
     pthread_mutex_t lock; /* over the arena, the failure and all that the check fills in */
@@ -67,6 +71,7 @@ struct ckpt_transfer {
     CKPT_LIST(ckpt_absent_marker) absent_markers;
     const ckpt_artifact *copy;
     const char *excluded_payload; /* a file that an artifact cannot do without */
+    const char *obstacle; /* why nothing may go although the report passes; see withheld.h */
 };
 
 /* transfer.c */
@@ -112,6 +117,12 @@ ckpt_observer ckpt_inventory_observer(ckpt_transfer *transfer);
 /* NULL for an entry that is not below the transfer's folder. */
 const char *ckpt_inventory_name(const ckpt_transfer *transfer, ckpt_arena *arena,
                                 const ckpt_entry *entry);
+
+/* NULL if it is not in the inventory. */
+ckpt_transfer_file *ckpt_inventory_find(ckpt_transfer *transfer, const ckpt_entry *entry);
+
+/* `reason` is a constant. */
+void ckpt_inventory_leave(ckpt_transfer_file *file, const char *reason);
 
 /* Finds or adds a file, with the lock held. NULL if it lies outside, or on failure. */
 ckpt_transfer_file *ckpt_inventory_add(ckpt_transfer *transfer, const ckpt_entry *entry);

@@ -205,7 +205,9 @@ Test(sealed_check, damaged_parity_is_a_warning)
     SEAL(MODEL, .parity_percent = 5);
     const char *parity = load_seal(MODEL ".seal")->parity.path;
     flip_bit(parity, 600);
-    EXPECT_WARNING(check("."), CKPT_CHECKSUM, parity, .next = "--parity 5%");
+    EXPECT_WARNING(check("."), CKPT_CHECKSUM, parity, .next = "ckptcheck seal " MODEL);
+    SEAL(MODEL, 0);
+    cr_assert_eq(load_seal(MODEL ".seal")->parity_percent, 5);
 }
 
 Test(sealed_check, version_1_stays_readable)

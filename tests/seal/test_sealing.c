@@ -145,7 +145,7 @@ Test(sealing, parity_is_as_private_as_its_files_and_goes_with_its_seal)
         cr_assert_eq(chmod("run/b", 0640) | chown("run/b", 0, getegid() + 1), 0);
         cr_assert_eq(mode_of_new_parity(), 0600);
     }
-    SEAL("run", 0);
+    SEAL("run", .flags[CKPT_SEAL_NO_PARITY] = true);
     cr_assert_eq(count_matches("run/*"), 3);
 }
 
@@ -154,6 +154,7 @@ Test(sealing, parity_is_as_private_as_the_folders_of_its_files)
     write_noise("run/inner/a", 10);
     write_noise("beside/b", 10);
     make_link("../beside/b", "run/b");
+    ckpt_options_add_rule(test_options(), CKPT_RULE_ALLOW, "secret:run/b");
     cr_assert_eq(chmod("run/inner/a", 0644) | chmod("beside/b", 0644), 0);
     cr_assert_eq(chmod("run", 0700) | chmod("run/inner", 0755) | chmod("beside", 0755), 0);
     cr_assert_eq(mode_of_new_parity(), 0644);

@@ -1,6 +1,7 @@
 /* Follows the check: chooses the files, and digests each in the scan of the artifact that has it.
  */
 #include "check/onlooker.h"
+#include "check/secrets.h"
 #include "repair/seal/digest.h"
 #include "repair/seal/sealing.h"
 
@@ -92,7 +93,6 @@ static void lay_out(reading *read)
     seal->block_size = choose_block_size(read);
     seal->group_blocks =
         (uint32_t)((how->group_size ? how->group_size : USUAL_GROUP) / seal->block_size);
-    seal->parity_percent = read->sealing->size ? how->parity_percent : 0;
 }
 
 /* The old seal tells damage from a newer save, which a list of hashes or a signature cannot. */
@@ -125,7 +125,6 @@ static void name_outputs(reading *read, const ckpt_survey *survey)
     sealing->seal_name =
         is_folder ? CKPT_SEAL_NAME : ckpt_arena_printf(arena, "%s" CKPT_SEAL_SUFFIX, name);
     read->replaced[0] = sealing->seal_name;
-    read->replaced[1] = sealing->how->flags[CKPT_SEAL_SUMS] ? CKPT_SUMS_NAME : NULL;
     read->replaced[2] = sealing->key ? ckpt_signature_name(arena, &sealing->model) : NULL;
 }
 
@@ -137,7 +136,12 @@ static void on_walked(void *context, ckpt_survey *survey)
     name_outputs(read, survey);
     ckpt_job job;
     ckpt_survey_start_job(survey, &job);
+    ckpt_frame frame;
+    ckpt_frame_enter(&job, &frame);
+    ckpt_sealing_recall(read->sealing, &job, read->folder);
+    read->replaced[1] = read->sealing->writes_sums ? CKPT_SUMS_NAME : NULL;
     set_old_records_aside(read, &job);
+    ckpt_frame_leave(&job);
     CKPT_EACH (entry, &survey->wanted)
         add_file(read, &job, *entry);
     ckpt_survey_give_up(&job, read->folder);
@@ -156,6 +160,7 @@ static void on_described(void *context, ckpt_job *job)
     reading *read = context;
     if (job->survey->depth || !read->folder)
         return;
+    ckpt_secrets_note_artifact(job);
     pthread_mutex_lock(&read->lock);
     /* A file stands for its artifact, with the shards or external data that it names. */
     bool adds_files = read->sealing->model.name && !read->sealing->seal.block_size &&
@@ -208,6 +213,27 @@ static void on_concluded(void *context, ckpt_job *job)
     pthread_mutex_unlock(&read->lock);
 }
 
+static void drop_secrets(reading *read, ckpt_survey *survey)
+{
+    ckpt_sealing *sealing = read->sealing;
+    ckpt_entries files = {0};
+    CKPT_EACH (digest, &read->files)
+        (void)CKPT_PUSH(&survey->arena, &files, (*digest)->entry);
+    ckpt_secrets secrets = ckpt_secrets_find(survey, files);
+    size_t kept = 0;
+    CKPT_EACH (digest, &read->files) {
+        const ckpt_sealed_file *sealed = &(*digest)->sealed;
+        if (!ckpt_secret_of(&secrets, (*digest)->entry)) {
+            read->files.items[kept++] = *digest;
+            continue;
+        }
+        sealing->size -= sealed->size;
+        ckpt_map_put(&sealing->arena, &sealing->model.left_out, ckpt_bytes_of(sealed->path), NULL);
+    }
+    read->files.count = kept;
+    ckpt_secrets_publish(&secrets, survey, "it is not sealed");
+}
+
 static void read_unrecognised(reading *read, ckpt_survey *survey)
 {
     ckpt_job job;
@@ -241,6 +267,7 @@ static void on_surveyed(void *context, ckpt_survey *survey)
     reading *read = context;
     if (survey->depth || !read->folder || survey->run->error)
         return;
+    drop_secrets(read, survey);
     lay_out(read);
     read_unrecognised(read, survey);
     CKPT_EACH (digest, &read->files)
@@ -282,6 +309,7 @@ static void gather(const reading *read, ckpt_seal *seal)
         seal->files[seal->file_count++] = (*digest)->sealed;
     qsort(seal->files, seal->file_count, sizeof *seal->files, compare_paths);
     ckpt_seal_number_blocks(seal);
+    seal->parity_percent = ckpt_sealing_parity_percent(read->sealing);
 }
 
 void ckpt_sealing_read(ckpt_sealing *sealing)

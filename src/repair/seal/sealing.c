@@ -87,6 +87,8 @@ static void carry_out(ckpt_sealing *sealing)
         list_hashes(sealing);
     if (ckpt_sealing_goes_on(sealing))
         ckpt_sealing_write(sealing);
+    if (ckpt_sealing_goes_on(sealing))
+        ckpt_sealing_mention_signature(sealing);
     ckpt_key_free(sealing->key);
     if (!sealing->report && !sealing->error)
         sealing->report = ckpt_report_new(sealing->options->heap);
@@ -103,6 +105,7 @@ ckpt_error ckpt_write_seal(const ckpt_options *options, const ckpt_seal_options 
     const ckpt_seal_options *how = seal_options ? seal_options : &(ckpt_seal_options){0};
     *sealing = NULL;
     if (options->flags[CKPT_FLAG_QUICK] ||
+        (how->flags[CKPT_SEAL_NO_PARITY] && how->parity_percent) ||
         (how->flags[CKPT_SEAL_FAST] && (how->flags[CKPT_SEAL_SUMS] || how->key_path)))
         return CKPT_ERROR_ARGUMENT;
     ckpt_sealing *work = malloc(sizeof *work);

@@ -13,7 +13,7 @@
 #define CKPT_SUMS_NAME "SHA256SUMS"
 
 struct ckpt_seal_options {
-    bool flags[CKPT_SEAL_FORCE + 1];
+    bool flags[CKPT_SEAL_NO_PARITY + 1];
     unsigned parity_percent;
     char *key_path, *key_password;
 
@@ -34,6 +34,9 @@ struct ckpt_sealing {
     const char *folder; /* as the store spells it */
     ckpt_model model;   /* the folder as shown, and the name of a file or prefix in it */
     const char *seal_name;
+    const ckpt_seal *previous; /* the one that is being replaced; NULL unless it is sound */
+    uint64_t previous_parity_size;
+    bool writes_sums;
 
     ckpt_seal seal; /* known after the check */
     uint64_t size;
@@ -52,6 +55,15 @@ static inline bool ckpt_sealing_goes_on(const ckpt_sealing *sealing)
 {
     return !sealing->error && !sealing->failure && sealing->arena.state == CKPT_ARENA_OK;
 }
+
+/* Looks at what an earlier sealing left in the folder. Needs a frame. */
+void ckpt_sealing_recall(ckpt_sealing *sealing, ckpt_job *job, ckpt_entry *folder);
+
+/* As asked for, or else as before. */
+unsigned ckpt_sealing_parity_percent(const ckpt_sealing *sealing);
+
+/* Tells the report if the new seal's files are not those that an earlier sealing signed. */
+void ckpt_sealing_mention_signature(ckpt_sealing *sealing);
 
 /* Runs the check. The seal is complete, apart from its parity, if the sealing goes on. */
 void ckpt_sealing_read(ckpt_sealing *sealing);

@@ -98,7 +98,8 @@ static void list_folder(signer *self, const char *path)
 static bool is_left_out(const signer *self, const item *found)
 {
     const char *name = ckpt_path_name(found->path);
-    if (ckpt_options_exclude(self->options, shown(self, found->path)))
+    if (ckpt_options_exclude(self->options, shown(self, found->path)) ||
+        has(&self->model->left_out, found->path))
         return true;
     if (found->stat.kind == CKPT_KIND_FOLDER)
         return found->stat.is_link || ckpt_text_is(name, ".git");

@@ -15,6 +15,7 @@ typedef struct {
     const char *folder; /* as reports show it */
     const char *name;   /* of the file or prefix in that folder; NULL for all of the folder */
     CKPT_LIST(ckpt_hashed_file) files;
+    ckpt_map left_out; /* the paths of secrets */
 } ckpt_model;
 
 /* What the signature is called in the model's folder. */
@@ -22,8 +23,8 @@ const char *ckpt_signature_name(ckpt_arena *arena, const ckpt_model *model);
 
 /*
  * The signature's bytes, in `arena`; otherwise nothing, and a sentence in `refusal`. The folder is
- * listed, but no file is read. Sidecars and what `options` exclude are recorded as left out, and
- * any other file of a whole folder must be among `files`.
+ * listed, but no file is read. Sidecars, secrets and what `options` exclude are recorded as left
+ * out, and any other file of a whole folder must be among `files`.
  */
 ckpt_bytes ckpt_sign(ckpt_arena *arena, const ckpt_options *options, const ckpt_key *key,
                      const ckpt_model *model, const char **refusal);

@@ -9,7 +9,7 @@
 #include "repair/parity.h"
 #include "repair/seal/sealing.h"
 
-enum { READABLE_BY_OTHERS = 0044, OWNER_MODE = 0600 };
+enum { PARITY_MODE = 0644 };
 
 static const char *path_of(ckpt_sealing *sealing, const char *name)
 {
@@ -34,11 +34,20 @@ static bool settle(ckpt_sealing *sealing, const char *name, int error)
 }
 
 static bool begin(ckpt_sealing *sealing, ckpt_output *output, const char *name,
-                  const struct stat *model)
+                  const ckpt_access *access)
 {
     const char *path = path_of(sealing, name);
     return ckpt_sealing_goes_on(sealing) &&
-           settle(sealing, name, ckpt_output_begin(output, sealing->how->disk, path, model));
+           settle(sealing, name, ckpt_output_open(output, sealing->how->disk, path, access));
+}
+
+/* For a file that may be there already, and is then to stay as private as it is. */
+static bool begin_renewal(ckpt_sealing *sealing, ckpt_output *output, const char *name)
+{
+    ckpt_access access;
+    int error = ckpt_access_of(sealing->how->disk, path_of(sealing, name), &access);
+    return (error == ENOENT || settle(sealing, name, error)) &&
+           begin(sealing, output, name, error ? NULL : &access);
 }
 
 /* Writes the last bytes. The output is finished either way. */
@@ -109,47 +118,25 @@ static void encode_parity(ckpt_sealing *sealing, parity_writer *writer, const ch
                                           : ckpt_errno_text(error).text);
 }
 
-/* Takes from the model what a file, or a folder on the way to one, denies. */
-static void restrict_to(struct stat *model, const struct stat *status)
+static bool narrow(ckpt_sealing *sealing, ckpt_access *access, const char *name)
 {
-    mode_t granted = S_ISDIR(status->st_mode) ? status->st_mode << 2 : status->st_mode;
-    if (!(granted & S_IROTH) && model->st_mode & S_IROTH) {
-        model->st_uid = status->st_uid;
-        model->st_gid = status->st_gid;
-    } else if (!(granted & S_IROTH)) {
-        model->st_uid = model->st_uid == status->st_uid ? model->st_uid : (uid_t)-1;
-        granted = model->st_gid == status->st_gid ? granted : 0;
-    }
-    model->st_mode &= granted;
-}
-
-/* Up to the folders that guard the parity as well. */
-static int restrict_to_file(ckpt_sealing *sealing, const char *name, struct stat *model)
-{
-    const ckpt_store *store = sealing->options->store;
-    char path[PATH_MAX];
-    int error = store->resolve(store, path_of(sealing, name), path);
-    while (!error && path[0] && !ckpt_text_is(path, sealing->folder) &&
-           !ckpt_path_below(path, sealing->folder)) {
-        struct stat status;
-        if ((error = ckpt_disk_stat(sealing->how->disk, path, &status)) == 0)
-            restrict_to(model, &status);
-        path[ckpt_path_name(path) - path - 1] = '\0';
-    }
-    return error;
+    int error =
+        ckpt_access_narrow(sealing->how->disk, access, path_of(sealing, name), sealing->folder);
+    return !error ||
+           ckpt_sealing_fail(sealing, "%s: %s", shown(sealing, name), ckpt_errno_text(error).text);
 }
 
 /* Parity gives away what it protects, so nobody may read it who cannot read every file. */
-static bool find_parity_mode(ckpt_sealing *sealing, struct stat *model)
+static bool find_parity_access(ckpt_sealing *sealing, ckpt_strings old_parity, ckpt_access *access)
 {
-    const char *name = sealing->seal.files[0].path;
-    int error = ckpt_disk_stat(sealing->how->disk, path_of(sealing, name), model);
-    model->st_mode = READABLE_BY_OTHERS;
-    for (size_t i = 0; !error && i < sealing->seal.file_count; i++)
-        error = restrict_to_file(sealing, name = sealing->seal.files[i].path, model);
-    model->st_mode |= OWNER_MODE;
-    return !error ||
-           ckpt_sealing_fail(sealing, "%s: %s", shown(sealing, name), ckpt_errno_text(error).text);
+    *access = ckpt_access_make(PARITY_MODE);
+    for (size_t i = 0; i < sealing->seal.file_count; i++)
+        if (!narrow(sealing, access, sealing->seal.files[i].path))
+            return false;
+    CKPT_EACH (name, &old_parity)
+        if (ckpt_names_parity(*name) && !narrow(sealing, access, *name))
+            return false;
+    return true;
 }
 
 static const char *parity_name(ckpt_sealing *sealing, uint32_t crc)
@@ -158,7 +145,7 @@ static const char *parity_name(ckpt_sealing *sealing, uint32_t crc)
 }
 
 /* Returns whether a file of that name is in place, even if the sealing has failed. */
-static bool write_parity(ckpt_sealing *sealing)
+static bool write_parity(ckpt_sealing *sealing, ckpt_strings old_parity)
 {
     ckpt_seal *seal = &sealing->seal;
     ckpt_sealed_file *parity = &seal->parity;
@@ -167,8 +154,9 @@ static bool write_parity(ckpt_sealing *sealing)
     parity_writer writer = {.block_crcs =
                                 ckpt_arena_array(&sealing->arena, count, sizeof(uint32_t))};
     const char *unfinished = parity_name(sealing, 0);
-    struct stat model = {0};
-    if (!find_parity_mode(sealing, &model) || !begin(sealing, &writer.output, unfinished, &model))
+    ckpt_access access;
+    if (!find_parity_access(sealing, old_parity, &access) ||
+        !begin(sealing, &writer.output, unfinished, &access))
         return false;
     encode_parity(sealing, &writer, unfinished);
     parity->block_crcs = writer.block_crcs;
@@ -210,12 +198,12 @@ static void write_seal(ckpt_sealing *sealing)
 {
     ckpt_output output = {0};
     ckpt_seal *seal = &sealing->seal;
-    if (!begin(sealing, &output, sealing->seal_name, NULL)) {
+    if (!begin_renewal(sealing, &output, sealing->seal_name)) {
         ckpt_output_abort(&output);
         return;
     }
     ckpt_strings old = list_old_parity(sealing);
-    bool has_new_parity = seal->parity_percent && write_parity(sealing);
+    bool has_new_parity = seal->parity_percent && write_parity(sealing, old);
     CKPT_EACH (name, &old)
         has_new_parity &= !ckpt_text_is(seal->parity.path, *name);
     commit(sealing, &output, sealing->seal_name,
@@ -254,7 +242,7 @@ static ckpt_bytes read_shared_sums(ckpt_sealing *sealing)
 static void write_sums(ckpt_sealing *sealing)
 {
     ckpt_output output = {0};
-    if (!begin(sealing, &output, CKPT_SUMS_NAME, NULL))
+    if (!begin_renewal(sealing, &output, CKPT_SUMS_NAME))
         return;
     ckpt_bytes old = sealing->model.name ? read_shared_sums(sealing) : (ckpt_bytes){0};
     if (commit(sealing, &output, CKPT_SUMS_NAME,
@@ -282,7 +270,7 @@ static void write_signature(ckpt_sealing *sealing, ckpt_bytes bundle)
 {
     ckpt_output output = {0};
     const char *name = ckpt_signature_name(&sealing->arena, &sealing->model);
-    if (begin(sealing, &output, name, NULL) && commit(sealing, &output, name, bundle))
+    if (begin_renewal(sealing, &output, name) && commit(sealing, &output, name, bundle))
         note_output(sealing, name);
 }
 
@@ -293,7 +281,7 @@ void ckpt_sealing_write(ckpt_sealing *sealing)
     if (sealing->key)
         sign(sealing);
     write_seal(sealing);
-    if (sealing->how->flags[CKPT_SEAL_SUMS])
+    if (sealing->writes_sums)
         write_sums(sealing);
     if (sealing->key && ckpt_sealing_goes_on(sealing))
         write_signature(sealing, sign(sealing));

@@ -1,0 +1,10 @@
+/* Files that stay behind because they are private or excluded, and the records that list them. */
+#ifndef CKPT_UPLOAD_WITHHELD_H
+#define CKPT_UPLOAD_WITHHELD_H
+
+#include "upload/transfer.h"
+
+/* After all artifacts: leaves such files behind, and sets the transfer's `obstacle`. */
+void ckpt_withhold(ckpt_transfer *transfer, ckpt_survey *survey);
+
+#endif

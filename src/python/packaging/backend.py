@@ -59,8 +59,10 @@ def _metadata() -> bytes:
 
 
 def _files_in(top: Path) -> Iterator[Path]:
+    """Without hidden files such as .env, or links out of the project: a package is published."""
     for path in sorted([top, *top.rglob("*")]):
-        if path.is_file() and "__pycache__" not in path.parts:
+        is_stray = any(part.startswith(".") or part == "__pycache__" for part in path.parts)
+        if path.is_file() and not is_stray and path.resolve().is_relative_to(Path.cwd()):
             yield path
 
 

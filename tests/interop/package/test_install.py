@@ -129,3 +129,16 @@ def test_a_build_names_the_package_that_it_lacks():
                 shutil.copy(file, "pkgconfig")
     output = install(ROOT, succeeds=False, PKG_CONFIG_LIBDIR=os.path.abspath("pkgconfig"))
     assert "apt install libisal-dev\n" in output and "Traceback" not in output
+
+
+def test_an_sdist_carries_no_hidden_file_and_follows_no_link_out():
+    for name in ("pyproject.toml", "README.md", "include/ckptcheck.h"):
+        Path("clone", name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, Path("clone", name))
+    Path("clone/include/.env").write_text("TOKEN=dummy")
+    Path("private").write_text("private")
+    Path("clone/include/notes").symlink_to("../../private")
+    script, backend = "import backend; backend.build_sdist('..')", ROOT / "src/python/packaging"
+    run(sys.executable, "-c", script, cwd="clone", PYTHONPATH=str(backend))
+    members = run("tar", "tf", *Path().glob("*.tar.gz")).split()
+    assert [Path(member).name for member in members if "include" in member] == ["ckptcheck.h"]

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 import ckptcheck
-from ckptcheck import _files, _guard, _ranks
+from ckptcheck import _files, _guard, _old_seal, _ranks, _replace
 
 GOOD, OTHER, NAN = "torch/good-state.pt", "torch/good-views.pt", "torch/good-nan/zip.pt"
 FOLDER = "hub/good-trainer-checkpoint"
@@ -155,6 +155,10 @@ def test_a_folder_keeps_its_name_if_the_new_one_cannot_take_it(save, monkeypatch
             raise OSError(errno.EDQUOT, "over quota")
         real(source, path)
 
+    def as_on_nfs(*_):
+        raise OSError(errno.EINVAL, "no exchange")
+
+    monkeypatch.setattr(_replace, "_exchange", as_on_nfs)
     monkeypatch.setattr(os, "rename", rename)
     with pytest.raises(ckptcheck.IncompleteError, match="over quota"):
         save(FOLDER, "run/last", overwrite=True)
@@ -200,7 +204,7 @@ def test_the_sums_of_a_save_go_when_it_is_replaced_or_rotated(save):
     for path, left in [("run/[a].pt", ["SHA256SUMS", "a.pt", "a.pt.seal"]), ("run/a.pt", [])]:
         subprocess.run(["sha256sum", "-c", "SHA256SUMS"], cwd="run", check=True)
         os.remove(path)
-        _files.discard_seal(path)
+        _old_seal.discard(path)
         assert listing() == left
 
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import logging
 import os
 import pickle
+import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _files, _push, _ranks, _seal
+from . import _access, _files, _keys, _old_seal, _push, _ranks, _replace, _seal
 from ._check import check_save
 from ._library import StrPath, escaped
 from ._options import Options, absolute, reusable
@@ -47,12 +49,21 @@ class Landing:
 
     path: str
     ranks: _ranks.Ranks
+    run: str | None = None  # the folder of all saves, if the framework knows it
     aside: str | None = None
+    follows_link: bool = True
+    overwrite: bool = True
+    displaced: str | None = None  # where the save lies that this one was written in place of
+    old_seal: _old_seal.Seal | None = None
+    outdates_seal: bool = False
     strays: Sequence[str | None] = ()  # by rank: a file of each that could not see `aside`
     checks_here: bool = False  # The leader always does.
     written: Callable[[], object] = _nothing  # waits for an asynchronous writer
     accepted: Callable[[], object] = _nothing  # rotates, now that the save is usable and in place
     rejected: Callable[[], object] = _nothing
+
+    def target(self) -> str:
+        return os.path.realpath(self.path) if self.follows_link else _files.located(self.path)
 
     def whereabouts(self) -> str:
         return self.aside if self.aside and _files.files_of(self.aside) else self.path
@@ -132,6 +143,9 @@ class Guard:
     def ranks(self) -> _ranks.Ranks:
         return _ranks.current() if self.distributed else _ranks.ALONE
 
+    def _is_usable(self, path: str) -> bool:
+        return check_save(path, None, self._options).usable
+
     def check(self, path: StrPath) -> None:
         """Checks a save that has been written in place."""
         self.wait()
@@ -144,7 +158,7 @@ class Guard:
         A folder that is not empty is replaced only with `overwrite`.
         """
         self.wait()
-        landing = Landing(normalised(path), self.ranks())
+        landing = Landing(normalised(path), self.ranks(), overwrite=overwrite)
         with together(landing.ranks):
             if _files.is_url(landing.path):
                 raise ValueError("nothing can be renamed in a bucket: save to disk, and use push")
@@ -159,7 +173,8 @@ class Guard:
         ranks = landing.ranks
         with together(ranks):
             if aside and ranks.is_leader and not _files.is_url(landing.path):
-                landing.aside = _files.new_aside(landing.path)
+                beside_target = Path(_files.new_aside(landing.target()))
+                landing.aside = str(beside_target.with_name(os.path.basename(landing.path)))
         landing.aside = next(filter(None, ranks.gather(landing.aside)), None)
         folder = os.path.dirname(landing.aside or "")
         is_apart = not os.path.isdir(folder)
@@ -255,38 +270,69 @@ class Guard:
         if landing.aside:
             _files.sync(os.path.dirname(landing.aside))
         elif not _files.is_url(landing.path):
-            _files.discard_outdated_seal(landing.path)
             _files.sync(landing.path)
         previous = _files.predecessor(landing.path)
         # A bucket's checksums say nothing of NaN.
         options: Options = {"deep": _files.is_url(landing.path), **self._options}
-        return check_save(landing.aside or landing.path, previous, options)
+        landing.old_seal = _old_seal.read(landing.displaced or landing.path)
+        if landing.aside or landing.displaced or not landing.old_seal:
+            return check_save(landing.aside or landing.path, previous, options)
+        # Waiting for a writer would not end a difference from the seal.
+        report = check_save(landing.path, previous, {**options, "settle": 0})
+        landing.outdates_seal = landing.old_seal.is_outdated(landing.path, report)
+        if not landing.outdates_seal:
+            is_final = report.usable or report.verdict == "unusable"
+            return report if is_final else check_save(landing.path, previous, options)
+        with _old_seal.disregarded(landing.path, options) as without_seal:
+            return check_save(landing.path, previous, without_seal)
 
     def _accept(self, landing: Landing) -> None:
         path = landing.path
         # What replaces a save here may replace it in the bucket too.
-        is_replacement = path in self._pushed or bool(landing.aside and os.path.lexists(path))
+        is_replacement = bool(landing.displaced or landing.aside and _files.files_of(path))
         if landing.aside:
-            _files.move_into_place(landing.aside, path)
+            _replace.move_into_place(landing.aside, path, landing.target(), landing.overwrite)
+        if landing.displaced:
+            _access.keep(landing.displaced, landing.target())
+            shutil.rmtree(landing.displaced, ignore_errors=True)
         landing.accepted()
         log.info("%s is usable", escaped(path))
-        if landing.ranks.is_leader and self._seal is not None:
-            _seal.seal(path, **self._seal, **self._options).raise_for_damage()
+        self._renew_seal(landing)
         if landing.ranks.is_leader and self._url:
-            url = f"{self._url.rstrip('/')}/{os.path.basename(path) if os.path.isdir(path) else ''}"
-            _push.push(path, url, force=is_replacement, **self._options).raise_for_damage()
+            url = _keys.claim(path, landing.run, self._url)
+            force = is_replacement or path in self._pushed
+            _push.push(path, url, force=force, **self._options).raise_for_damage()
             self._pushed.add(path)
+
+    def _renew_seal(self, landing: Landing) -> None:
+        old, is_outdated = landing.old_seal, landing.outdates_seal
+        is_wanted = landing.ranks.is_leader and self._seal is not None
+        # Files that the save left alone must not lose their checksums and parity.
+        if is_wanted or is_outdated and old and old.covers_older_files():
+            how: Any = {**(old.options if old else {}), **(self._seal or {})}
+            how["fast"] = how.get("fast", False) and not how.get("sums")
+            if is_outdated:
+                _old_seal.discard_signature(landing.path)
+            options: Options = {**self._options, "quick": False}
+            _seal.seal(landing.path, force=is_outdated, **how, **options).raise_for_damage()
+        elif is_outdated:
+            _old_seal.discard(landing.path)
 
 
 def _rejection(landing: Landing, report: Report) -> Error:
-    landing.rejected()
+    if not landing.displaced:
+        landing.rejected()
     if landing.aside and not os.listdir(os.path.dirname(landing.aside)):
         _files.discard_aside(landing.aside)
         hint = "if other ranks write it, use distributed=True"
         return IncompleteError(escaped(f"nothing was written for {landing.path}; {hint}"), report)
-    kept = _files.keep_unusable(landing.aside, landing.path) if landing.aside else None
-    if landing.aside and kept:
-        report = moved(report, landing.aside, kept)
+    kept = None
+    if landing.aside:
+        kept = _files.keep_unusable(landing.aside, landing.target())
+    elif landing.displaced:
+        kept = _replace.put_back(landing.displaced, landing.path)
+    if kept:
+        report = moved(report, landing.aside or landing.path, kept)
     is_bad = report.verdict == "unusable"
     text = explained(
         report,

@@ -72,22 +72,26 @@ def seal(
     fast: bool = False,
     sums: bool = False,
     force: bool = False,
+    no_parity: bool = False,
     sign: StrPath | None = None,
     password: str | None = None,
     **options: Unpack[Options],
 ) -> Sealing:
     """Checks a target and, unless it is damaged, records its checksums.
 
-    `parity` is a percentage, and `sign` a private key in a PEM file.
+    `parity` is a percentage, and `sign` a private key in a PEM file. Without `parity`, that of
+    an earlier seal is kept, unless `no_parity` drops it.
     """
     validate({"parity": parity, "fast": fast, "sums": sums, "sign": sign})
+    if parity and no_parity:
+        raise ValueError("parity and no_parity contradict each other")
     password = password or os.environ.get("CKPTCHECK_KEY_PASSWORD")
     misuse = "sealing reads every byte, so quick does not apply"
 
     def work(native: int) -> Sealing:
         with owned(lib.seal_options_new(), lib.seal_options_free) as how:
             succeed(lib.seal_options_set_parity(how, parity))
-            for flag, is_on in enumerate((fast, sums, force)):
+            for flag, is_on in enumerate((fast, sums, force, no_parity)):
                 succeed(lib.seal_options_set_flag(how, flag, is_on))
             if sign is not None:
                 secret = None if password is None else encoded(password)

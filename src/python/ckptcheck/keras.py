@@ -47,6 +47,9 @@ class ModelCheckpoint(keras.callbacks.ModelCheckpoint):
     def _save_checked(self, save: Callable[..., None], path: str, **options: Any) -> None:
         self.guard.wait()
         landing = Landing(normalised(path), self.guard.ranks())
+        fixed, _, rest = os.fspath(self.filepath).partition("{")
+        if os.sep in rest:  # Each save has a folder of its own, as in "run/{epoch}/model.keras".
+            landing.run = normalised(os.path.dirname(fixed))
         with self.guard.writing(landing, aside=True) as destination:
             if landing.ranks.is_leader:
                 save(destination, **options)

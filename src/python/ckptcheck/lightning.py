@@ -9,7 +9,7 @@ import threading
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from . import _files
+from . import _files, _old_seal
 from ._guard import Guard, GuardOptions, Landing, for_every_rank, normalised
 
 if TYPE_CHECKING:
@@ -30,8 +30,9 @@ class _Interception:
     Lightning has no hook between the two, and calls a callback before it writes.
     """
 
-    def __init__(self, strategy: Any, guard: Guard) -> None:
-        self._strategy, self._guard = strategy, guard
+    def __init__(self, trainer: Any, guard: Guard) -> None:
+        strategy = trainer.strategy
+        self._trainer, self._strategy, self._guard = trainer, strategy, guard
         self._save, self._remove = strategy.save_checkpoint, strategy.remove_checkpoint
         strategy.save_checkpoint, strategy.remove_checkpoint = self.save, self.remove
         self._lock = threading.Lock()
@@ -49,12 +50,21 @@ class _Interception:
         self._doomed.discard(path)
         landing = Landing(path, self._guard.ranks(), accepted=partial(self._accept, path))
         landing.rejected = partial(self._reject, landing)
+        landing.run = self._run()
+        # save_last="link" points at another save of the run, which must not be written over.
+        beside = os.path.dirname(_files.located(path))
+        landing.follows_link = os.path.dirname(os.path.realpath(path)) != beside
         # Loggers and links expect a new save under its own name at once.
         with self._guard.writing(landing, aside=os.path.lexists(path)) as destination:
             self._save(checkpoint, destination, *arguments, **options)
             # AsyncCheckpointIO has one thread, so this ends after the write.
             if writer := getattr(self._strategy.checkpoint_io, "_executor", None):
                 landing.written = writer.submit(int).result
+
+    def _run(self) -> str | None:
+        folders = (getattr(saver, "dirpath", None) for saver in self._trainer.checkpoint_callbacks)
+        local = [normalised(f) for f in folders if f and not _files.is_url(normalised(f))]
+        return os.path.commonpath(local) if local else None
 
     def remove(self, filepath: Any) -> None:
         with self._lock:
@@ -75,7 +85,8 @@ class _Interception:
     def _sweep(self) -> None:
         for path in self._doomed - self._rejected:
             self._remove(path)
-            _files.discard_seal(path)
+            if not os.path.lexists(path):
+                _old_seal.discard(path)
         self._doomed.clear()
 
 
@@ -88,7 +99,7 @@ class CheckSaves(Callback):
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
         self._end_interception()  # After an error, Lightning calls no teardown.
-        self._interception = _Interception(trainer.strategy, self.guard)
+        self._interception = _Interception(trainer, self.guard)
 
     def on_fit_end(self, trainer: Any, pl_module: Any) -> None:
         self.guard.wait()

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from . import _files, _ranks
+from . import _files, _old_seal, _ranks
 from ._guard import GuardOptions, Landing, for_every_rank, normalised, together
 
 if TYPE_CHECKING:
@@ -89,14 +89,41 @@ class CheckedManager:
         options = copy.copy(options or tf.train.CheckpointOptions())
         callbacks = _WriteCallbacks(options.experimental_write_callbacks or ())
         options.experimental_write_callbacks = callbacks
+        landing = Landing("", self._ranks, checks_here=True, written=self.manager.sync)
         with together(self._ranks):
-            prefix: str | None = self.manager.save(checkpoint_number, check_interval, options)
+            prefix = self._write(landing, checkpoint_number, check_interval, options)
         if prefix is not None:
-            landing = Landing(normalised(prefix), self._ranks, checks_here=True)
-            landing.written = self.manager.sync
+            landing.path = normalised(prefix)
             landing.accepted = lambda: self._record(prefix, callbacks)
             self.guard.submit(landing, background=options.experimental_enable_async_checkpoint)
         return prefix
+
+    def _next_prefix(self, number: Any) -> str | None:
+        """None in a graph, where the manager's counter may not exist before it saves."""
+        import tensorflow as tf
+
+        if number is None and tf.executing_eagerly():
+            number = self.checkpoint.save_counter.numpy() + 1
+        if tf.is_tensor(number):
+            number = tf.compat.v1.train.global_step(tf.compat.v1.get_default_session(), number)
+        return None if number is None else f"{self.manager._prefix}-{int(number)}"
+
+    def _write(self, landing: Landing, number: Any, *arguments: Any) -> str | None:
+        """Has the manager save, and aside if the number may be that of an existing save."""
+        stem, expected = self.manager._prefix, self._next_prefix(number)
+        prefix: str | None = None
+        if _files.is_url(normalised(stem)) or expected and not _files.files_of(expected):
+            prefix = self.manager.save(number, *arguments)
+            return prefix
+        aside = _files.new_aside(_files.located(normalised(stem)))
+        self.manager._checkpoint_prefix = aside
+        try:
+            prefix = landing.aside = self.manager.save(number, *arguments)
+        finally:
+            self.manager._checkpoint_prefix = stem
+            if prefix is None:
+                _files.discard_aside(aside)
+        return prefix and stem + prefix.removeprefix(aside)
 
     def _record(self, prefix: str, callbacks: _WriteCallbacks) -> None:
         before = self.manager.checkpoints
@@ -104,7 +131,7 @@ class CheckedManager:
             callback(prefix)
         for older in before:
             if not _files.files_of(older):
-                _files.discard_seal(older)
+                _old_seal.discard(older)
 
     def sync(self) -> None:
         """Waits for the verdict on the last save, and acts on it."""

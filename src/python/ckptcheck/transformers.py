@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from transformers import TrainerCallback
 
+from . import _replace
 from ._guard import GuardOptions, Landing, for_every_rank, normalised, together
 
 if TYPE_CHECKING:
@@ -46,11 +47,47 @@ class CheckSaves(TrainerCallback):
         self.guard = for_every_rank(options)
         self._limit: int | None = None
         self._rejected: set[Path] = set()
+        self._is_training = False
+        self._displaced: tuple[str, str] | None = None  # where a checkpoint lies, and its name
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._put_back()
+        self._is_training = True
         # It is still None if the last training ended in an error elsewhere.
         if args.save_total_limit is not None:
             self._limit, args.save_total_limit = args.save_total_limit, None
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._put_back()
+        if control.should_save and not control.should_evaluate:
+            self._make_room(args, state)
+
+    on_epoch_end = on_step_end
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._put_back()
+        if self._is_training and (control.should_save or args.save_strategy == "best"):
+            self._make_room(args, state)
+
+    def _make_room(self, args: Any, state: Any) -> None:
+        """The Trainer writes over a checkpoint of the same step, so move that out of its way."""
+        if state.is_hyper_param_search:
+            return
+        with together(self.guard.ranks()):
+            save = _newest_save(args, state)
+            if args.should_save and save.exists():
+                self.guard.join()
+                if save not in self._rejected and (displaced := _replace.displace(str(save))):
+                    self._displaced = displaced, str(save)
+
+    def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._put_back()
+
+    def _put_back(self) -> None:
+        """For when the save that was announced did not come."""
+        if self._displaced:
+            _replace.put_back(*self._displaced)
+        self._displaced = None
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         try:
@@ -59,20 +96,26 @@ class CheckSaves(TrainerCallback):
                 landing = self._landing(args, state)
             self.guard.submit(landing)
         except BaseException:
-            self._give_limit_back(args)
+            self._put_back()
+            self._end(args)
             raise
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         try:
+            self._put_back()
             self.guard.wait()
             best = _best_save(state)
-            is_best_usable = best and best.is_dir() and best not in self._rejected
-            if best and is_best_usable and self._limit == 1 and args.should_save:
-                self._rotate(_saves_in(best.parent), {best})
+            is_kept_alone = self._limit == 1 and args.should_save and best not in self._rejected
+            if best and is_kept_alone and best.is_dir():
+                others = set(saves := _saves_in(best.parent)) - {best}
+                # It may stem from an earlier process, and nothing else will be left.
+                if others and self.guard._is_usable(str(best)):
+                    self._rotate(saves, {best})
         finally:
-            self._give_limit_back(args)
+            self._end(args)
 
-    def _give_limit_back(self, args: Any) -> None:
+    def _end(self, args: Any) -> None:
+        self._is_training = False
         if self._limit is not None:
             args.save_total_limit, self._limit = self._limit, None
 
@@ -80,11 +123,14 @@ class CheckSaves(TrainerCallback):
         save = _newest_save(args, state)
         self._rejected.discard(save)
         landing = Landing(str(save), self.guard.ranks(), checks_here=args.should_save)
+        landing.run = normalised(args.output_dir)
         landing.rejected = partial(self._rejected.add, save)
         if args.should_save:
             # Listed now: by the time of a background verdict, the next save may have begun.
             saves = _saves_in(save.parent) if save.is_dir() else []
             landing.accepted = partial(self._rotate, saves, {save, _best_save(state)})
+        if self._displaced:
+            landing.displaced, self._displaced = self._displaced[0], None
         return landing
 
     def _rotate(self, saves: list[Path], protected: set[Path | None]) -> None:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -38,3 +39,13 @@ def run_isolated():
         assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-6000:]
 
     return run
+
+
+@pytest.fixture
+def pushes(monkeypatch):
+    """The URLs that guards push to. Nothing is sent."""
+    from ckptcheck import _push
+
+    urls, success = [], SimpleNamespace(raise_for_damage=lambda: None)
+    monkeypatch.setattr(_push, "push", lambda _, url, **options: urls.append(url) or success)
+    return urls

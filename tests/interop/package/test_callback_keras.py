@@ -1,5 +1,7 @@
 """ckptcheck.keras inside model.fit."""
 
+import os
+
 import keras
 import pytest
 from training import cut, keras_fit, keras_model, names
@@ -50,3 +52,17 @@ def test_an_unusable_save_sets_no_record(background):
     assert epoch_in("run/best.keras") == 3
     assert names("run") == ["best.keras", "best.keras.seal", "best.keras.unusable"]
     assert ckptcheck.check("run/best.keras").usable
+
+
+def test_the_target_of_a_link_gets_the_save():
+    os.mkdir("store")
+    os.symlink("store/kept.keras", "model.keras")
+    keras_fit(keras_model(), ckptcheck.keras.ModelCheckpoint("model.keras"))
+    assert os.path.islink("model.keras") and names("store") == ["kept.keras"]
+    assert epoch_in("store/kept.keras") == 4
+
+
+def test_saves_in_folders_of_their_own_get_keys_of_their_own(pushes):
+    callback = ckptcheck.keras.ModelCheckpoint("out/e{epoch}/model.keras", push="s3://b/x")
+    keras_fit(keras_model(), callback)
+    assert pushes == [f"s3://b/x/e{epoch}/" for epoch in (1, 2, 3, 4)]

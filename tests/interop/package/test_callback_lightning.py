@@ -1,9 +1,11 @@
 """ckptcheck.lightning inside a real Trainer."""
 
+import os
 import pickle
 
 import pytest
 import torch
+from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins.io import AsyncCheckpointIO, TorchCheckpointIO
 from training import cut, lightning_module, lightning_trainer, names
 
@@ -58,3 +60,20 @@ def test_a_cut_save_does_not_overwrite_last(is_async):
     with pytest.raises(ckptcheck.DamageError, match="truncated: .*last.ckpt.unusable/last.ckpt"):
         trainer.fit(lightning_module())
     assert step_in("run/last.ckpt") == 2
+
+
+def test_a_link_to_another_save_of_the_run_is_not_written_through():
+    callback = ckptcheck.lightning.CheckSaves()
+    os.mkdir("run")
+    torch.save({"global_step": 99}, "run/earlier.ckpt")
+    os.symlink("earlier.ckpt", "run/last.ckpt")
+    checkpointing = {"save_last": True, "enable_version_counter": False}
+    lightning_trainer("run", callback, checkpointing).fit(lightning_module())
+    assert (step_in("run/earlier.ckpt"), step_in("run/last.ckpt")) == (99, 4)
+
+
+def test_two_folders_of_one_run_get_keys_of_their_own(pushes):
+    trainer = lightning_trainer("out/often", ckptcheck.lightning.CheckSaves(push="s3://b/x"))
+    trainer.callbacks.append(ModelCheckpoint("out/rare", "{step}", every_n_train_steps=4))
+    trainer.fit(lightning_module())
+    assert set(pushes) == {"s3://b/x/often/", "s3://b/x/rare/"}

@@ -64,3 +64,26 @@ def test_the_interval_is_the_managers():
         theirs, ours = (m.save(step, check_interval) for m in (plain, manager))
         assert os.path.basename(theirs or "") == os.path.basename(ours or "")
     assert names("a") == names("b")
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("number", [None, 1, "variable"])
+def test_a_repeated_number_replaces_a_save_only_with_a_usable_one(number, is_async):
+    def restart_and_save(value):
+        manager = checked(seal=True)
+        manager.checkpoint.kernel.assign(tf.fill((8, 8), value))
+        options = tf.train.CheckpointOptions(enable_async=is_async)
+        prefix = manager.save(tf.Variable(1) if number == "variable" else number, options=options)
+        manager.sync()
+        assert manager.checkpoints == [prefix] == ["run/ckpt-1"]
+
+    def saved():
+        return tf.train.load_variable("run", "kernel/.ATTRIBUTES/VARIABLE_VALUE")[0, 0]
+
+    restart_and_save(1.0)
+    with pytest.raises(ckptcheck.DamageError, match="nan: .*ckpt-1.unusable/ckpt-1"):
+        restart_and_save(float("nan"))
+    assert saved() == 1 and "ckpt-1.seal" in names("run")
+    restart_and_save(2.0)
+    assert saved() == 2 and ckptcheck.check("run/ckpt-1").usable
+    assert not [name for name in names("run") if name.startswith(".")]

@@ -1,5 +1,7 @@
 """ckptcheck.transformers inside a real Trainer."""
 
+from pathlib import Path
+
 import pytest
 from training import cut, hugging_face, names
 
@@ -62,3 +64,33 @@ def test_a_step_that_is_saved_again_is_sealed_again():
         arguments = {"save_total_limit": None, "seed": 2 if resume else 1}
         hugging_face("run", [callback], **arguments).train(resume)
     assert ckptcheck.check("run").usable
+
+
+@pytest.mark.parametrize("evaluation", [{}, {"eval_strategy": "steps", "eval_steps": 1}])
+def test_a_step_that_is_saved_again_replaces_only_if_usable(evaluation, background):
+    def train(spoil=None):
+        callback = ckptcheck.transformers.CheckSaves(background=background)
+        hugging_face("run", [callback], spoil, max_steps=1, **evaluation).train()
+
+    train()
+    model = Path("run/checkpoint-1/optimizer.pt")
+    model.chmod(0o600)
+    model.parent.chmod(0o750)
+    good = model.read_bytes()
+    with pytest.raises(ckptcheck.DamageError, match="truncated: .*-1.unusable/checkpoint-1/opt"):
+        train(cut_at(1))
+    assert model.read_bytes() == good
+    train()
+    assert names("run") == ["checkpoint-1", "checkpoint-1.unusable"]
+    assert [path.stat().st_mode & 0o777 for path in (model, model.parent)] == [0o600, 0o750]
+
+
+def test_a_best_checkpoint_that_has_gone_bad_is_not_the_only_one_kept():
+    def spoil_the_first(trainer, save):
+        if trainer.state.global_step == 4:
+            cut(save.with_name("checkpoint-1") / "optimizer.pt")
+
+    best = {"eval_strategy": "steps", "eval_steps": 1, "metric_for_best_model": "loss"}
+    callback = ckptcheck.transformers.CheckSaves(allow="shrunk", settle=0)
+    hugging_face("run", [callback], spoil_the_first, greater_is_better=True, **best).train()
+    assert names("run") == checkpoints(1, 4)

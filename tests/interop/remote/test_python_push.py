@@ -73,3 +73,23 @@ def test_a_save_in_a_bucket_is_searched_for_nan(bucket):
     bucket.client.upload_file("a.npz", bucket.name, "a.npz")
     with pytest.raises(ckptcheck.DamageError, match="nan: "):
         ckptcheck.Guard().check(f"{bucket.url}/a.npz")
+
+
+def test_a_guard_keeps_each_saves_path_within_its_run(bucket):
+    keys = ["best/model.npz", "last/model.npz", "step_900.npz"]
+    for value, key in enumerate(keys * 2):
+        with ckptcheck.saving(f"out/{key}", push=f"{bucket.url}/exp") as aside:
+            write(aside, value + 1)
+    assert bucket.keys() == [f"exp/{key}" for key in keys]
+    assert all(bucket.read(f"exp/{key}") == Path("out", key).read_bytes() for key in keys)
+
+
+def test_a_guard_refuses_to_send_two_saves_to_one_key(bucket):
+    write("a/model.npz", 1)
+    write("b/model.npz", 2)
+    guard = ckptcheck.Guard(push=bucket.url)
+    guard.check("a/model.npz")
+    refusal = pytest.raises(ckptcheck.IncompleteError, match="already went to")
+    with refusal, guard.saving("b/model.npz") as aside:
+        write(aside, 3)
+    assert bucket.read("model.npz") == Path("a/model.npz").read_bytes()

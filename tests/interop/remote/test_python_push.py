@@ -93,3 +93,13 @@ def test_a_guard_refuses_to_send_two_saves_to_one_key(bucket):
     with refusal, guard.saving("b/model.npz") as aside:
         write(aside, 3)
     assert bucket.read("model.npz") == Path("a/model.npz").read_bytes()
+
+
+@pytest.mark.parametrize("name, ending", [("last.npz", ""), ("last", "/model.npz")])
+def test_a_save_through_a_link_is_pushed_under_the_links_name(bucket, name, ending):
+    os.mkdir("run")
+    os.symlink("../store/blob", f"run/{name}")
+    for value in (1, 2):
+        with ckptcheck.saving(f"run/{name}", overwrite=True, push=bucket.url, seal=True) as aside:
+            write(aside + ending, value)
+        assert bucket.read(name + ending) == Path(f"store/blob{ending}").read_bytes()

@@ -45,6 +45,9 @@ void ckpt_inventory_finish(ckpt_inventory *inventory);
 
 void ckpt_installed_judge(ckpt_job *owner, const ckpt_comparison *comparison);
 
+/* For an expectation of that judge: whether the mtime shows a write after the installer's. */
+bool ckpt_installed_is_written_later(const ckpt_expectation *expected);
+
 ckpt_origin ckpt_installed_trace(ckpt_job *job, ckpt_entry *file);
 
 /* site-packages or dist-packages. */

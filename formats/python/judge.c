@@ -38,6 +38,17 @@ static uint64_t first_nul(ckpt_job *job, ckpt_entry *file)
     return CKPT_UNKNOWN;
 }
 
+bool ckpt_installed_is_written_later(const ckpt_expectation *expected)
+{
+    const ckpt_install *install = expected->context;
+    return expected->file->stat.mtime - INSTALL_TIME > install->mtime;
+}
+
+static bool ends_a_line(ckpt_job *job, ckpt_entry *file)
+{
+    return ckpt_bytes_ends(ckpt_tail(job, file), CKPT_LITERAL("\n"));
+}
+
 static bool is_shorter(const ckpt_expectation *expected)
 {
     return expected->size != CKPT_UNKNOWN && expected->file->stat.size < expected->size;
@@ -81,10 +92,12 @@ static ckpt_finding *flag_damage(ckpt_job *job, const ckpt_expectation *expected
                          "holds NUL bytes, which no source of %s did", install->project);
 
     bool is_strict = install->trust == CKPT_TRUST_STRICT;
-    bool is_untouched = is_strict && file->stat.mtime - INSTALL_TIME <= install->mtime;
+    bool is_later = ckpt_installed_is_written_later(expected);
+    bool is_untouched = is_strict && !is_later;
+    bool is_edited = is_source && is_later && ends_a_line(job, file);
     /* strip leaves nothing after the last thing that the headers name. */
     bool is_stripped = elf_end && (elf_end == file->stat.size || !is_untouched);
-    if (is_shorter(expected) && !is_stripped)
+    if (is_shorter(expected) && !is_stripped && !is_edited)
         return flag_shorter(job, expected);
     if (elf_end && (is_shorter(expected) || is_longer(expected)))
         return NULL;
@@ -112,7 +125,7 @@ static ckpt_finding *flag_difference(ckpt_job *job, const ckpt_expectation *expe
                    : ckpt_elf_flag_cut(job, file, elf_end);
     if (install->trust == CKPT_TRUST_FOREIGN) {
         bool is_cut = ckpt_text_ends(file->name, ".py")
-                          ? !ckpt_bytes_ends(ckpt_tail(job, file), CKPT_LITERAL("\n"))
+                          ? !ends_a_line(job, file)
                           : ckpt_text_ends(file->name, ".so") && file->stat.size < sizeof(uint32_t);
         return is_cut && is_shorter(expected) ? flag_shorter(job, expected) : NULL;
     }

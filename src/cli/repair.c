@@ -181,7 +181,7 @@ static const cli_option options[] = {
     {"dry-run", NULL, "print the plan and change nothing", .letter = 'n'},
     {"from", "DIR", "take good bytes from a copy, a URL or wheels; repeatable"},
     {"download", NULL, "fetch good bytes from the origin: the Hub, Git LFS or the package index"},
-    {"force", NULL, "also change files that may be a newer save"},
+    {"force", NULL, "also change files that may be a newer save, and take unproven copies"},
     {"python", "EXE", "repair all that this interpreter would import", cli_add_rule,
      CKPT_RULE_PYTHON, .value_is_optional = true},
     {"recompile", NULL, "rebuild broken .pyc caches instead of removing them"},

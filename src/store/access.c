@@ -45,6 +45,26 @@ int ckpt_access_of(const ckpt_disk *disk, const char *path, ckpt_access *access)
     return error;
 }
 
+void ckpt_access_detach(ckpt_access *access)
+{
+    if (access->original && getxattr(access->original, ACL_NAME, NULL, 0) >= 0) {
+        rights least = rights_of(access->original, access->mode);
+        access->mode &= S_IRWXU | least.group << GROUP_SHIFT | least.everyone;
+    }
+    access->original = NULL;
+}
+
+/* Under another group, any user may have moved into the group's class or out of it. */
+mode_t ckpt_access_mode_under(const ckpt_access *access, gid_t group)
+{
+    if (access->group == group)
+        return access->mode;
+    ckpt_access plain = *access;
+    ckpt_access_detach(&plain);
+    mode_t everyone = plain.mode >> GROUP_SHIFT & plain.mode & S_IRWXO;
+    return (plain.mode & S_IRWXU) | everyone << GROUP_SHIFT | everyone;
+}
+
 static int narrow_to(const ckpt_disk *disk, ckpt_access *access, const char *path)
 {
     struct stat status;
@@ -55,7 +75,10 @@ static int narrow_to(const ckpt_disk *disk, ckpt_access *access, const char *pat
     rights least = rights_of(path, status.st_mode);
     if (least.everyone & needed)
         return 0;
+    ckpt_access_detach(access);
     if (!access->is_narrowed) {
+        if (access->group != (gid_t)-1)
+            access->mode = ckpt_access_mode_under(access, status.st_gid);
         access->owner = status.st_uid;
         access->group = status.st_gid;
     } else if (access->owner != status.st_uid) {
@@ -64,7 +87,6 @@ static int narrow_to(const ckpt_disk *disk, ckpt_access *access, const char *pat
     bool admits_group = least.group & needed && access->group == status.st_gid;
     access->mode &= admits_group ? S_IRWXU | S_IRWXG : S_IRWXU;
     access->is_narrowed = true;
-    access->original = NULL;
     return 0;
 }
 
@@ -121,21 +143,13 @@ static int copy_attributes(const ckpt_disk *disk, int descriptor, const char *or
     return error;
 }
 
-/* Under another group, any user may have moved into the group's class or out of it. */
-static mode_t mode_under_other_group(const ckpt_access *access)
-{
-    mode_t everyone = access->original ? rights_of(access->original, access->mode).everyone
-                                       : access->mode >> GROUP_SHIFT & access->mode & S_IRWXO;
-    return (access->mode & S_IRWXU) | everyone << GROUP_SHIFT | everyone;
-}
-
 int ckpt_access_grant(const ckpt_disk *disk, int descriptor, const ckpt_access *access)
 {
     struct stat status;
     if (fstat(descriptor, &status))
         return errno;
     bool has_group = access->group == (gid_t)-1 || access->group == status.st_gid;
-    mode_t mode = has_group ? access->mode : mode_under_other_group(access);
+    mode_t mode = has_group ? access->mode : ckpt_access_mode_under(access, status.st_gid);
     if (access->owner != status.st_uid)
         mode &= ~(mode_t)S_ISUID;
     /* The mode would put in force what it has inherited from the folder's default ACL. */
@@ -146,4 +160,21 @@ int ckpt_access_grant(const ckpt_disk *disk, int descriptor, const ckpt_access *
     if (!error && access->original && has_group)
         error = copy_attributes(disk, descriptor, access->original, true);
     return error ? error : unless_unavailable(ckpt_disk_chmod(disk, descriptor, mode));
+}
+
+int ckpt_access_make_folder(const ckpt_disk *disk, const char *path, const ckpt_access *file)
+{
+    bool is_public = file->mode & S_IROTH;
+    ckpt_access access = {file->owner, file->group,
+                          S_IRWXU | (file->mode & S_IRGRP ? S_IRGRP | S_IXGRP : 0)};
+    int descriptor = CKPT_NO_DESCRIPTOR;
+    int error = ckpt_disk_mkdir(disk, path, is_public ? ACCESSPERMS : S_IRWXU);
+    if (!error)
+        error = ckpt_disk_lock(disk, path, &descriptor);
+    if (!error)
+        error = ckpt_access_set_owner(disk, descriptor, &access);
+    if (!error && !is_public)
+        error = ckpt_access_grant(disk, descriptor, &access);
+    (void)ckpt_disk_close(NULL, &descriptor);
+    return error ? error : ckpt_disk_sync_name(disk, path);
 }

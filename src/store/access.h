@@ -26,6 +26,12 @@ static inline ckpt_access ckpt_access_make(mode_t mode)
 /* All that the file at `path` has, for its replacement. */
 int ckpt_access_of(const ckpt_disk *disk, const char *path, ckpt_access *access);
 
+/* For a file that gets neither the ACL nor the attributes: cuts the mode to what the ACL allows. */
+void ckpt_access_detach(ckpt_access *access);
+
+/* The mode that lets nobody do more under `group`, which may be another than its own. */
+mode_t ckpt_access_mode_under(const ckpt_access *access, gid_t group);
+
 /*
  * Shuts out whoever cannot read the file `source`, or pass a folder on the way to it, and takes the
  * owner and group of the first that is closed to anybody. Call it for each file whose bytes the new
@@ -37,5 +43,8 @@ int ckpt_access_narrow(const ckpt_disk *disk, ckpt_access *access, const char *s
 /* These give it to a file or folder that was made for its owner alone, in this order. */
 int ckpt_access_set_owner(const ckpt_disk *disk, int descriptor, const ckpt_access *access);
 int ckpt_access_grant(const ckpt_disk *disk, int descriptor, const ckpt_access *access);
+
+/* Makes a folder for a file, closed to those to whom the file is. */
+int ckpt_access_make_folder(const ckpt_disk *disk, const char *path, const ckpt_access *file);
 
 #endif

@@ -59,16 +59,10 @@ int ckpt_output_open(ckpt_output *output, const ckpt_disk *disk, const char *pat
     return error;
 }
 
-int ckpt_output_begin(ckpt_output *output, const ckpt_disk *disk, const char *path,
-                      const struct stat *model)
+int ckpt_output_finish(ckpt_output *output)
 {
-    return ckpt_output_open(
-        output, disk, path,
-        model ? &(ckpt_access){model->st_uid, model->st_gid, model->st_mode & ALLPERMS} : NULL);
-}
-
-static int finish_writing(const ckpt_output *output)
-{
+    if (output->is_synced)
+        return 0;
     int error = is_ordinary(&output->access)
                     ? 0
                     : ckpt_access_grant(output->disk, output->descriptor, &output->access);
@@ -78,6 +72,7 @@ static int finish_writing(const ckpt_output *output)
     int copy = error ? CKPT_NO_DESCRIPTOR : fcntl(output->descriptor, F_DUPFD_CLOEXEC, 0);
     if (!error)
         error = copy < 0 ? errno : ckpt_disk_close(output->disk, &copy);
+    output->is_synced = !error;
     return error;
 }
 
@@ -93,19 +88,22 @@ static int put_in_place(ckpt_output *output, int error)
 
 int ckpt_output_commit(ckpt_output *output)
 {
-    return put_in_place(output, finish_writing(output));
+    return put_in_place(output, ckpt_output_finish(output));
 }
 
 /* A link cannot replace a file that has appeared since. Where there are none, a rename must do. */
 int ckpt_output_commit_new(ckpt_output *output)
 {
-    int error = finish_writing(output);
+    int error = ckpt_output_finish(output);
     if (error)
         return put_in_place(output, error);
     error = ckpt_disk_link(output->disk, output->temporary, output->path);
     struct stat status;
     if (error == EPERM || error == ENOTSUP || error == ENOSYS)
         return put_in_place(output, lstat(output->path, &status) == 0 ? EEXIST : 0);
+    output->is_in_place = !error;
+    if (!error)
+        error = ckpt_disk_unlink(output->disk, output->temporary);
     ckpt_output_abort(output);
     return error ? error : ckpt_disk_sync_name(output->disk, output->path);
 }

@@ -13,7 +13,7 @@ typedef struct {
     const ckpt_disk *disk;
     int descriptor;
     ckpt_access access;
-    bool is_open;
+    bool is_open, is_synced;
     bool is_in_place; /* after a failed commit: it has been renamed, but may not be durable */
     char path[PATH_MAX], temporary[PATH_MAX];
 } ckpt_output;
@@ -25,9 +25,8 @@ typedef struct {
 int ckpt_output_open(ckpt_output *output, const ckpt_disk *disk, const char *path,
                      const ckpt_access *access);
 
-/* The same with the owner, group and mode of `model`. */
-int ckpt_output_begin(ckpt_output *output, const ckpt_disk *disk, const char *path,
-                      const struct stat *model);
+/* Does the slow part of a commit ahead of it. Nothing may be written afterwards. */
+int ckpt_output_finish(ckpt_output *output);
 
 /* Syncs, renames, and syncs the folder. The output is finished either way. */
 int ckpt_output_commit(ckpt_output *output);

@@ -59,7 +59,7 @@ Test(in_place_services, gcs_verifies_tensorflow_but_no_zip)
     expect_reason("gs://bucket/s.pt", CKPT_WELLFORMED, "not comparable");
 }
 
-Test(in_place_services, the_hubs_hash_verifies_what_is_read_and_proves_a_repair)
+Test(in_place_services, the_hubs_hash_verifies_what_is_read_but_a_repair_takes_force)
 {
     write_model(64);
     copy_path(MODEL, "repo/" MODEL);
@@ -69,6 +69,7 @@ Test(in_place_services, the_hubs_hash_verifies_what_is_read_and_proves_a_repair)
     cr_assert_eq(run_command("--deep hf://org/name/" MODEL, &output, NULL), 0);
     cr_assert(ckpt_text_starts(output, "verified"), "%s", output);
     cut_file(MODEL, 40000);
-    cr_assert_eq(run_command("repair " MODEL " --from hf://org/name", NULL, NULL), 0);
+    cr_assert_eq(run_command("repair " MODEL " --from hf://org/name", NULL, NULL), 1);
+    cr_assert_eq(run_command("repair --force " MODEL " --from hf://org/name", NULL, NULL), 0);
     cr_assert_eq(run_shell("cmp " MODEL " repo/" MODEL, NULL, NULL), 0);
 }

@@ -65,7 +65,12 @@ def test_torch_loads_what_was_mended_from_a_copy(tmp_path, damage):
     spoil(model, DAMAGE[damage])
     with pytest.raises(Exception):  # noqa: B017
         torch.load(model)
-    repair(model, "--from", tmp_path / "copy")
+    words = [model, "--from", tmp_path / "copy"]
+    if damage in ("cut", "zeroed end"):  # tensors are lost along with their checksums
+        assert "no surviving checksum" in repair(*words, status=1)
+        assert "unproven" in repair(*words, "--force")
+    else:
+        repair(*words)
     assert model.read_bytes() == original
     assert_same(torch.load(model), weights(0))
 

@@ -1,12 +1,14 @@
 #include "repair/repairing.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/list.h"
 #include "digest/crc.h"
-#include "store/store.h"
+#include "repair/mend/plan.h"
+#include "seal/faulty_disk.h"
 
 repair_outcome run_repair(const char *target, repair_request request)
 {
@@ -95,4 +97,54 @@ void garble(const char *path, uint64_t offset, uint64_t size)
     for (uint64_t i = 0; i < size; i++)
         bytes[i] ^= UINT8_MAX;
     overwrite(path, offset, (ckpt_bytes){bytes, size});
+}
+
+static bool repair_through(const ckpt_disk *disk, unsigned flags)
+{
+    ckpt_repair *repair;
+    if (ckpt_repair_plan(NULL, "t", NULL, 0, flags, &repair) != CKPT_OK)
+        abort();
+    repair->disk = disk;
+    bool is_done = ckpt_repair_apply(repair);
+    ckpt_repair_free(repair);
+    return is_done;
+}
+
+static void repair_in_child(const ckpt_disk *disk, void *flags)
+{
+    repair_through(disk, *(unsigned *)flags);
+}
+
+bool stop_repair_at(uint64_t call, int error, unsigned flags)
+{
+    if (!error)
+        return run_until_killed(call, repair_in_child, &flags);
+    faulty_disk disk = {call, error, .persists = error == ENOSPC};
+    repair_through(faulty_disk_start(&disk), flags);
+    return disk.calls >= call;
+}
+
+ckpt_bytes contents_of(const char *folder, const char *name)
+{
+    const char *path = text_of("%s/%s", folder, name);
+    return access(path, F_OK) == 0 ? read_file(path) : (ckpt_bytes){0};
+}
+
+void expect_old_or_good(const char *name, const char *good_folder)
+{
+    ckpt_bytes now = contents_of("t", name);
+    ckpt_bytes old = contents_of("start", name), good = contents_of(good_folder, name);
+    REQUIRE(now.size >= ckpt_min(old.size, good.size), "%s shrank", name);
+    for (size_t at = 0; at < now.size; at++)
+        REQUIRE((at < old.size && now.data[at] == old.data[at]) ||
+                    (at < good.size && now.data[at] == good.data[at]),
+                "byte %zu of %s is wrong", at, name);
+}
+
+void do_not_linger(void)
+{
+    static ckpt_store store;
+    store = ckpt_local_store;
+    store.is_live = false;
+    test_options()->store = &store;
 }

@@ -40,4 +40,16 @@ void expect_state(const char *path, unsigned detail, const char *wanted);
 /* Inverts every byte of the range, and leaves the mtime alone. */
 void garble(const char *path, uint64_t offset, uint64_t size);
 
+/* Of "t". An `error` of 0 kills. False once the repair gets through before that call. */
+bool stop_repair_at(uint64_t call, int error, unsigned flags);
+
+/* Empty if the file is absent. */
+ckpt_bytes contents_of(const char *folder, const char *name);
+
+/* Each byte of the file in "t" is as in "start", or as in the folder of good files. */
+void expect_old_or_good(const char *name, const char *good_folder);
+
+/* A file that was just written to is watched for a while, which only costs a test time. */
+void do_not_linger(void);
+
 #endif

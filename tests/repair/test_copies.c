@@ -30,6 +30,13 @@ static void expect_left_alone(const char *says)
     expect_state("t", STATE_WITH_TIMES | STATE_WITH_RECORDS, damaged);
 }
 
+static void expect_to_take_force(void)
+{
+    expect_left_alone("no surviving checksum covers");
+    expect_mended(REPAIR("t", .from = {"c"}, .flags = CKPT_REPAIR_FORCE), "from c, unproven");
+    expect_state("t", STATE_OF_CONTENTS, sound);
+}
+
 static void use_the_other_save(void)
 {
     copy_sample("tensorflow/good-checkpoint/ckpt-2.index", "c/" INDEX);
@@ -104,7 +111,7 @@ Test(repair_copies, a_mended_index_brings_damage_to_light)
     expect_whole_again("100 bytes from c");
     cut_file("t/" INDEX, 100);
     cut_file("t/" DATA, 6000);
-    expect_whole_again("mend t/" INDEX);
+    expect_to_take_force();
 }
 
 Test(repair_copies, a_copy_of_another_checkpoint_is_refused)
@@ -119,7 +126,7 @@ Test(repair_copies, a_copy_of_another_checkpoint_is_refused)
     remove_path("t/" INDEX);
     expect_left_alone("another save");
     cut_file("t/" DATA, 0);
-    expect_left_alone("same save");
+    expect_left_alone("no surviving checksum");
 }
 
 Test(repair_copies, a_zip_is_mended_wherever_the_check_sees_damage)
@@ -137,14 +144,14 @@ Test(repair_copies, a_zip_is_mended_wherever_the_check_sees_damage)
     cut_file("t/m.pt", offset_of("c/m.pt", CKPT_LITERAL("good-state/version")));
     expect_whole_again("from c");
     zero_range("t/m.pt", 1400, file_size("c/m.pt") - 1400);
-    expect_whole_again("from c");
+    expect_to_take_force();
 }
 
 Test(repair_copies, a_zip_cut_before_its_tensors_agrees_with_any_save)
 {
     place("torch/good-state.pt", "m.pt");
     cut_file("t/m.pt", 600);
-    expect_left_alone("too little is left");
+    expect_to_take_force();
 }
 
 Test(repair_copies, a_cut_zip_is_not_completed_from_another_save)
@@ -153,6 +160,25 @@ Test(repair_copies, a_cut_zip_is_not_completed_from_another_save)
     write_archive("c/m.npz");
     cut_file("t/m.npz", offset + 4000);
     expect_left_alone("another save");
+}
+
+Test(repair_copies, a_surviving_tensor_does_not_prove_the_lost_ones)
+{
+    place("torch/good-state.pt", "m.pt");
+    cut_file("t/m.pt", offset_of("c/m.pt", CKPT_LITERAL("good-state/data/1")));
+    expect_to_take_force();
+}
+
+Test(repair_copies, a_checksum_ahead_of_the_cut_proves_the_rest_even_with_force)
+{
+    uint64_t offset = write_archive("t/m.npz");
+    copy_path("t", "c");
+    write_archive("d/m.npz");
+    sound = state_of("t", STATE_OF_CONTENTS);
+    cut_file("t/m.npz", offset + 4000);
+    repair_outcome outcome = REPAIR("t", .from = {"d", "c"}, .flags = CKPT_REPAIR_FORCE);
+    cr_assert_null(strstr(outcome.plan, "unproven"), "%s", outcome.plan);
+    expect_state("t", STATE_OF_CONTENTS, sound);
 }
 
 Test(repair_copies, a_string_tensor_is_mended)
@@ -181,32 +207,32 @@ Test(repair_copies, records_are_mended_but_never_dropped)
     flip_bit("t/a.tfrecord", 1);
     expect_whole_again("from c");
     cut_file("t/a.tfrecord", 301);
-    expect_whole_again("from c");
+    expect_to_take_force();
     uint64_t first_size = 16 + ckpt_load_u64le(read_file("c/a.tfrecord").data);
     cut_file("c/a.tfrecord", first_size);
     cut_file("t/a.tfrecord", 301);
     expect_left_alone("would lose data");
 }
 
-Test(repair_copies, a_lost_shard_comes_back_if_the_others_agree)
+Test(repair_copies, a_lost_shard_takes_force_and_the_others_must_agree)
 {
     const char *shard = "global_step5/zero_pp_rank_1_mp_rank_00_optim_states.pt";
     const char *other = "global_step5/zero_pp_rank_0_mp_rank_00_optim_states.pt";
     place("torch/good-zero2", "");
     remove_path(text_of("t/%s", shard));
-    expect_whole_again("create");
+    expect_to_take_force();
     remove_path(text_of("t/%s", shard));
     copy_path(text_of("c/%s", shard), text_of("c/%s", other));
-    expect_left_alone("another save");
+    expect_refused(REPAIR("t", .from = {"c"}, .flags = CKPT_REPAIR_FORCE), "is of another save");
 }
 
-Test(repair_copies, nothing_is_written_without_a_checksum)
+Test(repair_copies, a_file_without_a_checksum_takes_force)
 {
     place("hub/good-sharded", "");
     cut_file("t/model-00002-of-00003.safetensors", 1000);
-    expect_left_alone("no checksum");
+    expect_to_take_force();
     remove_path("t/model-00002-of-00003.safetensors");
-    expect_left_alone("no checksum");
+    expect_to_take_force();
 }
 
 Test(repair_copies, a_seal_proves_what_has_no_checksum_of_its_own)
@@ -291,4 +317,19 @@ Test(repair_copies, an_edited_package_file_takes_force)
     expect_refused(REPAIR(SITE, .from = {"wheels"}), "edited on purpose");
     expect_mended(REPAIR(SITE, .from = {"wheels"}, .flags = CKPT_REPAIR_FORCE), "core.py");
     expect_state("env", STATE_OF_CONTENTS, sound);
+}
+
+Test(repair_copies, a_source_that_got_shorter_long_after_its_install_takes_force)
+{
+    copy_sample("python/good-pip", "env");
+    copy_sample("python/good-demo.whl", "wheels/demo-1.0-py3-none-any.whl");
+    static const char *const edits[] = {"x = 1\n", "x = 1", ""};
+    for (size_t i = 0; i < CKPT_COUNT(edits); i++) {
+        write_text(SITE "/demo/core.py", edits[i]);
+        set_mtime(SITE "/demo/core.py", SAMPLE_TIME + 3600);
+        cr_assert_eq(ckpt_report_exit_status(check(SITE)), i > 0);
+        expect_refused(REPAIR(SITE, .from = {"wheels"}), "edited on purpose");
+        set_mtime(SITE "/demo/core.py", SAMPLE_TIME);
+        expect_mended(REPAIR(SITE, .from = {"wheels"}), "core.py");
+    }
 }

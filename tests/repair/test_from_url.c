@@ -31,6 +31,15 @@ static void expect_mended_for(mock *server, const char *sound, uint64_t bytes)
     cr_assert_lt(mock_traffic(server), bytes + SLACK, "%s", mock_log(server));
 }
 
+static void expect_to_take_force(mock *server, const char *sound, uint64_t bytes)
+{
+    expect_refused(REPAIR("run", .from = {COPY}), "no surviving checksum covers");
+    mock_reset(server);
+    expect_mended(REPAIR("run", .from = {COPY}, .flags = CKPT_REPAIR_FORCE), "unproven");
+    expect_state("run", STATE_OF_CONTENTS, sound);
+    cr_assert_lt(mock_traffic(server), bytes + SLACK, "%s", mock_log(server));
+}
+
 Test(from_url, only_what_fails_is_fetched_and_only_once)
 {
     write_run();
@@ -74,31 +83,31 @@ Test(from_url, a_download_under_one_hash_is_completed)
     expect_mended_for(server, sound, 4 * TENSOR);
 }
 
-Test(from_url, the_stores_checksum_proves_a_file_that_has_none)
+Test(from_url, the_stores_checksum_does_not_prove_that_it_is_the_same_save)
 {
     write_model(1024);
     move_path(MODEL, "run/" MODEL);
     const char *sound = upload_run();
     mock *server = start_s3("checksum=crc64nvme");
     cut_file("run/" MODEL, 3 * TENSOR);
-    expect_mended_for(server, sound, TENSOR);
+    expect_to_take_force(server, sound, TENSOR);
 
     cut_file("run/" MODEL, 3 * TENSOR);
     mock_ask(server, "kind run/" MODEL " none");
-    expect_refused(REPAIR("run", .from = {COPY}), "no checksum could prove");
+    expect_refused(REPAIR("run", .from = {COPY}), "no surviving checksum covers");
     write_model(1024);
     move_path(MODEL, "bucket/run/" MODEL);
     mock_ask(server, "kind run/" MODEL " crc32");
     expect_refused(REPAIR("run", .from = {COPY}), MODEL);
 }
 
-Test(from_url, a_missing_shard_is_tied_to_the_others_by_their_checksums)
+Test(from_url, the_shards_beside_a_missing_one_are_compared_by_their_checksums)
 {
     copy_sample("hub/good-sharded", "run");
     const char *sound = upload_run();
     mock *server = start_s3("checksum=sha256");
     remove_path("run/model-00002-of-00003.safetensors");
-    expect_mended_for(server, sound, 0);
+    expect_to_take_force(server, sound, 0);
     cr_assert_eq(mock_count(server, "^GET /bucket/run/model-0000[13]"), 0);
 }
 

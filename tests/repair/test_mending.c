@@ -130,6 +130,19 @@ Test(repair_mending, a_file_that_is_well_formed_and_newer_than_its_seal_takes_fo
     expect_state("t", STATE_OF_CONTENTS, sound);
 }
 
+Test(repair_mending, a_save_with_the_time_of_its_seal_takes_force_but_rot_does_not)
+{
+    place_sealed_model(50);
+    set_mtime("t/ckptcheck.seal", SAMPLE_TIME);
+    flip_bit(WEIGHTS, 1600);
+    expect_mended(REPAIR("t"), "from parity");
+    zero_range(WEIGHTS, 1600, 64);
+    expect_mended(REPAIR("t"), "from parity");
+    overwrite(WEIGHTS, 1600, CKPT_LITERAL("1234"));
+    expect_refused(REPAIR("t"), "hold " WEIGHTS ": it is well formed and no older than");
+    expect_mended(REPAIR("t", .flags = CKPT_REPAIR_FORCE), "from parity");
+}
+
 Test(repair_mending, a_newer_save_is_not_turned_back)
 {
     copy_sample("tensorflow/good-checkpoint", "t");
@@ -207,6 +220,7 @@ Test(repair_mending, a_seal_changes_no_file_outside_its_folder_unless_forced)
     write_text("home/notes", "");
     make_link("../home/settings", "t/grown");
     make_link("../home/notes", "t/emptied");
+    cr_assert_eq(ckpt_options_add_rule(test_options(), CKPT_RULE_ALLOW, "secret"), CKPT_OK);
     SEAL("t", .parity_percent = 100);
     const char *sealed = state_of("home", STATE_OF_CONTENTS);
     cut_file("home/settings", 2990);

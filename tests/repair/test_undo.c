@@ -4,7 +4,6 @@
 
 #include "repair/mend/plan.h"
 #include "repair/repairing.h"
-#include "seal/faulty_disk.h"
 #include "support/spy.h"
 
 SUITE(repair_undo);
@@ -17,6 +16,13 @@ enum { EVERYTHING = STATE_WITH_TIMES | STATE_WITH_RECORDS };
 
 static const char *damaged, *mended;
 
+static void start_again(void)
+{
+    remove_path("t");
+    copy_path("start", "t");
+    set_mtime("t/ckptcheck.seal", SAMPLE_TIME + 10);
+}
+
 /* Damage for each way of writing: in place, by appending, cutting, renaming, creating, removing. */
 static void place_patients(void)
 {
@@ -26,7 +32,6 @@ static void place_patients(void)
     write_text("start/docs/README", "text");
     write_text("start/LICENSE", "text");
     SEAL("start", .parity_percent = 30);
-    set_mtime("start/ckptcheck.seal", SAMPLE_TIME);
     copy_sample("python/good-bytecode/model.py", "start/model.py");
     copy_sample("python/good-bytecode/model.cpython-311.pyc",
                 "start/__pycache__/model.cpython-311.pyc");
@@ -37,7 +42,8 @@ static void place_patients(void)
     append_bytes("start/LICENSE", CKPT_LITERAL("surplus"));
     append_bytes("start/m.pt", read_file("start/m.pt"));
     remove_path("start/docs");
-    copy_path("start", "t");
+    make_folder("t");
+    start_again();
     damaged = state_of("t", EVERYTHING);
     repair_outcome outcome = REPAIR("t");
     cr_assert(outcome.changes == 6 && !outcome.refusals && !outcome.trouble, "%s", outcome.plan);
@@ -45,65 +51,11 @@ static void place_patients(void)
     copy_path("t", "end");
 }
 
-static void start_again(void)
-{
-    remove_path("t");
-    copy_path("start", "t");
-}
-
-static bool repair_through(const ckpt_disk *disk, unsigned flags)
-{
-    ckpt_repair *repair;
-    if (ckpt_repair_plan(NULL, "t", NULL, 0, flags, &repair) != CKPT_OK)
-        abort();
-    repair->disk = disk;
-    bool is_done = ckpt_repair_apply(repair);
-    ckpt_repair_free(repair);
-    return is_done;
-}
-
-static void repair_in_child(const ckpt_disk *disk, void *flags)
-{
-    repair_through(disk, *(unsigned *)flags);
-}
-
-/* An `error` of 0 kills. False once the repair gets through before that call. */
-static bool stop_at(uint64_t call, int error, unsigned flags)
-{
-    if (!error)
-        return run_until_killed(call, repair_in_child, &flags);
-    faulty_disk disk = {call, error, .persists = error == ENOSPC};
-    repair_through(faulty_disk_start(&disk), flags);
-    return disk.calls >= call;
-}
-
-static ckpt_bytes contents_of(const char *folder, const char *name)
-{
-    const char *path = text_of("%s/%s", folder, name);
-    return access(path, F_OK) == 0 ? read_file(path) : (ckpt_bytes){0};
-}
-
-static void expect_no_worse(uint64_t call)
+static void expect_no_worse(void)
 {
     static const char *const names[] = {"m.safetensors", "m.pt", DATA, "LICENSE", "docs/README"};
-    for (size_t i = 0; i < CKPT_COUNT(names); i++) {
-        ckpt_bytes now = contents_of("t", names[i]);
-        ckpt_bytes old = contents_of("start", names[i]), good = contents_of("end", names[i]);
-        REQUIRE(now.size >= ckpt_min(old.size, good.size), "%s shrank at %" PRIu64, names[i], call);
-        for (size_t at = 0; at < now.size; at++)
-            REQUIRE((at < old.size && now.data[at] == old.data[at]) ||
-                        (at < good.size && now.data[at] == good.data[at]),
-                    "byte %zu of %s is wrong after call %" PRIu64, at, names[i], call);
-    }
-}
-
-/* A file that was just written to is watched for a while, which would only cost time here. */
-static void do_not_linger(void)
-{
-    static ckpt_store store;
-    store = ckpt_local_store;
-    store.is_live = false;
-    test_options()->store = &store;
+    for (size_t i = 0; i < CKPT_COUNT(names); i++)
+        expect_old_or_good(names[i], "end");
 }
 
 static void stop_every_repair(int error)
@@ -111,8 +63,8 @@ static void stop_every_repair(int error)
     place_patients();
     do_not_linger();
     uint64_t call = 1;
-    for (start_again(); stop_at(call, error, 0); start_again(), call++) {
-        expect_no_worse(call);
+    for (start_again(); stop_repair_at(call, error, 0); start_again(), call++) {
+        expect_no_worse();
         repair_outcome second = REPAIR("t");
         REQUIRE(!second.trouble && !second.refusals, "after call %" PRIu64 ": %s", call,
                 second.trouble ? second.trouble : second.plan);
@@ -143,7 +95,7 @@ Test(repair_undo, a_killed_repair_without_undo_leaves_nothing_once_it_is_finishe
     place_patients();
     do_not_linger();
     uint64_t call = 1;
-    for (start_again(); stop_at(call, 0, CKPT_REPAIR_NO_UNDO); start_again(), call++) {
+    for (start_again(); stop_repair_at(call, 0, CKPT_REPAIR_NO_UNDO); start_again(), call++) {
         REPAIR("t", .flags = CKPT_REPAIR_NO_UNDO);
         expect_state("t", EVERYTHING, mended);
     }
@@ -152,8 +104,8 @@ Test(repair_undo, a_killed_repair_without_undo_leaves_nothing_once_it_is_finishe
 Test(repair_undo, a_killed_undo_is_finished_by_the_next)
 {
     place_patients();
-    for (uint64_t call = 1; stop_at(call, 0, CKPT_REPAIR_UNDO); call++) {
-        expect_no_worse(call);
+    for (uint64_t call = 1; stop_repair_at(call, 0, CKPT_REPAIR_UNDO); call++) {
+        expect_no_worse();
         REPAIR("t", .flags = CKPT_REPAIR_UNDO);
         expect_state("t", EVERYTHING, damaged);
         expect_mended(REPAIR("t"), "");
@@ -182,7 +134,7 @@ Test(repair_undo, a_failed_read_or_allocation_does_no_harm)
             made = count < call ? count : made;
             REQUIRE(made > 50, "it made only %" PRIu64 " calls", made);
             if (has_written) {
-                expect_no_worse(call);
+                expect_no_worse();
                 start_again();
             }
         }
@@ -195,7 +147,7 @@ Test(repair_undo, a_save_after_a_killed_repair_is_not_taken_for_its_work)
     do_not_linger();
     start_again();
     for (uint64_t call = 1; access(RECORD, F_OK) != 0; call++)
-        stop_at(call, 0, 0);
+        stop_repair_at(call, 0, 0);
     copy_path("end/m.safetensors", WEIGHTS);
     flip_bit(WEIGHTS, 1300);
     set_mtime(WEIGHTS, SAMPLE_TIME + 100);
@@ -221,8 +173,13 @@ Test(repair_undo, a_damaged_record_is_never_used)
     for (uint64_t at = 0; at < size; at += at < 40 ? 1 : 61) {
         garble(RECORD, at, 1);
         const char *trouble = REPAIR("t", .flags = CKPT_REPAIR_UNDO).trouble;
+        if (!trouble) { /* the new bytes, which only a stopped repair needs */
+            expect_state("t", EVERYTHING, damaged);
+            expect_mended(REPAIR("t"), "");
+            continue;
+        }
         bool is_version = at / 4 == VERSION_OFFSET / 4;
-        REQUIRE(trouble && strstr(trouble, is_version ? "version" : "damaged"), "at %" PRIu64, at);
+        REQUIRE(strstr(trouble, is_version ? "version" : "damaged"), "at %" PRIu64, at);
         garble(RECORD, at, 1);
     }
     cut_file(RECORD, size - 1);
@@ -244,4 +201,92 @@ Test(repair_undo, a_record_of_version_1_is_read)
     copy_sample("repair/undo-1", "t");
     expect_mended(REPAIR("t", .flags = CKPT_REPAIR_UNDO), "mend t/notes.txt");
     cr_assert(ckpt_bytes_is(read_file("t/notes.txt"), "one\r\ntwo\r\n"));
+}
+
+static void kill_once_it_has_a_record(unsigned flags)
+{
+    do_not_linger();
+    for (uint64_t call = 1; access(RECORD, F_OK) != 0; call++)
+        stop_repair_at(call, 0, flags);
+}
+
+static void expect_undo_to_hold(const char *path)
+{
+    const char *saved = state_of(path, STATE_WITH_TIMES);
+    const char *plan = REPAIR("t", .flags = CKPT_REPAIR_UNDO).plan;
+    REQUIRE(strstr(plan, text_of("hold %s", path)), "%s", plan);
+    expect_state(path, STATE_WITH_TIMES, saved);
+}
+
+Test(repair_undo, a_save_after_a_killed_repair_is_not_undone)
+{
+    place_patients();
+    start_again();
+    kill_once_it_has_a_record(0);
+    copy_path("end/m.safetensors", WEIGHTS);
+    flip_bit(WEIGHTS, 1601);
+    expect_undo_to_hold(WEIGHTS);
+}
+
+Test(repair_undo, a_save_with_the_same_time_and_the_same_mended_bytes_is_not_undone)
+{
+    place_patients();
+    flip_bit("t/" DATA, 100);
+    expect_undo_to_hold("t/" DATA);
+}
+
+Test(repair_undo, a_file_written_where_a_killed_repair_would_create_one_stays)
+{
+    place_patients();
+    start_again();
+    kill_once_it_has_a_record(0);
+    write_text("t/docs/README", "news");
+    set_mtime("t/docs/README", SAMPLE_TIME + 100);
+    cr_assert(strstr(REPAIR("t").plan, "hold t/docs/README"));
+    expect_undo_to_hold("t/docs/README");
+}
+
+Test(repair_undo, a_pointer_written_after_a_killed_rollback_stays)
+{
+    copy_sample("tensorflow/good-checkpoint", "t");
+    cut_file("t/ckpt-2.data-00000-of-00001", 100);
+    kill_once_it_has_a_record(CKPT_REPAIR_ROLLBACK);
+    replace_text("t/checkpoint", "ckpt-2", "ckpt-3");
+    expect_undo_to_hold("t/checkpoint");
+}
+
+Test(repair_undo, an_unfinished_record_of_version_1_undoes_only_what_it_left)
+{
+    enum { STATE_OFFSET = 12 };
+    copy_sample("repair/undo-1", "t");
+    overwrite(RECORD, STATE_OFFSET, CKPT_LITERAL("W"));
+    write_text("t/notes.txt", "six\nten\n");
+    expect_undo_to_hold("t/notes.txt");
+    write_text("t/notes.txt", "one\ntwo\n");
+    expect_mended(REPAIR("t", .flags = CKPT_REPAIR_UNDO), "mend t/notes.txt");
+}
+
+static int save_at_first_patch(void *is_saved, const char *call, size_t *size)
+{
+    (void)size;
+    if (!*(bool *)is_saved && ckpt_text_is(call, "write") && access(RECORD, F_OK) == 0) {
+        *(bool *)is_saved = true;
+        cr_assert_eq(truncate("t/" MODEL, 0), 0);
+    }
+    return 0;
+}
+
+Test(repair_undo, a_save_that_begins_during_a_repair_stops_it)
+{
+    uint64_t values = write_model(256);
+    move_path(MODEL, "t/" MODEL);
+    SEAL("t", .parity_percent = 50);
+    garble("t/" MODEL, values, 8);
+    garble("t/" MODEL, values + 200000, 8);
+    ckpt_repair *repair;
+    cr_assert_eq(ckpt_repair_plan(NULL, "t", NULL, 0, 0, &repair), CKPT_OK);
+    repair->disk = &(ckpt_disk){save_at_first_patch, &(bool){false}};
+    cr_assert_not(ckpt_repair_apply(repair));
+    ckpt_repair_free(repair);
+    cr_assert_lt(file_size("t/" MODEL), 200000);
 }

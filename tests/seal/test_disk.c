@@ -9,9 +9,9 @@ SUITE(disk);
 static int replace(const ckpt_disk *disk)
 {
     ckpt_output output;
-    struct stat model;
-    int error = ckpt_disk_stat(disk, "file", &model);
-    if (error || (error = ckpt_output_begin(&output, disk, "file", &model)))
+    ckpt_access model;
+    int error = ckpt_access_of(disk, "file", &model);
+    if (error || (error = ckpt_output_open(&output, disk, "file", &model)))
         return error;
     error = ckpt_disk_write(disk, output.descriptor, 0, CKPT_LITERAL("the new"));
     error = error ? error : ckpt_output_commit(&output);
@@ -70,8 +70,8 @@ Test(disk, the_remains_of_a_killed_writer_are_replaced)
 Test(disk, writers_and_locks_exclude_each_other)
 {
     ckpt_output first, second;
-    cr_assert_eq(ckpt_output_begin(&first, NULL, "file", NULL), 0);
-    cr_assert_eq(ckpt_output_begin(&second, NULL, "file", NULL), EBUSY);
+    cr_assert_eq(ckpt_output_open(&first, NULL, "file", NULL), 0);
+    cr_assert_eq(ckpt_output_open(&second, NULL, "file", NULL), EBUSY);
     ckpt_output_abort(&second);
     cr_assert_eq(ckpt_output_commit(&first), 0);
     int held, wanted;

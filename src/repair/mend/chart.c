@@ -1,6 +1,7 @@
 #include "repair/mend/chart.h"
 
 #include "check/diagnosis/causes.h"
+#include "python/installed.h"
 #include "reader/blocks.h"
 
 static bool is_of_a_record(const ckpt_slot *slot)
@@ -126,6 +127,11 @@ static void chart_record(ckpt_repair *repair, const ckpt_expectation *expected, 
     const ckpt_sealed_file *sealed = ckpt_sealed_by(expected);
     const ckpt_entry *record = sealed ? sealed->seal->entry : expected->record->subject.entry;
     chart->is_recorded = true;
+    chart->is_written_later |= ckpt_judged_by(expected, ckpt_installed_judge) == expected &&
+                               ckpt_installed_is_written_later(expected);
+    char path[PATH_MAX];
+    if (!chart->record_path && ckpt_entry_store_path(record, NULL, path) == 0)
+        chart->record_path = ckpt_arena_string(&repair->arena, path);
     if (expected->size != CKPT_UNKNOWN) {
         chart->is_sized = true;
         chart->recorded_size = expected->size;
@@ -146,7 +152,8 @@ static void chart_extent(ckpt_repair *repair, const ckpt_slot *slot, ckpt_chart 
                         extent->hash_kind,
                         .is_plain = (extent->crc_kind || extent->hash_kind) && !extent->codec,
                         .is_whole = slot->expected != NULL,
-                        .is_tensor = extent->tensor != NULL};
+                        .is_tensor = extent->tensor != NULL,
+                        .is_trailing = extent->codec && !extent->crc_kind && !extent->hash_kind};
     if (ckpt_holder(extent->file, &proof.range.offset)->unpacked ||
         !ckpt_fits(proof.range.offset, proof.range.size, INT64_MAX))
         return;

@@ -43,6 +43,17 @@ static bool copy_until(writer *out, uint64_t end)
     return ckpt_repair_did(out->repair, error ? error : out->error, out->step->file);
 }
 
+/* A save that begins meanwhile empties the file first, and must not get the rest of the chunks. */
+static bool has_own_size(const writer *out)
+{
+    const ckpt_change *change = &out->step->change;
+    struct stat status;
+    return ckpt_repair_did(out->repair, fstat(out->descriptor, &status) ? errno : 0,
+                           out->step->file) &&
+           ((uint64_t)status.st_size == ckpt_max(change->old_size, out->position) ||
+            has_changed(out->repair, out->step->file));
+}
+
 /* A source may have changed since it was proven, so its bytes are held against the plan's CRC. */
 static bool write_chunk(writer *out, const ckpt_chunk *chunk, ckpt_range range)
 {
@@ -67,11 +78,11 @@ static bool write_contents(writer *out, bool is_new)
     const ckpt_change *change = &out->step->change;
     CKPT_EACH (chunk, &change->chunks) {
         ckpt_range range = ckpt_range_overlap(chunk->range, (ckpt_range){0, change->new_size});
-        if (range.size &&
-            ((is_new && !copy_until(out, range.offset)) || !write_chunk(out, chunk, range)))
+        if (range.size && !((is_new ? copy_until(out, range.offset) : has_own_size(out)) &&
+                            write_chunk(out, chunk, range)))
             return false;
     }
-    if (is_new && !copy_until(out, change->new_size))
+    if (!(is_new ? copy_until(out, change->new_size) : has_own_size(out)))
         return false;
     const ckpt_disk *disk = out->repair->disk;
     int error = 0;
@@ -92,41 +103,48 @@ const char *ckpt_folder_above(ckpt_repair *repair, const char *path, uint32_t le
     return ckpt_arena_printf(&repair->arena, "%.*s", size ? (int)size : 1, path);
 }
 
-/* What is made anew belongs to the owner of the folder around it. */
-static int make_folders(ckpt_repair *repair, const ckpt_change *change, struct stat *model)
+static int make_folders(ckpt_repair *repair, const ckpt_change *change)
 {
-    const ckpt_disk *disk = repair->disk;
-    int error = ckpt_disk_stat(
-        disk, ckpt_folder_above(repair, change->path, change->folder_count + 1), model);
+    int error = 0;
     for (uint32_t level = change->folder_count; level && !error; level--) {
-        const char *folder = ckpt_folder_above(repair, change->path, level);
-        int descriptor = CKPT_NO_DESCRIPTOR;
-        error = ckpt_disk_mkdir(disk, folder, ACCESSPERMS);
-        if (!error && ckpt_disk_lock(disk, folder, &descriptor) == 0)
-            (void)ckpt_disk_chown(disk, descriptor, model->st_uid, model->st_gid);
-        (void)ckpt_disk_close(NULL, &descriptor);
-        if (!error)
-            error = ckpt_disk_sync_name(disk, folder);
+        error = ckpt_access_make_folder(
+            repair->disk, ckpt_folder_above(repair, change->path, level), &change->access);
         error = error == EEXIST ? 0 : error; /* for an earlier step */
     }
-    model->st_mode = change->mode;
     return error;
+}
+
+/* A chmod since the plan must hold too, and it leaves the mtime alone. */
+static bool has_same_access(ckpt_repair *repair, const ckpt_repair_step *step)
+{
+    const ckpt_access *planned = &step->change.access;
+    ckpt_access now;
+    if (!planned->original)
+        return true;
+    return ckpt_repair_did(repair, ckpt_access_of(repair->disk, planned->original, &now),
+                           step->file) &&
+           ((now.mode == planned->mode && now.owner == planned->owner &&
+             now.group == planned->group) ||
+            has_changed(repair, step->file));
 }
 
 static bool replace(ckpt_repair *repair, const ckpt_repair_step *step)
 {
     const ckpt_change *change = &step->change;
-    struct stat model;
-    int error = change->action == CKPT_ACTION_CREATE
-                    ? make_folders(repair, change, &model)
-                    : ckpt_disk_stat(repair->disk, change->path, &model);
     ckpt_output output = {0};
+    int error = make_folders(repair, change);
     if (!error)
-        error = ckpt_output_begin(&output, repair->disk, change->path, &model);
+        error = ckpt_output_open(&output, repair->disk, change->path, &change->access);
     bool is_done = ckpt_repair_did(repair, error, step->file) &&
                    write_contents(&(writer){repair, step, output.descriptor}, true) &&
-                   ckpt_step_is_current(repair, step) &&
-                   ckpt_repair_did(repair, ckpt_output_commit(&output), step->file);
+                   has_same_access(repair, step);
+    /* Syncing takes long, so the last look for a newer save comes after it. */
+    is_done = is_done && ckpt_repair_did(repair, ckpt_output_finish(&output), step->file) &&
+              ckpt_step_is_current(repair, step) &&
+              ckpt_repair_did(repair,
+                              change->action == CKPT_ACTION_CREATE ? ckpt_output_commit_new(&output)
+                                                                   : ckpt_output_commit(&output),
+                              step->file);
     ckpt_output_abort(&output);
     return is_done;
 }
@@ -139,7 +157,8 @@ static bool write_in_place(ckpt_repair *repair, const ckpt_repair_step *step)
     if (error == EACCES || error == ETXTBSY)
         return replace(repair, step);
     bool is_done =
-        ckpt_repair_did(repair, error, step->file) && write_contents(&out, false) &&
+        ckpt_repair_did(repair, error, step->file) && ckpt_step_is_current(repair, step) &&
+        write_contents(&out, false) &&
         ckpt_repair_did(repair, ckpt_disk_sync(repair->disk, out.descriptor), step->file);
     error = ckpt_disk_close(repair->disk, &out.descriptor);
     return ckpt_repair_did(repair, error, step->file) && is_done;

@@ -23,6 +23,7 @@ typedef struct {
     bool is_plain; /* over the bytes as they are stored, so that it can be taken here */
     bool is_whole; /* a record's, of the whole file; the range's size may be CKPT_UNKNOWN */
     bool is_tensor;
+    bool is_trailing; /* a codec keeps it, at the end of the range */
 } ckpt_proof;
 
 typedef CKPT_LIST(ckpt_proof) ckpt_proofs;
@@ -39,7 +40,7 @@ typedef struct {
     CKPT_LIST(ckpt_sibling) data; /* its data files */
     bool is_faulty, has_proof;
 
-    bool is_held, is_judged;
+    bool is_held, is_judged, is_unproven;
     const char *refusal;
 } ckpt_ward;
 
@@ -61,6 +62,8 @@ typedef struct {
     uint64_t recorded_size; /* if `is_sized` */
     const char *record;     /* the path of a file that records its checksums, or NULL */
     int64_t record_mtime;
+    const char *record_path; /* in the store, of any record, which may be a folder; or NULL */
+    bool is_written_later;   /* than its package was installed */
     bool has_own_checksums, is_sized, is_recorded, is_covered;
     bool is_faulty, is_modified, is_placeholder;
     bool has_own_fault; /* its format objects to it, and not just a record */
@@ -104,7 +107,8 @@ typedef struct ckpt_patient {
     ckpt_chart chart, first_chart;
     ckpt_cache cache;
     CKPT_LIST(ckpt_offer) offers;
-    const ckpt_offer *model; /* whose mode a new file takes */
+    const ckpt_offer *model;           /* whose mode a new file takes */
+    const struct ckpt_change *removal; /* that is being undone, or NULL */
 
     ckpt_origin origin;
     ckpt_proof pointee; /* what it says of the real file, if it is a Git LFS pointer */
@@ -114,6 +118,8 @@ typedef struct ckpt_patient {
     bool is_absent, is_installed, has_first_chart;
     bool is_shown, has_offers, has_tried_inverting;
     bool is_proven; /* the draft's changes are, though the file may need more */
+    bool
+        is_unproven; /* a copy would make it whole, with bytes that no checksum of its own covers */
     bool is_unmended, is_removed;
     bool is_rewritten;                     /* its bytes move, so it cannot be mended in place */
     bool is_dismissed;                     /* it stays as it is */
@@ -131,11 +137,14 @@ typedef struct {
     ckpt_patient *patient;
 } ckpt_alias;
 
+#define CKPT_CHUNK_SIZE CKPT_MIB
+
 /* A range that changes. The CRCs are of as much of it as the file has, before and after. */
 typedef struct {
     ckpt_range range;
     uint32_t old_crc, new_crc;
-    uint64_t kept_at; /* where an undo record has the old bytes */
+    uint64_t kept_at;     /* where an undo record has the old bytes */
+    uint64_t new_kept_at; /* and the new ones, or 0 */
 } ckpt_chunk;
 
 /* A change to one file, as an undo record tells it. */
@@ -144,10 +153,13 @@ typedef struct ckpt_change {
     const char *path; /* free of links */
     uint64_t old_size, new_size;
     int64_t old_mtime, new_mtime;
-    uint32_t mode;         /* of a file that is created or removed */
+    ckpt_access access;    /* that the file gets, or had if it is removed */
     uint32_t folder_count; /* of those above it that are made for it */
     bool is_replaced;      /* by a rename */
     CKPT_LIST(ckpt_chunk) chunks;
+    uint64_t rest_crc; /* the CRC-64 of all that lies outside the chunks */
+    bool has_rest_crc;
+    const ckpt_supply *record; /* that it was read from, or NULL */
 } ckpt_change;
 
 struct ckpt_repair_step {
@@ -262,8 +274,8 @@ bool ckpt_mend_by_proofs(ckpt_repair *repair, ckpt_patient *patient);
 /* The same for one range, which is known to fail. */
 bool ckpt_mend_range(ckpt_repair *repair, ckpt_patient *patient, const ckpt_proof *proof);
 
-/* Takes from a copy what only a check of the result can prove, and leaves the charts up to date. */
-void ckpt_mend_by_trial(ckpt_repair *repair, const ckpt_copy *copy);
+/* Takes from the copies what only a check of the result can prove, and renews the charts. */
+void ckpt_mend_by_trial(ckpt_repair *repair);
 
 /* copies.c */
 
@@ -285,6 +297,11 @@ void ckpt_review_hold(ckpt_repair *repair, ckpt_patient *patient);
 /* outsiders.c: holds and dismisses the settled patients to which a link leads out of the folder. */
 
 void ckpt_hold_outsiders(ckpt_repair *repair);
+
+/* permissions.c: of the file that a change writes, or removes. */
+
+ckpt_access ckpt_access_for(ckpt_repair *repair, const ckpt_patient *patient,
+                            const ckpt_change *change);
 
 /* steps.c */
 

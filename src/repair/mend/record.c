@@ -1,14 +1,18 @@
 /*
- * STEM.NUMBER.ckptcheck-undo, version 1. Numbers are little-endian, and a text is a u32 size and
+ * STEM.NUMBER.ckptcheck-undo, version 2. Numbers are little-endian, and a text is a u32 size and
  * its bytes.
  *
  *     "CKPTUNDO", u32 version, u8 state, u64 size of the table, the table, its CRC32C
- *     the old bytes of each chunk in turn
+ *     the old bytes of each chunk in turn, each followed by the new ones if they are kept
  *
  *     table   text folder, u64 its inode, changes
  *     change  text path (relative if it lies in the folder), u8 action, u32 mode, u32 folders made,
- *             u64 old size, new size, old mtime, new mtime, chunk count; chunks
+ *             u64 old size, new size, old mtime, new mtime;
+ *             u32 owner, group, u8 whether it is replaced by a rename, u64 CRC-64 of the rest;
+ *             u64 chunk count, chunks
  *     chunk   u64 offset, u32 size, CRC32C of the old bytes, CRC32C of the new ones
+ *
+ * Version 1 lacks the third line of a change, and keeps no new bytes.
  */
 #include <errno.h>
 
@@ -19,7 +23,7 @@
 #define MAGIC "CKPTUNDO"
 
 enum {
-    VERSION = 1,
+    VERSION = 2,
     VERSION_OFFSET = sizeof MAGIC - 1,
     STATE_OFFSET = VERSION_OFFSET + sizeof(uint32_t),
     TABLE_SIZE_OFFSET = STATE_OFFSET + 1,
@@ -30,6 +34,17 @@ enum {
 static uint64_t kept_size(const ckpt_change *change, const ckpt_chunk *chunk)
 {
     return ckpt_range_overlap(chunk->range, (ckpt_range){0, change->old_size}).size;
+}
+
+/*
+ * A stop can tear a write in place, and only both sets of bytes tell that from a newer save. Of an
+ * end that is appended just the start is kept, or the record would be as large as that.
+ */
+static uint64_t new_kept_size(const ckpt_change *change, const ckpt_chunk *chunk)
+{
+    if (!change->has_rest_crc || change->is_replaced || chunk->range.offset > change->old_size)
+        return 0;
+    return ckpt_range_overlap(chunk->range, (ckpt_range){0, change->new_size}).size;
 }
 
 static int stat_home(const ckpt_repair *repair, ckpt_stat *stat)
@@ -65,9 +80,33 @@ static bool take_chunks(ckpt_cursor *table, ckpt_arena *arena, ckpt_change *chan
             return false;
         chunk.range.size = size;
         *kept_at += kept_size(change, &chunk);
+        chunk.new_kept_at = new_kept_size(change, &chunk) ? *kept_at : 0;
+        *kept_at += new_kept_size(change, &chunk);
         if (!CKPT_PUSH(arena, &change->chunks, chunk))
             return false;
     }
+    return true;
+}
+
+static bool take_additions(ckpt_cursor *table, ckpt_change *change)
+{
+    uint8_t is_replaced;
+    if (!ckpt_cursor_u32le(table, &change->access.owner) ||
+        !ckpt_cursor_u32le(table, &change->access.group) || !ckpt_cursor_u8(table, &is_replaced) ||
+        !ckpt_cursor_u64le(table, &change->rest_crc))
+        return false;
+    change->is_replaced = is_replaced;
+    return change->has_rest_crc = true;
+}
+
+/* Without its owner and group, or with those of another machine, it is the folder's. */
+static bool adopt(ckpt_repair *repair, ckpt_access *access)
+{
+    ckpt_access home;
+    if (!ckpt_repair_did(repair, ckpt_access_of(NULL, repair->home, &home), repair->home))
+        return false;
+    mode_t mode = ckpt_access_mode_under(access, home.group);
+    *access = mode & S_IROTH ? (ckpt_access){home.owner, home.group, mode} : ckpt_access_make(mode);
     return true;
 }
 
@@ -75,18 +114,24 @@ static bool take_change(ckpt_repair *repair, ckpt_cursor *table, ckpt_undo *reco
                         uint64_t *kept_at)
 {
     ckpt_arena *arena = &repair->arena;
-    ckpt_change change = {0};
+    ckpt_change change = {.access = ckpt_access_make(0), .record = &record->file.supply};
     uint8_t action;
     uint64_t old_mtime, new_mtime;
     if (!take_text(table, arena, &change.path) || !ckpt_cursor_u8(table, &action) ||
-        action > CKPT_ACTION_REMOVE || !ckpt_cursor_u32le(table, &change.mode) ||
+        action > CKPT_ACTION_REMOVE || !ckpt_cursor_u32le(table, &change.access.mode) ||
         !ckpt_cursor_u32le(table, &change.folder_count) || change.folder_count > PATH_MAX ||
         !ckpt_cursor_u64le(table, &change.old_size) ||
         !ckpt_cursor_u64le(table, &change.new_size) || !ckpt_cursor_u64le(table, &old_mtime) ||
-        !ckpt_cursor_u64le(table, &new_mtime) || !take_chunks(table, arena, &change, kept_at))
+        !ckpt_cursor_u64le(table, &new_mtime) ||
+        (record->version > 1 && !take_additions(table, &change)) ||
+        !take_chunks(table, arena, &change, kept_at))
         return false;
     change.action = action;
-    change.mode &= ACCESSPERMS;
+    change.is_replaced |= action == CKPT_ACTION_CREATE;
+    change.access.mode &= ACCESSPERMS;
+    if (action == CKPT_ACTION_REMOVE && (record->version == 1 || record->has_moved) &&
+        !adopt(repair, &change.access))
+        return false;
     change.old_mtime = (int64_t)old_mtime;
     change.new_mtime = (int64_t)new_mtime;
     if (change.path[0] != '/')
@@ -122,7 +167,8 @@ static const char *load(ckpt_repair *repair, ckpt_undo *record)
         !ckpt_repair_did(repair, file->read(file, 0, header, HEADER_SIZE), record->file.path) ||
         memcmp(header, MAGIC, VERSION_OFFSET) != 0)
         return damaged;
-    if (ckpt_load_u32le(header + VERSION_OFFSET) != VERSION)
+    record->version = ckpt_load_u32le(header + VERSION_OFFSET);
+    if (record->version == 0 || record->version > VERSION)
         return "the undo record is of a version that this ckptcheck does not know";
     ckpt_undo_state state = header[STATE_OFFSET];
     uint64_t size = ckpt_load_u64le(header + TABLE_SIZE_OFFSET);
@@ -223,12 +269,19 @@ static void put_change(scribe *out, const ckpt_change *change)
     const char *below = ckpt_path_below(out->repair->home, change->path);
     put_text(out, below ? below : change->path);
     put_number(out, change->action, 1);
-    put_number(out, change->mode, sizeof(uint32_t));
+    ckpt_access access = change->access;
+    ckpt_access_detach(&access);
+    put_number(out, access.mode, sizeof(uint32_t));
     put_number(out, change->folder_count, sizeof(uint32_t));
     const uint64_t numbers[] = {change->old_size, change->new_size, change->old_mtime,
-                                change->new_mtime, change->chunks.count};
+                                change->new_mtime};
     for (size_t i = 0; i < CKPT_COUNT(numbers); i++)
         put_number(out, numbers[i], sizeof(uint64_t));
+    put_number(out, access.owner, sizeof(uint32_t));
+    put_number(out, access.group, sizeof(uint32_t));
+    put_number(out, change->is_replaced, 1);
+    put_number(out, change->rest_crc, sizeof(uint64_t));
+    put_number(out, change->chunks.count, sizeof(uint64_t));
     CKPT_EACH (chunk, &change->chunks) {
         put_number(out, chunk->range.offset, sizeof(uint64_t));
         put_number(out, chunk->range.size, sizeof(uint32_t));
@@ -269,17 +322,27 @@ static bool append(void *context, ckpt_bytes bytes)
     return !out->error;
 }
 
-static void keep_old_bytes(scribe *out, const ckpt_repair_step *step)
+/* False if the bytes are not those that were planned with. */
+static bool keep(scribe *out, const char *shown, const ckpt_supply *supply, ckpt_range range,
+                 uint32_t crc)
+{
+    if (out->error || !ckpt_repair_goes_on(out->repair) || range.size == 0)
+        return true;
+    out->crc = 0;
+    int error = ckpt_supply_feed(supply, range.offset, range.size, append, out);
+    return !ckpt_repair_did(out->repair, error, shown) || out->error || out->crc == crc;
+}
+
+static void keep_bytes(scribe *out, const ckpt_repair_step *step)
 {
     CKPT_EACH (chunk, &step->change.chunks) {
-        if (out->error || !ckpt_repair_goes_on(out->repair))
-            return;
-        out->crc = 0;
-        int error = ckpt_supply_feed(&step->patient->old.supply, chunk->range.offset,
-                                     kept_size(&step->change, chunk), append, out);
-        if (ckpt_repair_did(out->repair, error, step->file) && !out->error &&
-            out->crc != chunk->old_crc)
+        ckpt_range old = {chunk->range.offset, kept_size(&step->change, chunk)};
+        ckpt_range new = {chunk->range.offset, new_kept_size(&step->change, chunk)};
+        if (!keep(out, step->file, &step->patient->old.supply, old, chunk->old_crc))
             ckpt_repair_refuse(out->repair, "%s is still being written", step->file);
+        if (!keep(out, step->file, &step->patient->draft.supply, new, chunk->new_crc))
+            ckpt_repair_refuse(out->repair, "the source of %s has changed since the plan was made",
+                               step->file);
     }
 }
 
@@ -294,12 +357,12 @@ ckpt_undo *ckpt_undo_write(ckpt_repair *repair)
     if (!record || !ckpt_repair_goes_on(repair))
         return NULL;
     /* It holds bytes of files that may be private. */
-    struct stat model = {.st_mode = PRIVATE_MODE, .st_uid = (uid_t)-1, .st_gid = (gid_t)-1};
-    out.error = ckpt_output_begin(&out.output, repair->disk, record->file.path, &model);
+    ckpt_access access = ckpt_access_make(PRIVATE_MODE);
+    out.error = ckpt_output_open(&out.output, repair->disk, record->file.path, &access);
     if (!out.error)
         append(&out, ckpt_buffer_bytes(&out.table));
     CKPT_EACH (step, &repair->steps)
-        keep_old_bytes(&out, step);
+        keep_bytes(&out, step);
     if (!out.error && ckpt_repair_goes_on(repair))
         out.error = ckpt_output_commit(&out.output);
     ckpt_output_abort(&out.output);

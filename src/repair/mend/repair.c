@@ -137,9 +137,7 @@ static void mend_all(ckpt_repair *repair)
         }
         ckpt_examine(repair, CKPT_EXAMINE_PATIENTS);
     }
-    CKPT_EACH (copy, &repair->copies)
-        if (ckpt_repair_goes_on(repair))
-            ckpt_mend_by_trial(repair, copy);
+    ckpt_mend_by_trial(repair);
 }
 
 /* A file is mended wholly or not at all. */

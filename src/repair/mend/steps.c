@@ -2,10 +2,12 @@
 #include <errno.h>
 
 #include "repair/download/download.h"
+#include "repair/mend/undo.h"
 
-#define CHUNK_SIZE CKPT_MIB
+/* FAT keeps times no finer. */
+#define COARSEST_TICK (2 * CKPT_SECOND)
 
-enum { MOST_ORIGINS = 4, USUAL_MODE = 0644, PERMISSIONS = 0777 };
+enum { MOST_ORIGINS = 4 };
 
 uint32_t ckpt_crc_of_range(ckpt_repair *repair, const ckpt_supply *supply, ckpt_crc_kind kind,
                            ckpt_range range, const char *shown)
@@ -38,8 +40,8 @@ static void list_chunks(ckpt_repair *repair, const ckpt_patient *patient, ckpt_c
                         (ckpt_range){draft->size, old->size - draft->size});
     CKPT_EACH (range, &ranges) {
         for (uint64_t done = 0; done < range->size && ckpt_repair_goes_on(repair);
-             done += CHUNK_SIZE) {
-            ckpt_range part = {range->offset + done, ckpt_min(range->size - done, CHUNK_SIZE)};
+             done += CKPT_CHUNK_SIZE) {
+            ckpt_range part = {range->offset + done, ckpt_min(range->size - done, CKPT_CHUNK_SIZE)};
             ckpt_chunk chunk = {
                 part, ckpt_crc_of_range(repair, old, CKPT_CRC32C, part, patient->shown),
                 ckpt_crc_of_range(repair, draft, CKPT_CRC32C, part, patient->shown)};
@@ -69,15 +71,12 @@ static uint32_t count_absent_folders(ckpt_repair *repair, const char *path)
 static void describe_creation(ckpt_repair *repair, const ckpt_patient *patient, ckpt_change *change)
 {
     const ckpt_offer *model = patient->model;
-    struct stat status;
-    change->mode = model && model->mode & PERMISSIONS ? model->mode & PERMISSIONS : USUAL_MODE;
-    if (model && model->path &&
-        ckpt_repair_did(repair, ckpt_disk_stat(NULL, model->path, &status), model->path))
-        change->mode = status.st_mode & PERMISSIONS;
     change->new_mtime = model && model->mtime ? model->mtime : ckpt_wall_clock();
+    if (patient->removal)
+        change->new_mtime = patient->mtime;
     /* Or the next damage to it would look like a newer save. */
-    if (patient->chart.record && change->new_mtime > patient->chart.record_mtime)
-        change->new_mtime = patient->chart.record_mtime;
+    if (patient->chart.record && change->new_mtime >= patient->chart.record_mtime)
+        change->new_mtime = patient->chart.record_mtime - COARSEST_TICK;
     change->folder_count = count_absent_folders(repair, patient->real);
 }
 
@@ -95,14 +94,17 @@ static ckpt_change change_of(ckpt_repair *repair, ckpt_patient *patient)
     if (patient->is_absent) {
         change.action = CKPT_ACTION_CREATE;
         describe_creation(repair, patient, &change);
-    } else if (ckpt_repair_did(repair, ckpt_disk_stat(NULL, patient->real, &status),
-                               patient->shown)) {
-        change.mode = status.st_mode & PERMISSIONS;
+    } else {
+        ckpt_repair_did(repair, ckpt_disk_stat(NULL, patient->real, &status), patient->shown);
     }
+    change.access = ckpt_access_for(repair, patient, &change);
     /* A running program may have a package's file mapped, and other names must keep their bytes. */
-    change.is_replaced =
-        patient->is_absent || patient->is_installed || patient->is_rewritten || status.st_nlink > 1;
+    change.is_replaced = patient->is_absent || patient->is_installed || patient->is_rewritten ||
+                         patient->is_removed || status.st_nlink > 1;
     list_chunks(repair, patient, &change);
+    change.has_rest_crc = !(repair->flags & CKPT_REPAIR_UNDO);
+    if (change.has_rest_crc)
+        change.rest_crc = ckpt_crc_of_rest(repair, &patient->old.supply, &change);
     return change;
 }
 
@@ -151,19 +153,27 @@ static const char *why_unmended(ckpt_repair *repair, const ckpt_patient *patient
     return "there is no parity for it; name another copy with --from";
 }
 
+static const char *effect_of_force(const ckpt_repair *repair, const ckpt_patient *patient)
+{
+    if (repair->flags & CKPT_REPAIR_UNDO)
+        return "undoes the repair all the same";
+    return patient->is_unproven ? "takes the copy's, unproven" : "restores what was recorded";
+}
+
 static void add_step(ckpt_repair *repair, ckpt_patient *patient)
 {
     ckpt_repair_step step = {CKPT_ACTION_LEAVE, patient->shown};
     if (patient->hold) {
         step.action = CKPT_ACTION_HOLD;
-        step.message =
-            ckpt_arena_printf(&repair->arena, "%s; --force %s", patient->hold,
-                              repair->flags & CKPT_REPAIR_UNDO ? "undoes the repair all the same"
-                                                               : "restores what was recorded");
+        step.message = ckpt_arena_printf(&repair->arena, "%s; --force %s", patient->hold,
+                                         effect_of_force(repair, patient));
     } else if (patient->is_dismissed) {
         step.message = why_unmended(repair, patient);
     } else {
         step.message = patient->account ? patient->account : account_of(repair, patient);
+        if (patient->is_unproven && patient->is_proven)
+            step.message = ckpt_arena_printf(
+                &repair->arena, "%s, unproven: the copy may be of another save", step.message);
         step.patient = patient;
         step.change = change_of(repair, patient);
         step.action = step.change.action;

@@ -83,12 +83,6 @@ ckpt_agreement ckpt_compare_with_store(ckpt_repair *repair, const ckpt_supply *o
     return ckpt_sums_identify(&own, &stored, embedded, NULL);
 }
 
-bool ckpt_equals_offer(ckpt_repair *repair, const ckpt_supply *ours, const ckpt_offer *offer)
-{
-    return offer->file &&
-           ckpt_compare_with_store(repair, ours, offer->file, CKPT_CRC_NONE) == CKPT_SUMS_AGREE;
-}
-
 bool ckpt_choose_losses(ckpt_repair *repair, const ckpt_draft *draft, const ckpt_offer *offer,
                         ckpt_choices *choices)
 {
@@ -103,7 +97,8 @@ bool ckpt_choose_losses(ckpt_repair *repair, const ckpt_draft *draft, const ckpt
     losses.groups = ckpt_arena_array(arena, losses.runs.count, 1);
     ckpt_draft filled = ckpt_draft_make(&draft->supply);
     ckpt_choices_apply(arena, &losses, 1, &filled);
-    if (!ckpt_equals_offer(repair, &filled.supply, offer))
+    if (ckpt_compare_with_store(repair, &filled.supply, offer->file, CKPT_CRC_NONE) !=
+        CKPT_SUMS_AGREE)
         return false;
     *choices = losses;
     return true;

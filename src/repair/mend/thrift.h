@@ -16,9 +16,6 @@ int ckpt_find_losses(ckpt_arena *arena, const ckpt_supply *ours, const ckpt_supp
 ckpt_agreement ckpt_compare_with_store(ckpt_repair *repair, const ckpt_supply *ours,
                                        const ckpt_file_supply *theirs, ckpt_crc_kind embedded);
 
-/* Whether the bytes have the checksum that the store keeps of the file that is offered. */
-bool ckpt_equals_offer(ckpt_repair *repair, const ckpt_supply *ours, const ckpt_offer *offer);
-
 /* Whether the offer's losses alone make a draft equal to it. They are then the only choice. */
 bool ckpt_choose_losses(ckpt_repair *repair, const ckpt_draft *draft, const ckpt_offer *offer,
                         ckpt_choices *choices);

@@ -74,7 +74,7 @@ static bool advance_all(ckpt_repair *repair, const ckpt_copy *copy, bool is_sett
     return has_changed;
 }
 
-static const char *doubt_ward(ckpt_repair *repair, const ckpt_ward *ward)
+static const char *doubt_ward(ckpt_repair *repair, ckpt_ward *ward)
 {
     ckpt_patients patients = {0};
     bool is_faulty = ward->is_faulty;
@@ -91,7 +91,7 @@ static const char *doubt_ward(ckpt_repair *repair, const ckpt_ward *ward)
     return ckpt_doubt_kinship(repair, ward, &patients);
 }
 
-void ckpt_mend_by_trial(ckpt_repair *repair, const ckpt_copy *copy)
+static void try_copy(ckpt_repair *repair, const ckpt_copy *copy, bool takes_unproven)
 {
     bool is_settled = true;
     while (advance_all(repair, copy, is_settled) && ckpt_examine(repair, CKPT_EXAMINE_WARDS))
@@ -107,7 +107,10 @@ void ckpt_mend_by_trial(ckpt_repair *repair, const ckpt_copy *copy)
     CKPT_EACH (each, &repair->patients) {
         ckpt_patient *patient = *each;
         const ckpt_ward *ward = patient->chart.ward;
-        if (patient->trial && ward && ward->is_judged && !ward->refusal) {
+        bool fits = patient->trial && ward && ward->is_judged && !ward->refusal;
+        if (fits)
+            patient->is_unproven = ward->is_unproven;
+        if (fits && (takes_unproven || !ward->is_unproven)) {
             patient->is_proven = true;
             patient->model = patient->trial->offer;
         } else if (patient->trial) {
@@ -120,4 +123,24 @@ void ckpt_mend_by_trial(ckpt_repair *repair, const ckpt_copy *copy)
     }
     if (has_failure)
         ckpt_examine(repair, CKPT_EXAMINE_PATIENTS);
+}
+
+static bool awaits_force(const ckpt_repair *repair)
+{
+    CKPT_EACH (patient, &repair->patients)
+        if ((*patient)->is_unproven && ckpt_patient_is_waiting(*patient))
+            return true;
+    return false;
+}
+
+/* Even with --force, a copy that can be proven goes before one that cannot. */
+void ckpt_mend_by_trial(ckpt_repair *repair)
+{
+    CKPT_EACH (copy, &repair->copies)
+        if (ckpt_repair_goes_on(repair))
+            try_copy(repair, copy, false);
+    CKPT_EACH (copy, &repair->copies)
+        if (repair->flags & CKPT_REPAIR_FORCE && awaits_force(repair) &&
+            ckpt_repair_goes_on(repair))
+            try_copy(repair, copy, true);
 }

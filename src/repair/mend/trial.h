@@ -14,10 +14,9 @@ typedef struct ckpt_trial {
 } ckpt_trial;
 
 /*
- * For the patients on trial in one ward that now passes: NULL if the result is the save that the
- * target was, and otherwise why that is in doubt.
+ * For the patients on trial in one ward that passes with the copy's bytes: why the copy is of no
+ * use, or NULL. It also says whether the ward is unproven, so that it may have become another save.
  */
-const char *ckpt_doubt_kinship(ckpt_repair *repair, const ckpt_ward *ward,
-                               const ckpt_patients *patients);
+const char *ckpt_doubt_kinship(ckpt_repair *repair, ckpt_ward *ward, const ckpt_patients *patients);
 
 #endif

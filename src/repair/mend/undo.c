@@ -13,32 +13,6 @@ const ckpt_change *ckpt_undo_find_interrupted(const ckpt_repair *repair, const c
     return NULL;
 }
 
-/* How far a file has got with a change. */
-typedef struct {
-    bool is_old, is_new;
-    bool is_between; /* each chunk is one or the other, but for one that a kill may have torn */
-} progress;
-
-static progress progress_of(ckpt_repair *repair, const ckpt_supply *file, const ckpt_change *change)
-{
-    progress found = {file->size == change->old_size, file->size == change->new_size};
-    size_t torn = 0;
-    CKPT_EACH (chunk, &change->chunks) {
-        ckpt_range before = ckpt_range_overlap(chunk->range, (ckpt_range){0, change->old_size});
-        ckpt_range after = ckpt_range_overlap(chunk->range, (ckpt_range){0, change->new_size});
-        bool is_old =
-            ckpt_crc_of_range(repair, file, CKPT_CRC32C, before, change->path) == chunk->old_crc;
-        bool is_new =
-            ckpt_crc_of_range(repair, file, CKPT_CRC32C, after, change->path) == chunk->new_crc;
-        found.is_old &= is_old;
-        found.is_new &= is_new;
-        torn += !is_old && !is_new;
-    }
-    found.is_between = torn <= 1 && file->size >= ckpt_min(change->old_size, change->new_size) &&
-                       file->size <= ckpt_max(change->old_size, change->new_size);
-    return found;
-}
-
 static void restore_bytes(ckpt_repair *repair, ckpt_undo *record, const ckpt_change *change,
                           ckpt_patient *patient)
 {
@@ -57,20 +31,28 @@ static void restore_bytes(ckpt_repair *repair, ckpt_undo *record, const ckpt_cha
     patient->is_dismissed = patient->is_removed = false;
 }
 
+/* A repair keeps the mtime, so any later save shows. File systems round it. */
+static bool is_same_time(int64_t a, int64_t b)
+{
+    return a / CKPT_SECOND == b / CKPT_SECOND;
+}
+
 static bool may_undo(ckpt_repair *repair, const ckpt_undo *record, const ckpt_change *change,
                      ckpt_patient *patient)
 {
-    progress found = progress_of(repair, &patient->draft.supply, change);
-    bool is_finished = record->state == CKPT_UNDO_FINISHED;
+    ckpt_change_state found =
+        ckpt_change_state_of(repair, &patient->draft.supply, change, &patient->old.supply);
     if (change->action == CKPT_ACTION_MEND && found.is_old && patient->mtime == change->old_mtime)
         return false;
-    /* A repair keeps the mtime, so any later save shows. File systems round it. */
-    bool is_untouched = patient->mtime / CKPT_SECOND == change->new_mtime / CKPT_SECOND;
+    /* Only writing in place can stop halfway, which also leaves the time of the stop. */
+    bool may_be_halfway = record->state != CKPT_UNDO_FINISHED && !change->is_replaced;
     if (repair->flags & CKPT_REPAIR_FORCE ||
-        (found.is_new ? is_untouched || !is_finished
-                      : found.is_between && !is_finished && change->action == CKPT_ACTION_MEND))
+        (found.is_new && is_same_time(patient->mtime, change->new_mtime)) ||
+        (may_be_halfway && found.is_between && found.is_certain))
         return true;
-    patient->hold = "it has been written to since the repair";
+    patient->hold = may_be_halfway && found.is_between
+                        ? "its repair was stopped, and it may have been written to since"
+                        : "it has been written to since the repair";
     patient->is_dismissed = true;
     return false;
 }
@@ -94,16 +76,13 @@ static void undo_change(ckpt_repair *repair, ckpt_undo *record, const ckpt_chang
         (exists && !may_undo(repair, record, change, patient)))
         return;
     restore_bytes(repair, record, change, patient);
-    patient->model = NULL;
+    patient->is_rewritten |= change->is_replaced;
     if (change->action == CKPT_ACTION_CREATE) {
         patient->is_removed = true;
         patient->is_dismissed = patient->is_absent;
         patient->account = "the repair created it";
     } else if (change->action == CKPT_ACTION_REMOVE) {
-        ckpt_offer *model = CKPT_NEW(&repair->arena, ckpt_offer);
-        if (model)
-            *model = (ckpt_offer){.mtime = change->old_mtime, .mode = change->mode};
-        patient->model = model;
+        patient->removal = change;
     }
 }
 
@@ -150,10 +129,11 @@ static bool restore_mtime(ckpt_repair *repair, const ckpt_change *change)
     ckpt_stat stat;
     int error = store->stat(store, change->path, &stat);
     if (error || stat.kind != CKPT_KIND_FILE || stat.mtime == change->new_mtime ||
-        ckpt_patient_at(repair, change->path))
+        change->is_replaced || ckpt_patient_at(repair, change->path))
         return ckpt_repair_did(repair, error == ENOENT ? 0 : error, change->path);
     ckpt_file_supply file = ckpt_file_supply_make(store, change->path, stat.size);
-    if (!progress_of(repair, &file.supply, change).is_new)
+    ckpt_change_state found = ckpt_change_state_of(repair, &file.supply, change, &file.supply);
+    if (!found.is_new || !found.is_certain)
         return ckpt_repair_goes_on(repair);
     int descriptor;
     error = ckpt_disk_open(repair->disk, change->path, &descriptor);

@@ -14,6 +14,7 @@ typedef enum {
 typedef struct ckpt_undo {
     ckpt_file_supply file;
     uint64_t number;
+    uint32_t version;
     bool is_own; /* of this target, and not of another in the same folder */
     ckpt_undo_state state;
     bool has_moved;    /* to another folder, or another machine */
@@ -30,6 +31,21 @@ bool ckpt_undo_load_all(ckpt_repair *repair);
 ckpt_undo *ckpt_undo_write(ckpt_repair *repair);
 
 bool ckpt_undo_set_state(ckpt_repair *repair, ckpt_undo *record, ckpt_undo_state state);
+
+/* change_state.c */
+
+/* How far a file has got with a change. All is false for one that holds anything else. */
+typedef struct {
+    bool is_old, is_new;
+    bool is_between; /* each byte is one or the other */
+    bool is_certain; /* also outside the chunks, of which a record of version 1 says nothing */
+} ckpt_change_state;
+
+/* For a change from a record. `mended` may hold new bytes that the record does not keep. */
+ckpt_change_state ckpt_change_state_of(ckpt_repair *repair, const ckpt_supply *file,
+                                       const ckpt_change *change, const ckpt_supply *mended);
+
+uint64_t ckpt_crc_of_rest(ckpt_repair *repair, const ckpt_supply *file, const ckpt_change *change);
 
 /* undo.c */
 

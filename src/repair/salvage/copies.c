@@ -148,6 +148,8 @@ void ckpt_salvage_complete(ckpt_job *job, const ckpt_subject *subject, ckpt_salv
     if (work.copies.count == 0)
         ckpt_salvage_refuse(salvager, "no copy of it is in the folders given");
     ckpt_salvage_take_after(salvager, work.file);
+    CKPT_EACH (other, &work.copies)
+        ckpt_salvage_draw_on(salvager, other->path);
     ckpt_salvage_keep(salvager, CKPT_UNKNOWN);
     merge_all(&work, job);
     CKPT_EACH (other, &work.copies)

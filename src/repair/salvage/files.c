@@ -89,8 +89,7 @@ void ckpt_salvage_begin(ckpt_salvager *salvager, const char *suffix, ckpt_codec 
     if (salvager->is_dry)
         return;
     succeeded(salvager, path,
-              ckpt_output_begin(&file->output, salvager->disk, path,
-                                salvager->has_model ? &salvager->model : NULL));
+              ckpt_output_open(&file->output, salvager->disk, path, &salvager->access));
     if (codec == CKPT_CODEC_GZIP || codec == CKPT_CODEC_ZLIB)
         salvager->packer = new_packer(arena, codec);
 }

@@ -1,4 +1,6 @@
 /* One check of the target, during which the format of its damaged artifact gives the new files. */
+#include <errno.h>
+
 #include "repair/salvage/salvage.h"
 #include "store/remote/remote.h"
 
@@ -43,14 +45,33 @@ void ckpt_salvage_lose(ckpt_salvager *salvager, const char *item, const char *re
 
 void ckpt_salvage_take_after(ckpt_salvager *salvager, const ckpt_entry *file)
 {
-    enum { LONGEST = 16 };
+    enum { LONGEST = 16, USUAL_MODE = 0644 };
     const char *dot = strrchr(file->name, '.');
     bool is_extension = dot && strlen(dot) <= LONGEST && !strchr(dot, '-');
     salvager->extension = ckpt_arena_string(&salvager->result->arena, is_extension ? dot : "");
+    salvager->access = ckpt_access_make(USUAL_MODE);
+    salvager->access.obeys_umask = true;
     char path[PATH_MAX];
-    salvager->has_model = ckpt_entry_store_path(file, NULL, path) == 0 &&
-                          ckpt_disk_stat(NULL, path, &salvager->model) == 0 &&
-                          S_ISREG(salvager->model.st_mode);
+    if (ckpt_is_file(file) && ckpt_entry_store_path(file, NULL, path) == 0 &&
+        ckpt_access_of(NULL, path, &salvager->access) == 0) {
+        ckpt_access_detach(&salvager->access);
+        salvager->access.mode &= ACCESSPERMS;
+    }
+    CKPT_EACH (member, &salvager->job->members)
+        if (member->role != CKPT_ROLE_LITTER &&
+            ckpt_entry_store_path(ckpt_stored_file(member->entry), NULL, path) == 0)
+            ckpt_salvage_draw_on(salvager, path);
+}
+
+void ckpt_salvage_draw_on(ckpt_salvager *salvager, const char *path)
+{
+    const char *out = salvager->result->out;
+    const char *folder =
+        ckpt_arena_printf(&salvager->result->arena, "%.*s.", (int)(ckpt_path_name(out) - out), out);
+    int error = ckpt_access_narrow(NULL, &salvager->access, path, folder);
+    /* A URL, or a shard that is missing, has no mode. */
+    if (error && error != ENOENT)
+        salvager->access = ckpt_access_make(S_IRUSR | S_IWUSR);
 }
 
 typedef struct {

@@ -63,8 +63,7 @@ struct ckpt_salvager {
     ckpt_job *job; /* only while its hook runs, as is the evidence */
     ckpt_evidence evidence;
     const char *unit, *extension;
-    struct stat model;
-    bool has_model;
+    ckpt_access access; /* of the new files */
 
     CKPT_LIST(ckpt_salvage_file *) files;
     uint8_t *chunk, *pending; /* CKPT_SALVAGE_CHUNK bytes each: read, and yet to be written */
@@ -87,6 +86,9 @@ bool ckpt_salvage_goes_on(ckpt_salvager *salvager);
 
 /* The new files get the owner and mode of this one, and are checked under its extension. */
 void ckpt_salvage_take_after(ckpt_salvager *salvager, const ckpt_entry *file);
+
+/* Closes the new files to whoever cannot read this one. */
+void ckpt_salvage_draw_on(ckpt_salvager *salvager, const char *path);
 
 /* Writes what is left of the current file. */
 void ckpt_salvage_flush(ckpt_salvager *salvager);

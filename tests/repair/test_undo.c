@@ -290,3 +290,17 @@ Test(repair_undo, a_save_that_begins_during_a_repair_stops_it)
     ckpt_repair_free(repair);
     cr_assert_lt(file_size("t/" MODEL), 200000);
 }
+
+Test(repair_undo, a_long_append_that_failed_at_any_call_is_undone)
+{
+    write_noise("t/blob", 2 * CKPT_MIB + 100);
+    SEAL("t", .parity_percent = 100);
+    cut_file("t/blob", 0);
+    do_not_linger();
+    const char *cut = state_of("t", EVERYTHING);
+    for (uint64_t call = 1; stop_repair_at(call, EIO, 0); call++) {
+        REPAIR("t", .flags = CKPT_REPAIR_UNDO);
+        expect_state("t", EVERYTHING, cut);
+    }
+    cr_assert_eq(file_size("t/blob"), 2 * CKPT_MIB + 100);
+}

@@ -70,6 +70,9 @@ static bool write_chunk(writer *out, const ckpt_chunk *chunk, ckpt_range range)
     if (is_right)
         write_on(out, bytes);
     free(buffer);
+    /* Half of an appended chunk could not be told from a newer save. */
+    if (out->error && range.offset >= out->step->change.old_size)
+        (void)ckpt_disk_truncate(repair->disk, out->descriptor, range.offset);
     return is_right && ckpt_repair_did(repair, out->error, out->step->file);
 }
 

@@ -50,9 +50,8 @@ static bool may_undo(ckpt_repair *repair, const ckpt_undo *record, const ckpt_ch
         (found.is_new && is_same_time(patient->mtime, change->new_mtime)) ||
         (may_be_halfway && found.is_between && found.is_certain))
         return true;
-    patient->hold = may_be_halfway && found.is_between
-                        ? "its repair was stopped, and it may have been written to since"
-                        : "it has been written to since the repair";
+    patient->hold = may_be_halfway ? "its repair was stopped, and it may have been written to since"
+                                   : "it has been written to since the repair";
     patient->is_dismissed = true;
     return false;
 }

@@ -30,7 +30,7 @@ static int run(cli *command)
 }
 
 static const cli_option options[] = {
-    {"force", NULL, "replace objects that differ, removing their index or marker first"},
+    {"force", NULL, "replace saves that differ, and let a pointer move back"},
     {"deep", NULL, "read back what is in the bucket", cli_set_flag, CKPT_FLAG_DEEP},
     {NULL},
 };

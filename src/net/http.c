@@ -14,6 +14,7 @@
 #define LONGEST_BACKOFF (20 * CKPT_SECOND)
 #define LONGEST_ASKED_WAIT (310 * CKPT_SECOND) /* the Hub's quotas last five minutes */
 #define LINK_LOCAL_STALL (2 * CKPT_SECOND)
+#define SLOW_FACTOR 30
 #define NAP (50 * CKPT_MILLISECOND)
 
 enum {
@@ -145,6 +146,15 @@ static ckpt_http_transfer_result follow(ckpt_http *http, ckpt_http_transfer *tra
     return CKPT_TRANSFER_FAILED;
 }
 
+static int64_t stall_time_of(const ckpt_http *http, const ckpt_request *request)
+{
+    if (request->is_link_local && http->stall_time > LINK_LOCAL_STALL)
+        return LINK_LOCAL_STALL;
+    return request->is_slow && http->stall_time < INT64_MAX / SLOW_FACTOR
+               ? http->stall_time * SLOW_FACTOR
+               : http->stall_time;
+}
+
 static ckpt_http_transfer_result try_once(ckpt_http *http, ckpt_arena *arena,
                                           const ckpt_request *request, ckpt_reply *reply,
                                           ckpt_mishap *mishap)
@@ -153,9 +163,7 @@ static ckpt_http_transfer_result try_once(ckpt_http *http, ckpt_arena *arena,
         .settings = &http->settings,
         .request = request,
         .attempt = {arena, request->method ? request->method : "GET", request->url},
-        .stall_time = request->is_link_local && http->stall_time > LINK_LOCAL_STALL
-                          ? LINK_LOCAL_STALL
-                          : http->stall_time,
+        .stall_time = stall_time_of(http, request),
         .received = &http->received,
     };
     CKPT_EACH (header, &request->headers)

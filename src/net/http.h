@@ -83,6 +83,7 @@ typedef struct {
     bool follows_redirects; /* of a GET or a HEAD */
     bool is_link_local;     /* no proxy, and a short timeout */
     bool is_probe;          /* there may be nobody, so it is repeated only after a reply */
+    bool is_slow;           /* the server may work for minutes before it sends a byte */
     bool is_sent_once;      /* the caller recovers by itself */
 
     /* Either may be NULL. One signs; the other overrides `usual`, which the status implies. */

@@ -152,6 +152,7 @@ void ckpt_match(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file, ck
     file->exists = site->service->stat(site->service, arena, file->key, &object, &mishap);
     file->message = NULL;
     file->found_size = object.size;
+    file->found_mtime = object.mtime;
     file->wrong_part = CKPT_UNKNOWN;
     pthread_mutex_lock(&transfer->lock);
     file->version = file->exists ? ckpt_arena_string(&transfer->arena, object.version) : NULL;

@@ -2,15 +2,13 @@
 
 #include <errno.h>
 
+#include "upload/commit.h"
 #include "upload/match.h"
+#include "upload/pointer.h"
+#include "upload/replace.h"
 #include "upload/send.h"
 
-/* For aborting what a cancelled push leaves unfinished. */
-#define GRACE (10 * CKPT_SECOND)
-
 enum { LONGEST_KEY = 1024 };
-
-typedef CKPT_LIST(ckpt_transfer_file *) file_list;
 
 static bool is_valid_key(const char *key)
 {
@@ -60,136 +58,56 @@ static bool may_be_occupied(ckpt_site *site)
 static void look_ahead(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
 {
     ckpt_match(site, arena, file, CKPT_MATCH_PROVE);
-    if (file->outcome == CKPT_OUTCOME_MISSING ||
-        (file->outcome == CKPT_OUTCOME_DIFFERENT && file->role == CKPT_ROLE_POINTER)) {
+    if (file->outcome == CKPT_OUTCOME_MISSING)
         file->outcome = CKPT_OUTCOME_PENDING;
-        file->message = NULL;
-    }
 }
 
-static size_t depth_of(const ckpt_transfer_file *file)
-{
-    size_t depth = 0;
-    for (const char *at = file->name; file->role != CKPT_ROLE_DATA && *at; at++)
-        depth += *at == '/';
-    return depth;
-}
-
-/* By role; within one, what lies deeper comes first, since what lies above commits that too. */
-static int compare_waves(const ckpt_transfer_file *a, const ckpt_transfer_file *b)
-{
-    return a->role != b->role ? ckpt_order(a->role, b->role) : ckpt_order(depth_of(b), depth_of(a));
-}
-
-static int compare_for_sending(const void *a, const void *b)
-{
-    const ckpt_transfer_file *first = *(ckpt_transfer_file *const *)a;
-    const ckpt_transfer_file *second = *(ckpt_transfer_file *const *)b;
-    int order = compare_waves(first, second);
-    order = order ? order : ckpt_order(second->stat.size, first->stat.size);
-    return order ? order : strcmp(first->name, second->name);
-}
-
-static int compare_for_removal(const void *a, const void *b)
-{
-    return compare_for_sending(b, a);
-}
-
-/* A wave begins only when all of the one before it has succeeded. */
-static bool run_waves(ckpt_site *site, file_list files, ckpt_file_step *step)
-{
-    for (size_t first = 0, count = 1; first < files.count; first += count, count = 1) {
-        ckpt_transfer_file **wave = files.items + first;
-        while (first + count < files.count && compare_waves(wave[0], wave[count]) == 0)
-            count++;
-        ckpt_site_visit(site, wave, count, step);
-    }
-    return !site->is_down && !site->run->error;
-}
-
-static bool commits(const ckpt_transfer_file *file)
-{
-    return file->role == CKPT_ROLE_INDEX || file->role == CKPT_ROLE_MARKER;
-}
-
-/* Of one artifact. */
-typedef struct {
-    bool is_replaced, has_commit;
-    size_t writes;
-} overwriting;
-
-static overwriting *overwriting_of(ckpt_arena *arena, ckpt_map *all, const ckpt_transfer_file *file)
-{
-    ckpt_map_value *value = file->artifact && file->outcome != CKPT_OUTCOME_LEFT
-                                ? ckpt_map_put(arena, all, ckpt_bytes_of(file->artifact), NULL)
-                                : NULL;
-    if (value && !value->pointer)
-        value->pointer = CKPT_NEW(arena, overwriting);
-    return value ? value->pointer : NULL;
-}
-
-/*
- * The indexes and markers of each artifact that is replaced, even if they stay the same. One that
- * has none, such as a set of ranks, loses its old files, since a mix of old and new would load.
- */
-static file_list files_to_remove(ckpt_transfer *transfer)
-{
-    ckpt_map all = {0};
-    file_list found = {0};
-    CKPT_EACH (file, &transfer->files) {
-        overwriting *artifact = overwriting_of(&transfer->arena, &all, *file);
-        if (!artifact)
-            continue;
-        artifact->is_replaced |= (*file)->outcome == CKPT_OUTCOME_DIFFERENT;
-        artifact->has_commit |= commits(*file);
-        artifact->writes += (*file)->outcome != CKPT_OUTCOME_IDENTICAL;
-    }
-    CKPT_EACH (each, &transfer->files) {
-        ckpt_transfer_file *file = *each;
-        const overwriting *artifact = overwriting_of(&transfer->arena, &all, file);
-        if (!artifact || !artifact->is_replaced || !file->exists)
-            continue;
-        if (artifact->has_commit ? commits(file)
-                                 : artifact->writes > 1 && file->outcome == CKPT_OUTCOME_DIFFERENT)
-            (void)CKPT_PUSH(&transfer->arena, &found, file);
-    }
-    CKPT_SORT(&found, compare_for_removal);
-    return found;
-}
-
-static bool resolve_conflicts(ckpt_site *site, bool is_forced)
+/* A pointer that differs is no conflict: moving it is what a push is for. */
+static void weigh_pointers(ckpt_site *site, bool is_forced)
 {
     ckpt_transfer *transfer = site->transfer;
-    size_t count = ckpt_transfer_count(transfer, CKPT_OUTCOME_DIFFERENT, NULL);
-    if (count && !is_forced)
-        return ckpt_transfer_fail(transfer, CKPT_EXIT_REFUSED,
-                                  "nothing was uploaded: %s already has %s with other contents; "
-                                  "--force replaces what differs",
-                                  site->shown, ckpt_count_text(count, "file").text);
-    file_list doomed = files_to_remove(transfer);
+    ckpt_transfer_files moved = {0};
     CKPT_EACH (file, &transfer->files) {
-        if ((*file)->outcome == CKPT_OUTCOME_DIFFERENT) {
-            (*file)->outcome = CKPT_OUTCOME_PENDING;
-            (*file)->message = NULL;
-        }
+        if ((*file)->role != CKPT_ROLE_POINTER || (*file)->outcome != CKPT_OUTCOME_DIFFERENT)
+            continue;
+        (*file)->outcome = CKPT_OUTCOME_PENDING;
+        (*file)->message = NULL;
+        (void)CKPT_PUSH(&transfer->arena, &moved, *file);
     }
-    return ckpt_transfer_goes_on(transfer) && run_waves(site, doomed, ckpt_send_remove);
+    if (!is_forced)
+        ckpt_site_visit(site, moved.items, moved.count, ckpt_pointer_keep_later);
+}
+
+static bool may_write(ckpt_transfer *transfer, const char *place, bool is_forced)
+{
+    size_t count = ckpt_transfer_count(transfer, CKPT_OUTCOME_DIFFERENT, NULL);
+    return !count || is_forced ||
+           ckpt_transfer_fail(transfer, CKPT_EXIT_REFUSED,
+                              "nothing was uploaded: %s already has %s with other contents; "
+                              "--force replaces what differs",
+                              place, ckpt_count_text(count, "file").text);
 }
 
 static void send_pending(ckpt_site *site)
 {
     ckpt_transfer *transfer = site->transfer;
-    file_list pending = {0};
+    ckpt_push_saves saves = ckpt_push_saves_of(transfer);
+    CKPT_EACH (save, &saves.list)
+        ckpt_replace_plan(&transfer->arena, *save);
     uint64_t size = 0;
     CKPT_EACH (file, &transfer->files)
-        if ((*file)->outcome == CKPT_OUTCOME_PENDING &&
-            CKPT_PUSH(&transfer->arena, &pending, *file))
-            size += (*file)->stat.size;
-    CKPT_SORT(&pending, compare_for_sending);
+        size += (*file)->outcome == CKPT_OUTCOME_PENDING ? (*file)->stat.size : 0;
     ckpt_site_expect(site, site->options.flags[CKPT_FLAG_DEEP] ? 2 * size : size);
     if (ckpt_transfer_goes_on(transfer))
-        run_waves(site, pending, ckpt_send);
-    site->grace = ckpt_steady_clock() + GRACE;
+        ckpt_commit_saves(site, &saves);
+    CKPT_EACH (save, &saves.list)
+        if ((*save)->is_half_written && (*save)->has_failed)
+            (void)CKPT_PUSH(&transfer->report->arena, &transfer->report->notices,
+                            ckpt_arena_printf(&transfer->report->arena,
+                                              "the save that holds %s is half replaced and "
+                                              "incomplete; push --force again to finish it",
+                                              (*save)->files.items[0]->destination));
+    site->grace = ckpt_steady_clock() + CKPT_GRACE;
     ckpt_site_visit(site, transfer->files.items, transfer->files.count, ckpt_send_tidy);
 }
 
@@ -201,7 +119,8 @@ void ckpt_push_files(ckpt_site *site, unsigned flags)
     ckpt_site_expect(site, 0);
     if (may_be_occupied(site))
         ckpt_site_visit(site, transfer->files.items, transfer->files.count, look_ahead);
-    if (ckpt_site_fail_for_files(site) && resolve_conflicts(site, flags & CKPT_PUSH_FORCE))
+    weigh_pointers(site, flags & CKPT_PUSH_FORCE);
+    if (ckpt_site_fail_for_files(site) && may_write(transfer, site->shown, flags & CKPT_PUSH_FORCE))
         send_pending(site);
     const ckpt_transfer_file *first;
     if (ckpt_site_fail_for_files(site) &&

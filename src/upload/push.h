@@ -1,4 +1,4 @@
-/* The order of a push, by which no reader ever sees a save that looks complete and is not. */
+/* A push: what the bucket has is held against the files before the first write. */
 #ifndef CKPT_UPLOAD_PUSH_H
 #define CKPT_UPLOAD_PUSH_H
 

@@ -9,6 +9,7 @@
 typedef struct {
     ckpt_site *site;
     ckpt_transfer_file *file;
+    bool stages;
     ckpt_handle handle;
     ckpt_ticket ticket;
     atomic_bool has_changed;
@@ -16,7 +17,7 @@ typedef struct {
 
 /* Not every store refuses bytes that do not match their checksum, so a change is sought here too.
  */
-static int read_body(void *context, uint64_t offset, void *buffer, size_t size)
+static int peek_body(void *context, uint64_t offset, void *buffer, size_t size)
 {
     sending *work = context;
     const ckpt_store *store = work->site->options.store;
@@ -32,7 +33,13 @@ static int read_body(void *context, uint64_t offset, void *buffer, size_t size)
         work->has_changed = true;
         return EBADMSG;
     }
-    return ckpt_site_advance(work->site, size) ? 0 : ECANCELED;
+    return 0;
+}
+
+static int read_body(void *context, uint64_t offset, void *buffer, size_t size)
+{
+    int error = peek_body(context, offset, buffer, size);
+    return error || ckpt_site_advance(((sending *)context)->site, size) ? error : ECANCELED;
 }
 
 static void in_parallel(void *context, size_t count, void (*step)(void *, size_t), void *argument)
@@ -53,17 +60,35 @@ static void abort_upload(ckpt_site *site, const ckpt_transfer_file *file, ckpt_t
         ckpt_ticket_keep(ticket, NULL);
 }
 
+static bool stage(sending *work, ckpt_arena *arena, const ckpt_parcel *parcel, ckpt_mishap *mishap)
+{
+    ckpt_service *service = work->site->service;
+    ckpt_transfer *transfer = work->site->transfer;
+    ckpt_bytes staged;
+    if (!service->stage(service, arena, parcel, &staged, mishap))
+        return false;
+    pthread_mutex_lock(&transfer->lock);
+    work->file->staged = ckpt_arena_copy(&transfer->arena, staged);
+    work->file->staged_upload = ckpt_arena_string(&transfer->arena, work->ticket.text);
+    bool is_kept = transfer->arena.state == CKPT_ARENA_OK;
+    pthread_mutex_unlock(&transfer->lock);
+    return is_kept || ckpt_mishap_no_memory(mishap);
+}
+
 static bool put(sending *work, ckpt_arena *arena, ckpt_mishap *mishap)
 {
     ckpt_site *site = work->site;
     ckpt_transfer_file *file = work->file;
     ckpt_ticket_open(&work->ticket, arena, site->transfer, file);
+    if (file->staged_upload)
+        ckpt_ticket_keep(&work->ticket, file->staged_upload);
     if (work->ticket.is_stale)
         abort_upload(site, file, &work->ticket);
     ckpt_parcel parcel = {
         .key = file->key,
         .replaces = file->version,
         .body = {file->held, file->held.data ? NULL : read_body, work, file->print.size},
+        .peek = peek_body,
         .sums = file->print.whole,
         .parts = file->print.parts,
         .part_size = file->print.part_size,
@@ -72,11 +97,16 @@ static bool put(sending *work, ckpt_arena *arena, ckpt_mishap *mishap)
         .in_parallel = in_parallel,
         .ticket = work->ticket.is_stale ? NULL : work->ticket.text,
         .keep_ticket = keep_ticket,
-        .context = work};
-    bool is_sent = site->service->put(site->service, arena, &parcel, mishap);
+        .context = work,
+        .is_removed_first = file->is_removed_first && (work->stages || file->staged.data),
+        .staged = file->staged};
+    bool is_sent = work->stages ? stage(work, arena, &parcel, mishap)
+                                : site->service->put(site->service, arena, &parcel, mishap);
     /* After trouble with the network, the parts that arrived are worth keeping for a rerun. */
     bool is_given_up = site->run->error || work->has_changed || mishap->error == EBADMSG ||
-                       mishap->error == ESTALE || !work->ticket.path;
+                       mishap->error == ESTALE || !work->ticket.path || work->stages;
+    if (!work->stages)
+        file->staged_upload = NULL;
     if (!is_sent && is_given_up && work->ticket.text && !work->ticket.is_stale) {
         pthread_mutex_lock(&site->transfer->lock);
         file->doomed_upload = ckpt_arena_string(&site->transfer->arena, work->ticket.text);
@@ -89,7 +119,7 @@ static bool put(sending *work, ckpt_arena *arena, ckpt_mishap *mishap)
 static bool open_and_put(sending *work, ckpt_arena *arena, ckpt_mishap *mishap)
 {
     const ckpt_store *store = work->site->options.store;
-    if (work->file->held.data)
+    if (work->file->held.data || work->file->staged.data)
         return put(work, arena, mishap);
     int error = store->open(store, work->file->source, CKPT_READ_CACHED, &work->handle);
     work->has_changed = error == ENOENT;
@@ -114,14 +144,12 @@ static void withdraw(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *fil
 static void confirm(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
 {
     ckpt_match(site, arena, file, CKPT_MATCH_SENT);
-    bool is_doubtful =
-        file->outcome == CKPT_OUTCOME_UNCONFIRMED || file->outcome == CKPT_OUTCOME_DIFFERENT;
     if (file->outcome == CKPT_OUTCOME_IDENTICAL)
         file->outcome = CKPT_OUTCOME_UPLOADED;
     else if (file->outcome == CKPT_OUTCOME_MISSING)
         ckpt_site_give_up(site, file, ENOENT, "the store accepted it, but does not have it");
-    else if (is_doubtful && !file->held.data && !ckpt_is_unchanged(site, file) &&
-             file->outcome == CKPT_OUTCOME_CHANGED)
+    else if (file->outcome == CKPT_OUTCOME_DIFFERENT && !file->held.data &&
+             !ckpt_is_unchanged(site, file) && file->outcome == CKPT_OUTCOME_CHANGED)
         withdraw(site, arena, file);
 }
 
@@ -136,7 +164,7 @@ static void explain(sending *work, ckpt_arena *arena, const ckpt_mishap *mishap)
         if (file->held.data || ckpt_read_again(site, file, NULL))
             ckpt_site_give_up(site, file, mishap->error, mishap->text);
         else if (file->outcome == CKPT_OUTCOME_CHANGED)
-            file->message = CKPT_CHANGED_TEXT ", so the store refused it";
+            file->message = CKPT_CHANGED_TEXT ", so it was not stored";
     } else if (mishap->error == ESTALE) {
         /* It may be our own write, whose reply was lost, or that of another push of these files. */
         ckpt_match(site, arena, file, CKPT_MATCH_PROVE);
@@ -155,8 +183,32 @@ void ckpt_send(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
         confirm(site, arena, file);
     else
         explain(&work, arena, &mishap);
-    if (file->outcome > CKPT_OUTCOME_UNCONFIRMED)
-        site->is_down = true;
+}
+
+void ckpt_send_stage(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+{
+    sending work = {site, file, .stages = true};
+    ckpt_mishap mishap = {0};
+    if (file->print.size == 0) /* nothing to send, nor to open the file for later */
+        file->held = CKPT_LITERAL("");
+    else if (open_and_put(&work, arena, &mishap))
+        return;
+    else if (mishap.error == ESTALE && !work.has_changed)
+        ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_DIFFERENT, CKPT_RACE_TEXT);
+    else
+        explain(&work, arena, &mishap);
+}
+
+void ckpt_send_recheck(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+{
+    ckpt_object object = {0};
+    ckpt_mishap mishap = {0};
+    bool exists = site->service->stat(site->service, arena, file->key, &object, &mishap);
+    if (!exists && mishap.error != ENOENT)
+        ckpt_site_give_up(site, file, mishap.error, mishap.text);
+    else if (exists != file->exists ||
+             (file->version && !ckpt_text_is(object.version, file->version)))
+        ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_DIFFERENT, CKPT_RACE_TEXT);
 }
 
 void ckpt_send_remove(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
@@ -166,10 +218,8 @@ void ckpt_send_remove(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *fi
         mishap.error == ENOENT) {
         file->exists = false;
         file->version = NULL;
-        file->outcome = CKPT_OUTCOME_PENDING;
     } else if (mishap.error == ESTALE) {
         ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_DIFFERENT, CKPT_RACE_TEXT);
-        site->is_down = true;
     } else {
         ckpt_site_give_up(site, file, mishap.error, mishap.text);
     }

@@ -12,6 +12,8 @@ enum { FILE_LEVEL, PART_LEVEL };
 static bool goes_on(void *context)
 {
     ckpt_site *site = context;
+    if (site->is_committing)
+        return true;
     return site->grace ? ckpt_steady_clock() < site->grace : ckpt_run_goes_on(site->run);
 }
 
@@ -133,7 +135,8 @@ static void visit_one(void *context, size_t index)
     const visit *work = context;
     ckpt_site *site = work->site;
     ckpt_transfer_file *file = work->files[index];
-    if (file->outcome == CKPT_OUTCOME_LEFT || (site->is_down && !site->grace) || !goes_on(site))
+    bool is_stopped = site->is_down && !site->grace && !site->is_committing;
+    if (file->outcome == CKPT_OUTCOME_LEFT || is_stopped || !goes_on(site))
         return;
     ckpt_arena arena;
     ckpt_arena_init(&arena, site->options.heap, CKPT_UNKNOWN);
@@ -164,7 +167,7 @@ void ckpt_site_expect(ckpt_site *site, uint64_t size)
 bool ckpt_site_advance(ckpt_site *site, uint64_t size)
 {
     site->run->commons.bytes_read += size;
-    return ckpt_run_goes_on(site->run);
+    return ckpt_run_goes_on(site->run) || site->is_committing;
 }
 
 void ckpt_site_give_up(ckpt_site *site, ckpt_transfer_file *file, int error, const char *reason)

@@ -8,6 +8,9 @@
 #define CKPT_CHANGED_TEXT "it changed after the check"
 #define CKPT_RACE_TEXT "another writer changed it after it was read, so it was left alone"
 
+/* For clearing away what a cancelled push leaves unfinished. */
+#define CKPT_GRACE (10 * CKPT_SECOND)
+
 /* It must stay where it is while it is open. */
 typedef struct {
     ckpt_transfer *transfer;
@@ -19,6 +22,8 @@ typedef struct {
     const char *prefix;    /* of the files' keys, once they are addressed */
     const char *shown;     /* the same as a URL or path */
     atomic_bool is_down;   /* a file has failed, so no more are begun */
+    bool is_committing;    /* a save is half replaced, so nothing stops the rest of it */
+    bool takes_commits;    /* a trial has shown it */
     int64_t grace;         /* until when requests go on after a cancellation, or 0 */
 } ckpt_site;
 

@@ -86,9 +86,9 @@ void ckpt_ticket_open(ckpt_ticket *ticket, ckpt_arena *arena, const ckpt_transfe
     const ckpt_fingerprint *print = &file->print;
     *ticket =
         (ckpt_ticket){arena, path_for(arena, transfer, file->destination), CKPT_NO_DESCRIPTOR};
-    ticket->subject = ckpt_arena_printf(arena, "%" PRIu64 " %" PRIu64 " %016" PRIx64 " %s",
-                                        print->size, print->part_size, print->whole.crc64,
-                                        file->version ? file->version : "-");
+    ticket->subject = ckpt_arena_printf(
+        arena, "%" PRIu64 " %" PRIu64 " %016" PRIx64 " %s", print->size, print->part_size,
+        print->whole.crc64, file->version && !file->is_removed_first ? file->version : "-");
     if (!ticket->path || ckpt_disk_open(NULL, ticket->path, &ticket->descriptor) != 0)
         return;
     if (is_ours(ticket->descriptor))

@@ -42,6 +42,9 @@ QUIRKS = {
     "no_part_checksums": "does not tell them",
     "ignores_if_match": "on reads and on DELETE",
     "no_conditional_delete": "answers it with 501",
+    "no_conditional_writes": "answers them with 501",
+    "ceph": "wants bare ETags in the If-Match of a PUT, and completes uploads unconditionally",
+    "one_checksum": "refuses Content-MD5 beside another checksum",
     "plain_keys": "ignores encoding-type",
     "empty_pages": "puts one before each page of a listing",
 }
@@ -246,10 +249,16 @@ class S3(Authority):
         return document("ListBucketResult", body)
 
     def check_conditions(self, request: Request, key: str) -> None:
-        if "if-match" in request.headers:
+        if request.method in ("PUT", "POST") and self.has("no_conditional_writes"):
             require(
-                request.headers["if-match"] == self.describe(key).etag, 412, "PreconditionFailed"
+                not request.headers.keys() & {"if-match", "if-none-match"}, 501, "NotImplemented"
             )
+        if request.method == "POST" and self.has("ceph"):
+            return
+        if "if-match" in request.headers:
+            wanted = self.describe(key).etag
+            wanted = wanted.strip('"') if request.method == "PUT" and self.has("ceph") else wanted
+            require(request.headers["if-match"] == wanted, 412, "PreconditionFailed")
         if "if-none-match" in request.headers:
             require(request.headers["if-none-match"] == "*", 501, "NotImplemented")
             require(not self.exists(key), 412, "PreconditionFailed")
@@ -305,6 +314,10 @@ class S3(Authority):
     def check_checksum(self, request: Request, content: bytes) -> str:
         """Returns the algorithm that the request came with."""
         given = [name for name in DIGESTS if f"x-amz-checksum-{name}" in request.headers]
+        if "content-md5" in request.headers:
+            require(not (given and self.has("one_checksum")), 400, "InvalidRequest")
+            md5 = base64.b64encode(hashlib.md5(content).digest()).decode()
+            require(request.headers["content-md5"] == md5, 400, "BadDigest")
         if not given or self.has("ignores_checksums"):
             return "none"
         require(len(given) == 1, 400, "InvalidRequest")
@@ -317,7 +330,8 @@ class S3(Authority):
         algorithm = self.check_checksum(request, request.body)
         self.check_conditions(request, key)
         self.store(key, request.body, algorithm)
-        return Reply(200, headers={"etag": etag(request.body)})
+        name = f"x-amz-checksum-{algorithm}"
+        return Reply(200, headers={"etag": etag(request.body), name: request.headers.get(name, "")})
 
     def delete_object(self, request: Request, key: str) -> Reply:
         if "if-match" in request.headers and not self.has("ignores_if_match"):

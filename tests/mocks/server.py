@@ -19,6 +19,7 @@ and these say what happens:
     cut=N           closes it after N bytes of the body
     stall=N         falls silent after N bytes of the body; -1 for before the headers
     raw=FILE        sends that file in place of the reply, and closes the connection
+    flip=1          flips a bit of the request's body, as a bad link does
     ignore_range=1  handles the request as if it had no Range
     first=COMMAND   runs a command first, such as 'move NEW OLD', which replaces a file
 """
@@ -26,6 +27,7 @@ and these say what happens:
 import os
 import re
 import shlex
+import shutil
 import socket
 import sys
 import threading
@@ -82,7 +84,7 @@ class Fault:
         self.match = re.compile(self.effects.pop("match", ""))
         self.skip = int(self.effects.pop("skip", 0))
         self.times = float(self.effects.pop("times", "1").replace("all", "inf"))
-        known = "status body handled header drop cut stall raw ignore_range first"
+        known = "status body handled header drop cut stall raw flip ignore_range first"
         if unknown := self.effects.keys() - set(known.split()):
             raise ValueError(f"unknown in a fault: {unknown}")
 
@@ -130,6 +132,12 @@ class Server:
 
     def do_move(self, source: str, destination: str) -> None:
         os.replace(source, destination)
+
+    def do_copy(self, source: str, destination: str) -> None:
+        shutil.copytree(source, destination, dirs_exist_ok=True)
+
+    def do_delete(self, folder: str) -> None:
+        shutil.rmtree(folder)
 
     def do_log(self) -> str:
         return "".join(self.log)
@@ -191,6 +199,8 @@ class Server:
         effects = fault.effects
         if "first" in effects:
             self.command(effects["first"])
+        if "flip" in effects:
+            request.body = bytes([request.body[0] ^ 1]) + request.body[1:]
         if "ignore_range" in effects:
             request.headers.pop("range", None)
         reply = Reply(0)

@@ -19,7 +19,7 @@ static void expect_before(const char *log, const char *first, const char *second
     expect_part(strstr(log, first), second);
 }
 
-Test(push, data_goes_first_then_indexes_then_the_pointer)
+Test(push, the_newest_save_goes_first_each_index_after_its_data_and_the_pointer_last)
 {
     copy_sample(TF_RUN, "run");
     write_text("run/a b+\xc3\xa9=1/empty", "");
@@ -27,7 +27,8 @@ Test(push, data_goes_first_then_indexes_then_the_pointer)
     expect_fate(push("run/", URL "/", 0, 0), "run/ckpt-1.index", CKPT_OUTCOME_UPLOADED, NULL);
     expect_same("run", "bucket/x");
     const char *log = writes(server);
-    cr_assert(ckpt_text_matches(log, "*PUT x/ckpt-?.index\nPUT x/ckpt-?.index\nPUT x/checkpoint\n"),
+    cr_assert(ckpt_text_matches(log, "PUT x/ckpt-2.data*\nPUT x/ckpt-2.index\nPUT x/ckpt-1.data*\n"
+                                     "PUT x/ckpt-1.index\n*PUT x/checkpoint\n"),
               "%s", log);
     cr_assert_eq(mock_count(server, "(?s)^PUT.*if-none-match: \\*"), 6);
     cr_assert_eq(mock_count(server, "(?s)^PUT.*x-amz-checksum-crc32c:"), 6);
@@ -140,7 +141,7 @@ Test(push, leftovers_stay_behind)
     compare(URL, "run", 0);
 }
 
-Test(push, a_conflict_is_found_before_the_first_write_and_force_removes_the_index_first)
+Test(push, a_conflict_is_found_before_the_first_write_and_one_object_is_replaced_in_one_step)
 {
     copy_sample(TF_RUN, "run");
     copy_path("run", "bucket/x");
@@ -152,8 +153,7 @@ Test(push, a_conflict_is_found_before_the_first_write_and_force_removes_the_inde
     cr_assert_eq(mock_count(server, "^(PUT|POST|DELETE)"), 0);
     ckpt_options_set_number(test_options(), CKPT_NUMBER_THREADS, 1);
     push("run", URL, CKPT_PUSH_FORCE, 0);
-    cr_assert_str_eq(writes(server), "DELETE x/ckpt-2.index\nPUT x/" TF_DATA(
-                                         2) "\nPUT x/new\nPUT x/ckpt-2.index\n");
+    cr_assert_str_eq(writes(server), "PUT x/" TF_DATA(2) "\nPUT x/new\n");
     remove_path("bucket/x/theirs");
     expect_same("run", "bucket/x");
 }
@@ -163,12 +163,14 @@ Test(push, force_removes_the_marker_before_any_index)
     copy_sample("jax/good-orbax", "save");
     copy_path("save", "bucket/x");
     append_bytes("bucket/x/_sharding", CKPT_LITERAL(" "));
+    append_bytes("bucket/x/_METADATA", CKPT_LITERAL(" "));
     mock *server = serve_s3("");
     push("save", URL, CKPT_PUSH_FORCE, 0);
-    const char *log = writes(server);
-    cr_assert(ckpt_text_matches(log, "DELETE x/commit_success.txt\n*PUT x/commit_success.txt\n"),
-              "%s", log);
-    expect_before(log, "DELETE x/_METADATA", "PUT x/_sharding");
+    const char *log = mock_log(server);
+    expect_before(log, "DELETE /bucket/x/commit_success.txt ", "DELETE /bucket/x/_METADATA ");
+    expect_before(log, "DELETE /bucket/x/_METADATA ", "POST /bucket/x/_sharding?uploadId");
+    expect_before(log, "POST /bucket/x/_METADATA?uploadId",
+                  "/bucket/x/commit_success.txt?uploadId");
     expect_same("save", "bucket/x");
 }
 
@@ -182,7 +184,7 @@ Test(push, force_never_leaves_a_mix_of_old_and_new_ranks)
     cr_assert_str_eq(writes(server), "PUT x/mp_rank_00_000/model_optim_rng.pt\n");
     append_bytes("bucket/x/mp_rank_00_000/model_optim_rng.pt", CKPT_LITERAL(" "));
     append_bytes("bucket/x/mp_rank_01_001/model_optim_rng.pt", CKPT_LITERAL(" "));
-    mock_fault(server, "match='^PUT' status=403 times=all");
+    mock_fault(server, "match='^POST .*pt.uploadId' status=403 times=all");
     push("iter_0000020", URL, CKPT_PUSH_FORCE, 2);
     cr_assert_str_eq(files_in("bucket/x"),
                      "mp_rank_00_001/model_optim_rng.pt mp_rank_01_000/model_optim_rng.pt ");
@@ -266,17 +268,17 @@ static const ckpt_transfer *push_and_flip(mock *server, const char *url)
     return transfer;
 }
 
-Test(push, the_store_refuses_bytes_that_changed_after_the_check)
+Test(push, bytes_that_changed_after_the_check_are_not_stored)
 {
     expect_fate(push_and_flip(serve_s3(""), URL), "run/" TF_DATA(1), CKPT_OUTCOME_CHANGED,
-                "the store refused it");
-    cr_assert_geq(mock_count(watched, "^PUT .* -> 400"), 1);
+                "it was not stored");
 }
 
-Test(push, a_store_that_takes_them_does_not_keep_them)
+Test(push, a_store_that_would_take_them_is_not_sent_them)
 {
     expect_fate(push_and_flip(serve_s3("quirks=ignores_checksums"), URL), "run/" TF_DATA(1),
-                CKPT_OUTCOME_CHANGED, "what arrived was removed");
+                CKPT_OUTCOME_CHANGED, "it was not stored");
+    cr_assert_eq(mock_count(watched, "^PUT"), 0);
 }
 
 Test(push, a_file_that_was_replaced_after_the_check_is_not_sent)
@@ -303,7 +305,7 @@ Test(push, a_store_without_checksums_is_unconfirmed_until_it_is_read_back)
     mock_fault(server,
                "match='^GET /bucket/z/ckpt-1.data' first='move spoiled bucket/z/" TF_DATA(1) "'");
     cr_assert_neq(run_command("push --deep run s3://bucket/z", NULL, NULL), 0);
-    cr_assert_null(strstr(files_in("bucket/z"), "index"));
+    cr_assert_null(strstr(files_in("bucket/z"), "ckpt-1.index"));
 }
 
 /* Ends a push with a signal once the first of two parts has arrived. */
@@ -375,17 +377,17 @@ Test(push, gcs_gets_the_same_order_and_conditions)
     mock_reset(server);
     push("run", GCS_URL, CKPT_PUSH_FORCE, 0);
     expect_same("run", "bucket/x");
-    const char *log = strstr(mock_log(server), "DELETE");
-    cr_assert(log && ckpt_text_matches(log, "DELETE *ckpt-1.index*POST *.data-*POST *.data-*"
-                                            "POST *.index*POST *.index*POST *checkpoint*"));
-    cr_assert_eq(mock_count(server, "^POST .*ifGenerationMatch="), 5);
-    cr_assert_eq(mock_count(server, "^POST .*ifGenerationMatch=0"), 3);
+    cr_assert(ckpt_text_matches(mock_log(server),
+                                "*POST *ckpt-2.data*POST *ckpt-2.index*POST *ckpt-1.data*"
+                                "POST *checkpoint*"));
+    cr_assert_eq(mock_count(server, "^POST .*ifGenerationMatch="), 4);
+    cr_assert_eq(mock_count(server, "^POST .*ifGenerationMatch=0"), 2);
 }
 
 Test(push, gcs_refuses_bytes_that_changed_after_the_check)
 {
     expect_fate(push_and_flip(serve_gcs(""), GCS_URL), "run/" TF_DATA(1), CKPT_OUTCOME_CHANGED,
-                "the store refused it");
+                "it was not stored");
 }
 
 Test(push, gcs_resumes_after_a_failure_of_the_network)

@@ -36,6 +36,7 @@ typedef struct {
     const char *key;
     const char *replaces; /* the version that must be there; NULL if nothing may be */
     ckpt_body body;
+    ckpt_body_reader *peek; /* reads the body for another purpose than sending it; may be NULL */
 
     /* Of the verified bytes: their three CRCs, and the CRCs of each `part_size` of them. */
     ckpt_sums sums;
@@ -54,6 +55,9 @@ typedef struct {
     const char *ticket;
     void (*keep_ticket)(void *context, const char *ticket);
     void *context;
+
+    bool is_removed_first; /* the caller removes `replaces` between `stage` and `put` */
+    ckpt_bytes staged;     /* for `put`: what `stage` gave, whose ticket is in `ticket` */
 } ckpt_parcel;
 
 /* An implementation embeds this as its first member. */
@@ -82,6 +86,12 @@ struct ckpt_service {
     /* EBADMSG if the service refuses the bytes, and ESTALE if `replaces` does not hold. */
     bool (*put)(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
                 ckpt_mishap *mishap);
+    /*
+     * Sends a body that is not empty, but leaves the upload open, so that the object stays as it
+     * is. With `*staged`, `put` completes the upload and does not read the body.
+     */
+    bool (*stage)(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
+                  ckpt_bytes *staged, ckpt_mishap *mishap);
     bool (*abort)(ckpt_service *service, ckpt_arena *arena, const char *key, const char *ticket,
                   ckpt_mishap *mishap);
     bool (*remove)(ckpt_service *service, ckpt_arena *arena, const char *key, const char *version,

@@ -142,3 +142,15 @@ Test(gcs_credentials, files_that_cannot_be_used_are_refused_by_name)
         gcs_expect_mishap(refusal_to_open(), EACCES, files[i][1]);
     }
 }
+
+Test(gcs_credentials, a_mistyped_folder_does_not_lead_to_the_instance)
+{
+    mock *server = start_private();
+    setenv("CLOUDSDK_CONFIG", "gclod", true);
+    setenv("GCE_METADATA_HOST", server->url + strlen("http://"), true);
+    ckpt_mishap mishap = {0};
+    const char *key;
+    ckpt_service_settings asking = {.may_ask_instance = true};
+    cr_assert_null(ckpt_service_open("gs://bucket/", &asking, &key, &mishap));
+    gcs_expect_mishap(mishap, EACCES, "CLOUDSDK_CONFIG");
+}

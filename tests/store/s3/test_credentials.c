@@ -48,8 +48,10 @@ Test(s3_credentials, variables_come_before_the_credentials_file_and_that_before_
     write_text("elsewhere", "[default]\n" WRONG_KEYS "[my work]\n" KEYS);
     setenv("AWS_SHARED_CREDENTIALS_FILE", "elsewhere", 1);
     EXPECT_DONE(reach_anew());
-    setenv("AWS_PROFILE", "typo", 1);
-    EXPECT_MISHAP(reach_anew(), EACCES, "no AWS profile named typo");
+    setenv("AWS_SECRET_ACCESS_KEY", "testsecret123", 1);
+    EXPECT_MISHAP(reach_anew(), EACCES, "but AWS_ACCESS_KEY_ID is not");
+    unsetenv("AWS_SECRET_ACCESS_KEY");
+    write_text("elsewhere", "[my work]\n" WRONG_KEYS);
     setenv("AWS_ACCESS_KEY_ID", "testkey", 1);
     EXPECT_MISHAP(reach_anew(), EACCES, "without a secret access key");
     setenv("AWS_SECRET_ACCESS_KEY", "testsecret123", 1);

@@ -104,7 +104,7 @@ Test(s3_write, the_store_refuses_bytes_other_than_the_verified_ones)
             parcel.sums.crc32c ^= 1;
         else
             ((uint8_t *)parcel.body.bytes.data)[sizes[i / 2] - 1] ^= 1;
-        EXPECT_MISHAP(put(&parcel), EBADMSG, "BadDigest");
+        EXPECT_MISHAP(put(&parcel), EBADMSG, i ? "BadDigest" : "not what was verified");
         expect_absent(&parcel);
         expect_nothing_unfinished();
     }
@@ -122,12 +122,50 @@ Test(s3_write, writes_are_conditional)
         EXPECT_DONE(put(&first));
         EXPECT_MISHAP(put(&second), ESTALE, "412");
         second.replaces = "\"another\"";
-        EXPECT_MISHAP(put(&second), ESTALE, "412");
+        EXPECT_MISHAP(put(&second), ESTALE, "replaced");
         expect_stored(&first);
         second.replaces = stat_of(first.key).version;
         EXPECT_DONE(put(&second));
         expect_stored(&second);
     }
+}
+
+Test(s3_write, stores_with_odd_conditions_are_written_to_and_still_keep_a_rivals_object)
+{
+    static const char *const quirks[] = {"ceph,ignores_checksums", "no_conditional_writes",
+                                         "one_checksum"};
+    bucket_start("min_part=1000");
+    for (size_t i = 0; i < 2 * CKPT_COUNT(quirks); i++) {
+        bucket_reopen();
+        mock_ask(bucket.server, "set quirks %s", quirks[i / 2]);
+        ckpt_parcel first = new_parcel(sizes[i % 2]);
+        ckpt_parcel second = parcel_of(first.key, random_content(sizes[i % 2]));
+        EXPECT_DONE(put(&first));
+        EXPECT_MISHAP(put(&second), ESTALE, "");
+        second.replaces = stat_of(first.key).version;
+        EXPECT_DONE(put(&second));
+        first.replaces = second.replaces;
+        EXPECT_MISHAP(put(&first), ESTALE, "");
+        expect_stored(&second);
+    }
+}
+
+Test(s3_write, a_store_that_ignores_crcs_gets_an_md5_and_no_other_does_for_long)
+{
+    bucket_start("min_part=1000 quirks=ignores_checksums");
+    for (size_t i = 0; i < CKPT_COUNT(sizes); i++) {
+        ckpt_parcel parcel = new_parcel(sizes[i]);
+        mock_fault(bucket.server, text_of("match=^PUT flip=1 skip=%zu", 3 * i));
+        EXPECT_MISHAP(put(&parcel), EBADMSG, "BadDigest");
+        expect_absent(&parcel);
+        EXPECT_DONE(put(&parcel));
+        expect_stored(&parcel);
+    }
+    mock_ask(bucket.server, "set quirks ''");
+    bucket_reopen();
+    ckpt_parcel parcel = new_parcel(LARGE);
+    EXPECT_DONE(put(&parcel));
+    EXPECT_REQUESTS("content-md5: ", 1);
 }
 
 Test(s3_write, after_a_lost_reply_the_checksum_tells_whether_it_arrived)
@@ -143,7 +181,7 @@ Test(s3_write, after_a_lost_reply_the_checksum_tells_whether_it_arrived)
         EXPECT_REQUESTS("-> 412|^POST.*-> 404", 1);
 
         ckpt_parcel other = parcel_of(parcel.key, random_content(sizes[i / 2]));
-        EXPECT_MISHAP(put(&other), ESTALE, "412");
+        EXPECT_MISHAP(put(&other), ESTALE, "");
     }
 }
 
@@ -210,7 +248,7 @@ Test(s3_write, other_stores_get_the_best_checksum_that_they_keep)
         EXPECT_REQUESTS("uploads=", stores[i].starts);
     }
     mock_ask(bucket.server, "set quirks ''");
-    mock_fault(bucket.server, "match=checksum-crc32c status=501");
+    mock_fault(bucket.server, "match=checksum-crc32c status=501 times=all");
     ckpt_parcel parcel = new_parcel(SMALL);
     EXPECT_DONE(put(&parcel));
     cr_assert_eq(stat_of(parcel.key).sums.crc64, parcel.sums.crc64);

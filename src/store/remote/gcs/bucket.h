@@ -58,10 +58,12 @@ bool ckpt_gcs_succeeded(ckpt_gcs_call *call, ckpt_mishap *mishap);
 const char *ckpt_gcs_object_url(const ckpt_gcs *gcs, ckpt_arena *arena, const char *key,
                                 const char *query);
 
-/* upload.c: the service's `put` and `abort`. */
+/* upload.c: the service's `put`, `stage` and `abort`. */
 
 bool ckpt_gcs_put(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
                   ckpt_mishap *mishap);
+bool ckpt_gcs_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
+                    ckpt_bytes *staged, ckpt_mishap *mishap);
 bool ckpt_gcs_abort(ckpt_service *service, ckpt_arena *arena, const char *key, const char *ticket,
                     ckpt_mishap *mishap);
 

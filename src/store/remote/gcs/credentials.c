@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "net/encoding.h"
@@ -109,6 +110,10 @@ static bool find_identity(ckpt_arena *arena, bool may_ask_instance,
     const char *named = token_file ? token_file : ckpt_variable("GOOGLE_APPLICATION_CREDENTIALS");
     const char *path = named ? named : gcloud_file(arena);
     if (!named && !ckpt_settings_exist(path)) {
+        const char *folder = ckpt_variable("CLOUDSDK_CONFIG");
+        if (may_ask_instance && folder && access(ckpt_settings_path(arena, folder), F_OK) != 0 &&
+            errno == ENOENT)
+            return refuse(mishap, "the folder that CLOUDSDK_CONFIG names", "it does not exist");
         if (may_ask_instance)
             choose_instance(arena, credentials);
         return true;

@@ -181,6 +181,7 @@ const ckpt_service_kind ckpt_gcs_kind = {
                    .read = gcs_read,
                    .release = gcs_release,
                    .put = ckpt_gcs_put,
+                   .stage = ckpt_gcs_stage,
                    .abort = ckpt_gcs_abort,
                    .remove = gcs_remove},
     .configure = configure,

@@ -3,6 +3,9 @@
  * is declared at the start, so the bucket refuses other bytes however the upload is finished.
  *
  * A ticket is "gcs1,SIZE,CRC,GENERATION,BUCKET/KEY URI". The URI lets anyone write the object.
+ *
+ * The last byte completes an upload, and all chunks before the last are multiples of 256 KiB. So a
+ * staged upload keeps its tail, of up to that size, in memory.
  */
 #include <errno.h>
 
@@ -13,6 +16,7 @@
 #include "store/remote/gcs/bucket.h"
 
 #define TICKET_VERSION "gcs1,"
+#define ANY_GENERATION "any"
 #define QUANTUM (256 * CKPT_KIB)
 #define USUAL_CHUNK (16 * CKPT_MIB)
 
@@ -21,6 +25,7 @@ enum { MOST_SESSIONS = 3, RESUME_INCOMPLETE = 308, CANCELLED = 499 };
 typedef enum {
     GOES_ON,
     STORED,
+    STAGED,
     UNSURE,   /* the bucket must be asked how much it has */
     LOST,     /* the session is no more */
     REFUSED,  /* for good */
@@ -33,6 +38,7 @@ typedef struct {
     const ckpt_parcel *parcel;
     ckpt_mishap *mishap;
     uint64_t size, chunk_size;
+    uint64_t end; /* of what is to be sent: less than `size` for staging */
     const char *uri;
     bool has_ticket;
 
@@ -55,6 +61,9 @@ static const char *uri_in(const ckpt_gcs *gcs, const char *ticket)
 
 static const char *generation_of(const upload *work)
 {
+    /* A condition is fixed at the start, and none holds both before a removal and after it. */
+    if (work->parcel->is_removed_first)
+        return ANY_GENERATION;
     return work->parcel->replaces ? ckpt_url_escape(work->arena, work->parcel->replaces) : "0";
 }
 
@@ -95,9 +104,11 @@ static bool begin(upload *work)
 {
     ckpt_arena *arena = work->arena;
     ckpt_gcs *gcs = work->gcs;
+    bool is_conditional = !work->parcel->is_removed_first;
     const char *url = ckpt_arena_printf(
-        arena, "%s/upload/storage/v1/b/%s/o?uploadType=resumable&name=%s&ifGenerationMatch=%s",
-        gcs->endpoint, gcs->name, ckpt_url_escape(arena, work->parcel->key), generation_of(work));
+        arena, "%s/upload/storage/v1/b/%s/o?uploadType=resumable&name=%s%s%s", gcs->endpoint,
+        gcs->name, ckpt_url_escape(arena, work->parcel->key),
+        is_conditional ? "&ifGenerationMatch=" : "", is_conditional ? generation_of(work) : "");
     ckpt_header headers[] = {
         {"Content-Type", "application/json; charset=UTF-8"},
         {"X-Upload-Content-Type", "application/octet-stream"},
@@ -115,15 +126,27 @@ static bool begin(upload *work)
     if (!is_upload_uri(gcs, work->uri))
         return ckpt_mishap_set(work->mishap, EPROTO,
                                "the server gave no address of its own to upload to");
-    if (work->size > work->chunk_size)
+    if (work->size > work->chunk_size || work->end < work->size)
         keep_ticket(work, ticket_for(work, work->uri));
     return true;
+}
+
+static uint64_t tail_offset(uint64_t size)
+{
+    return (size - 1) / QUANTUM * QUANTUM;
 }
 
 static int read_chunk(void *context, uint64_t offset, void *buffer, size_t size)
 {
     upload *work = context;
-    work->read_error = ckpt_body_read(&work->parcel->body, work->committed + offset, buffer, size);
+    ckpt_body body = work->parcel->body;
+    uint64_t start = 0;
+    if (work->parcel->staged.data) {
+        body = (ckpt_body){work->parcel->staged};
+        start = tail_offset(work->size);
+    }
+    offset += work->committed;
+    work->read_error = offset < start ? EIO : ckpt_body_read(&body, offset - start, buffer, size);
     return work->read_error;
 }
 
@@ -188,7 +211,9 @@ static outcome send_all(upload *work, bool is_resumed)
     outcome result = is_resumed ? send_chunk(work, 0) : GOES_ON;
     uint64_t furthest = work->committed;
     for (unsigned failures = 0; result == GOES_ON;) {
-        result = send_chunk(work, ckpt_min(work->size - work->committed, work->chunk_size));
+        if (work->end < work->size && work->committed >= work->end)
+            return STAGED;
+        result = send_chunk(work, ckpt_min(work->end - work->committed, work->chunk_size));
         if (result == GOES_ON && work->committed <= furthest)
             ckpt_mishap_set(work->mishap, EIO, "the server keeps none of what it is sent");
         bool has_failed = result == UNSURE || (result == GOES_ON && work->committed <= furthest);
@@ -244,29 +269,86 @@ static outcome resume(upload *work)
     return result == REFUSED ? LOST : result;
 }
 
+static upload upload_of(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
+                        ckpt_mishap *mishap)
+{
+    uint64_t size = ckpt_body_size(&parcel->body);
+    uint64_t chunk_size =
+        parcel->part_size ? ckpt_max(parcel->part_size / QUANTUM, 1) * QUANTUM : USUAL_CHUNK;
+    return (upload){(ckpt_gcs *)service, arena, parcel, mishap, size, chunk_size, .end = size};
+}
+
+static bool conclude(upload *work, outcome result)
+{
+    if (result == STAGED || (result == POSTPONED && work->has_ticket))
+        return result == STAGED;
+    if (result == REFUSED || (result == POSTPONED && work->read_error))
+        cancel(work->gcs, work->arena, work->uri, &(ckpt_mishap){0});
+    keep_ticket(work, NULL);
+    if (result == LOST)
+        work->mishap->error = EIO;
+    if (result == STORED)
+        return accept_stored(work);
+    return result == REFUSED && work->mishap->error == ESTALE && is_there_already(work);
+}
+
+static bool send_body(upload *work)
+{
+    if (!work->parcel->sums.has_crc32c)
+        return ckpt_mishap_set(work->mishap, EINVAL, "an upload to GCS takes a CRC32C");
+    outcome result = resume(work);
+    for (int sessions = 0; result == LOST && sessions < MOST_SESSIONS; sessions++) {
+        keep_ticket(work, NULL);
+        if (!begin(work))
+            return work->mishap->error == ESTALE && is_there_already(work);
+        result = send_all(work, false);
+    }
+    return conclude(work, result);
+}
+
+bool ckpt_gcs_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
+                    ckpt_bytes *staged, ckpt_mishap *mishap)
+{
+    upload work = upload_of(service, arena, parcel, mishap);
+    work.end = tail_offset(work.size);
+    uint8_t *tail = ckpt_arena_alloc(arena, work.size - work.end);
+    if (!tail)
+        return ckpt_mishap_no_memory(mishap);
+    *staged = (ckpt_bytes){tail, work.size - work.end};
+    int error = ckpt_body_read(&parcel->body, work.end, tail, staged->size);
+    if (error)
+        return ckpt_mishap_set(mishap, error, "%s", ckpt_errno_text(error).text);
+    return send_body(&work) &&
+           (work.has_ticket || ckpt_mishap_set(mishap, ESTALE, "it has been written meanwhile"));
+}
+
+/* In place of the condition that the upload lacks. */
+static bool is_still_absent(upload *work)
+{
+    ckpt_service *service = &work->gcs->service;
+    if (service->stat(service, work->arena, work->parcel->key, &(ckpt_object){0}, work->mishap))
+        return ckpt_mishap_set(work->mishap, ESTALE, "the object has been written meanwhile");
+    return work->mishap->error == ENOENT;
+}
+
 bool ckpt_gcs_put(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
                   ckpt_mishap *mishap)
 {
-    upload work = {(ckpt_gcs *)service, arena, parcel, mishap, ckpt_body_size(&parcel->body)};
-    work.chunk_size =
-        parcel->part_size ? ckpt_max(parcel->part_size / QUANTUM, 1) * QUANTUM : USUAL_CHUNK;
-    if (!parcel->sums.has_crc32c)
-        return ckpt_mishap_set(mishap, EINVAL, "an upload to GCS takes a CRC32C");
-    outcome result = resume(&work);
-    for (int sessions = 0; result == LOST && sessions < MOST_SESSIONS; sessions++) {
-        keep_ticket(&work, NULL);
-        if (!begin(&work))
-            return mishap->error == ESTALE && is_there_already(&work);
-        result = send_all(&work, false);
+    upload work = upload_of(service, arena, parcel, mishap);
+    if (!parcel->staged.data)
+        return send_body(&work);
+    /* All of a small object is at hand, so it can go anew, and with a condition. */
+    ckpt_parcel anew = *parcel;
+    anew.is_removed_first = false;
+    if (parcel->is_removed_first && tail_offset(work.size) == 0) {
+        work.parcel = &anew;
+        return send_body(&work);
     }
-    if (result == POSTPONED && work.has_ticket)
-        return false;
-    if (result == REFUSED || (result == POSTPONED && work.read_error))
-        cancel(work.gcs, arena, work.uri, &(ckpt_mishap){0});
-    keep_ticket(&work, NULL);
-    if (result == LOST)
-        mishap->error = EIO;
-    if (result == STORED)
-        return accept_stored(&work);
-    return result == REFUSED && mishap->error == ESTALE && is_there_already(&work);
+    work.uri = parcel->ticket ? uri_in(work.gcs, parcel->ticket) : NULL;
+    work.has_ticket = true;
+    work.committed = tail_offset(work.size);
+    if (!work.uri)
+        return ckpt_mishap_no_memory(mishap);
+    return (!parcel->is_removed_first || is_still_absent(&work)) &&
+           conclude(&work, send_all(&work, false));
 }

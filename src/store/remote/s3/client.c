@@ -29,6 +29,7 @@ static const known_error known_errors[] = {
     {"InvalidToken", EACCES, CURE_NEW_KEYS},
     {"InvalidAccessKeyId", EACCES, CURE_NEW_KEYS}, /* MinIO forgets keys that have expired */
     {"BadDigest", EBADMSG},
+    {"InvalidDigest", EBADMSG},
     {"XAmzContentChecksumMismatch", EBADMSG},
     {"PreconditionFailed", ESTALE},
     {"ConditionalRequestConflict", ESTALE},
@@ -205,6 +206,7 @@ bool ckpt_s3_send(ckpt_s3 *s3, ckpt_arena *arena, ckpt_s3_call *call, ckpt_misha
         .body = call->body,
         .buffer = call->buffer,
         .buffer_size = call->buffer_size,
+        .is_slow = call->is_slow,
         .prepare = prepare,
         .judge = judge,
         .context = &x,

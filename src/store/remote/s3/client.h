@@ -17,7 +17,10 @@ typedef struct {
     char region[CKPT_AWS_REGION_SIZE]; /* under the service's lock */
     _Atomic int64_t skew;              /* its clock less ours */
     atomic_bool lacks_attributes;
-    atomic_size_t first_scheme; /* the earlier ways to upload in parts are refused */
+    atomic_size_t first_scheme;   /* the earlier ways to upload in parts are refused */
+    atomic_bool tests_checksums;  /* it has answered an x-amz-checksum header */
+    atomic_bool wants_bare_etags; /* in the If-Match of a write */
+    atomic_bool lacks_if_match, lacks_if_none_match; /* on writes */
 } ckpt_s3;
 
 enum { CKPT_S3_MAX_HEADERS = 6 };
@@ -29,6 +32,7 @@ typedef struct {
     ckpt_header headers[CKPT_S3_MAX_HEADERS]; /* one without a value is left out */
     ckpt_body body;
     bool has_checksum;  /* a header covers the body, which is then not hashed */
+    bool is_slow;       /* as in ckpt_request */
     const char *result; /* the root element without which a 200 is no success, or NULL */
 
     /* As in ckpt_request. With an `object`, the buffer gets the range at `offset`. */

@@ -224,7 +224,8 @@ static void send_part(void *context, size_t index)
         .has_checksum = true,
     };
     ckpt_mishap failure = {0};
-    if (ckpt_s3_send(up->s3, &arena, &call, &failure)) {
+    if (ckpt_s3_send_payload(up->s3, &arena, up->parcel, part.start, &up->parcel->parts[index],
+                             &call, &failure)) {
         const char *etag = ckpt_s3_parse_etag(&arena, ckpt_reply_header(&call.reply, "etag"));
         if (etag && etag[0])
             (void)snprintf(up->etags[index], sizeof *up->etags, "%s", etag);
@@ -277,18 +278,19 @@ static bool complete(upload *up, ckpt_mishap *mishap)
     ckpt_s3_call call = {"POST",
                          parcel->key,
                          ckpt_arena_printf(arena, "uploadId=%s", t->id),
-                         {{"content-type", "application/xml"}, ckpt_s3_condition(parcel)},
+                         {{"content-type", "application/xml"}},
                          .body = {list},
+                         .is_slow = true,
                          .result = "CompleteMultipartUploadResult"};
     if (!t->is_composite) {
-        call.headers[2] = (ckpt_header){ckpt_s3_algorithms[t->algorithm].header,
+        call.headers[1] = (ckpt_header){ckpt_s3_algorithms[t->algorithm].header,
                                         ckpt_s3_crc_text(arena, t->algorithm, &parcel->sums)};
-        call.headers[3] = (ckpt_header){"x-amz-checksum-type", FULL_OBJECT};
-        call.headers[4] =
+        call.headers[2] = (ckpt_header){"x-amz-checksum-type", FULL_OBJECT};
+        call.headers[3] =
             (ckpt_header){"x-amz-mp-object-size",
                           ckpt_arena_printf(arena, "%" PRIu64, ckpt_body_size(&parcel->body))};
     }
-    if (ckpt_s3_send(up->s3, arena, &call, mishap)) {
+    if (ckpt_s3_send_commit(up->s3, arena, parcel, &call, mishap)) {
         up->ticket.id = NULL;
         keep_ticket(up);
         return true;
@@ -304,29 +306,64 @@ static bool complete(upload *up, ckpt_mishap *mishap)
     return false;
 }
 
-bool ckpt_s3_put_in_parts(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
-                          ckpt_mishap *mishap)
+static bool prepare(upload *up, ckpt_mishap *mishap)
 {
-    upload up = {s3, arena, parcel,
-                 .count = (ckpt_body_size(&parcel->body) - 1) / parcel->part_size + 1};
-    if (up.count > CKPT_S3_MAX_PARTS)
+    const ckpt_parcel *parcel = up->parcel;
+    up->count = (ckpt_body_size(&parcel->body) - 1) / parcel->part_size + 1;
+    if (up->count > CKPT_S3_MAX_PARTS)
         return ckpt_mishap_set(mishap, EFBIG, "S3 takes at most 10,000 parts");
-    up.etags = ckpt_arena_array(arena, up.count, sizeof *up.etags);
-    if (!up.etags)
+    up->etags = ckpt_arena_array(up->arena, up->count, sizeof *up->etags);
+    if (!up->etags)
         return ckpt_mishap_no_memory(mishap);
     if (parcel->ticket)
-        (void)parse_ticket(arena, parcel->ticket, &up.ticket);
+        (void)parse_ticket(up->arena, parcel->ticket, &up->ticket);
+    return true;
+}
+
+static bool send_all(upload *up, bool completes, ckpt_mishap *mishap)
+{
     for (unsigned start = 0; start < MAX_STARTS; start++) {
-        up.is_spent = false;
+        up->is_spent = false;
         *mishap = (ckpt_mishap){0};
-        if ((up.ticket.id ? resume(&up, mishap) : begin(&up, mishap)) && send_parts(&up, mishap) &&
-            complete(&up, mishap))
+        if ((up->ticket.id ? resume(up, mishap) : begin(up, mishap)) && send_parts(up, mishap) &&
+            (!completes || complete(up, mishap)))
             return true;
         /* After any other failure the parts stay, for a later run to resume. */
-        if (up.ticket.id && (up.is_spent || mishap->error == EBADMSG || mishap->error == ESTALE))
-            abandon(&up);
-        if (!up.is_spent)
+        if (up->ticket.id && (up->is_spent || mishap->error == EBADMSG || mishap->error == ESTALE))
+            abandon(up);
+        if (!up->is_spent)
             break;
     }
     return false;
+}
+
+/* What is staged is known by its parts' ETags, one a line. */
+bool ckpt_s3_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
+                   ckpt_bytes *staged, ckpt_mishap *mishap)
+{
+    upload up = {(ckpt_s3 *)service, arena, parcel};
+    if (!prepare(&up, mishap) || !send_all(&up, false, mishap))
+        return false;
+    ckpt_buffer lines = {0};
+    for (size_t i = 0; i < up.count; i++) {
+        ckpt_buffer_append(arena, &lines, ckpt_bytes_of(up.etags[i]));
+        ckpt_buffer_append(arena, &lines, CKPT_LITERAL("\n"));
+    }
+    *staged = ckpt_buffer_bytes(&lines);
+    return !arena->state || ckpt_mishap_no_memory(mishap);
+}
+
+bool ckpt_s3_put_in_parts(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
+                          ckpt_mishap *mishap)
+{
+    upload up = {s3, arena, parcel};
+    if (!prepare(&up, mishap))
+        return false;
+    if (!parcel->staged.data)
+        return send_all(&up, true, mishap);
+    ckpt_bytes lines = parcel->staged;
+    for (size_t i = 0; i < up.count; i++)
+        (void)snprintf(up.etags[i], sizeof *up.etags, "%s",
+                       ckpt_arena_text(arena, ckpt_bytes_split(&lines, '\n')));
+    return up.ticket.id ? complete(&up, mishap) : ckpt_mishap_no_memory(mishap);
 }

@@ -13,6 +13,8 @@ bool ckpt_s3_read(ckpt_service *service, ckpt_arena *arena, const char *key,
                   ckpt_mishap *mishap);
 bool ckpt_s3_put(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
                  ckpt_mishap *mishap);
+bool ckpt_s3_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
+                   ckpt_bytes *staged, ckpt_mishap *mishap);
 bool ckpt_s3_abort(ckpt_service *service, ckpt_arena *arena, const char *key, const char *ticket,
                    ckpt_mishap *mishap);
 bool ckpt_s3_remove(ckpt_service *service, ckpt_arena *arena, const char *key, const char *version,
@@ -23,8 +25,19 @@ bool ckpt_s3_remove(ckpt_service *service, ckpt_arena *arena, const char *key, c
 bool ckpt_s3_put_in_parts(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
                           ckpt_mishap *mishap);
 
-/* The header that makes a write depend on what `parcel` replaces. */
-ckpt_header ckpt_s3_condition(const ckpt_parcel *parcel);
+/* The places in a call's headers that the next two functions fill. */
+enum { CKPT_S3_MD5_HEADER = CKPT_S3_MAX_HEADERS - 2, CKPT_S3_CONDITION_HEADER };
+
+/*
+ * Sends a call whose body is the parcel's from `start` on, and has the CRCs `sums`, so that the
+ * store refuses any other bytes.
+ */
+bool ckpt_s3_send_payload(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel, uint64_t start,
+                          const ckpt_sums *sums, ckpt_s3_call *call, ckpt_mishap *mishap);
+
+/* Sends the call that makes the object, if the key still holds what the parcel replaces. */
+bool ckpt_s3_send_commit(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
+                         ckpt_s3_call *call, ckpt_mishap *mishap);
 
 /*
  * After the write that makes the object has failed. If an earlier attempt's reply was lost, the

@@ -142,9 +142,27 @@ bool ckpt_aws_profile_load(ckpt_arena *arena, ckpt_aws_profile *profile, ckpt_mi
               mishap) ||
         !load(arena, "AWS_CONFIG_FILE", "~/.aws/config", &profile->config, mishap))
         return false;
-    profile->is_missing = !ckpt_text_is(profile->name, "default") &&
-                          !find(&profile->credentials, "", profile->name, "") &&
-                          !find_in_config(profile, "");
+    /* Going on without it would act as somebody else, or at another store, than the user meant. */
+    if (!ckpt_text_is(profile->name, "default") &&
+        !find(&profile->credentials, "", profile->name, "") && !find_in_config(profile, ""))
+        return ckpt_mishap_set(mishap, EACCES, "there is no AWS profile named %s", profile->name);
+    const char *services = ckpt_aws_setting(profile, NULL, "services");
+    return !services || find(&profile->config, "services ", services, "") ||
+           ckpt_mishap_set(mishap, EACCES,
+                           "the AWS profile %s names the services section %s, which does not exist",
+                           profile->name, services);
+}
+
+bool ckpt_aws_named_files_exist(ckpt_arena *arena, ckpt_mishap *mishap)
+{
+    static const char *const variables[] = {"AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE"};
+    for (size_t i = 0; i < CKPT_COUNT(variables); i++) {
+        const char *path = ckpt_variable(variables[i]);
+        if (path && !ckpt_settings_exist(ckpt_settings_path(arena, path)))
+            return ckpt_mishap_set(mishap, EACCES,
+                                   "%s names %s, which is no file; for none, name /dev/null",
+                                   variables[i], path);
+    }
     return true;
 }
 

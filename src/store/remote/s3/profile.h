@@ -20,13 +20,15 @@ const char *const *ckpt_aws_split_words(ckpt_arena *arena, const char *text);
 
 typedef struct {
     const char *name;
-    bool is_missing; /* the user named it, and neither file has it */
     ckpt_aws_file credentials, config;
 } ckpt_aws_profile;
 
-/* A file that does not exist is empty. */
+/* A file that does not exist is empty, but a profile or a services section that is named must. */
 CKPT_MUST_USE bool ckpt_aws_profile_load(ckpt_arena *arena, ckpt_aws_profile *profile,
                                          ckpt_mishap *mishap);
+
+/* False if a variable names a settings file that is not there, which may have held the endpoint. */
+CKPT_MUST_USE bool ckpt_aws_named_files_exist(ckpt_arena *arena, ckpt_mishap *mishap);
 
 /* These give NULL for what is unset or empty. */
 

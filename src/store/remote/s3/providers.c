@@ -70,6 +70,9 @@ static bool take(search *s, const char *source, const char *id, const char *secr
 static bool from_variables(search *s)
 {
     const char *token = ckpt_variable("AWS_SESSION_TOKEN");
+    if (ckpt_variable("AWS_SECRET_ACCESS_KEY") && !ckpt_variable("AWS_ACCESS_KEY_ID"))
+        return ckpt_mishap_set(s->mishap, EACCES,
+                               "AWS_SECRET_ACCESS_KEY is set, but AWS_ACCESS_KEY_ID is not");
     return take(s, "the environment", ckpt_variable("AWS_ACCESS_KEY_ID"),
                 ckpt_variable("AWS_SECRET_ACCESS_KEY"),
                 token ? token : ckpt_variable("AWS_SECURITY_TOKEN"));
@@ -107,12 +110,6 @@ static bool refuse_profile(search *s, const char *what)
         "the AWS profile %s %s, which ckptcheck leaves to the AWS CLI; first run: "
         "eval \"$(aws configure export-credentials --profile %s --format env)\"",
         s->profile.name, what, ckpt_shell_quote(s->arena, s->profile.name));
-}
-
-static bool from_named_profile(search *s)
-{
-    return !s->profile.is_missing ||
-           ckpt_mishap_set(s->mishap, EACCES, "there is no AWS profile named %s", s->profile.name);
 }
 
 static bool from_role(search *s)
@@ -339,9 +336,8 @@ static bool from_instance(search *s)
 }
 
 static provider *const providers[] = {
-    from_variables,   from_named_profile,    from_role,     from_web_identity,
-    from_sso,         from_credentials_file, from_login,    from_process,
-    from_config_file, from_container,        from_instance,
+    from_variables, from_role,    from_web_identity, from_sso,       from_credentials_file,
+    from_login,     from_process, from_config_file,  from_container, from_instance,
 };
 
 bool ckpt_aws_find_keys(ckpt_http *http, ckpt_arena *arena, bool may_ask_instance,

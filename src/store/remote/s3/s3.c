@@ -25,6 +25,7 @@ static bool configure(ckpt_service *service, const char *url, ckpt_service_setti
 
     ckpt_aws_profile profile;
     if (!ckpt_aws_profile_load(arena, &profile, mishap) ||
+        (settings->writes && !ckpt_aws_named_files_exist(arena, mishap)) ||
         !ckpt_s3_address_find(arena, &profile, bucket, &s3->address, mishap))
         return false;
     const char *region = ckpt_aws_region(&profile);
@@ -44,6 +45,7 @@ const ckpt_service_kind ckpt_s3_kind = {
                    .read = ckpt_s3_read,
                    .release = release,
                    .put = ckpt_s3_put,
+                   .stage = ckpt_s3_stage,
                    .abort = ckpt_s3_abort,
                    .remove = ckpt_s3_remove},
     .configure = configure,

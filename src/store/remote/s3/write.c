@@ -5,12 +5,6 @@
 #include "store/compare_sums.h"
 #include "store/remote/s3/operations.h"
 
-ckpt_header ckpt_s3_condition(const ckpt_parcel *parcel)
-{
-    return parcel->replaces ? (ckpt_header){"if-match", parcel->replaces}
-                            : (ckpt_header){"if-none-match", "*"};
-}
-
 bool ckpt_s3_has_arrived(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
                          const ckpt_s3_call *call, ckpt_mishap *mishap)
 {
@@ -44,11 +38,10 @@ static bool put_whole(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
     for (size_t i = 0; i < CKPT_COUNT(algorithms); i++) {
         ckpt_header checksum = {ckpt_s3_algorithms[algorithms[i]].header,
                                 ckpt_s3_crc_text(arena, algorithms[i], &parcel->sums)};
-        call = (ckpt_s3_call){"PUT", parcel->key,
-                              .headers = {CKPT_S3_BINARY, checksum, ckpt_s3_condition(parcel)},
+        call = (ckpt_s3_call){"PUT", parcel->key, .headers = {CKPT_S3_BINARY, checksum},
                               .body = parcel->body, .has_checksum = true};
         *mishap = (ckpt_mishap){0};
-        if (ckpt_s3_send(s3, arena, &call, mishap))
+        if (ckpt_s3_send_commit(s3, arena, parcel, &call, mishap))
             return true;
         if (call.reply.status != 501)
             break;
@@ -62,9 +55,10 @@ bool ckpt_s3_put(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *pa
     ckpt_s3 *s3 = (ckpt_s3 *)service;
     if (!parcel->key[0]) /* the request would make a bucket */
         return ckpt_mishap_set(mishap, EINVAL, "an object needs a name");
-    if (parcel->part_size && ckpt_body_size(&parcel->body) > parcel->part_size)
+    if (parcel->staged.data ||
+        (parcel->part_size && ckpt_body_size(&parcel->body) > parcel->part_size))
         return ckpt_s3_put_in_parts(s3, arena, parcel, mishap);
-    /* The file has shrunk since that upload began. */
+    /* That upload was staged, or the file has shrunk since it began. */
     if (parcel->ticket &&
         ckpt_s3_abort(service, arena, parcel->key, parcel->ticket, &(ckpt_mishap){0}))
         parcel->keep_ticket(parcel->context, NULL);

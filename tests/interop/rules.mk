@@ -5,26 +5,34 @@
 VENV ?= build/venv
 REMOTE_VENV ?= build/remote-venv
 SERVERS ?= build/servers
+SEAWEEDFS ?= build/seaweedfs
 INTEROP_PACKAGES := python3-venv awscli rclone git-lfs zstd pypy3 iproute2 mpich openmpi-bin munge \
-	slurmctld slurmd slurm-client
+	slurmctld slurmd slurm-client radosgw ceph-mon ceph-osd ceph-common
 BENCH_PACKAGES := python3-venv awscli rclone hyperfine b3sum time zstd
-WITH_SERVERS = $(WITH_BUILD) PATH="$$PATH:$(abspath $(SERVERS))/bin"
+WITH_SERVERS = $(WITH_BUILD) PATH="$$PATH:$(abspath $(SERVERS))/bin:$(abspath $(SEAWEEDFS))/bin"
 
 $(VENV)/.ready: tests/interop/requirements.txt tests/interop/remote/requirements.txt
 $(REMOTE_VENV)/.ready: tests/interop/remote/requirements.txt
 $(VENV)/.ready $(REMOTE_VENV)/.ready:
 	python3 -m venv $(@D) && $(@D)/bin/pip install -q $(addprefix -r ,$^) && touch $@
 
-$(SERVERS)/bin/minio:
-	@command -v micromamba >/dev/null || { echo "MinIO is installed with micromamba: get that first"; false; }
-	micromamba create -q -y -p $(abspath $(SERVERS)) -c conda-forge minio-server
+conda_install = command -v micromamba >/dev/null || \
+	{ echo "$(1) is installed with micromamba: get that first"; exit 1; }; \
+	micromamba create -q -y -p $(abspath $(2)) -c conda-forge $(1)
 
-interop: all $(VENV)/.ready $(SERVERS)/bin/minio
+$(SERVERS)/bin/minio:
+	@$(call conda_install,minio-server,$(SERVERS))
+
+$(SEAWEEDFS)/bin/weed:
+	@$(call conda_install,seaweedfs,$(SEAWEEDFS))
+
+interop: all $(VENV)/.ready $(SERVERS)/bin/minio $(SEAWEEDFS)/bin/weed
 	$(WITH_SERVERS) $(VENV)/bin/python -m pytest tests/interop $(if $(FILTER),-k '$(FILTER)')
 
-# Without the test of other uploaders, which are not installed for it.
+# Without the tests of other uploaders, Ceph and SeaweedFS, which are not installed for it.
 interop-remote: all $(REMOTE_VENV)/.ready $(SERVERS)/bin/minio
-	$(WITH_SERVERS) $(REMOTE_VENV)/bin/python -m pytest tests/interop/remote -k 'not real_uploaders'
+	$(WITH_SERVERS) $(REMOTE_VENV)/bin/python -m pytest tests/interop/remote \
+		-k 'not real_uploaders and not ceph and not seaweedfs'
 
 $(BUILD)/floor: tests/bench/floor.c
 	$(CC) $(REQUIRED) -O3 -march=native $< $$($(PKG_CONFIG) --libs libisal) -o $@

@@ -121,6 +121,15 @@ Test(force, weights_and_their_optimizer_change_together)
     expect_untouched(server);
 }
 
+Test(force, a_seal_is_no_index_to_the_loader_of_ranks)
+{
+    make_versions(&ranks);
+    cr_assert_eq(run_command("seal iter_0000020", NULL, NULL), 0);
+    mock_fault(serve_s3(""), "match='^POST .*mp_rank_01.*pt.uploadId' status=403 times=all");
+    push(ranks.target, URL, CKPT_PUSH_FORCE, 2);
+    cr_assert_eq(count_from(&ranks, "old"), 0);
+}
+
 /* The signal comes while the request that matches is stalled. That one is then tried again. */
 static int interrupt_at(mock *server, const char *match)
 {

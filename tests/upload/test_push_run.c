@@ -69,6 +69,17 @@ Test(push_run, a_save_that_is_rotated_away_costs_only_itself)
     cr_assert_str_eq(files_in("bucket/x"), files_in("run"));
 }
 
+Test(push_run, the_seal_of_a_run_waits_for_all_its_saves_and_holds_up_none)
+{
+    copy_sample("hub/good-sharded", "run/step_1");
+    copy_sample("hub/good-sharded", "run/step_2");
+    cr_assert_eq(run_command("seal run", NULL, NULL), 0);
+    mock_fault(serve_s3(""), "first='delete run/step_1'");
+    push("run", URL, 0, 2);
+    cr_assert_str_eq(files_in("bucket/x/step_2"), files_in("run/step_2"));
+    cr_assert_null(strstr(files_in("bucket/x"), "seal"));
+}
+
 Test(push_run, no_pointer_names_a_save_that_did_not_arrive)
 {
     push_while_rotating("global_step5");

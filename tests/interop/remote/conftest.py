@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import boto3
 import pytest
 from meter import Meter
 from minio_server import KEY, SECRET, client_variables, running_minio
+from other_servers import running_ceph, running_seaweedfs
 
 NOWHERE = "http://127.0.0.1:1"
 SERVICE_PREFIXES = ("AWS_", "GOOGLE_", "GCE_", "CLOUDSDK_", "HF_", "HUGGING", "XDG_", "BOTO")
@@ -36,6 +38,18 @@ def minio():
         yield endpoint
 
 
+@pytest.fixture(scope="session")
+def ceph():
+    with running_ceph() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture(scope="session")
+def seaweedfs():
+    with running_seaweedfs() as endpoint:
+        yield endpoint
+
+
 @dataclass
 class Bucket:
     name: str
@@ -57,14 +71,31 @@ class Bucket:
         return self.client.head_object(Bucket=self.name, Key=key, ChecksumMode="ENABLED")
 
 
-@pytest.fixture
-def bucket(isolated, minio, monkeypatch):
-    """A new bucket, which programs that the test starts reach through `bucket.meter`."""
+@contextmanager
+def new_bucket(endpoint, monkeypatch):
     client = boto3.client(
-        "s3", "us-east-1", endpoint_url=minio, aws_access_key_id=KEY, aws_secret_access_key=SECRET
+        "s3",
+        "us-east-1",
+        endpoint_url=endpoint,
+        aws_access_key_id=KEY,
+        aws_secret_access_key=SECRET,
     )
     name = uuid.uuid4().hex
     client.create_bucket(Bucket=name)
-    with Meter(minio) as meter:
+    with Meter(endpoint) as meter:
         monkeypatch.setenv("AWS_ENDPOINT_URL", meter.url)
         yield Bucket(name, client, meter)
+
+
+@pytest.fixture
+def bucket(isolated, minio, monkeypatch):
+    """A new bucket, which programs that the test starts reach through `bucket.meter`."""
+    with new_bucket(minio, monkeypatch) as made:
+        yield made
+
+
+@pytest.fixture(params=["minio", "ceph", "seaweedfs"])
+def any_bucket(isolated, request, monkeypatch):
+    """The same on each of the servers."""
+    with new_bucket(request.getfixturevalue(request.param), monkeypatch) as made:
+        yield made

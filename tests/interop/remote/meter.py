@@ -14,11 +14,16 @@ class Meter:
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=128)
         self._lock = threading.Lock()
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
+        self._marker = None
         self.reset()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def reset(self):
         self.counts = {"to_server": 0, "from_server": 0}
+
+    def flip(self, marker):
+        """Flips a bit of `marker` whenever it passes to the server. None ends that."""
+        self._marker = marker
 
     @property
     def traffic(self):
@@ -53,6 +58,8 @@ class Meter:
             while data := source.recv(1 << 18):
                 with self._lock:
                     self.counts[direction] += len(data)
+                if (marker := self._marker) and direction == "to_server":
+                    data = data.replace(marker, bytes([marker[0] ^ 1]) + marker[1:], 1)
                 sink.sendall(data)
         with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)

@@ -211,11 +211,19 @@ void ckpt_send_recheck(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *f
         ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_DIFFERENT, CKPT_RACE_TEXT);
 }
 
+/* A removal that seems to have failed may only have lost its reply. */
+static bool is_gone(ckpt_service *service, ckpt_arena *arena, const char *key)
+{
+    ckpt_mishap mishap = {0};
+    return !service->stat(service, arena, key, &(ckpt_object){0}, &mishap) &&
+           mishap.error == ENOENT;
+}
+
 void ckpt_send_remove(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
 {
     ckpt_mishap mishap = {0};
     if (site->service->remove(site->service, arena, file->key, file->version, &mishap) ||
-        mishap.error == ENOENT) {
+        mishap.error == ENOENT || is_gone(site->service, arena, file->key)) {
         file->exists = false;
         file->version = NULL;
     } else if (mishap.error == ESTALE) {

@@ -130,6 +130,14 @@ Test(force, a_seal_is_no_index_to_the_loader_of_ranks)
     cr_assert_eq(count_from(&ranks, "old"), 0);
 }
 
+Test(force, a_removal_whose_reply_is_lost_does_not_end_the_commit)
+{
+    make_versions(&shards);
+    mock_fault(serve_s3(""), "match='^DELETE .*" INDEX " ' status=500 handled=1 times=all");
+    push("new", URL, CKPT_PUSH_FORCE, 0);
+    cr_assert(bucket_is("new"));
+}
+
 /* The signal comes while the request that matches is stalled. That one is then tried again. */
 static int interrupt_at(mock *server, const char *match)
 {

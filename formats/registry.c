@@ -1,4 +1,4 @@
-#include "reader/registry.h"
+#include "registry.h"
 #include "formats.h"
 
 const ckpt_format *const ckpt_registry[] = {

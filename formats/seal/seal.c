@@ -23,7 +23,7 @@ const ckpt_seal *ckpt_seal_of(const ckpt_job *record)
     return file ? file->seal : NULL;
 }
 
-bool ckpt_is_seal(ckpt_job *job, ckpt_entry *file)
+static bool is_seal(ckpt_job *job, ckpt_entry *file)
 {
     if (!ckpt_is_file(file) || !ckpt_text_ends(file->name, CKPT_SEAL_SUFFIX))
         return false;
@@ -234,7 +234,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     ckpt_entry *own = subject->entry;
     if (ckpt_is_folder(own))
         own = ckpt_child(job, own, CKPT_SEAL_NAME);
-    if (!ckpt_is_seal(job, own)) {
+    if (!is_seal(job, own)) {
         ckpt_disown(job);
         return;
     }
@@ -258,9 +258,9 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    bool is_seal = ckpt_is_file(entry) ? ckpt_text_ends(entry->name, CKPT_SEAL_SUFFIX)
-                                       : ckpt_has_unoffered(job, entry, CKPT_SEAL_NAME);
-    return (ckpt_bid){is_seal ? CKPT_BID_FINAL : CKPT_BID_NONE};
+    bool is_named = ckpt_is_file(entry) ? ckpt_text_ends(entry->name, CKPT_SEAL_SUFFIX)
+                                        : ckpt_has_unoffered(job, entry, CKPT_SEAL_NAME);
+    return (ckpt_bid){is_named ? CKPT_BID_FINAL : CKPT_BID_NONE};
 }
 
 const ckpt_format ckpt_format_seal = {
@@ -271,4 +271,5 @@ const ckpt_format ckpt_format_seal = {
     .bid = bid,
     .describe = describe,
     .judge = judge,
+    .lists_blindly = true,
 };

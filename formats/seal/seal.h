@@ -120,7 +120,4 @@ const ckpt_sealed_file *ckpt_sealed_by(const ckpt_expectation *expectation);
 /* The sound seal that a record's job stands for, or NULL. */
 const ckpt_seal *ckpt_seal_of(const ckpt_job *record);
 
-/* Whether a file is a seal, sound or not. Needs a frame. */
-bool ckpt_is_seal(ckpt_job *job, ckpt_entry *file);
-
 #endif

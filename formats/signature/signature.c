@@ -8,6 +8,7 @@
  * at. It holds no sizes, so a cut file looks like any other change.
  */
 #include "formats.h"
+#include "reader/job.h"
 #include "signature/bundle.h"
 
 typedef struct {
@@ -303,7 +304,8 @@ static bool needs_no_signature(const ckpt_trust *trust, const ckpt_entry *entry)
            (ckpt_is_file(entry) && ckpt_needs_no_signature(entry->name));
 }
 
-void ckpt_signature_settle(ckpt_job *job, const ckpt_entry *file)
+/* Completes a signature's record, once all other artifacts have been checked. */
+static void settle(ckpt_job *job, const ckpt_entry *file)
 {
     const ckpt_trust *trust = ckpt_settings_of(job)->trust;
     const ckpt_map_value *found = ckpt_map_get_number(&trust->signatures, (uintptr_t)file);
@@ -344,13 +346,34 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
     return (ckpt_bid){trust && has(&trust->consulted, entry) ? CKPT_BID_FINAL : CKPT_BID_NONE};
 }
 
+/* A target may draw in files that lie beside it, as an index does its shards. */
+static void flag_unsigned_members(const ckpt_trust *trust, ckpt_job *job)
+{
+    for (size_t i = 0; i < job->members.count && !trust->is_incomplete; i++) {
+        ckpt_member member = job->members.items[i];
+        if (member.role <= CKPT_ROLE_INDEX && ckpt_is_file(member.entry) &&
+            !ckpt_is_wanted(member.entry) && !ckpt_trust_covers(trust, member.entry) &&
+            !ckpt_is_marked_above(member.entry, CKPT_MARK_EXCLUDED))
+            ckpt_advise(job,
+                        ckpt_flag(job, CKPT_MISSING, ckpt_in(member.entry),
+                                  "it is loaded with the target, but has no signature"),
+                        "sign the folder that holds both");
+    }
+}
+
+static void audit(ckpt_job *job)
+{
+    if (job->format == &ckpt_format_signature)
+        settle(job, job->subject.entry);
+    else if (job->depth == 0 && job->format->stage != CKPT_STAGE_RECORD)
+        flag_unsigned_members(ckpt_settings_of(job)->trust, job);
+}
+
 const ckpt_format ckpt_format_signature = {
-    .name = "signature",
-    .title = "signature",
-    .unit = "file",
-    .remedy = "do not load it; get the model and its signature from the signer again",
+    CKPT_SIGNATURE_FORMAT,
     .stage = CKPT_STAGE_RECORD,
     .bid = bid,
     .describe = describe,
     .judge = judge,
+    .audit = audit,
 };

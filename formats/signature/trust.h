@@ -5,6 +5,11 @@
 #include "digest/ecdsa.h"
 #include "reader/format.h"
 
+/* What reports show of the format, for a signature that is absent too. */
+#define CKPT_SIGNATURE_FORMAT                                                                      \
+    .name = "signature", .title = "signature", .unit = "file",                                     \
+    .remedy = "do not load it; get the model and its signature from the signer again"
+
 typedef struct ckpt_trust {
     CKPT_LIST(ckpt_key *) keys;
     ckpt_arena arena;
@@ -20,8 +25,5 @@ typedef struct ckpt_trust {
 
 /* Whether a signature answers for the entry, or it needs none. */
 bool ckpt_trust_covers(const ckpt_trust *trust, const ckpt_entry *entry);
-
-/* Completes a signature's record, once all other artifacts have been checked. */
-void ckpt_signature_settle(ckpt_job *job, const ckpt_entry *file);
 
 #endif

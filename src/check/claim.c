@@ -1,7 +1,7 @@
 /* Lets the formats bid for entries, and groups what they win into claims. */
 #include "check/survey.h"
 #include "reader/auction.h"
-#include "reader/registry.h"
+#include "registry.h"
 
 enum { ENTRIES_A_STEP = 32, SMALL_CLAIM = 256 * 1024 };
 

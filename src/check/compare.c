@@ -1,5 +1,5 @@
 /* Turns the state of the slots into findings, and works out what checksums have proven. */
-#include "check/conclude.h"
+#include "check/in_place/in_place.h"
 #include "reader/blocks.h"
 
 static bool has_checksum(const ckpt_slot *slot)
@@ -167,6 +167,22 @@ void ckpt_compare_checksums(ckpt_job *job)
                        count);
         first += count;
     }
+}
+
+uint64_t ckpt_count_matched_files(const ckpt_job *job,
+                                  bool (*counts)(const void *context, const ckpt_slot *slot),
+                                  const void *context)
+{
+    uint64_t count = 0;
+    size_t counted = SIZE_MAX;
+    CKPT_EACH (slot, &job->slots) {
+        bool matches = slot->expected ? slot->is_proven : ckpt_served_is_matched_hash(slot);
+        if (!matches || slot->member == counted)
+            continue;
+        counted = slot->member;
+        count += !counts || counts(context, slot);
+    }
+    return count;
 }
 
 void ckpt_judge_expectations(ckpt_job *job)

@@ -2,15 +2,8 @@
 #ifndef CKPT_CHECK_CONCLUDE_H
 #define CKPT_CHECK_CONCLUDE_H
 
+#include "check/scanner.h"
 #include "check/survey.h"
-
-/* A run of whole pages of zeros in an extent that has no checksum. */
-typedef struct {
-    const ckpt_slot *slot;
-    uint64_t start, end;
-} ckpt_zero_run;
-
-typedef CKPT_LIST(ckpt_zero_run) ckpt_zero_runs;
 
 enum {
     CKPT_PAGE_SIZE = 4096,
@@ -18,15 +11,13 @@ enum {
     CKPT_MOST_ZERO_RUNS = 16, /* in one piece: enough to tell holes from a sparse tensor */
 };
 
-/* All of the steps below, for a job that has a format and a subject. */
+/* All of the steps below, for a job that is described. */
 void ckpt_conclude(ckpt_job *job);
 
-typedef struct ckpt_in_place ckpt_in_place; /* the plan for a remote job; NULL for others */
-
-/* The same in stages, for a split check: the observer's turn, the rest, and what follows a scan. */
+/* The same in stages. The first adds the last extents, and may choose the scanner for the store. */
 void ckpt_prepare(ckpt_job *job);
-void ckpt_conclude_prepared(ckpt_job *job, ckpt_in_place *in_place);
-void ckpt_conclude_scanned(ckpt_job *job, ckpt_zero_runs *zeros, ckpt_in_place *in_place);
+ckpt_scanner *ckpt_scanner_for(ckpt_job *job);
+void ckpt_conclude_with(ckpt_job *job, ckpt_scanner *scanner);
 
 /* By file and place. */
 void ckpt_sort_slots(ckpt_job *job);
@@ -34,14 +25,19 @@ void ckpt_sort_slots(ckpt_job *job);
 /* Sorts the slots, and flags those that pass the end of their file. */
 void ckpt_flag_lost_extents(ckpt_job *job);
 
-/* Reads the payload once, on all threads. */
-void ckpt_scan(ckpt_job *job, ckpt_zero_runs *zeros);
-
 /* Puts the findings from `first` on, which threads made, in order. */
 void ckpt_tidy_findings(ckpt_job *job, size_t first);
 
 /* Holds what the scan found against the stored checksums, and works out what they cover. */
 void ckpt_compare_checksums(ckpt_job *job);
+
+/*
+ * The files that matched a hash, each once however many records have it. With `counts`, only those
+ * whose first such slot it accepts.
+ */
+uint64_t ckpt_count_matched_files(const ckpt_job *job,
+                                  bool (*counts)(const void *context, const ckpt_slot *slot),
+                                  const void *context);
 
 void ckpt_flag_values(ckpt_job *job);
 void ckpt_flag_zeros(ckpt_job *job, ckpt_zero_runs *zeros);
@@ -55,14 +51,12 @@ void ckpt_look_again(ckpt_job *job);
 /* Names the causes of errors. */
 void ckpt_diagnose(ckpt_job *job);
 
-/* Applies the user's rules, sums up floods, and copies the result into the report. */
-void ckpt_publish(ckpt_job *job);
+/* Applies the user's rules, sums up floods, and copies the result into the report. `scanner` may be
+ * NULL. */
+void ckpt_publish(ckpt_job *job, ckpt_scanner *scanner);
 
 /* The path that its artifact has in the report. */
 const char *ckpt_job_path(const ckpt_job *job, ckpt_arena *arena);
-
-/* After all jobs: what one save means in the light of the others. */
-void ckpt_relate_saves(ckpt_run *run);
 
 static inline ckpt_entry *ckpt_slot_file(const ckpt_job *job, const ckpt_slot *slot)
 {
@@ -75,8 +69,6 @@ uint64_t ckpt_element_count(const ckpt_tensor *tensor);
 void ckpt_flag_oddities(ckpt_job *job, const ckpt_slot *slot, const ckpt_tally *tally);
 bool ckpt_job_is_excused(const ckpt_job *job);
 void ckpt_mark_yielded(ckpt_entry *entry);
-ckpt_finding ckpt_finding_copy(ckpt_arena *arena, const ckpt_finding *finding);
-void ckpt_copy_findings(const ckpt_job *job, ckpt_arena *arena, ckpt_artifact *artifact);
 const char *ckpt_description(ckpt_arena *arena, const char *title, const char *unit, uint64_t count,
                              uint64_t tensor_count, uint64_t size);
 

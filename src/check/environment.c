@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "check/interpreter.h"
+#include "check/survey.h"
 #include "net/settings.h"
 
 typedef struct {
@@ -61,7 +62,9 @@ static void add_search_folder(search *found, const char *folder)
 /* Each line of a .pth file is a comment, code, or one more folder of the search path. */
 static void add_path_file(search *found, const char *site, const char *name)
 {
-    for (ckpt_bytes rest = ckpt_probe_read(&found->probe, below(found, site, name)); rest.size;) {
+    for (ckpt_bytes rest =
+             ckpt_probe_read(&found->probe, below(found, site, name), CKPT_SETTINGS_SIZE);
+         rest.size;) {
         ckpt_bytes line = ckpt_bytes_trim(ckpt_bytes_split(&rest, '\n'));
         const char *path = ckpt_arena_text(found->probe.arena, line);
         if (path[0] && path[0] != '#' && !ckpt_text_matches(path, "import[ \t]*"))
@@ -179,4 +182,23 @@ const char *ckpt_environment_find(ckpt_arena *arena, const ckpt_store *store, co
     add_user_folders(&found);
     environment->pycache_prefix = add_pycache_prefix(&found);
     return found.probe.failure;
+}
+
+void ckpt_environment_aim(void *context, ckpt_survey *survey)
+{
+    (void)context;
+    ckpt_run *run = survey->run;
+    CKPT_EACH (python, &run->options->rules[CKPT_RULE_PYTHON]) {
+        ckpt_environment found = {0};
+        const char *refusal =
+            ckpt_environment_find(&survey->arena, survey->tree.store, *python, &found);
+        if (refusal) {
+            ckpt_run_say(run, &run->report->complaints, "%s", refusal);
+            continue;
+        }
+        run->commons.settings.python = found.executable;
+        run->commons.settings.pycache_prefix = found.pycache_prefix;
+        CKPT_EACH (target, &found.targets)
+            ckpt_survey_add_target(survey, *target, false);
+    }
 }

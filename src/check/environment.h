@@ -2,8 +2,7 @@
 #ifndef CKPT_CHECK_ENVIRONMENT_H
 #define CKPT_CHECK_ENVIRONMENT_H
 
-#include "base/list.h"
-#include "store/store.h"
+#include "check/request.h"
 
 typedef struct {
     const char *executable;
@@ -17,5 +16,8 @@ typedef struct {
  */
 const char *ckpt_environment_find(ckpt_arena *arena, const ckpt_store *store, const char *python,
                                   ckpt_environment *environment);
+
+/* A listener's `aim`: adds the environments that the options name. */
+void ckpt_environment_aim(void *context, ckpt_survey *survey);
 
 #endif

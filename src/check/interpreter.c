@@ -33,10 +33,10 @@ static ckpt_bytes pyenv_selection(ckpt_probe *probe, const char *root)
     for (const char *folder = ckpt_probe_resolve(probe, "."); folder && folder[0] == '/';) {
         const char *file = ckpt_probe_join(probe, folder, ".python-version");
         if (ckpt_probe_is(probe, file, CKPT_KIND_FILE))
-            return ckpt_probe_read(probe, file);
+            return ckpt_probe_read(probe, file, CKPT_SETTINGS_SIZE);
         folder = folder[1] ? ckpt_probe_parent(probe, folder) : NULL;
     }
-    return ckpt_probe_read(probe, ckpt_probe_join(probe, root, "version"));
+    return ckpt_probe_read(probe, ckpt_probe_join(probe, root, "version"), CKPT_SETTINGS_SIZE);
 }
 
 /* "3.11" stands for the newest 3.11 that is installed. */
@@ -182,7 +182,7 @@ static const char *find_venv(ckpt_probe *probe, const char *executable)
 static void read_venv(ckpt_probe *probe, const char *config, const char *real,
                       ckpt_interpreter *interpreter)
 {
-    ckpt_bytes settings = ckpt_probe_read(probe, config);
+    ckpt_bytes settings = ckpt_probe_read(probe, config, CKPT_SETTINGS_SIZE);
     const char *shares = setting(probe, settings, "include-system-site-packages");
     interpreter->is_isolated = shares && strcasecmp(shares, "true") != 0;
     interpreter->venv = ckpt_probe_parent(probe, ckpt_probe_parent(probe, interpreter->executable));
@@ -203,7 +203,7 @@ static void read_venv(ckpt_probe *probe, const char *config, const char *real,
 /* A script that starts some Python elsewhere, as version managers install. */
 static bool is_wrapper(ckpt_probe *probe, const char *real, const ckpt_interpreter *interpreter)
 {
-    if (!ckpt_bytes_starts(ckpt_probe_read(probe, real), CKPT_LITERAL("#!")))
+    if (!ckpt_bytes_starts(ckpt_probe_read(probe, real, CKPT_SETTINGS_SIZE), CKPT_LITERAL("#!")))
         return false;
     return !interpreter->prefix ||
            !ckpt_probe_exists(probe, ckpt_arena_printf(probe->arena, "%s/lib/%s/os.py",

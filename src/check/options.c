@@ -1,6 +1,6 @@
 #include "check/options.h"
 
-#include "reader/registry.h"
+#include "registry.h"
 
 void ckpt_options_init(ckpt_options *options)
 {
@@ -11,7 +11,7 @@ void ckpt_options_init(ckpt_options *options)
                     [CKPT_NUMBER_MAX_WINDOW] = 2 * CKPT_GIB,
                     [CKPT_NUMBER_MAX_SPOOL] = 256 * CKPT_GIB,
                     [CKPT_NUMBER_INTERVAL_MS] = 2000},
-        .store = &ckpt_local_store,
+        .file_system = &ckpt_local_store,
     };
     ckpt_arena_init(&options->arena, NULL, CKPT_UNKNOWN);
 }

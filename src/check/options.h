@@ -2,7 +2,7 @@
 #ifndef CKPT_CHECK_OPTIONS_H
 #define CKPT_CHECK_OPTIONS_H
 
-#include "check/observer.h"
+#include "reader/job.h"
 
 enum {
     CKPT_FLAG_COUNT = CKPT_FLAG_INSTANCE_CREDENTIALS + 1,
@@ -18,14 +18,9 @@ struct ckpt_options {
     void *progress_context;
     ckpt_arena arena;
 
-    ckpt_observer observer;
-    const char *run_url; /* as given, while the targets are paths that a report shows below it */
-    bool only_walks;     /* for the report's stamp alone */
-    struct ckpt_split *split; /* see parts/split.h */
-
     /* Tests replace these to make allocation and I/O fail. */
     const ckpt_heap *heap;
-    const ckpt_store *store;
+    const ckpt_store *file_system;
 };
 
 /* The defaults. Until a rule is added, there is nothing to release. */

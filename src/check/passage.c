@@ -1,7 +1,7 @@
 #include "check/passage.h"
 
 #include "reader/auction.h"
-#include "reader/registry.h"
+#include "registry.h"
 
 /* Goes by the name first, so that --only still opens few of the files that it passes. */
 static ckpt_award auction_archive(ckpt_job *job, ckpt_entry *entry)

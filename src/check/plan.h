@@ -22,4 +22,10 @@ uint64_t ckpt_task_stride(const ckpt_entry *file);
 /* Plans the slots that are waiting, and marks them as read until a pass says otherwise. */
 ckpt_plan ckpt_plan_scan(ckpt_job *job, ckpt_arena *arena);
 
+/* Narrows a plan to some of its ranges. */
+typedef ckpt_plan ckpt_plan_filter(const void *context, ckpt_plan whole, ckpt_arena *arena);
+
+/* Reads the payload once, on all threads. `filter` may be NULL. */
+void ckpt_scan(ckpt_job *job, ckpt_zero_runs *zeros, ckpt_plan_filter *filter, const void *context);
+
 #endif

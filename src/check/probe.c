@@ -4,8 +4,6 @@
 
 #include "base/text.h"
 
-enum { SETTINGS_SIZE = 64 * 1024 };
-
 static bool succeeded(ckpt_probe *probe, const char *path, int error)
 {
     bool is_absent = error == ENOENT || error == ENOTDIR || error == EACCES || error == ELOOP ||
@@ -65,13 +63,13 @@ ckpt_strings ckpt_probe_list(ckpt_probe *probe, const char *folder)
     return found.names;
 }
 
-ckpt_bytes ckpt_probe_read(ckpt_probe *probe, const char *path)
+ckpt_bytes ckpt_probe_read(ckpt_probe *probe, const char *path, uint64_t most)
 {
     const ckpt_store *store = probe->store;
     ckpt_stat stat;
     if (!look_at(probe, path, &stat) || stat.kind != CKPT_KIND_FILE || stat.size == 0)
         return (ckpt_bytes){0};
-    size_t size = ckpt_min(stat.size, SETTINGS_SIZE);
+    size_t size = ckpt_min(stat.size, most);
     uint8_t *buffer = ckpt_arena_alloc(probe->arena, size);
     ckpt_handle handle;
     if (!buffer || !succeeded(probe, path, store->open(store, path, CKPT_READ_CACHED, &handle)))

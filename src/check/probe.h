@@ -22,8 +22,11 @@ const char *ckpt_probe_resolve(ckpt_probe *probe, const char *path);
 /* The names in a folder, in strcmp order. */
 ckpt_strings ckpt_probe_list(ckpt_probe *probe, const char *folder);
 
-/* The start of a regular file: all of any file of settings. */
-ckpt_bytes ckpt_probe_read(ckpt_probe *probe, const char *path);
+/* Enough for all of any file of settings. */
+#define CKPT_SETTINGS_SIZE (64 * CKPT_KIB)
+
+/* The start of a regular file. */
+ckpt_bytes ckpt_probe_read(ckpt_probe *probe, const char *path, uint64_t most);
 
 /* These only spell paths. A NULL folder gives NULL, and the root is its own parent. */
 const char *ckpt_probe_join(ckpt_probe *probe, const char *folder, const char *name);

@@ -1,10 +1,6 @@
 /* From a job, which is about to be freed, to an artifact of the report. */
 #include "check/conclude.h"
 #include "check/listing.h"
-#include "check/series.h"
-
-/* More findings than this with one code and severity are summed up. */
-enum { MOST_ALIKE = 10, CODE_COUNT = CKPT_SECRET + 1, GRADE_COUNT = 2 * (CKPT_ERROR + 1) };
 
 const char *ckpt_job_path(const ckpt_job *job, ckpt_arena *arena)
 {
@@ -28,13 +24,6 @@ bool ckpt_finding_is_out_of_scope(const ckpt_finding *finding, const void *conte
     return job->format->stage == CKPT_STAGE_RECORD && file &&
            (ckpt_is_marked_above(file, CKPT_MARK_EXCLUDED) ||
             (finding->absent && ckpt_options_exclude(ckpt_run_of(job)->options, finding->file)));
-}
-
-/* Whether the finding means that some of the artifact was not looked at. */
-static bool leaves_unchecked(const ckpt_finding *finding)
-{
-    return finding->severity == CKPT_TROUBLE || finding->code == CKPT_ROTATED ||
-           (finding->code == CKPT_UNSUPPORTED && finding->severity == CKPT_WARNING);
 }
 
 /* What `repair` can mend from another copy: local files with checksums to prove the result. */
@@ -65,7 +54,7 @@ static void grade_findings(ckpt_job *job, ckpt_artifact *artifact)
     const char *repair = repair_command(job, artifact);
     CKPT_EACH (each, &job->findings) {
         ckpt_finding *finding = *each;
-        artifact->is_incomplete |= leaves_unchecked(finding);
+        artifact->is_incomplete |= ckpt_finding_leaves_unchecked(finding);
         /* Forgiven or not, such a file has not been proven whole. */
         artifact->is_proven &= finding->severity != CKPT_ERROR;
         artifact->save.is_committed &= finding->code != CKPT_UNFINISHED;
@@ -79,81 +68,11 @@ static void grade_findings(ckpt_job *job, ckpt_artifact *artifact)
     }
 }
 
-static size_t grade_of(const ckpt_finding *finding)
-{
-    return 2 * (size_t)finding->severity + finding->is_denied;
-}
-
-ckpt_finding ckpt_finding_copy(ckpt_arena *arena, const ckpt_finding *finding)
-{
-    ckpt_finding copy = *finding;
-    copy.file = ckpt_arena_string(arena, finding->file);
-    copy.item = ckpt_arena_string(arena, finding->item);
-    copy.message = ckpt_arena_string(arena, finding->message);
-    copy.next = ckpt_arena_string(arena, finding->next);
-    copy.job = NULL;
-    copy.entry = NULL;
-    copy.absent = NULL;
-    copy.slot = NULL;
-    return copy;
-}
-
-typedef struct {
-    size_t count;
-    ckpt_finding *first_left_out;
-    bool in_many_files;
-} flood;
-
-static ckpt_finding sum_of(ckpt_arena *arena, const flood *alike)
-{
-    ckpt_finding sum = ckpt_finding_copy(arena, alike->first_left_out);
-    if (alike->count == MOST_ALIKE + 1)
-        return sum;
-    const char *first = alike->in_many_files || !sum.item ? sum.file : sum.item;
-    sum.message = ckpt_arena_printf(arena, "%s more like these%s%s%s",
-                                    ckpt_count_text(alike->count - MOST_ALIKE, "").text,
-                                    first ? ", from " : "", first ? first : "", first ? " on" : "");
-    sum.file = alike->in_many_files ? NULL : sum.file;
-    sum.item = sum.cause = NULL;
-    sum.offset = sum.length = CKPT_UNKNOWN;
-    return sum;
-}
-
-static void copy_findings_of_grade(const ckpt_job *job, size_t grade, ckpt_arena *arena,
-                                   ckpt_artifact *artifact)
-{
-    flood floods[CODE_COUNT] = {0};
-    CKPT_EACH (each, &job->findings) {
-        flood *alike = &floods[(*each)->code];
-        if (grade_of(*each) != grade)
-            continue;
-        if (++alike->count <= MOST_ALIKE)
-            (void)CKPT_PUSH(arena, &artifact->findings, ckpt_finding_copy(arena, *each));
-        else if (!alike->first_left_out)
-            alike->first_left_out = *each;
-        else
-            alike->in_many_files |=
-                (*each)->entry != alike->first_left_out->entry || (*each)->absent;
-    }
-    for (const flood *alike = floods; alike < floods + CODE_COUNT; alike++)
-        if (alike->first_left_out)
-            (void)CKPT_PUSH(arena, &artifact->findings, sum_of(arena, alike));
-}
-
-void ckpt_copy_findings(const ckpt_job *job, ckpt_arena *arena, ckpt_artifact *artifact)
-{
-    for (size_t grade = GRADE_COUNT; job->findings.count && grade-- > 0;)
-        copy_findings_of_grade(job, grade, arena, artifact);
-}
-
 /* Nothing that was concluded without enough memory can be trusted. */
 static void report_exhaustion(const ckpt_job *job, ckpt_arena *arena, ckpt_artifact *artifact)
 {
-    ckpt_finding finding = {.code = CKPT_LIMIT,
-                            .severity = CKPT_TROUBLE,
-                            .offset = CKPT_UNKNOWN,
-                            .length = CKPT_UNKNOWN,
-                            .message = "there is not enough memory to check it"};
+    ckpt_finding finding =
+        ckpt_finding_make(CKPT_LIMIT, NULL, "there is not enough memory to check it");
     if (job->lasting.state == CKPT_ARENA_OVER_BUDGET) {
         finding.message = ckpt_arena_printf(arena,
                                             "checking it takes more memory than %s, or than a "
@@ -217,7 +136,31 @@ static bool has_nothing_to_say(const ckpt_job *job)
            (job->is_outside || job->expectations.count);
 }
 
-void ckpt_publish(ckpt_job *job)
+/* Of files alone: a folder's time also moves while the save is being deleted. */
+static int64_t last_written(const ckpt_job *job)
+{
+    int64_t newest = 0;
+    CKPT_EACH (member, &job->members)
+        if (ckpt_is_file(member->entry) && member->entry->stat.mtime > newest)
+            newest = member->entry->stat.mtime;
+    return newest ? newest : ckpt_job_mtime(job);
+}
+
+static void describe_save(const ckpt_job *job, ckpt_arena *arena, ckpt_save *save)
+{
+    save->mtime = last_written(job);
+    save->load_suffix = ckpt_arena_string(arena, job->load_suffix);
+    if (!job->save_name)
+        return;
+    const ckpt_entry *folder = job->subject.folder;
+    bool is_own_folder = folder && ckpt_text_is(job->subject.name, ".");
+    save->own_name = ckpt_arena_string(arena, is_own_folder ? folder->name : job->subject.name);
+    folder = is_own_folder ? folder->parent : folder;
+    save->name = folder ? ckpt_entry_path_in(arena, folder, job->save_name)
+                        : ckpt_arena_string(arena, job->save_name);
+}
+
+void ckpt_publish(ckpt_job *job, ckpt_scanner *scanner)
 {
     ckpt_run *run = ckpt_run_of(job);
     ckpt_arena *arena = &run->report->arena;
@@ -229,28 +172,29 @@ void ckpt_publish(ckpt_job *job)
         return;
     }
     survey_members(job, &artifact);
+    artifact.hashes_matched = ckpt_interrupted(job) ? 0 : ckpt_count_matched_files(job, NULL, NULL);
     pthread_mutex_lock(&run->lock);
     artifact.path = ckpt_job_path(job, arena);
     artifact.description =
         ckpt_description(arena, job->title ? job->title : job->format->title, job->format->unit,
                          job->count, job->tallies.count, artifact.size);
-    artifact.hashes_matched = job->hashes_matched;
-    artifact.share = job->share;
+    artifact.step = job->step;
     artifact.written_by = ckpt_arena_string(arena, job->writer);
     artifact.advice = ckpt_arena_string(arena, job->advice);
-    artifact.reason = ckpt_arena_string(arena, job->reason);
-    artifact.values = job->values;
-    ckpt_place_in_series(job, arena, &artifact);
+    artifact.absent_marker = ckpt_arena_string(arena, job->absent_marker);
+    describe_save(job, arena, &artifact.save);
+    if (scanner && scanner->annotate)
+        scanner->annotate(scanner, arena, &artifact);
     grade_findings(job, &artifact);
     bool exhausted = job->lasting.state != CKPT_ARENA_OK;
     if (exhausted)
         report_exhaustion(job, arena, &artifact);
     else
-        ckpt_copy_findings(job, arena, &artifact);
+        ckpt_artifact_copy_findings(&artifact, arena, job->findings);
     ckpt_artifact_settle(&artifact);
     if (ckpt_job_has_flag(job, CKPT_FLAG_LISTINGS) && !exhausted)
         ckpt_list_contents(job, arena, &artifact);
-    run->report->hashes_matched += job->hashes_matched;
+    run->report->hashes_matched += artifact.hashes_matched;
     (void)CKPT_PUSH(arena, &run->report->artifacts, artifact);
     pthread_mutex_unlock(&run->lock);
 }

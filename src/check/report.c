@@ -1,7 +1,5 @@
 #include "check/report.h"
 
-#include "check/options.h"
-
 ckpt_report *ckpt_report_new(const ckpt_heap *heap)
 {
     ckpt_report *report = heap && heap->refuses(heap->context) ? NULL : calloc(1, sizeof *report);
@@ -43,21 +41,9 @@ void ckpt_artifact_settle(ckpt_artifact *artifact)
 }
 
 void ckpt_artifact_amend(ckpt_report *report, ckpt_artifact *artifact, const ckpt_options *options,
-                         ckpt_code code, const char *item, const char *message)
+                         ckpt_finding finding)
 {
-    ckpt_finding finding = {.code = code,
-                            .severity = ckpt_code_severity(code),
-                            .item = ckpt_arena_string(&report->arena, item),
-                            .message = message,
-                            .next = ckpt_code_remedy(code),
-                            .offset = CKPT_UNKNOWN,
-                            .length = CKPT_UNKNOWN};
-    ckpt_artifact_add_finding(report, artifact, options, finding);
-}
-
-void ckpt_artifact_add_finding(ckpt_report *report, ckpt_artifact *artifact,
-                               const ckpt_options *options, ckpt_finding finding)
-{
+    finding = ckpt_finding_copy(&report->arena, &finding);
     ckpt_options_grade(options, &finding, artifact->path);
     if (!CKPT_PUSH(&report->arena, &artifact->findings, finding))
         return;
@@ -66,6 +52,24 @@ void ckpt_artifact_add_finding(ckpt_report *report, ckpt_artifact *artifact,
         *at = at[-1];
     *at = finding;
     ckpt_artifact_settle(artifact);
+}
+
+ckpt_artifact *ckpt_report_add(ckpt_report *report, const ckpt_options *options,
+                               ckpt_artifact artifact, ckpt_finding *findings, size_t count)
+{
+    ckpt_arena *arena = &report->arena;
+    ckpt_findings graded = {0};
+    artifact.path = ckpt_arena_string(arena, artifact.path);
+    for (size_t i = 0; i < count && CKPT_PUSH(arena, &graded, &findings[i]); i++) {
+        artifact.is_incomplete |= ckpt_finding_leaves_unchecked(&findings[i]);
+        artifact.is_proven &= findings[i].severity != CKPT_ERROR;
+        ckpt_options_grade(options, &findings[i], artifact.path);
+    }
+    ckpt_artifact_copy_findings(&artifact, arena, graded);
+    ckpt_artifact_settle(&artifact);
+    return CKPT_PUSH(arena, &report->artifacts, artifact)
+               ? &report->artifacts.items[report->artifacts.count - 1]
+               : NULL;
 }
 
 const ckpt_finding *ckpt_artifact_bar(const ckpt_artifact *artifact)

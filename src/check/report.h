@@ -2,7 +2,7 @@
 #ifndef CKPT_CHECK_REPORT_H
 #define CKPT_CHECK_REPORT_H
 
-#include "reader/job.h"
+#include "check/options.h"
 
 struct ckpt_listing {
     const char *name, *type;
@@ -14,7 +14,9 @@ struct ckpt_listing {
 
 /* Where a save stands among others. */
 typedef struct {
-    const char *series;      /* its folder and its name without numbers; NULL if this is no save */
+    const char *name;        /* its path once it is committed; NULL if this is no save */
+    const char *own_name;    /* what it is called at present */
+    const char *series;      /* its folder and its name without numbers; see saves/series.c */
     int64_t mtime;           /* of its newest file */
     uint64_t stamp;          /* changes when one of its files does */
     const char *load_suffix; /* what its loader wants after the path; may be NULL */
@@ -24,9 +26,10 @@ typedef struct {
 
 struct ckpt_artifact {
     const char *path, *format, *description, *written_by, *advice;
-    const char *reason;
+    const char *reason;        /* for the verdict on a remote one */
+    const char *absent_marker; /* see ckpt_declare_gcs_marker */
     uint64_t size, step, hashes_matched;
-    struct ckpt_share *share; /* if this is only one part's view of it */
+    struct ckpt_share *share; /* the scheduler's, if this is only one part's view of it */
     ckpt_status status;
     ckpt_values values;
     ckpt_save save;
@@ -62,13 +65,36 @@ ckpt_report *ckpt_report_new(const ckpt_heap *heap);
 /* Derives the status, and whether it is usable, from the findings. */
 void ckpt_artifact_settle(ckpt_artifact *artifact);
 
-/* Grades and adds a finding about the artifact as a whole, and settles it again. */
-void ckpt_artifact_amend(ckpt_report *report, ckpt_artifact *artifact, const ckpt_options *options,
-                         ckpt_code code, const char *item, const char *message);
+/* One with the code's usual severity and next step. `file` may be NULL. */
+ckpt_finding ckpt_finding_make(ckpt_code code, const char *file, const char *message);
 
-/* The same for any finding, whose strings last as long as the report. */
-void ckpt_artifact_add_finding(ckpt_report *report, ckpt_artifact *artifact,
-                               const ckpt_options *options, ckpt_finding finding);
+/* A copy that outlives the job. */
+ckpt_finding ckpt_finding_copy(ckpt_arena *arena, const ckpt_finding *finding);
+
+/* Gives the artifact copies of graded findings, the gravest first, with floods summed up. */
+void ckpt_artifact_copy_findings(ckpt_artifact *artifact, ckpt_arena *arena,
+                                 ckpt_findings findings);
+
+/* Grades a finding, adds a copy, and settles the artifact again. */
+void ckpt_artifact_amend(ckpt_report *report, ckpt_artifact *artifact, const ckpt_options *options,
+                         ckpt_finding finding);
+
+/* For something that no format describes, such as a copy or a file that --require names. */
+static inline ckpt_artifact ckpt_artifact_make(const char *path, const char *format,
+                                               const char *description)
+{
+    return (ckpt_artifact){path, format, description, .step = CKPT_UNKNOWN};
+}
+
+/*
+ * Adds such an artifact with findings, which it grades. It copies the path and the findings, and
+ * leaves the report unsorted. NULL on failure; otherwise valid until the next is added.
+ */
+ckpt_artifact *ckpt_report_add(ckpt_report *report, const ckpt_options *options,
+                               ckpt_artifact artifact, ckpt_finding *findings, size_t count);
+
+/* Whether the finding means that some of the artifact was not looked at. */
+bool ckpt_finding_leaves_unchecked(const ckpt_finding *finding);
 
 /* The gravest finding that rules out using it, or NULL. */
 const ckpt_finding *ckpt_artifact_bar(const ckpt_artifact *artifact);

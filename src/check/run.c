@@ -1,7 +1,7 @@
 #include "check/run.h"
 
 #include "check/passage.h"
-#include "reader/registry.h"
+#include "registry.h"
 
 #define PROGRESS_INTERVAL (100 * CKPT_MILLISECOND)
 
@@ -43,8 +43,14 @@ static void start_pool(ckpt_pool *pool, const ckpt_options *options)
         ckpt_pool_let_grow(pool, ckpt_min(MOST_WAITING_THREADS, room));
 }
 
-ckpt_run *ckpt_run_new(const ckpt_options *options)
+static bool goes_on(ckpt_commons *commons)
 {
+    return ckpt_run_goes_on((ckpt_run *)commons);
+}
+
+ckpt_run *ckpt_run_new(const ckpt_request *request)
+{
+    const ckpt_options *options = &request->options;
     ckpt_report *report = ckpt_report_new(options->heap);
     ckpt_run *run = report ? calloc(1, sizeof *run) : NULL;
     if (run) {
@@ -57,7 +63,10 @@ ckpt_run *ckpt_run_new(const ckpt_options *options)
         free(run);
         return NULL;
     }
+    run->request = request;
     run->options = options;
+    run->commons.formats = ckpt_registry;
+    run->commons.goes_on = goes_on;
     run->commons.settings = ckpt_options_settings(options);
     run->commons.heap = options->heap;
     run->report = report;
@@ -66,6 +75,22 @@ ckpt_run *ckpt_run_new(const ckpt_options *options)
     start_pool(&run->pool, options);
     pthread_mutex_init(&run->lock, NULL);
     return run;
+}
+
+void ckpt_run_demand(ckpt_run *run, const ckpt_format *record)
+{
+    size_t count = 0;
+    run->auditor = record;
+    for (; run->formats[count]; count++)
+        if (run->formats[count] == record)
+            return;
+    const ckpt_format **formats =
+        ckpt_arena_array(&run->report->arena, count + 2, sizeof(ckpt_format *));
+    if (!formats)
+        return;
+    formats[0] = record;
+    memcpy(formats + 1, run->formats, count * sizeof(ckpt_format *));
+    run->formats = formats;
 }
 
 ckpt_error ckpt_run_finish(ckpt_run *run, ckpt_report **report)

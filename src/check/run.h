@@ -1,15 +1,18 @@
-/* One call of ckpt_check: its threads, its progress and the report that it fills. */
+/* One request while it runs: its threads, its progress and the report that it fills. */
 #ifndef CKPT_CHECK_RUN_H
 #define CKPT_CHECK_RUN_H
 
 #include "base/pool.h"
-#include "check/options.h"
 #include "check/report.h"
+#include "check/request.h"
 
-typedef struct {
-    const ckpt_options *options;
-    ckpt_commons commons;
+struct ckpt_run {
+    ckpt_commons commons; /* first, so that a job's leads here */
+    const ckpt_request *request;
+    const ckpt_options *options; /* the request's */
+    CKPT_LIST(ckpt_listener) listeners;
     const ckpt_format *const *formats; /* those that --only leaves; ends with NULL */
+    const ckpt_format *auditor;        /* see ckpt_run_demand */
     ckpt_pool pool;
 
     ckpt_report *report;
@@ -20,10 +23,13 @@ typedef struct {
     int64_t started;
     _Atomic uint64_t bytes_total;
     _Atomic int64_t next_progress; /* INT64_MAX while the callback runs */
-} ckpt_run;
+};
 
-/* NULL if memory is short. `options` outlives the run. */
-ckpt_run *ckpt_run_new(const ckpt_options *options);
+/* NULL if memory is short. `request` outlives the run. */
+ckpt_run *ckpt_run_new(const ckpt_request *request);
+
+/* Has a record's format audit every artifact, and take part whatever --only says. */
+void ckpt_run_demand(ckpt_run *run, const ckpt_format *record);
 
 /* Frees the run, and hands over the report unless it returns an error. */
 ckpt_error ckpt_run_finish(ckpt_run *run, ckpt_report **report);

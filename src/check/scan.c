@@ -1,5 +1,5 @@
 /* The only code that reads payload: each byte once, into a buffer that all its passes share. */
-#include "check/parts/share.h"
+#include "check/plan.h"
 #include "check/shared_hash.h"
 #include "check/tap.h"
 #include "reader/remote.h"
@@ -201,7 +201,7 @@ void ckpt_tidy_findings(ckpt_job *job, size_t first)
     job->findings.count = kept;
 }
 
-void ckpt_scan(ckpt_job *job, ckpt_zero_runs *zeros)
+void ckpt_scan(ckpt_job *job, ckpt_zero_runs *zeros, ckpt_plan_filter *filter, const void *context)
 {
     if (job->slots.count == 0)
         return;
@@ -211,8 +211,8 @@ void ckpt_scan(ckpt_job *job, ckpt_zero_runs *zeros)
     ckpt_arena_init_child(&arena, &job->lasting);
     ckpt_hash_shares shares = ckpt_share_hashes(job, &arena);
     scan whole = {job, ckpt_plan_scan(job, &arena), zeros};
-    if (job->share)
-        whole.plan = ckpt_share_clip(job, whole.plan, &arena);
+    if (filter)
+        whole.plan = filter(context, whole.plan, &arena);
     job->is_scanning = true;
     if (!ckpt_interrupted(job))
         ckpt_job_loop(job, whole.plan.tasks.count, run_task, &whole);

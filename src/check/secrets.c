@@ -2,8 +2,7 @@
 
 #include "check/conclude.h"
 #include "check/credentials.h"
-#include "check/onlooker.h"
-#include "seal/seal.h"
+#include "check/manifest_files.h"
 
 /* Where an entry really lies, and the link by which it left the target. */
 typedef struct {
@@ -13,13 +12,13 @@ typedef struct {
 } location;
 
 typedef struct {
+    ckpt_manifest *manifest;
     ckpt_survey *survey;
-    ckpt_arena *arena;
+    ckpt_arena *arena; /* the survey's */
     ckpt_entry *home;
     const char *home_path; /* free of links */
     ckpt_map locations;    /* by an entry's address */
-    ckpt_entries files;
-    const char **reasons; /* for each of those that is a credential */
+    bool *has_key;         /* for each of the manifest's files */
 } search;
 
 void ckpt_secrets_note_artifact(const ckpt_job *job)
@@ -43,11 +42,13 @@ static bool is_allowed(const search *self, const ckpt_entry *entry)
     return finding.is_allowed;
 }
 
-static ckpt_secret *new_secret(const search *self, ckpt_secret secret)
+static ckpt_secret *new_secret(const search *self, const ckpt_entry *entry, const char *reason,
+                               bool is_link)
 {
-    ckpt_secret *made = CKPT_NEW(self->arena, ckpt_secret);
+    ckpt_arena *arena = self->manifest->arena;
+    ckpt_secret *made = CKPT_NEW(arena, ckpt_secret);
     if (made)
-        *made = secret;
+        *made = (ckpt_secret){ckpt_entry_path(arena, entry), reason, is_link};
     return made;
 }
 
@@ -81,12 +82,11 @@ static location follow_link(const search *self, ckpt_entry *link, location outer
     if (is_allowed(self, link) || ckpt_is_marked(link, CKPT_MARK_TARGET))
         found.root = found.real_path;
     else
-        found.link = new_secret(
-            self, (ckpt_secret){link,
+        found.link = new_secret(self, link,
                                 ckpt_is_folder(link)
                                     ? "the link leads out of the target, to files of no artifact"
                                     : "the link leads out of the target, to a file of no artifact",
-                                .is_link = true});
+                                true);
     return found;
 }
 
@@ -109,110 +109,117 @@ static location locate(search *self, ckpt_entry *entry)
     return found;
 }
 
-/* A seal lists whatever it met, so it speaks only for files on its own side of the link. */
+/* A record that lists blindly speaks only for files on its own side of the link. */
 static bool is_of_an_artifact(search *self, const ckpt_entry *file, const ckpt_secret *link)
 {
     for (const ckpt_expectation *each = file->expected; each; each = each->next) {
-        const ckpt_sealed_file *sealed = ckpt_sealed_by(each);
-        if (!sealed || locate(self, sealed->seal->entry->parent).link == link)
+        const ckpt_subject *own = &each->record->subject;
+        if (!each->record->format->lists_blindly ||
+            locate(self, ckpt_is_folder(own->entry) ? own->entry : own->folder).link == link)
             return true;
     }
     return ckpt_is_marked(file, CKPT_MARK_NEEDED);
 }
 
-static bool may_be_credential(const ckpt_entry *file)
+static bool is_in_question(const ckpt_manifest_file *file)
 {
-    return file->stat.size && file->stat.size <= CKPT_LARGEST_CREDENTIAL &&
-           !ckpt_is_marked(file, CKPT_MARK_PARSED) && !ckpt_names_sidecar(file->name);
+    return ckpt_is_file(file->entry) && ckpt_is_wanted(file->entry);
+}
+
+static bool may_be_credential(const ckpt_manifest_file *file)
+{
+    return is_in_question(file) && file->stat.size && file->stat.size <= CKPT_LARGEST_CREDENTIAL &&
+           !ckpt_is_marked(file->entry, CKPT_MARK_PARSED);
+}
+
+typedef struct {
+    ckpt_entry *file;
+    bool *has_key;
+} key_search;
+
+static void read_for_key(ckpt_job *job, void *context)
+{
+    const key_search *self = context;
+    uint64_t size = self->file->stat.size;
+    uint8_t *content = ckpt_arena_alloc(ckpt_scratch(job), size);
+    *self->has_key = content && ckpt_read(job, self->file, 0, content, size) &&
+                     ckpt_holds_private_key(content, size);
 }
 
 static void look_for_key(void *context, size_t index)
 {
     const search *self = context;
-    ckpt_entry *file = self->files.items[index];
-    if (!may_be_credential(file) || !ckpt_run_goes_on(self->survey->run))
-        return;
-    ckpt_job job;
-    ckpt_survey_start_job(self->survey, &job);
-    uint8_t *content = ckpt_arena_alloc(ckpt_lasting(&job), file->stat.size);
-    if (content && ckpt_read(&job, file, 0, content, file->stat.size) &&
-        ckpt_holds_private_key(content, file->stat.size))
-        self->reasons[index] = "it holds a private key";
-    ckpt_survey_give_up(&job, file);
-    ckpt_job_release(&job);
+    const ckpt_manifest_file *file = self->manifest->files.items[index];
+    if (may_be_credential(file) && ckpt_run_goes_on(self->survey->run))
+        ckpt_survey_inspect(self->survey, file->entry, read_for_key,
+                            &(key_search){file->entry, &self->has_key[index]});
 }
 
-static ckpt_secret *judge(search *self, size_t index)
+static ckpt_secret *judge(search *self, const ckpt_manifest_file *file, bool has_key)
 {
-    ckpt_entry *file = self->files.items[index];
-    location found = locate(self, file);
-    if (found.link && !is_of_an_artifact(self, file, found.link) && !is_allowed(self, file))
+    ckpt_entry *entry = file->entry;
+    location found = locate(self, entry);
+    if (found.link && !is_of_an_artifact(self, entry, found.link) && !is_allowed(self, entry))
         return found.link;
-    const char *reason = self->reasons[index];
-    if (!reason && may_be_credential(file) &&
-        (ckpt_names_credentials(found.real_path) ||
-         ckpt_names_credentials(ckpt_entry_path(self->arena, file))))
-        reason = "a file of this name holds passwords or tokens";
-    return reason && !is_allowed(self, file) ? new_secret(self, (ckpt_secret){file, reason}) : NULL;
+    bool is_named = may_be_credential(file) &&
+                    (ckpt_names_credentials(found.real_path) || ckpt_names_credentials(file->path));
+    if (!(has_key || is_named) || is_allowed(self, entry))
+        return NULL;
+    return new_secret(self, entry,
+                      has_key ? "it holds a private key"
+                              : "a file of this name holds passwords or tokens",
+                      false);
 }
 
-ckpt_secrets ckpt_secrets_find(ckpt_survey *survey, ckpt_entries files)
+void ckpt_secrets_find(ckpt_manifest *manifest, ckpt_survey *survey)
 {
-    bool is_folder;
-    ckpt_arena *arena = &survey->arena;
-    search self = {survey, arena, ckpt_survey_home(survey, &is_folder), .files = files};
-    ckpt_secrets secrets = {0};
+    search self = {manifest, survey, &survey->arena, ckpt_survey_home(survey)};
     self.home_path = resolve(&self, self.home);
-    if (!(self.reasons = ckpt_arena_array(arena, files.count, sizeof *self.reasons)))
-        return secrets;
-    ckpt_survey_loop(survey, files.count, look_for_key, &self);
+    if (!(self.has_key = ckpt_arena_array(self.arena, manifest->files.count, sizeof(bool))))
+        return;
+    ckpt_survey_loop(survey, manifest->files.count, look_for_key, &self);
     ckpt_map listed = {0};
-    for (size_t i = 0; i < files.count; i++) {
-        ckpt_secret *secret = judge(&self, i);
-        ckpt_map_value *value =
-            secret ? ckpt_map_put_number(arena, &secrets.by_file, (uintptr_t)files.items[i], NULL)
-                   : NULL;
-        if (!value)
-            continue;
-        value->pointer = secret;
-        secret->size += files.items[i]->stat.size;
-        ckpt_mark_entry(files.items[i], CKPT_MARK_TAKEN);
+    for (size_t i = 0; i < manifest->files.count; i++) {
+        ckpt_manifest_file *file = manifest->files.items[i];
+        ckpt_secret *secret = is_in_question(file) ? judge(&self, file, self.has_key[i]) : NULL;
         bool is_new = false;
-        if (ckpt_map_put_number(arena, &listed, (uintptr_t)secret, &is_new) && is_new)
-            (void)CKPT_PUSH(arena, &secrets.all, secret);
+        if (!secret)
+            continue;
+        file->class = CKPT_FILE_SECRET;
+        file->secret = secret;
+        secret->size += file->stat.size;
+        ckpt_mark_entry(file->entry, CKPT_MARK_TAKEN);
+        if (ckpt_map_put_number(self.arena, &listed, (uintptr_t)secret, &is_new) && is_new)
+            (void)CKPT_PUSH(manifest->arena, &manifest->secrets, secret);
     }
-    return secrets;
-}
-
-const ckpt_secret *ckpt_secret_of(const ckpt_secrets *secrets, const ckpt_entry *file)
-{
-    const ckpt_map_value *value = ckpt_map_get_number(&secrets->by_file, (uintptr_t)file);
-    return value ? value->pointer : NULL;
 }
 
 const char *ckpt_secret_permission(ckpt_arena *arena, const ckpt_secret *secret)
 {
-    const char *glob = ckpt_glob_quote(arena, ckpt_entry_path(arena, secret->entry));
-    return ckpt_arena_printf(arena, "--allow %s",
-                             ckpt_shell_quote(arena, ckpt_arena_printf(arena, "secret:%s", glob)));
+    const char *rule = ckpt_arena_printf(arena, "secret:%s", ckpt_glob_quote(arena, secret->path));
+    return ckpt_arena_printf(arena, "--allow %s", ckpt_shell_quote(arena, rule));
 }
 
-void ckpt_secrets_publish(const ckpt_secrets *secrets, ckpt_survey *survey, const char *fate)
+void ckpt_secrets_report(const ckpt_manifest *manifest, ckpt_report *report,
+                         const ckpt_options *options, const char *target, const char *fate)
 {
-    static const ckpt_format format = {.name = "secrets", .title = "what is not to be shared"};
-    if (secrets->all.count == 0)
-        return;
-    ckpt_job job;
-    ckpt_survey_start_job(survey, &job);
-    job.format = &format;
-    job.subject.name = ckpt_path_trim(&survey->arena, survey->targets.items->spelling);
-    CKPT_EACH (each, &secrets->all) {
-        ckpt_finding *finding = ckpt_flag(&job, CKPT_SECRET, ckpt_in((*each)->entry), "%s%s%s",
-                                          (*each)->reason, fate ? "; " : "", fate ? fate : "");
-        ckpt_advise(&job, finding, "%sif it is meant to be shared, add %s",
-                    fate ? "" : "move it away, or exclude it here and in the command; ",
-                    ckpt_secret_permission(&survey->arena, *each));
+    ckpt_arena *arena = &report->arena;
+    CKPT_LIST(ckpt_finding) findings = {0};
+    CKPT_EACH (secret, &manifest->secrets) {
+        ckpt_finding finding = ckpt_finding_make(
+            CKPT_SECRET, (*secret)->path,
+            fate ? ckpt_arena_printf(arena, "%s; %s", (*secret)->reason, fate) : (*secret)->reason);
+        finding.next =
+            ckpt_arena_printf(arena, "%sif it is meant to be shared, add %s",
+                              fate ? "" : "move it away, or exclude it here and in the command; ",
+                              ckpt_secret_permission(arena, *secret));
+        (void)CKPT_PUSH(arena, &findings, finding);
     }
-    ckpt_publish(&job);
-    ckpt_job_release(&job);
+    if (findings.count == 0)
+        return;
+    ckpt_report_add(
+        report, options,
+        ckpt_artifact_make(ckpt_path_trim(arena, target), "secrets", "what is not to be shared"),
+        findings.items, findings.count);
+    ckpt_report_sort(report);
 }

@@ -5,32 +5,19 @@
 #ifndef CKPT_CHECK_SECRETS_H
 #define CKPT_CHECK_SECRETS_H
 
-#include "check/survey.h"
-
-typedef struct {
-    ckpt_entry *entry; /* the file, or the link */
-    const char *reason;
-    bool is_link;
-    uint64_t size; /* of the files that are withheld on its account */
-} ckpt_secret;
-
-/* It lasts as long as the survey. */
-typedef struct {
-    CKPT_LIST(ckpt_secret *) all;
-    ckpt_map by_file;
-} ckpt_secrets;
+#include "check/manifest.h"
+#include "check/report.h"
 
 /* For each artifact, once it is described: marks the files that it accounts for. */
 void ckpt_secrets_note_artifact(const ckpt_job *job);
 
-/* After all artifacts. `files` lie below the survey's home. */
-ckpt_secrets ckpt_secrets_find(ckpt_survey *survey, ckpt_entries files);
+/* After all artifacts: finds them among the manifest's files. */
+void ckpt_secrets_find(ckpt_manifest *manifest, ckpt_survey *survey);
 
-/* On whose account a file is withheld, or NULL. */
-const ckpt_secret *ckpt_secret_of(const ckpt_secrets *secrets, const ckpt_entry *file);
-
-/* Reports them as one artifact. `fate` is a clause such as "it stays behind", or NULL. */
-void ckpt_secrets_publish(const ckpt_secrets *secrets, ckpt_survey *survey, const char *fate);
+/* After the check: reports them as one artifact. `fate` is a clause such as "it stays behind", or
+ * NULL. */
+void ckpt_secrets_report(const ckpt_manifest *manifest, ckpt_report *report,
+                         const ckpt_options *options, const char *target, const char *fate);
 
 /* The option that shares a secret after all, for a shell. */
 const char *ckpt_secret_permission(ckpt_arena *arena, const ckpt_secret *secret);

@@ -1,35 +1,17 @@
-#include "check/series.h"
+/* Saves of one folder whose names differ only in numbers are a series, ordered by step. */
+#include "check/run.h"
+#include "check/saves/saves.h"
 
-#include "check/conclude.h"
-#include "check/saves/names.h"
-
-/* Of files alone: a folder's time also moves while the save is being deleted. */
-static int64_t last_written(const ckpt_job *job)
+static void place_in_series(ckpt_arena *arena, ckpt_artifact *artifact)
 {
-    int64_t newest = 0;
-    CKPT_EACH (member, &job->members)
-        if (ckpt_is_file(member->entry) && member->entry->stat.mtime > newest)
-            newest = member->entry->stat.mtime;
-    return newest ? newest : ckpt_job_mtime(job);
-}
-
-void ckpt_place_in_series(const ckpt_job *job, ckpt_arena *arena, ckpt_artifact *artifact)
-{
-    artifact->step = job->step;
-    artifact->save.mtime = last_written(job);
-    artifact->save.load_suffix = ckpt_arena_string(arena, job->load_suffix);
-    if (!job->save_name)
-        return;
-    const ckpt_entry *folder = job->subject.folder;
-    bool is_own_folder = folder && ckpt_text_is(job->subject.name, ".");
-    const char *own_name = is_own_folder ? folder->name : job->subject.name;
-    folder = is_own_folder ? folder->parent : folder;
-    const char *name = ckpt_name_once_committed(arena, job->save_name);
-    const char *pattern = ckpt_name_pattern(arena, name);
-    artifact->save.is_committed &= name == job->save_name;
-    artifact->save.series = folder ? ckpt_entry_path_in(arena, folder, pattern) : pattern;
+    ckpt_save *save = &artifact->save;
+    const char *declared = ckpt_path_name(save->name);
+    const char *name = ckpt_name_once_committed(arena, declared);
+    save->is_committed &= name == declared;
+    save->series = ckpt_arena_printf(arena, "%.*s%s", (int)(declared - save->name), save->name,
+                                     ckpt_name_pattern(arena, name));
     /* A temporary name such as "checkpoint_tmp" may not tell the step. */
-    if (artifact->step == CKPT_UNKNOWN && ckpt_step_in_name(own_name).kind)
+    if (artifact->step == CKPT_UNKNOWN && ckpt_step_in_name(save->own_name).kind)
         artifact->step = ckpt_step_in_name(name).number;
 }
 
@@ -55,7 +37,8 @@ static int compare_saves(const void *a, const void *b)
 }
 
 /* What is wrong within a save that was abandoned no longer matters. */
-static void demote_to_leftover(ckpt_run *run, ckpt_artifact *save, const ckpt_artifact *later)
+static void demote_to_leftover(ckpt_report *report, const ckpt_options *options,
+                               ckpt_artifact *save, const ckpt_artifact *later)
 {
     ckpt_finding *kept = save->findings.items;
     CKPT_EACH (finding, &save->findings)
@@ -65,23 +48,23 @@ static void demote_to_leftover(ckpt_run *run, ckpt_artifact *save, const ckpt_ar
     leftover.code = CKPT_LEFTOVER;
     leftover.severity = CKPT_WARNING;
     leftover.message =
-        ckpt_arena_printf(&run->report->arena, "%s; %s was committed", kept->message, later->path);
+        ckpt_arena_printf(&report->arena, "%s; %s was committed", kept->message, later->path);
     leftover.next = "delete it";
-    ckpt_options_grade(run->options, &leftover, save->path);
+    ckpt_options_grade(options, &leftover, save->path);
     save->findings.items[0] = leftover;
     save->findings.count = 1;
     save->is_incomplete = save->save.is_abandoned = true;
     ckpt_artifact_settle(save);
 }
 
-static void advise_resuming(ckpt_run *run, ckpt_artifact *save, const ckpt_artifact *sound)
+static void advise_resuming(ckpt_report *report, ckpt_artifact *save, const ckpt_artifact *sound)
 {
     CKPT_EACH (finding, &save->findings) {
         bool is_grave = finding->severity == CKPT_ERROR ||
                         (finding->code == CKPT_NAN && finding->severity == CKPT_WARNING);
         if (is_grave && !finding->has_own_next)
             finding->next =
-                ckpt_arena_printf(&run->report->arena, "resume from %s, which %s", sound->path,
+                ckpt_arena_printf(&report->arena, "resume from %s, which %s", sound->path,
                                   sound->status == CKPT_VERIFIED ? "verifies" : "is well formed");
     }
 }
@@ -94,7 +77,8 @@ static bool is_overtaken(const ckpt_artifact *save, const ckpt_artifact *committ
     return compare_steps(save, committed) <= 0;
 }
 
-static void relate_series(ckpt_run *run, ckpt_artifact **saves, size_t count)
+static void relate_series(ckpt_report *report, const ckpt_options *options, ckpt_artifact **saves,
+                          size_t count)
 {
     const ckpt_artifact *committed = NULL;
     const ckpt_artifact *usable = NULL;
@@ -107,24 +91,35 @@ static void relate_series(ckpt_run *run, ckpt_artifact **saves, size_t count)
         ckpt_artifact *save = saves[i];
         if (!save->save.is_committed && !save->is_target && save->status == CKPT_DAMAGED &&
             is_overtaken(save, committed))
-            demote_to_leftover(run, save, committed);
+            demote_to_leftover(report, options, save, committed);
         else if (usable)
-            advise_resuming(run, save, usable);
+            advise_resuming(report, save, usable);
     }
 }
 
-void ckpt_relate_saves(ckpt_run *run)
+void ckpt_relate_saves(ckpt_report *report, const ckpt_options *options)
 {
     CKPT_LIST(ckpt_artifact *) saves = {0};
-    CKPT_EACH (artifact, &run->report->artifacts)
+    CKPT_EACH (artifact, &report->artifacts)
         if (artifact->save.series)
-            (void)CKPT_PUSH(&run->report->arena, &saves, artifact);
+            (void)CKPT_PUSH(&report->arena, &saves, artifact);
     CKPT_SORT(&saves, compare_saves);
     for (size_t first = 0, count = 1; first < saves.count; first += count, count = 1) {
         const char *series = saves.items[first]->save.series;
         while (first + count < saves.count &&
                ckpt_text_is(saves.items[first + count]->save.series, series))
             count++;
-        relate_series(run, saves.items + first, count);
+        relate_series(report, options, saves.items + first, count);
     }
+}
+
+void ckpt_series_finish(void *context, ckpt_run *run)
+{
+    (void)context;
+    CKPT_EACH (artifact, &run->report->artifacts)
+        if (artifact->save.name)
+            place_in_series(&run->report->arena, artifact);
+    /* One part of a split check sees only some of the saves. */
+    if (!run->request->scheduler)
+        ckpt_relate_saves(run->report, run->options);
 }

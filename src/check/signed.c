@@ -1,8 +1,9 @@
 #include "check/signed.h"
 
-#include "check/conclude.h"
+#include "check/survey.h"
 #include "formats.h"
 #include "signature/bundle.h"
+#include "signature/trust.h"
 
 /* The files without a signature that one finding speaks of. */
 typedef struct {
@@ -72,28 +73,24 @@ static void consult(ckpt_trust *trust, const ckpt_entry *file)
 }
 
 /* The nearest signature that a key verifies speaks for a target; those further out may be older. */
-static void consult_nearest(ckpt_trust *trust, ckpt_survey *survey, const ckpt_target *target)
+static void consult_nearest(ckpt_job *job, void *context)
 {
-    ckpt_entry *entry = target->entries.items[0];
-    ckpt_job job;
-    ckpt_survey_start_job(survey, &job);
-    candidates found = find_candidates(&job, entry, name_of(survey, target));
+    const ckpt_target *target = context;
+    ckpt_trust *trust = ckpt_settings_of(job)->trust;
+    ckpt_survey *survey = job->survey;
+    candidates found = find_candidates(job, target->entries.items[0], name_of(survey, target));
     size_t index = 0;
-    while (index < found.files.count && !read_bundle(&job, found.files.items[index]))
+    while (index < found.files.count && !read_bundle(job, found.files.items[index]))
         index++;
-    if (ckpt_interrupted(&job)) {
-        trust->is_incomplete = true;
-        ckpt_job_drop_findings(&job, ckpt_finding_is_error_in, NULL);
-        ckpt_survey_give_up(&job, entry);
-    } else if (index < found.files.count) {
-        ckpt_entry *file = found.files.items[index];
-        consult(trust, file);
-        if (index < found.own_count)
-            ckpt_survey_add_entry(survey, file);
-        else
-            (void)CKPT_PUSH(&survey->arena, &survey->around, file);
-    }
-    ckpt_job_release(&job);
+    trust->is_incomplete |= ckpt_interrupted(job);
+    if (ckpt_interrupted(job) || index == found.files.count)
+        return;
+    ckpt_entry *file = found.files.items[index];
+    consult(trust, file);
+    if (index < found.own_count)
+        ckpt_survey_add_entry(survey, file);
+    else
+        (void)CKPT_PUSH(&survey->arena, &survey->around, file);
 }
 
 /* The walk passes over every .git, but a signature only over the one at its root. */
@@ -105,8 +102,9 @@ static void readmit_repository(ckpt_survey *survey, ckpt_entry *folder)
         inner->marks &= ~(unsigned)CKPT_MARK_EXCLUDED;
 }
 
-static void choose_signatures(ckpt_trust *trust, ckpt_survey *survey)
+static void choose_signatures(void *context, ckpt_survey *survey)
 {
+    ckpt_trust *trust = context;
     trust->consulted = trust->signatures = trust->answered = (ckpt_map){0};
     CKPT_EACH (entry, &survey->wanted) {
         if (ckpt_is_folder(*entry))
@@ -115,22 +113,7 @@ static void choose_signatures(ckpt_trust *trust, ckpt_survey *survey)
             consult(trust, *entry);
     }
     CKPT_EACH (target, &survey->targets)
-        consult_nearest(trust, survey, target);
-}
-
-/* A target may draw in files that lie beside it, as an index does its shards. */
-static void flag_unsigned_members(const ckpt_trust *trust, ckpt_job *job)
-{
-    for (size_t i = 0; i < job->members.count && !trust->is_incomplete; i++) {
-        ckpt_member member = job->members.items[i];
-        if (member.role <= CKPT_ROLE_INDEX && ckpt_is_file(member.entry) &&
-            !ckpt_is_wanted(member.entry) && !ckpt_trust_covers(trust, member.entry) &&
-            !ckpt_is_marked_above(member.entry, CKPT_MARK_EXCLUDED))
-            ckpt_advise(job,
-                        ckpt_flag(job, CKPT_MISSING, ckpt_in(member.entry),
-                                  "it is loaded with the target, but has no signature"),
-                        "sign the folder that holds both");
-    }
+        ckpt_survey_inspect(survey, target->entries.items[0], consult_nearest, target);
 }
 
 static void flag_absence(ckpt_job *job, const gap *open, ckpt_entry *folder, const char *name)
@@ -149,27 +132,23 @@ static void flag_absence(ckpt_job *job, const gap *open, ckpt_entry *folder, con
 }
 
 /* Not a record, and of no entry, so that neither --exclude nor an excused folder can hide it. */
-static void report_gap(ckpt_survey *survey, const gap *open)
+static void describe_gap(ckpt_job *job, void *context)
 {
-    ckpt_format lacking = ckpt_format_signature;
-    lacking.stage = CKPT_STAGE_FILE;
-    ckpt_job job;
-    ckpt_survey_start_job(survey, &job);
-    job.format = &lacking;
-    ckpt_arena *arena = ckpt_lasting(&job);
+    static const ckpt_format lacking = {CKPT_SIGNATURE_FORMAT, .stage = CKPT_STAGE_FILE};
+    const gap *open = context;
+    ckpt_arena *arena = ckpt_lasting(job);
+    job->format = &lacking;
     bool is_folder = ckpt_is_folder(open->model);
     ckpt_entry *folder = is_folder ? open->model : open->model->parent;
     const char *name = is_folder ? CKPT_SIGNATURE_NAME
                                  : ckpt_arena_printf(arena, "%s" CKPT_SIGNATURE_SUFFIX, open->name);
-    candidates found = find_candidates(&job, open->model, open->name);
-    bool is_explained = found.files.count && !read_bundle(&job, found.files.items[0]) &&
-                        found.own_count && ckpt_error_count(&job, NULL);
-    job.subject.name = is_explained ? ckpt_entry_path(arena, found.files.items[0])
-                                    : ckpt_entry_path_in(arena, folder, name);
+    candidates found = find_candidates(job, open->model, open->name);
+    bool is_explained = found.files.count && !read_bundle(job, found.files.items[0]) &&
+                        found.own_count && ckpt_error_count(job, NULL);
+    job->subject.name = is_explained ? ckpt_entry_path(arena, found.files.items[0])
+                                     : ckpt_entry_path_in(arena, folder, name);
     if (!is_explained)
-        flag_absence(&job, open, folder, name);
-    ckpt_publish(&job);
-    ckpt_job_release(&job);
+        flag_absence(job, open, folder, name);
 }
 
 typedef struct {
@@ -222,8 +201,11 @@ static void count_file(gap_finder *self, ckpt_entry *file)
     }
 }
 
-static void report_gaps(const ckpt_trust *trust, ckpt_survey *survey)
+static void report_gaps(void *context, ckpt_survey *survey)
 {
+    const ckpt_trust *trust = context;
+    if (trust->is_incomplete)
+        return;
     gap_finder self = {trust, survey};
     CKPT_EACH (target, &survey->targets)
         start_gap(&self, target->entries, name_of(survey, target));
@@ -239,62 +221,7 @@ static void report_gaps(const ckpt_trust *trust, ckpt_survey *survey)
     CKPT_EACH (open, &self.gaps)
         if (open->count ||
             (!open->has_files && !ckpt_map_get_number(&trust->answered, (uintptr_t)open->model)))
-            report_gap(survey, open);
-}
-
-static void after_walk(void *context, ckpt_survey *survey)
-{
-    ckpt_verifier *self = context;
-    const ckpt_observer *next = &self->given->observer;
-    if (survey->depth == 0)
-        choose_signatures(&self->trust, survey);
-    if (next->walked)
-        next->walked(next->context, survey);
-}
-
-static void after_description(void *context, ckpt_job *job)
-{
-    ckpt_verifier *self = context;
-    const ckpt_observer *next = &self->given->observer;
-    if (job->format == &ckpt_format_signature)
-        ckpt_signature_settle(job, job->subject.entry);
-    else if (job->survey->depth == 0 && job->format->stage != CKPT_STAGE_RECORD)
-        flag_unsigned_members(&self->trust, job);
-    if (next->described)
-        next->described(next->context, job);
-}
-
-static void after_conclusion(void *context, ckpt_job *job)
-{
-    const ckpt_observer *next = &((ckpt_verifier *)context)->given->observer;
-    if (next->concluded)
-        next->concluded(next->context, job);
-}
-
-static void after_survey(void *context, ckpt_survey *survey)
-{
-    ckpt_verifier *self = context;
-    const ckpt_observer *next = &self->given->observer;
-    if (survey->depth == 0 && !self->trust.is_incomplete)
-        report_gaps(&self->trust, survey);
-    if (next->surveyed)
-        next->surveyed(next->context, survey);
-}
-
-/* --only narrows the readers, not what must be signed. */
-static void choose_signature_format(ckpt_verifier *self)
-{
-    size_t count = 0;
-    for (; self->run->formats[count]; count++)
-        if (self->run->formats[count] == &ckpt_format_signature)
-            return;
-    const ckpt_format **formats =
-        ckpt_arena_array(&self->trust.arena, count + 2, sizeof(ckpt_format *));
-    if (!formats)
-        return;
-    formats[0] = &ckpt_format_signature;
-    memcpy(formats + 1, self->run->formats, count * sizeof(ckpt_format *));
-    self->run->formats = formats;
+            ckpt_survey_inspect(survey, open->model, describe_gap, open);
 }
 
 static const char *read_keys(ckpt_trust *trust, const ckpt_options *options)
@@ -313,37 +240,35 @@ static const char *read_keys(ckpt_trust *trust, const ckpt_options *options)
     return NULL;
 }
 
-bool ckpt_verifier_init(ckpt_verifier *verifier, ckpt_run *run)
+static void release(void *context, ckpt_run *run)
 {
-    const ckpt_options *given = run->options;
-    *verifier = (ckpt_verifier){.run = run, .options = *given, .given = given};
-    ckpt_arena_init(&verifier->trust.arena, given->heap, CKPT_UNKNOWN);
-    pthread_mutex_init(&verifier->trust.lock, NULL);
-    if (given->rules[CKPT_RULE_KEY].count == 0)
+    ckpt_trust *trust = context;
+    if (trust->arena.state != CKPT_ARENA_OK)
+        ckpt_run_stop(run, CKPT_ERROR_MEMORY);
+    CKPT_EACH (key, &trust->keys)
+        ckpt_key_free(*key);
+    pthread_mutex_destroy(&trust->lock);
+    ckpt_arena_release(&trust->arena);
+}
+
+bool ckpt_signatures_start(ckpt_listener *self, ckpt_run *run)
+{
+    if (run->options->rules[CKPT_RULE_KEY].count == 0)
         return true;
-    const char *refusal = read_keys(&verifier->trust, given);
+    ckpt_trust *trust = CKPT_NEW(&run->report->arena, ckpt_trust);
+    if (!trust)
+        return false;
+    ckpt_arena_init(&trust->arena, run->options->heap, CKPT_UNKNOWN);
+    pthread_mutex_init(&trust->lock, NULL);
+    *self = (ckpt_listener){trust, .walked = choose_signatures, .surveyed = report_gaps,
+                            .finish = release};
+    const char *refusal = read_keys(trust, run->options);
     if (refusal) {
         run->report->misses_target = true;
         ckpt_run_say(run, &run->report->complaints, "%s", refusal);
         return false;
     }
-    choose_signature_format(verifier);
-    verifier->options.observer =
-        (ckpt_observer){verifier, after_walk, after_description, after_conclusion, after_survey};
-    run->options = &verifier->options;
-    run->commons.settings.trust = &verifier->trust;
+    ckpt_run_demand(run, &ckpt_format_signature);
+    run->commons.settings.trust = trust;
     return true;
-}
-
-void ckpt_verifier_release(ckpt_verifier *verifier)
-{
-    ckpt_run *run = verifier->run;
-    if (verifier->trust.arena.state != CKPT_ARENA_OK)
-        ckpt_run_stop(run, CKPT_ERROR_MEMORY);
-    run->options = verifier->given;
-    run->commons.settings.trust = NULL;
-    CKPT_EACH (key, &verifier->trust.keys)
-        ckpt_key_free(*key);
-    pthread_mutex_destroy(&verifier->trust.lock);
-    ckpt_arena_release(&verifier->trust.arena);
 }

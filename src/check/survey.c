@@ -1,14 +1,11 @@
-#include <errno.h>
-
-#include "check/parts/share.h"
-#include "check/parts/split.h"
-#include "reader/auction.h"
+#include "check/conclude.h"
 
 bool ckpt_survey_init(ckpt_survey *survey, ckpt_run *run, const ckpt_store *store, unsigned depth)
 {
     *survey = (ckpt_survey){.run = run, .depth = depth};
     ckpt_arena_init(&survey->arena, run->commons.heap, CKPT_UNKNOWN);
     pthread_mutex_init(&survey->lock, NULL);
+    pthread_mutex_init(&survey->manifest_lock, NULL);
     pthread_cond_init(&survey->hash_done, NULL);
     return ckpt_tree_init(&survey->tree, store, run->commons.heap);
 }
@@ -21,6 +18,7 @@ void ckpt_survey_release(ckpt_survey *survey)
         ckpt_job_release(claim->record);
     ckpt_tree_release(&survey->tree);
     pthread_cond_destroy(&survey->hash_done);
+    pthread_mutex_destroy(&survey->manifest_lock);
     pthread_mutex_destroy(&survey->lock);
     ckpt_arena_release(&survey->arena);
 }
@@ -29,6 +27,7 @@ void ckpt_survey_start_job(ckpt_survey *survey, ckpt_job *job)
 {
     ckpt_job_init(job, &survey->run->commons);
     job->survey = survey;
+    job->depth = survey->depth;
 }
 
 void ckpt_survey_give_up(ckpt_job *job, ckpt_entry *entry)
@@ -42,7 +41,25 @@ void ckpt_survey_give_up(ckpt_job *job, ckpt_entry *entry)
     ckpt_take(job, entry, CKPT_ROLE_DATA);
     ckpt_mark_entry(entry, CKPT_MARK_TAKEN);
     ckpt_look_again(job);
-    ckpt_publish(job);
+    ckpt_publish(job, NULL);
+}
+
+void ckpt_survey_inspect(ckpt_survey *survey, ckpt_entry *entry, ckpt_inspector *inspect,
+                         void *context)
+{
+    ckpt_job job;
+    ckpt_frame frame;
+    ckpt_survey_start_job(survey, &job);
+    ckpt_frame_enter(&job, &frame);
+    inspect(&job, context);
+    ckpt_frame_leave(&job);
+    if (ckpt_interrupted(&job)) {
+        ckpt_job_drop_findings(&job, ckpt_finding_is_error_in, NULL);
+        ckpt_survey_give_up(&job, entry);
+    } else if (job.format) {
+        ckpt_publish(&job, NULL);
+    }
+    ckpt_job_release(&job);
 }
 
 void ckpt_survey_report_failure(ckpt_survey *survey, ckpt_entry *entry, int error)
@@ -52,255 +69,4 @@ void ckpt_survey_report_failure(ckpt_survey *survey, ckpt_entry *entry, int erro
     ckpt_job_fail(&job, entry, error);
     ckpt_survey_give_up(&job, entry);
     ckpt_job_release(&job);
-}
-
-bool ckpt_describe_claim(ckpt_job *job, const ckpt_claim *claim)
-{
-    job->format = claim->format;
-    job->subject = claim->subject;
-    job->is_outside = !ckpt_is_wanted(claim->subject.entry);
-    ckpt_describe(job, claim->format, &claim->subject);
-    if (job->is_disowned && !ckpt_interrupted(job))
-        return false;
-    CKPT_EACH (entry, &claim->entries) {
-        if (!ckpt_job_member(job, *entry) && (*entry)->stat.kind == CKPT_KIND_DANGLING &&
-            *entry != claim->subject.entry)
-            ckpt_flag_not_a_file(job, *entry);
-        ckpt_job_admit(job, *entry);
-    }
-    bool is_record = claim->format->stage == CKPT_STAGE_RECORD;
-    bool is_vouched = false;
-    CKPT_EACH (member, &job->members) {
-        /* The folder that a record stands for may be an artifact as well. */
-        if (!is_record || member->entry != claim->subject.entry || !ckpt_is_folder(member->entry))
-            ckpt_mark_entry(member->entry, CKPT_MARK_TAKEN);
-        is_vouched |= ckpt_is_marked(member->entry, CKPT_MARK_VOUCHED);
-    }
-    return is_record || !is_vouched;
-}
-
-void ckpt_prepare(ckpt_job *job)
-{
-    const ckpt_observer *observer = &ckpt_run_of(job)->options->observer;
-    if (observer->described)
-        observer->described(observer->context, job);
-}
-
-void ckpt_conclude_scanned(ckpt_job *job, ckpt_zero_runs *zeros, ckpt_in_place *in_place)
-{
-    const ckpt_observer *observer = &ckpt_run_of(job)->options->observer;
-    if (ckpt_run_of(job)->error)
-        return;
-    ckpt_compare_checksums(job);
-    if (!ckpt_interrupted(job))
-        job->hashes_matched = ckpt_count_matched_files(job, NULL);
-    ckpt_judge_expectations(job);
-    if (in_place)
-        ckpt_in_place_conclude(in_place);
-    ckpt_flag_values(job);
-    ckpt_flag_zeros(job, zeros);
-    ckpt_look_again(job);
-    ckpt_diagnose(job);
-    if (observer->concluded)
-        observer->concluded(observer->context, job);
-    ckpt_publish(job);
-    ckpt_job_close_files(job);
-}
-
-void ckpt_conclude_prepared(ckpt_job *job, ckpt_in_place *in_place)
-{
-    ckpt_zero_runs zeros = {0};
-    ckpt_flag_lost_extents(job);
-    bool scans = !ckpt_interrupted(job) && !ckpt_settings_of(job)->quick;
-    if (scans && in_place)
-        ckpt_in_place_scan(in_place, &zeros);
-    else if (scans)
-        ckpt_scan(job, &zeros);
-    ckpt_conclude_scanned(job, &zeros, in_place);
-}
-
-void ckpt_conclude(ckpt_job *job)
-{
-    ckpt_prepare(job);
-    ckpt_conclude_prepared(job, ckpt_in_place_plan(job));
-}
-
-void ckpt_adopt_expectations(ckpt_job *job)
-{
-    for (size_t i = 0; i < job->members.count; i++) {
-        ckpt_entry *file = job->members.items[i].entry;
-        if (job->members.items[i].role == CKPT_ROLE_LITTER || !file->expected)
-            continue;
-        ckpt_mark_entry(file, CKPT_MARK_ADOPTED);
-        for (const ckpt_expectation *each = file->expected; each; each = each->next)
-            ckpt_job_adopt(job, each);
-    }
-}
-
-typedef struct {
-    ckpt_survey *survey;
-    ckpt_claim *claims;
-} batch;
-
-static void check_artifact(void *context, size_t index)
-{
-    const batch *work = context;
-    ckpt_job job;
-    ckpt_survey_start_job(work->survey, &job);
-    if (ckpt_run_goes_on(work->survey->run) && ckpt_describe_claim(&job, &work->claims[index])) {
-        ckpt_adopt_expectations(&job);
-        ckpt_conclude(&job);
-    }
-    ckpt_job_release(&job);
-}
-
-static void check_stage(ckpt_survey *survey, ckpt_entries entries, ckpt_stage stage)
-{
-    ckpt_claims claims = ckpt_survey_claim(survey, entries, survey->run->formats, stage);
-    if (ckpt_split_of(survey))
-        ckpt_split_claims(survey, claims, stage);
-    else
-        ckpt_survey_loop(survey, claims.count, check_artifact, &(batch){survey, claims.items});
-}
-
-static int compare_depths(const void *a, const void *b)
-{
-    return ckpt_order((*(ckpt_entry *const *)a)->depth, (*(ckpt_entry *const *)b)->depth);
-}
-
-/* Level by level, so that an outer artifact can take the folders within it. */
-static void check_folders(ckpt_survey *survey)
-{
-    ckpt_entries folders = {0};
-    CKPT_EACH (entry, &survey->wanted)
-        if (ckpt_is_folder(*entry))
-            (void)CKPT_PUSH(&survey->arena, &folders, *entry);
-    CKPT_SORT(&folders, compare_depths);
-    for (size_t first = 0, count = 1; first < folders.count; first += count, count = 1) {
-        ckpt_entry **level = folders.items + first;
-        while (first + count < folders.count && level[count]->depth == level[0]->depth)
-            count++;
-        check_stage(survey, (ckpt_entries){level, count}, CKPT_STAGE_FOLDER);
-    }
-}
-
-static void describe_record(void *context, size_t index)
-{
-    const batch *work = context;
-    ckpt_claim *claim = &work->claims[index];
-    if (!ckpt_run_goes_on(work->survey->run) || !ckpt_describe_claim(claim->record, claim))
-        claim->record->is_disowned = true;
-    ckpt_job_close_files(claim->record);
-    CKPT_EACH (each, &claim->record->expectations)
-        claim->size = ckpt_max(claim->size, (*each)->file->stat.size);
-}
-
-static void describe_records(ckpt_survey *survey, ckpt_entries entries, const ckpt_format *format)
-{
-    const ckpt_format *const alone[] = {format, NULL};
-    ckpt_claims claims = ckpt_survey_claim(survey, entries, alone, CKPT_STAGE_RECORD);
-    size_t first = survey->records.count;
-    CKPT_EACH (claim, &claims) {
-        claim->record = CKPT_NEW(&survey->arena, ckpt_job);
-        if (claim->record && CKPT_PUSH(&survey->arena, &survey->records, *claim))
-            ckpt_survey_start_job(survey, claim->record);
-    }
-    if (survey->records.count > first)
-        ckpt_survey_loop(survey, survey->records.count - first, describe_record,
-                         &(batch){survey, survey->records.items + first});
-}
-
-bool ckpt_adopt_leavings(ckpt_job *record)
-{
-    if ((record->is_disowned && !ckpt_interrupted(record)) ||
-        !ckpt_run_goes_on(ckpt_run_of(record)))
-        return false;
-    CKPT_EACH (each, &record->expectations) {
-        ckpt_entry *file = (*each)->file;
-        if (ckpt_is_marked(file, CKPT_MARK_ADOPTED) ||
-            (record->is_outside && !ckpt_is_wanted(file)) ||
-            ckpt_is_marked_above(file, CKPT_MARK_EXCLUDED))
-            continue;
-        ckpt_mark_entry(file, CKPT_MARK_TAKEN);
-        ckpt_job_adopt(record, *each);
-    }
-    return true;
-}
-
-static void conclude_record(void *context, size_t index)
-{
-    ckpt_job *record = ((const batch *)context)->claims[index].record;
-    if (ckpt_adopt_leavings(record))
-        ckpt_conclude(record);
-}
-
-/* The record with the largest file first: a hash cannot be shared among threads. */
-static int compare_records(const void *a, const void *b)
-{
-    return ckpt_order(((const ckpt_claim *)b)->size, ((const ckpt_claim *)a)->size);
-}
-
-static void note_path(ckpt_survey *survey, ckpt_strings *list, const ckpt_entry *entry)
-{
-    ckpt_arena *arena = &survey->run->report->arena;
-    pthread_mutex_lock(&survey->run->lock);
-    (void)CKPT_PUSH(arena, list, ckpt_entry_path(arena, entry));
-    pthread_mutex_unlock(&survey->run->lock);
-}
-
-static void list_unrecognised(ckpt_survey *survey)
-{
-    ckpt_report *report = survey->run->report;
-    CKPT_EACH (each, &survey->wanted) {
-        ckpt_entry *entry = *each;
-        if (ckpt_is_marked(entry, CKPT_MARK_TAKEN))
-            continue;
-        if (entry->stat.kind == CKPT_KIND_DENIED)
-            ckpt_survey_report_failure(survey, entry, EACCES);
-        else if (!ckpt_is_folder(entry))
-            note_path(survey, &report->unrecognised, entry);
-        else if (!ckpt_is_marked(entry, CKPT_MARK_YIELDED))
-            note_path(survey, &report->barren, entry);
-        if (ckpt_is_file(entry) && entry->stat.size == 0)
-            note_path(survey, &report->empty, entry);
-        if (entry->stat.kind == CKPT_KIND_DANGLING)
-            note_path(survey, &report->dangling, entry);
-    }
-}
-
-void ckpt_survey_check(ckpt_survey *survey)
-{
-    ckpt_survey_walk(survey);
-    CKPT_EACH (entry, &survey->wanted)
-        if (survey->run->options->only_walks)
-            survey->run->report->stamp += ckpt_entry_stamp(*entry);
-    if (survey->run->options->only_walks)
-        return;
-    const ckpt_observer *observer = &survey->run->options->observer;
-    if (observer->walked)
-        observer->walked(observer->context, survey);
-    if (ckpt_split_of(survey))
-        ckpt_split_begin(survey);
-    ckpt_entries near = {0};
-    CKPT_EACH (entry, &survey->around)
-        if (!ckpt_is_wanted(*entry))
-            (void)CKPT_PUSH(&survey->arena, &near, *entry);
-    CKPT_EACH (entry, &survey->wanted)
-        (void)CKPT_PUSH(&survey->arena, &near, *entry);
-    for (const ckpt_format *const *format = survey->run->formats; *format; format++)
-        if ((*format)->stage == CKPT_STAGE_RECORD)
-            describe_records(survey, near, *format);
-    check_folders(survey);
-    check_stage(survey, survey->wanted, CKPT_STAGE_INDEX);
-    check_stage(survey, survey->wanted, CKPT_STAGE_FILE);
-    CKPT_SORT(&survey->records, compare_records);
-    if (ckpt_split_of(survey))
-        ckpt_split_claims(survey, survey->records, CKPT_STAGE_RECORD);
-    else
-        ckpt_survey_loop(survey, survey->records.count, conclude_record,
-                         &(batch){survey, survey->records.items});
-    if (observer->surveyed)
-        observer->surveyed(observer->context, survey);
-    list_unrecognised(survey);
-    (ckpt_split_of(survey) ? ckpt_split_account : ckpt_survey_account)(survey);
 }

@@ -23,12 +23,12 @@ typedef struct {
 
 typedef CKPT_LIST(ckpt_claim) ckpt_claims;
 
-typedef struct ckpt_survey {
+struct ckpt_survey {
     ckpt_run *run;
     unsigned depth; /* of archives around it */
     ckpt_tree tree;
     ckpt_arena arena; /* for the thread that leads the survey, and others under the lock */
-    pthread_mutex_t lock;
+    pthread_mutex_t lock, manifest_lock;
     pthread_cond_t hash_done;
 
     CKPT_LIST(ckpt_target) targets; /* those that must yield something */
@@ -36,7 +36,7 @@ typedef struct ckpt_survey {
     ckpt_entries around;            /* folders above the targets, and the siblings of files */
     ckpt_claims records;
     ckpt_map shared_hashes; /* see shared_hash.c */
-} ckpt_survey;
+};
 
 /* False if memory is short. Release the survey either way; that stops the run after a failure. */
 CKPT_MUST_USE bool ckpt_survey_init(ckpt_survey *survey, ckpt_run *run, const ckpt_store *store,
@@ -86,6 +86,21 @@ void ckpt_survey_give_up(ckpt_job *job, ckpt_entry *entry);
 
 /* The same for an errno value, without a job. */
 void ckpt_survey_report_failure(ckpt_survey *survey, ckpt_entry *entry, int error);
+
+/*
+ * For a look at files outside any artifact: `inspect` reads through a job as a reader does. A
+ * failed read is reported at `entry`. Its findings are dropped, unless it gives the job a format
+ * and a name.
+ */
+typedef void ckpt_inspector(ckpt_job *job, void *context);
+void ckpt_survey_inspect(ckpt_survey *survey, ckpt_entry *entry, ckpt_inspector *inspect,
+                         void *context);
+
+/* Calls that function of each of the run's listeners. */
+#define CKPT_NOTIFY(survey, function, argument)                                                    \
+    CKPT_EACH (listener, &(survey)->run->listeners)                                                \
+        if (listener->function && (survey)->depth == 0)                                            \
+    listener->function(listener->context, argument)
 
 /* Loops over entries or jobs run at the first level, and those within a job at the second. */
 static inline void ckpt_survey_loop(ckpt_survey *survey, size_t count, ckpt_step *step,

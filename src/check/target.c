@@ -4,7 +4,7 @@
 #include "check/survey.h"
 #include "net/url.h"
 #include "reader/auction.h"
-#include "reader/registry.h"
+#include "registry.h"
 #include "store/remote/remote.h"
 
 static void complain(ckpt_survey *survey, const char *spelling, const char *reason)
@@ -41,25 +41,25 @@ static int find_folder(ckpt_survey *survey, const char *spelling, ckpt_entry **f
     return error;
 }
 
-/* The siblings that would make an artifact called `prefix`. */
-static ckpt_entries files_of_prefix(ckpt_survey *survey, ckpt_entry *folder, const char *prefix)
+typedef struct {
+    ckpt_entry *folder;
+    const char *prefix;
+    ckpt_entries *found;
+} prefix_search;
+
+/* The siblings that would make an artifact of that name. */
+static void find_prefix(ckpt_job *job, void *context)
 {
-    ckpt_entries found = {0};
-    ckpt_job job;
-    ckpt_survey_start_job(survey, &job);
-    ckpt_entries candidates = ckpt_children_from(&job, folder, prefix);
+    const prefix_search *self = context;
+    ckpt_entries candidates = ckpt_children_from(job, self->folder, self->prefix);
     CKPT_EACH (each, &candidates) {
         ckpt_frame frame;
-        ckpt_frame_enter(&job, &frame);
-        ckpt_award award = ckpt_auction(&job, *each, ckpt_registry, ckpt_stages_for(*each));
-        if (award.format && ckpt_text_is(award.name, prefix))
-            (void)CKPT_PUSH(&survey->arena, &found, *each);
-        ckpt_frame_leave(&job);
+        ckpt_frame_enter(job, &frame);
+        ckpt_award award = ckpt_auction(job, *each, ckpt_registry, ckpt_stages_for(*each));
+        if (award.format && ckpt_text_is(award.name, self->prefix))
+            (void)CKPT_PUSH(&job->survey->arena, self->found, *each);
+        ckpt_frame_leave(job);
     }
-    if (ckpt_interrupted(&job))
-        ckpt_survey_give_up(&job, folder);
-    ckpt_job_release(&job);
-    return found;
 }
 
 static int find_in_parent(ckpt_survey *survey, const char *path, ckpt_entries *entries)
@@ -78,7 +78,7 @@ static int find_in_parent(ckpt_survey *survey, const char *path, ckpt_entries *e
         return error;
     if (file)
         return CKPT_PUSH(&survey->arena, entries, file) ? 0 : ENOMEM;
-    *entries = files_of_prefix(survey, folder, name);
+    ckpt_survey_inspect(survey, folder, find_prefix, &(prefix_search){folder, name, entries});
     return entries->count ? 0 : ENOENT;
 }
 

@@ -39,15 +39,11 @@ static const char *with_secrets(ckpt_arena *arena, const char *target, const cha
 
 static void flag_unreachable(ckpt_survey *survey, const char *shown, const ckpt_mishap *mishap)
 {
-    static const ckpt_format unknown = {.name = "unknown", .title = "not examined"};
-    ckpt_job job;
-    ckpt_survey_start_job(survey, &job);
-    job.format = &unknown;
-    job.subject.name = shown;
-    ckpt_flag(&job, CKPT_UNREADABLE, ckpt_absent(NULL, shown), "it cannot be read: %s",
-              mishap->text);
-    ckpt_publish(&job);
-    ckpt_job_release(&job);
+    ckpt_finding finding =
+        ckpt_finding_make(CKPT_UNREADABLE, shown,
+                          ckpt_arena_printf(&survey->arena, "it cannot be read: %s", mishap->text));
+    ckpt_report_add(survey->run->report, survey->run->options,
+                    ckpt_artifact_make(shown, "unknown", "not examined"), &finding, 1);
 }
 
 static bool stop_at_once(void *context, const char *name, const ckpt_stat *stat)
@@ -130,7 +126,7 @@ void ckpt_survey_urls(ckpt_run *run, const char *const *targets, size_t target_c
     ckpt_strings urls = {0};
     for (size_t i = 0; i < target_count; i++)
         if (ckpt_is_url(targets[i]))
-            (void)CKPT_PUSH(&arena, &urls, with_secrets(&arena, targets[i], run->options->run_url));
+            (void)CKPT_PUSH(&arena, &urls, with_secrets(&arena, targets[i], run->request->run_url));
     ckpt_service_settings settings = ckpt_service_settings_of(run->options);
     settings.http = (ckpt_http_settings){.goes_on = goes_on, .context = run};
     for (size_t i = 0; i < urls.count && !run->error && arena.state == CKPT_ARENA_OK; i++) {

@@ -146,7 +146,7 @@ static ckpt_http_transfer_result follow(ckpt_http *http, ckpt_http_transfer *tra
     return CKPT_TRANSFER_FAILED;
 }
 
-static int64_t stall_time_of(const ckpt_http *http, const ckpt_request *request)
+static int64_t stall_time_of(const ckpt_http *http, const ckpt_http_request *request)
 {
     if (request->is_link_local && http->stall_time > LINK_LOCAL_STALL)
         return LINK_LOCAL_STALL;
@@ -156,7 +156,7 @@ static int64_t stall_time_of(const ckpt_http *http, const ckpt_request *request)
 }
 
 static ckpt_http_transfer_result try_once(ckpt_http *http, ckpt_arena *arena,
-                                          const ckpt_request *request, ckpt_reply *reply,
+                                          const ckpt_http_request *request, ckpt_reply *reply,
                                           ckpt_mishap *mishap)
 {
     ckpt_http_transfer transfer = {
@@ -175,7 +175,7 @@ static ckpt_http_transfer_result try_once(ckpt_http *http, ckpt_arena *arena,
     return is_ready ? follow(http, &transfer, reply, mishap) : CKPT_TRANSFER_FAILED;
 }
 
-static ckpt_reply_verdict judge(const ckpt_request *request, const ckpt_reply *reply)
+static ckpt_reply_verdict judge(const ckpt_http_request *request, const ckpt_reply *reply)
 {
     int status = reply->status;
     bool may_pass = status == 408 || status == 429 || status == 500 ||
@@ -184,7 +184,7 @@ static ckpt_reply_verdict judge(const ckpt_request *request, const ckpt_reply *r
     return request->judge ? request->judge(request->context, reply, usual) : usual;
 }
 
-bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_request *request,
+bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_http_request *request,
                     ckpt_reply *reply, ckpt_mishap *mishap)
 {
     for (unsigned failures = 0, mendings = 0;;) {
@@ -211,11 +211,11 @@ bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_request *requ
     }
 }
 
-bool ckpt_http_get_range(ckpt_http *http, ckpt_arena *arena, const ckpt_request *request,
+bool ckpt_http_get_range(ckpt_http *http, ckpt_arena *arena, const ckpt_http_request *request,
                          uint64_t offset, uint64_t total, ckpt_reply *reply, ckpt_mishap *mishap)
 {
     size_t size = request->buffer_size;
-    ckpt_request ranged = *request;
+    ckpt_http_request ranged = *request;
     ranged.range =
         size ? ckpt_arena_printf(arena, "%" PRIu64 "-%" PRIu64, offset, offset + size - 1) : NULL;
     *reply = (ckpt_reply){0};

@@ -90,7 +90,7 @@ typedef struct {
     bool (*prepare)(void *context, ckpt_attempt *attempt, ckpt_mishap *mishap);
     ckpt_reply_verdict (*judge)(void *context, const ckpt_reply *reply, ckpt_reply_verdict usual);
     void *context;
-} ckpt_request;
+} ckpt_http_request;
 
 typedef struct {
     const char *ca_bundle;          /* borrowed; NULL for the environment's or the system's */
@@ -107,8 +107,9 @@ void ckpt_http_free(ckpt_http *http);
  * True once there is a final reply, of any status; it lives in `arena`. When the attempts are used
  * up, the last reply is final whatever `judge` said of it.
  */
-CKPT_MUST_USE bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_request *request,
-                                  ckpt_reply *reply, ckpt_mishap *mishap);
+CKPT_MUST_USE bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena,
+                                  const ckpt_http_request *request, ckpt_reply *reply,
+                                  ckpt_mishap *mishap);
 
 /*
  * The same for exactly `buffer_size` bytes at `offset` of an object of `total` bytes. Adds the
@@ -116,8 +117,8 @@ CKPT_MUST_USE bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt
  * object has another size, and with ESPIPE if the server will only send the whole of it.
  */
 CKPT_MUST_USE bool ckpt_http_get_range(ckpt_http *http, ckpt_arena *arena,
-                                       const ckpt_request *request, uint64_t offset, uint64_t total,
-                                       ckpt_reply *reply, ckpt_mishap *mishap);
+                                       const ckpt_http_request *request, uint64_t offset,
+                                       uint64_t total, ckpt_reply *reply, ckpt_mishap *mishap);
 
 /* Waits as the client does after `attempt` failures. False if it is time to give up. */
 bool ckpt_http_back_off(ckpt_http *http, unsigned attempt);

@@ -90,7 +90,7 @@ static size_t take_body(char *data, size_t unit, size_t size, void *context)
 {
     (void)unit;
     exchange *work = context;
-    const ckpt_request *request = work->transfer->request;
+    const ckpt_http_request *request = work->transfer->request;
     ckpt_reply *reply = work->reply;
     bool is_success = reply->status / 100 == 2;
     size_t most = !is_success       ? MOST_ERROR_BODY

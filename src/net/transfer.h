@@ -18,7 +18,7 @@ void ckpt_channel_free(ckpt_channel *channel);
 
 typedef struct {
     const ckpt_http_settings *settings;
-    const ckpt_request *request; /* for its body, its buffer and its range */
+    const ckpt_http_request *request; /* for its body, its buffer and its range */
     ckpt_attempt attempt;
     int64_t stall_time;
     _Atomic uint64_t *received;

@@ -1,7 +1,5 @@
 #include "reader/auction.h"
 
-#include "reader/registry.h"
-
 enum { DEEPEST_INCLUSION = 16 };
 
 unsigned ckpt_stages_for(const ckpt_entry *entry)
@@ -86,7 +84,7 @@ static ckpt_award award_for_promise(ckpt_job *job, ckpt_entry *entry, const ckpt
     if (own.score >= CKPT_BID_LIKELY)
         return own;
     /* The entry is one file here, so a format that would make it part of a group has no say. */
-    for (const ckpt_format *const *each = ckpt_registry; *each; each++) {
+    for (const ckpt_format *const *each = job->commons->formats; *each; each++) {
         ckpt_award rival = ckpt_auction(job, entry, (const ckpt_format *const[]){*each, NULL},
                                         stages & CKPT_STAGE_BIT(CKPT_STAGE_FILE));
         if (rival.score >= CKPT_BID_MAGIC && ckpt_text_is(rival.name, entry->name))
@@ -105,8 +103,9 @@ const ckpt_format *ckpt_include_as(ckpt_job *job, ckpt_entry *entry, const ckpt_
     }
     ckpt_frame frame;
     ckpt_frame_enter(job, &frame);
-    ckpt_award award = format ? award_for_promise(job, entry, format)
-                              : ckpt_auction(job, entry, ckpt_registry, ckpt_stages_for(entry));
+    ckpt_award award =
+        format ? award_for_promise(job, entry, format)
+               : ckpt_auction(job, entry, job->commons->formats, ckpt_stages_for(entry));
     const ckpt_format *described = describe_part(job, entry, award);
     ckpt_frame_leave(job);
     return described;

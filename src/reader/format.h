@@ -75,6 +75,12 @@ struct ckpt_format {
     /* Records only; see reader/record.h. NULL gives `truncated` or `checksum` on a mismatch. */
     void (*judge)(ckpt_job *owner, const ckpt_comparison *comparison);
 
+    /* Records only: it lists whatever lay there, and so does not show that a file is needed. */
+    bool lists_blindly;
+
+    /* Records only: sees every job before its scan, if the run demands it. */
+    void (*audit)(ckpt_job *job);
+
     /* Records only: where a damaged file came from, if they know. Has no side effects. */
     ckpt_origin (*trace)(ckpt_job *job, ckpt_entry *file);
 

@@ -76,11 +76,15 @@ typedef struct ckpt_frame {
     } head, tail;
 } ckpt_frame;
 
-/* What the jobs of one check share. */
-typedef struct {
+/* What the jobs of one check share, and how they reach the engine. */
+typedef struct ckpt_commons {
     ckpt_settings settings;
     const ckpt_heap *heap;
     _Atomic uint64_t bytes_read;
+    const ckpt_format *const
+        *formats; /* all, in the order that settles equal bids; ends with NULL */
+    bool (*goes_on)(struct ckpt_commons *commons); /* false once the check is cancelled */
+    void (*mount)(ckpt_job *job, ckpt_entry *file, const ckpt_store *store);
 } ckpt_commons;
 
 enum { CKPT_OPEN_FILES = 2 };
@@ -88,7 +92,7 @@ enum { CKPT_OPEN_FILES = 2 };
 struct ckpt_job {
     ckpt_commons *commons;
     struct ckpt_survey *survey; /* the engine's */
-    struct ckpt_share *share;   /* if this part of a split check reads only some of it */
+    unsigned depth;             /* of archives around it */
     const ckpt_format *format;
     ckpt_subject subject;
 
@@ -110,11 +114,8 @@ struct ckpt_job {
     ckpt_map error_counts; /* by an entry's address; 0 for all */
 
     const char *title, *writer, *advice, *save_name, *load_suffix;
-    const char *reason; /* for the verdict on a remote artifact */
-    ckpt_values values;
-    const char *absent_marker; /* the path of one that only GCS asks for */
+    const char *absent_marker; /* see ckpt_declare_gcs_marker */
     uint64_t count, step;
-    uint64_t hashes_matched;
     bool has_proof;  /* some checksum has matched */
     bool is_outside; /* a record that lies outside the targets */
     bool is_scanning, was_interrupted, is_disowned;

@@ -3,6 +3,7 @@
 #define CKPT_READER_MOUNT_H
 
 #include "reader/input.h"
+#include "store/archive.h"
 #include "store/archive_flow.h"
 
 /* False, after a `limit` finding, if the file lies too deep among archives to be opened. */
@@ -13,6 +14,9 @@ void ckpt_mount(ckpt_job *job, ckpt_entry *file, const ckpt_store *store);
 
 /* Whether a format would bid for a lone file of this name that begins so. */
 bool ckpt_wants_member(ckpt_job *job, const char *name, ckpt_bytes head);
+
+/* NULL unless the file lies in a mounted archive. */
+const ckpt_content *ckpt_member_content(const ckpt_entry *file);
 
 /* What the format that mounted a file noted as it went by; NULL for any other file. */
 const void *ckpt_member_note(const ckpt_entry *file);

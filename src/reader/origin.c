@@ -1,12 +1,12 @@
 #include "reader/origin.h"
 
 #include "reader/job.h"
-#include "reader/registry.h"
 
 ckpt_origin ckpt_trace_origin(ckpt_job *job, ckpt_entry *file)
 {
     ckpt_origin origin = {0};
-    for (const ckpt_format *const *format = ckpt_registry; *format && !origin.kind; format++)
+    for (const ckpt_format *const *format = job->commons->formats; *format && !origin.kind;
+         format++)
         if ((*format)->trace)
             origin = (*format)->trace(job, file);
     return origin;

@@ -7,13 +7,18 @@
 
 #include "store/store.h"
 
+/* Wraps for times centuries away, which are then still equal to themselves. */
+static int64_t nanoseconds(struct timespec time)
+{
+    return (int64_t)((uint64_t)time.tv_sec * CKPT_SECOND + time.tv_nsec);
+}
+
 static ckpt_stat convert(const struct stat *native, bool is_link)
 {
     ckpt_kind kind = S_ISDIR(native->st_mode) ? CKPT_KIND_FOLDER : CKPT_KIND_SPECIAL;
-    /* Wraps for times centuries away, which are then still equal to themselves. */
-    uint64_t mtime = (uint64_t)native->st_mtim.tv_sec * CKPT_SECOND + native->st_mtim.tv_nsec;
     return (ckpt_stat){.size = S_ISREG(native->st_mode) ? native->st_size : 0,
-                       .mtime = (int64_t)mtime,
+                       .mtime = nanoseconds(native->st_mtim),
+                       .ctime = nanoseconds(native->st_ctim),
                        .device = native->st_dev,
                        .inode = native->st_ino,
                        .kind = S_ISREG(native->st_mode) ? CKPT_KIND_FILE : kind,

@@ -28,6 +28,7 @@ typedef struct {
     uint64_t device, inode; /* both 0 if the store cannot tell when two paths are one thing */
     ckpt_kind kind;
     bool is_link;
+    int64_t ctime; /* as the mtime, but no writer can set it back */
 } ckpt_stat;
 
 static inline bool ckpt_stat_is_same_file(const ckpt_stat *was, const ckpt_stat *now)

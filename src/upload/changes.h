@@ -4,9 +4,6 @@
 
 #include "upload/site.h"
 
-/* The ctime, which no writer can set back; 0 if it is not known. */
-int64_t ckpt_change_time(const char *path);
-
 /* If not, the file's outcome says so. */
 bool ckpt_is_unchanged(ckpt_site *site, ckpt_transfer_file *file);
 

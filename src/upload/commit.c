@@ -17,7 +17,7 @@ typedef struct {
 static size_t depth_of(const ckpt_transfer_file *file)
 {
     size_t depth = 0;
-    for (const char *at = file->name; file->role != CKPT_ROLE_DATA && *at; at++)
+    for (const char *at = file->local->name; file->local->role != CKPT_ROLE_DATA && *at; at++)
         depth += *at == '/';
     return depth;
 }
@@ -25,7 +25,8 @@ static size_t depth_of(const ckpt_transfer_file *file)
 /* By role; within one, what lies deeper comes first, since what lies above commits that too. */
 static int compare_waves(const ckpt_transfer_file *a, const ckpt_transfer_file *b)
 {
-    return a->role != b->role ? ckpt_order(a->role, b->role) : ckpt_order(depth_of(b), depth_of(a));
+    return a->local->role != b->local->role ? ckpt_order(a->local->role, b->local->role)
+                                            : ckpt_order(depth_of(b), depth_of(a));
 }
 
 static int compare_for_sending(const void *a, const void *b)
@@ -33,8 +34,8 @@ static int compare_for_sending(const void *a, const void *b)
     const ckpt_transfer_file *first = *(ckpt_transfer_file *const *)a;
     const ckpt_transfer_file *second = *(ckpt_transfer_file *const *)b;
     int order = compare_waves(first, second);
-    order = order ? order : ckpt_order(second->stat.size, first->stat.size);
-    return order ? order : strcmp(first->name, second->name);
+    order = order ? order : ckpt_order(second->local->stat.size, first->local->stat.size);
+    return order ? order : strcmp(first->local->name, second->local->name);
 }
 
 static int compare_for_removal(const void *a, const void *b)
@@ -92,7 +93,7 @@ static void complete_file(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file
 /* The rest of the target may be many unrelated files, so one that fails holds up only indexes. */
 static void send_file(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
 {
-    if (!file->save->has_failed || (!file->save->key[0] && file->role == CKPT_ROLE_DATA))
+    if (!file->save->has_failed || (!file->save->key[0] && file->local->role == CKPT_ROLE_DATA))
         ckpt_send(site, arena, file);
     note_outcome(file);
 }
@@ -136,7 +137,7 @@ static void add_save(ckpt_arena *arena, batch *work, const ckpt_push_save *save)
             (void)CKPT_PUSH(arena, &work->removed, *file);
         ckpt_transfer_files *list = save->is_staged ? &work->staged : &work->direct;
         if ((*file)->outcome == CKPT_OUTCOME_PENDING && CKPT_PUSH(arena, list, *file))
-            work->size += (*file)->stat.size;
+            work->size += (*file)->local->stat.size;
     }
 }
 

@@ -7,4 +7,7 @@
 /* Fails the transfer if the copy differs or cannot be read. */
 void ckpt_compare_files(ckpt_site *site);
 
+/* The work of ckpt_compare, for ckpt_transfer_run. */
+void ckpt_compare_target(ckpt_transfer *transfer, unsigned flags);
+
 #endif

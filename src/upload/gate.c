@@ -18,19 +18,16 @@ static bool may_reach_gcs(const char *destination)
 
 /* The save is whole, and loads anywhere else. On GCS its loader would skip it, or even delete it.
  */
-static void flag_absent_marker(ckpt_transfer *transfer, ckpt_artifact *save, const char *marker)
+static void flag_absent_marker(ckpt_transfer *transfer, ckpt_artifact *save)
 {
-    ckpt_arena *arena = &transfer->report->arena;
-    ckpt_finding finding = {
-        .code = CKPT_UNFINISHED,
-        .severity = CKPT_WARNING,
-        .file = ckpt_arena_string(arena, marker),
-        .message = "without this file, its loader takes the save to be unfinished on GCS",
-        .next = ckpt_arena_printf(arena, "before it goes to GCS: touch -- %s",
-                                  ckpt_shell_quote(arena, marker)),
-        .offset = CKPT_UNKNOWN,
-        .length = CKPT_UNKNOWN};
-    ckpt_artifact_add_finding(transfer->report, save, &transfer->options, finding);
+    ckpt_arena *arena = &transfer->arena;
+    ckpt_finding finding =
+        ckpt_finding_make(CKPT_UNFINISHED, save->absent_marker,
+                          "without this file, its loader takes the save to be unfinished on GCS");
+    finding.severity = CKPT_WARNING;
+    finding.next = ckpt_arena_printf(arena, "before it goes to GCS: touch -- %s",
+                                     ckpt_shell_quote(arena, save->absent_marker));
+    ckpt_artifact_amend(transfer->report, save, &transfer->request.options, finding);
     if (transfer->destination && ckpt_text_starts(transfer->destination, "gs://"))
         deny(save, CKPT_UNFINISHED);
 }
@@ -42,10 +39,9 @@ static void amend_report(ckpt_transfer *transfer)
         deny(artifact, CKPT_ZEROS);
         if (transfer->purpose == CKPT_PURPOSE_GATE)
             deny(artifact, CKPT_SECRET);
-        CKPT_EACH (marker, &transfer->absent_markers)
-            if (artifact->status <= CKPT_WELLFORMED && may_reach_gcs(transfer->destination) &&
-                ckpt_text_is(marker->artifact, artifact->path))
-                flag_absent_marker(transfer, artifact, marker->path);
+        if (artifact->absent_marker && artifact->status <= CKPT_WELLFORMED &&
+            may_reach_gcs(transfer->destination))
+            flag_absent_marker(transfer, artifact);
     }
 }
 
@@ -73,7 +69,7 @@ bool ckpt_gate_judge(ckpt_transfer *transfer)
         return refuse(transfer, usability);
     if (ckpt_transfer_count(transfer, CKPT_OUTCOME_FAILED, &unread))
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s did not pass the gate: %s: %s",
-                                  transfer->target, unread->path, unread->message);
+                                  transfer->target, unread->local->path, unread->message);
     if (transfer->obstacle)
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "nothing was uploaded: %s",
                                   transfer->obstacle);
@@ -94,21 +90,14 @@ bool ckpt_gate_pass(ckpt_transfer *transfer)
 }
 
 /* What would make the confirmation fail should show before an upload of hours. */
-static void open_gate(ckpt_transfer *transfer, unsigned flags)
+void ckpt_gate_open(ckpt_transfer *transfer, unsigned flags)
 {
     (void)flags;
-    transfer->purpose = CKPT_PURPOSE_GATE;
     ckpt_site site;
     if (ckpt_site_open(&site, transfer, false) && ckpt_gate_pass(transfer) &&
         ckpt_site_address(&site))
         ckpt_find_changes(&site);
     ckpt_site_close(&site);
-}
-
-ckpt_error ckpt_gate(const ckpt_options *options, const char *target, const char *destination,
-                     ckpt_transfer **transfer)
-{
-    return ckpt_transfer_run(options, target, destination, open_gate, 0, transfer);
 }
 
 ckpt_error ckpt_gate_confirm(ckpt_transfer *transfer)

@@ -15,7 +15,7 @@ typedef struct {
     ckpt_service *service;
     const char *key;
     const ckpt_object *object;
-    const ckpt_fingerprint *print;
+    const ckpt_digests *digests;
     ckpt_hasher *hasher;
 
     _Atomic uint64_t wrong_part;
@@ -27,15 +27,15 @@ static uint64_t read_size(const reading *read)
 {
     const ckpt_mounted *mounted = &read->site->mounted;
     bool is_cached = read->service == &mounted->service && mounted->mode == CKPT_READ_CACHED;
-    return ckpt_min(is_cached ? LOCAL_READ : REMOTE_READ, read->print->size);
+    return ckpt_min(is_cached ? LOCAL_READ : REMOTE_READ, read->digests->size);
 }
 
 static bool sum_part(reading *read, ckpt_arena *arena, size_t part, uint64_t *crc,
                      ckpt_mishap *mishap)
 {
-    uint64_t most = read_size(read), end = ckpt_part_end(read->print, part);
+    uint64_t most = read_size(read), end = ckpt_part_end(read->digests, part);
     uint8_t *buffer = ckpt_arena_alloc(arena, most + 1);
-    for (uint64_t at = part * read->print->part_size; buffer && at < end; at += most) {
+    for (uint64_t at = part * read->digests->part_size; buffer && at < end; at += most) {
         ckpt_bytes bytes = {buffer, ckpt_min(most, end - at)};
         if (!read->service->read(read->service, arena, read->key, read->object, at, buffer,
                                  bytes.size, mishap))
@@ -55,13 +55,13 @@ static void read_part(void *context, size_t part)
     if (read->has_failed || read->wrong_part < part)
         return;
     ckpt_arena arena;
-    ckpt_arena_init(&arena, read->site->options.heap, CKPT_UNKNOWN);
+    ckpt_arena_init(&arena, read->site->request.options.heap, CKPT_UNKNOWN);
     ckpt_mishap mishap = {0};
     uint64_t crc = 0;
     if (!sum_part(read, &arena, part, &crc, &mishap)) {
         if (!atomic_exchange(&read->has_failed, true))
             read->mishap = mishap;
-    } else if (crc != read->print->parts[part].crc64) {
+    } else if (crc != read->digests->parts[part].crc64) {
         uint64_t first = read->wrong_part;
         while (part < first && !atomic_compare_exchange_weak(&read->wrong_part, &first, part))
             continue;
@@ -72,12 +72,12 @@ static void read_part(void *context, size_t part)
 /* False after marking the file as failed. */
 static bool read_through(reading *read, ckpt_transfer_file *file)
 {
-    read->print = &file->print;
+    read->digests = &file->local->digests;
     read->wrong_part = CKPT_UNKNOWN;
-    for (size_t part = 0; read->hasher && part < file->print.part_count; part++)
+    for (size_t part = 0; read->hasher && part < file->local->digests.part_count; part++)
         read_part(read, part);
     if (!read->hasher)
-        ckpt_site_in_parallel(read->site, file->print.part_count, read_part, read);
+        ckpt_site_in_parallel(read->site, file->local->digests.part_count, read_part, read);
     if (read->has_failed)
         ckpt_site_give_up(read->site, file, read->mishap.error, read->mishap.text);
     return !read->has_failed;
@@ -85,7 +85,7 @@ static bool read_through(reading *read, ckpt_transfer_file *file)
 
 bool ckpt_read_again(ckpt_site *site, ckpt_transfer_file *file, ckpt_hasher *hasher)
 {
-    reading read = {site, &site->mounted.service, file->source, .hasher = hasher};
+    reading read = {site, &site->mounted.service, file->local->source, .hasher = hasher};
     if (!read_through(&read, file))
         return false;
     if (read.wrong_part != CKPT_UNKNOWN)
@@ -95,8 +95,8 @@ bool ckpt_read_again(ckpt_site *site, ckpt_transfer_file *file, ckpt_hasher *has
 
 static agreement compare_crcs(const ckpt_transfer_file *file, const ckpt_sums *theirs)
 {
-    const ckpt_sums *ours = &file->print.whole;
-    ckpt_agreement found = ckpt_sums_identify(ours, theirs, file->embedded_crc.kind, NULL);
+    const ckpt_sums *ours = &file->local->digests.whole;
+    ckpt_agreement found = ckpt_sums_identify(ours, theirs, file->local->embedded_crc.kind, NULL);
     if (found != CKPT_SUMS_INCOMPARABLE)
         return found == CKPT_SUMS_DIFFER ? SUMS_DIFFER : SUMS_EQUAL;
     return ckpt_sums_compare(ours, theirs, NULL) == CKPT_SUMS_AGREE ? SUMS_BLIND : SUMS_UNKNOWN;
@@ -107,15 +107,16 @@ static bool compare_hashes(ckpt_site *site, ckpt_transfer_file *file, const ckpt
                            agreement *found)
 {
     uint8_t ours[CKPT_HASH_MAX_SIZE];
-    ckpt_hasher *hasher = ckpt_hasher_new(theirs->hash_kind, file->print.size);
-    bool is_read = !hasher || (file->held.data ? ckpt_hasher_update(hasher, file->held)
-                                               : ckpt_read_again(site, file, hasher));
+    ckpt_hasher *hasher = ckpt_hasher_new(theirs->hash_kind, file->local->digests.size);
+    bool is_read =
+        !hasher || (file->local->held.data ? ckpt_hasher_update(hasher, file->local->held)
+                                           : ckpt_read_again(site, file, hasher));
     bool is_hashed = hasher && is_read && ckpt_hasher_finish(hasher, ours);
     ckpt_hasher_free(hasher);
     if (is_hashed)
         *found = memcmp(ours, theirs->hash, ckpt_hash_size(theirs->hash_kind)) ? SUMS_DIFFER
                                                                                : SUMS_EQUAL;
-    else if (is_read || file->held.data)
+    else if (is_read || file->local->held.data)
         ckpt_site_give_up(site, file, ENOMEM, "out of memory");
     return is_hashed;
 }
@@ -130,7 +131,7 @@ static void match_bytes(ckpt_site *site, ckpt_transfer_file *file, const ckpt_ob
         !compare_hashes(site, file, &object->sums, &found))
         return;
     bool must_prove = found == SUMS_BLIND || kind == CKPT_MATCH_PROVE || ckpt_site_is_mounted(site);
-    if (site->options.flags[CKPT_FLAG_DEEP] || (found < SUMS_EQUAL && must_prove)) {
+    if (site->request.options.flags[CKPT_FLAG_DEEP] || (found < SUMS_EQUAL && must_prove)) {
         reading read = {site, site->service, file->key, object};
         if (!read_through(&read, file))
             return;
@@ -139,7 +140,7 @@ static void match_bytes(ckpt_site *site, ckpt_transfer_file *file, const ckpt_ob
     }
     if (found == SUMS_DIFFER)
         ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_DIFFERENT,
-                           "it has the size of %s, but other bytes", file->path);
+                           "it has the size of %s, but other bytes", file->local->path);
     else
         file->outcome = found == SUMS_EQUAL ? CKPT_OUTCOME_IDENTICAL : CKPT_OUTCOME_UNCONFIRMED;
 }
@@ -165,10 +166,10 @@ void ckpt_match(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file, ck
         ckpt_transfer_note(transfer, file,
                            kind == CKPT_MATCH_COPY ? CKPT_OUTCOME_FAILED : CKPT_OUTCOME_DIFFERENT,
                            "%s", object.refusal);
-    else if (object.size != file->print.size)
+    else if (object.size != file->local->digests.size)
         ckpt_transfer_note(transfer, file, CKPT_OUTCOME_DIFFERENT, "it has %s, and %s has %s",
-                           ckpt_count_text(object.size, "byte").text, file->path,
-                           ckpt_count_text(file->print.size, "byte").text);
+                           ckpt_count_text(object.size, "byte").text, file->local->path,
+                           ckpt_count_text(file->local->digests.size, "byte").text);
     else
         match_bytes(site, file, &object, kind);
 }

@@ -8,8 +8,8 @@
 /* NULL if the text names no save. */
 static const char *name_in(ckpt_arena *arena, const ckpt_transfer_file *file, ckpt_bytes text)
 {
-    if (file->pointer_format && file->pointer_format->read_pointer)
-        return file->pointer_format->read_pointer(arena, text);
+    if (file->local->format && file->local->format->read_pointer)
+        return file->local->format->read_pointer(arena, text);
     const char *name = ckpt_arena_text(arena, ckpt_bytes_trim(text));
     return name[0] ? name : NULL;
 }
@@ -29,9 +29,10 @@ static const char *read_name(ckpt_service *service, ckpt_arena *arena, const cha
 
 static const char *our_name(ckpt_site *site, ckpt_arena *arena, const ckpt_transfer_file *file)
 {
-    return file->held.data ? name_in(arena, file, file->held)
-                           : read_name(&site->mounted.service, arena, file->source,
-                                       &(ckpt_object){file->print.size}, file, &(ckpt_mishap){0});
+    return file->local->held.data
+               ? name_in(arena, file, file->local->held)
+               : read_name(&site->mounted.service, arena, file->local->source,
+                           &(ckpt_object){file->local->digests.size}, file, &(ckpt_mishap){0});
 }
 
 static const char *beside(ckpt_arena *arena, const char *path, const char *name)
@@ -53,10 +54,11 @@ static bool is_later(ckpt_site *site, ckpt_arena *arena, const ckpt_transfer_fil
         return ckpt_step_order(their, our) > 0;
     }
     /* Tags such as "final" have no order. A copy that has the bucket's save is not behind it. */
-    const ckpt_store *store = site->options.store;
-    bool has_theirs = ckpt_path_stays_inside(theirs) &&
-                      store->stat(store, beside(arena, file->path, theirs), &(ckpt_stat){0}) == 0;
-    return !has_theirs && their_mtime > file->stat.mtime;
+    const ckpt_store *store = site->request.store;
+    bool has_theirs =
+        ckpt_path_stays_inside(theirs) &&
+        store->stat(store, beside(arena, file->local->path, theirs), &(ckpt_stat){0}) == 0;
+    return !has_theirs && their_mtime > file->local->stat.mtime;
 }
 
 void ckpt_pointer_keep_later(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
@@ -78,6 +80,6 @@ bool ckpt_pointer_would_dangle(ckpt_site *site, const ckpt_push_saves *saves,
     ckpt_arena *arena = &site->transfer->arena;
     const char *name = our_name(site, arena, file);
     const ckpt_push_save *save =
-        name ? ckpt_push_save_named(saves, arena, beside(arena, file->name, name)) : NULL;
+        name ? ckpt_push_save_named(saves, arena, beside(arena, file->local->name, name)) : NULL;
     return !save || !save->key[0] || save->has_failed;
 }

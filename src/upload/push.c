@@ -19,17 +19,13 @@ static bool is_valid_key(const char *key)
 
 static bool can_be_sent(ckpt_transfer *transfer)
 {
-    if (transfer->excluded_payload)
-        return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE,
-                                  "%s is excluded, but its checkpoint is not; exclude all of that",
-                                  transfer->excluded_payload);
     CKPT_EACH (file, &transfer->files)
         if ((*file)->key && !is_valid_key((*file)->key))
             return ckpt_transfer_fail(
                 transfer, CKPT_EXIT_TROUBLE,
                 "%s cannot be named in a bucket, which takes one line of UTF-8 "
                 "of up to 1,024 bytes; rename or --exclude it",
-                (*file)->path);
+                (*file)->local->path);
     return true;
 }
 
@@ -44,7 +40,7 @@ static bool note_any(void *context, const char *name, const ckpt_object *object)
 static bool may_be_occupied(ckpt_site *site)
 {
     ckpt_transfer *transfer = site->transfer;
-    if (transfer->name)
+    if (transfer->manifest.name)
         return true;
     bool is_occupied = false;
     ckpt_mishap mishap = {0};
@@ -68,7 +64,7 @@ static void weigh_pointers(ckpt_site *site, bool is_forced)
     ckpt_transfer *transfer = site->transfer;
     ckpt_transfer_files moved = {0};
     CKPT_EACH (file, &transfer->files) {
-        if ((*file)->role != CKPT_ROLE_POINTER || (*file)->outcome != CKPT_OUTCOME_DIFFERENT)
+        if ((*file)->local->role != CKPT_ROLE_POINTER || (*file)->outcome != CKPT_OUTCOME_DIFFERENT)
             continue;
         (*file)->outcome = CKPT_OUTCOME_PENDING;
         (*file)->message = NULL;
@@ -96,8 +92,8 @@ static void send_pending(ckpt_site *site)
         ckpt_replace_plan(&transfer->arena, *save);
     uint64_t size = 0;
     CKPT_EACH (file, &transfer->files)
-        size += (*file)->outcome == CKPT_OUTCOME_PENDING ? (*file)->stat.size : 0;
-    ckpt_site_expect(site, site->options.flags[CKPT_FLAG_DEEP] ? 2 * size : size);
+        size += (*file)->outcome == CKPT_OUTCOME_PENDING ? (*file)->local->stat.size : 0;
+    ckpt_site_expect(site, site->request.options.flags[CKPT_FLAG_DEEP] ? 2 * size : size);
     if (ckpt_transfer_goes_on(transfer))
         ckpt_commit_saves(site, &saves);
     CKPT_EACH (save, &saves.list)
@@ -130,19 +126,10 @@ void ckpt_push_files(ckpt_site *site, unsigned flags)
     ckpt_site_mention_unconfirmed(site);
 }
 
-static void push(ckpt_transfer *transfer, unsigned flags)
+void ckpt_push_target(ckpt_transfer *transfer, unsigned flags)
 {
     ckpt_site site;
     if (ckpt_site_open(&site, transfer, true) && ckpt_gate_pass(transfer))
         ckpt_push_files(&site, flags);
     ckpt_site_close(&site);
-}
-
-ckpt_error ckpt_push(const ckpt_options *options, const char *target, const char *url,
-                     unsigned flags, ckpt_transfer **transfer)
-{
-    *transfer = NULL;
-    if (!url || (flags & ~(unsigned)CKPT_PUSH_FORCE))
-        return CKPT_ERROR_ARGUMENT;
-    return ckpt_transfer_run(options, target, url, push, flags, transfer);
 }

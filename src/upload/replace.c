@@ -9,7 +9,7 @@ typedef struct {
 
 static bool commits(const ckpt_transfer_file *file)
 {
-    return file->role == CKPT_ROLE_INDEX || file->role == CKPT_ROLE_MARKER;
+    return file->local->role == CKPT_ROLE_INDEX || file->local->role == CKPT_ROLE_MARKER;
 }
 
 static void count(tally *sum, const ckpt_transfer_file *file)
@@ -21,7 +21,7 @@ static void count(tally *sum, const ckpt_transfer_file *file)
 
 static tally *tally_of(ckpt_arena *arena, ckpt_map *artifacts, const ckpt_transfer_file *file)
 {
-    const char *path = file->artifact ? file->artifact : file->path;
+    const char *path = file->local->artifact ? file->local->artifact : file->local->path;
     ckpt_map_value *value = ckpt_map_put(arena, artifacts, ckpt_bytes_of(path), NULL);
     if (value && !value->pointer)
         value->pointer = CKPT_NEW(arena, tally);
@@ -81,16 +81,17 @@ static void in_parallel(void *context, size_t count, void (*step)(void *, size_t
 static bool write_trial(trial *self, ckpt_bytes text)
 {
     ckpt_service *service = self->site->service;
-    ckpt_fingerprint print = {0};
-    ckpt_fingerprint_take(&print, text, &self->arena);
-    if (!ckpt_fingerprint_finish(&print))
+    ckpt_digests digests = {text.size};
+    ckpt_digests_take(&digests, text, &self->arena);
+    ckpt_digests_finish(&digests);
+    if (!digests.is_complete)
         return ckpt_mishap_no_memory(&self->mishap);
     ckpt_parcel parcel = {self->key,
                           self->object.version,
                           {text},
-                          .sums = print.whole,
-                          .parts = print.parts,
-                          .part_size = print.part_size,
+                          .sums = digests.whole,
+                          .parts = digests.parts,
+                          .part_size = digests.part_size,
                           .in_parallel = in_parallel,
                           .keep_ticket = keep_ticket,
                           .context = self};
@@ -108,7 +109,7 @@ bool ckpt_replace_try(ckpt_site *site, ckpt_transfer_file *file)
     ckpt_service *service = site->service;
     trial self = {site};
     ckpt_arena *arena = &self.arena;
-    ckpt_arena_init(arena, site->options.heap, CKPT_UNKNOWN);
+    ckpt_arena_init(arena, site->request.options.heap, CKPT_UNKNOWN);
     self.key = ckpt_arena_printf(arena, "%s" CKPT_OUTPUT_SUFFIX, file->key);
     /* Removing comes first too: what could not be removed must not be written. */
     bool is_begun = service->remove(service, arena, self.key, NULL, &self.mishap);

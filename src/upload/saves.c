@@ -42,8 +42,9 @@ static ckpt_push_save *save_of(ckpt_transfer *transfer, ckpt_push_saves *saves,
                                bool is_one_save)
 {
     ckpt_arena *arena = &transfer->arena;
-    const char *path =
-        file->artifact ? ckpt_path_below(transfer->folder, file->artifact) : file->name;
+    const char *path = file->local->artifact
+                           ? ckpt_path_below(transfer->manifest.folder, file->local->artifact)
+                           : file->local->name;
     bool is_whole = artifact && (artifact->is_folder || artifact->save.series);
     ckpt_save_step step = {0};
     const char *key = path && !is_one_save ? key_of(arena, path, is_whole, &step) : "";
@@ -77,7 +78,7 @@ ckpt_push_saves ckpt_push_saves_of(ckpt_transfer *transfer)
     ckpt_push_saves saves = {0};
     ckpt_map artifacts = {0};
     const char *target = ckpt_path_name(ckpt_path_trim(arena, transfer->target));
-    bool is_one_save = transfer->name || is_numbered_save(target, false);
+    bool is_one_save = transfer->manifest.name || is_numbered_save(target, false);
     CKPT_EACH (artifact, &transfer->report->artifacts) {
         ckpt_map_value *slot = ckpt_map_put(arena, &artifacts, ckpt_bytes_of(artifact->path), NULL);
         if (slot)
@@ -88,15 +89,16 @@ ckpt_push_saves ckpt_push_saves_of(ckpt_transfer *transfer)
         if (file->outcome == CKPT_OUTCOME_LEFT)
             continue;
         const ckpt_map_value *slot =
-            file->artifact ? ckpt_map_get(&artifacts, ckpt_bytes_of(file->artifact)) : NULL;
+            file->local->artifact ? ckpt_map_get(&artifacts, ckpt_bytes_of(file->local->artifact))
+                                  : NULL;
         const ckpt_artifact *artifact = slot ? slot->pointer : NULL;
         ckpt_push_save *save = file->save = save_of(transfer, &saves, file, artifact, is_one_save);
         if (!save)
             break;
         save->has_record |= artifact && artifact->is_record;
-        save->mtime = file->stat.mtime > save->mtime ? file->stat.mtime : save->mtime;
+        save->mtime = file->local->stat.mtime > save->mtime ? file->local->stat.mtime : save->mtime;
         ckpt_transfer_files *list =
-            file->role == CKPT_ROLE_POINTER ? &saves.pointers : &save->files;
+            file->local->role == CKPT_ROLE_POINTER ? &saves.pointers : &save->files;
         (void)CKPT_PUSH(arena, list, file);
     }
     CKPT_SORT(&saves.list, compare_newest_first);

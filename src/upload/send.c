@@ -20,8 +20,8 @@ typedef struct {
 static int peek_body(void *context, uint64_t offset, void *buffer, size_t size)
 {
     sending *work = context;
-    const ckpt_store *store = work->site->options.store;
-    ckpt_stat now = work->file->stat;
+    const ckpt_store *store = work->site->request.store;
+    ckpt_stat now = work->file->local->stat;
     size_t arrived = 0;
     int error = store->read(store, work->handle, offset, buffer, size, &arrived);
     if (!error && store->stat_open)
@@ -29,7 +29,7 @@ static int peek_body(void *context, uint64_t offset, void *buffer, size_t size)
     /* A save that is rotated away stays readable while it is open. */
     if (error && (error != ESTALE || arrived < size))
         return error;
-    if (arrived < size || !ckpt_stat_is_same_file(&work->file->stat, &now)) {
+    if (arrived < size || !ckpt_stat_is_same_file(&work->file->local->stat, &now)) {
         work->has_changed = true;
         return EBADMSG;
     }
@@ -84,22 +84,23 @@ static bool put(sending *work, ckpt_arena *arena, ckpt_mishap *mishap)
         ckpt_ticket_keep(&work->ticket, file->staged_upload);
     if (work->ticket.is_stale)
         abort_upload(site, file, &work->ticket);
-    ckpt_parcel parcel = {
-        .key = file->key,
-        .replaces = file->version,
-        .body = {file->held, file->held.data ? NULL : read_body, work, file->print.size},
-        .peek = peek_body,
-        .sums = file->print.whole,
-        .parts = file->print.parts,
-        .part_size = file->print.part_size,
-        .preferred = file->own_crc ? file->own_crc : CKPT_CRC32C,
-        .embedded = file->embedded_crc.kind,
-        .in_parallel = in_parallel,
-        .ticket = work->ticket.is_stale ? NULL : work->ticket.text,
-        .keep_ticket = keep_ticket,
-        .context = work,
-        .is_removed_first = file->is_removed_first && (work->stages || file->staged.data),
-        .staged = file->staged};
+    ckpt_parcel parcel = {.key = file->key,
+                          .replaces = file->version,
+                          .body = {file->local->held, file->local->held.data ? NULL : read_body,
+                                   work, file->local->digests.size},
+                          .peek = peek_body,
+                          .sums = file->local->digests.whole,
+                          .parts = file->local->digests.parts,
+                          .part_size = file->local->digests.part_size,
+                          .preferred = file->local->own_crc ? file->local->own_crc : CKPT_CRC32C,
+                          .embedded = file->local->embedded_crc.kind,
+                          .in_parallel = in_parallel,
+                          .ticket = work->ticket.is_stale ? NULL : work->ticket.text,
+                          .keep_ticket = keep_ticket,
+                          .context = work,
+                          .is_removed_first =
+                              file->is_removed_first && (work->stages || file->staged.data),
+                          .staged = file->staged};
     bool is_sent = work->stages ? stage(work, arena, &parcel, mishap)
                                 : site->service->put(site->service, arena, &parcel, mishap);
     /* After trouble with the network, the parts that arrived are worth keeping for a rerun. */
@@ -118,13 +119,14 @@ static bool put(sending *work, ckpt_arena *arena, ckpt_mishap *mishap)
 
 static bool open_and_put(sending *work, ckpt_arena *arena, ckpt_mishap *mishap)
 {
-    const ckpt_store *store = work->site->options.store;
-    if (work->file->held.data || work->file->staged.data)
+    const ckpt_store *store = work->site->request.store;
+    if (work->file->local->held.data || work->file->staged.data ||
+        work->file->local->digests.size == 0)
         return put(work, arena, mishap);
-    int error = store->open(store, work->file->source, CKPT_READ_CACHED, &work->handle);
+    int error = store->open(store, work->file->local->source, CKPT_READ_CACHED, &work->handle);
     work->has_changed = error == ENOENT;
     if (error)
-        return ckpt_mishap_set(mishap, error, "%s: %s", work->file->path,
+        return ckpt_mishap_set(mishap, error, "%s: %s", work->file->local->path,
                                ckpt_errno_text(error).text);
     bool is_sent = put(work, arena, mishap);
     store->close(store, work->handle);
@@ -148,7 +150,7 @@ static void confirm(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file
         file->outcome = CKPT_OUTCOME_UPLOADED;
     else if (file->outcome == CKPT_OUTCOME_MISSING)
         ckpt_site_give_up(site, file, ENOENT, "the store accepted it, but does not have it");
-    else if (file->outcome == CKPT_OUTCOME_DIFFERENT && !file->held.data &&
+    else if (file->outcome == CKPT_OUTCOME_DIFFERENT && !file->local->held.data &&
              !ckpt_is_unchanged(site, file) && file->outcome == CKPT_OUTCOME_CHANGED)
         withdraw(site, arena, file);
 }
@@ -161,7 +163,7 @@ static void explain(sending *work, ckpt_arena *arena, const ckpt_mishap *mishap)
         if (ckpt_is_unchanged(site, file))
             ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_CHANGED, CKPT_CHANGED_TEXT);
     } else if (mishap->error == EBADMSG) {
-        if (file->held.data || ckpt_read_again(site, file, NULL))
+        if (file->local->held.data || ckpt_read_again(site, file, NULL))
             ckpt_site_give_up(site, file, mishap->error, mishap->text);
         else if (file->outcome == CKPT_OUTCOME_CHANGED)
             file->message = CKPT_CHANGED_TEXT ", so it was not stored";
@@ -189,11 +191,9 @@ void ckpt_send_stage(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *fil
 {
     sending work = {site, file, .stages = true};
     ckpt_mishap mishap = {0};
-    if (file->print.size == 0) /* nothing to send, nor to open the file for later */
-        file->held = CKPT_LITERAL("");
-    else if (open_and_put(&work, arena, &mishap))
+    if (file->local->digests.size == 0 || open_and_put(&work, arena, &mishap))
         return;
-    else if (mishap.error == ESTALE && !work.has_changed)
+    if (mishap.error == ESTALE && !work.has_changed)
         ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_DIFFERENT, CKPT_RACE_TEXT);
     else
         explain(&work, arena, &mishap);
@@ -235,7 +235,7 @@ void ckpt_send_remove(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *fi
 
 void ckpt_send_tidy(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
 {
-    bool is_there = file->outcome == CKPT_OUTCOME_IDENTICAL && file->print.part_count > 1;
+    bool is_there = file->outcome == CKPT_OUTCOME_IDENTICAL && file->local->digests.part_count > 1;
     if (!is_there && !file->doomed_upload)
         return;
     ckpt_ticket ticket;

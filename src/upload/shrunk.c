@@ -12,7 +12,7 @@ static bool names_save(const char *path)
 
 static bool holds_saves(ckpt_transfer *transfer)
 {
-    CKPT_EACH (folder, &transfer->folders)
+    CKPT_EACH (folder, &transfer->manifest.folders)
         if (names_save(ckpt_path_trim(&transfer->arena, *folder)))
             return true;
     CKPT_EACH (artifact, &transfer->report->artifacts)
@@ -26,7 +26,7 @@ static const char *run_folder(ckpt_transfer *transfer, const char *target, bool 
 {
     *is_target = !names_save(target);
     if (*is_target)
-        return !transfer->name && holds_saves(transfer) ? target : NULL;
+        return !transfer->manifest.name && holds_saves(transfer) ? target : NULL;
     ckpt_bytes above = {(const uint8_t *)target, (size_t)(ckpt_path_name(target) - target)};
     return above.size ? ckpt_arena_text(&transfer->arena, above) : ".";
 }
@@ -39,9 +39,7 @@ static void copy_shrinkage(ckpt_transfer *transfer, const ckpt_artifact *from)
             continue;
         CKPT_EACH (artifact, &report->artifacts)
             if (ckpt_text_is(artifact->path, from->path))
-                ckpt_artifact_amend(report, artifact, &transfer->options, CKPT_SHRUNK,
-                                    finding->item,
-                                    ckpt_arena_string(&report->arena, finding->message));
+                ckpt_artifact_amend(report, artifact, &transfer->request.options, *finding);
     }
 }
 
@@ -49,7 +47,7 @@ static ckpt_error weigh(ckpt_transfer *transfer, const ckpt_saves *saves,
                         const ckpt_candidate *save)
 {
     ckpt_report *report;
-    ckpt_error error = ckpt_check_candidate(saves, save, &report);
+    ckpt_error error = ckpt_check_candidate(saves, save, NULL, &report);
     if (error)
         return error;
     CKPT_EACH (artifact, &report->artifacts)
@@ -65,11 +63,11 @@ void ckpt_gate_weigh_saves(ckpt_transfer *transfer)
     const char *folder = run_folder(transfer, target, &takes_all);
     if (!folder)
         return;
-    ckpt_options quick = transfer->options;
-    quick.flags[CKPT_FLAG_QUICK] = true;
-    quick.rules[CKPT_RULE_KEY].count = quick.rules[CKPT_RULE_REQUIRE].count = 0;
+    ckpt_request quick = transfer->request;
+    quick.options.flags[CKPT_FLAG_QUICK] = true;
+    quick.options.rules[CKPT_RULE_KEY].count = quick.options.rules[CKPT_RULE_REQUIRE].count = 0;
     ckpt_saves *saves;
-    ckpt_error error = ckpt_saves_find(&quick, folder, &saves);
+    ckpt_error error = ckpt_saves_gather(quick, folder, &saves);
     for (size_t i = 0; !error && i < saves->own_count; i++) {
         const ckpt_candidate *save = &saves->candidates.items[i];
         if (takes_all ? names_save(save->path) : ckpt_text_is(save->path, target))

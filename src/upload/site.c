@@ -20,7 +20,7 @@ static bool goes_on(void *context)
 static bool open_service(ckpt_site *site, bool writes)
 {
     ckpt_transfer *transfer = site->transfer;
-    ckpt_service_settings settings = ckpt_service_settings_of(&site->options);
+    ckpt_service_settings settings = ckpt_service_settings_of(&site->request.options);
     settings.http = (ckpt_http_settings){.goes_on = goes_on, .context = site};
     settings.writes = writes;
     ckpt_mishap mishap = {0};
@@ -36,14 +36,14 @@ bool ckpt_site_open(ckpt_site *site, ckpt_transfer *transfer, bool writes)
 {
     const char *destination = transfer->destination;
     bool is_remote = destination && strstr(destination, "://");
-    bool is_direct = transfer->options.flags[CKPT_FLAG_DIRECT];
-    *site = (ckpt_site){transfer, transfer->options, .root = destination};
+    bool is_direct = transfer->request.options.flags[CKPT_FLAG_DIRECT];
+    *site = (ckpt_site){transfer, transfer->request, .root = destination};
     site->mounted =
-        ckpt_mounted_service(site->options.store, is_direct ? CKPT_READ_DIRECT : CKPT_READ_CACHED);
+        ckpt_mounted_service(site->request.store, is_direct ? CKPT_READ_DIRECT : CKPT_READ_CACHED);
     site->service = &site->mounted.service;
-    if (is_remote && site->options.numbers[CKPT_NUMBER_THREADS] == 0)
-        site->options.numbers[CKPT_NUMBER_THREADS] = USUAL_THREADS;
-    site->run = ckpt_run_new(&site->options);
+    if (is_remote && site->request.options.numbers[CKPT_NUMBER_THREADS] == 0)
+        site->request.options.numbers[CKPT_NUMBER_THREADS] = USUAL_THREADS;
+    site->run = ckpt_run_new(&site->request);
     if (!site->run)
         transfer->error = CKPT_ERROR_MEMORY;
     if (!site->run || (is_remote && !open_service(site, writes)))
@@ -76,17 +76,17 @@ static const char *extension_of(const char *name)
 static bool names_target(const ckpt_site *site)
 {
     const ckpt_transfer *transfer = site->transfer;
-    const ckpt_store *store = site->options.store;
+    const ckpt_store *store = site->request.store;
     const char *last = ckpt_path_name(site->root);
     ckpt_stat stat;
-    if (!transfer->name || !last[0])
+    if (!transfer->manifest.name || !last[0])
         return false;
     if (ckpt_site_is_mounted(site) && store->stat(store, site->root, &stat) == 0)
         return stat.kind != CKPT_KIND_FOLDER;
     const char *extension = extension_of(last);
-    return ckpt_text_is(last, transfer->name) ||
-           (extension && ckpt_text_is(extension_of(transfer->name), extension) &&
-            ckpt_map_get(&transfer->by_name, ckpt_bytes_of(transfer->name)));
+    return ckpt_text_is(last, transfer->manifest.name) ||
+           (extension && ckpt_text_is(extension_of(transfer->manifest.name), extension) &&
+            ckpt_map_get(&transfer->manifest.by_name, ckpt_bytes_of(transfer->manifest.name)));
 }
 
 /* With a '/' at its end, unless it is empty. */
@@ -105,7 +105,7 @@ bool ckpt_site_address(ckpt_site *site)
         return true;
     bool is_named = names_target(site);
     const char *last = ckpt_path_name(site->root);
-    bool is_renamed = is_named && !ckpt_text_is(last, transfer->name);
+    bool is_renamed = is_named && !ckpt_text_is(last, transfer->manifest.name);
     if (is_renamed && transfer->files.count > 1)
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE,
                                   "%s comes with other files that know it by name, so it cannot "
@@ -117,9 +117,11 @@ bool ckpt_site_address(ckpt_site *site)
         ckpt_transfer_file *file = *each;
         if (file->outcome == CKPT_OUTCOME_LEFT)
             continue;
-        file->key = ckpt_arena_printf(arena, "%s%s", site->prefix, is_renamed ? last : file->name);
-        file->destination = is_renamed ? transfer->destination
-                                       : ckpt_arena_printf(arena, "%s%s", site->shown, file->name);
+        file->key =
+            ckpt_arena_printf(arena, "%s%s", site->prefix, is_renamed ? last : file->local->name);
+        file->destination = is_renamed
+                                ? transfer->destination
+                                : ckpt_arena_printf(arena, "%s%s", site->shown, file->local->name);
     }
     return ckpt_transfer_goes_on(transfer);
 }
@@ -139,7 +141,7 @@ static void visit_one(void *context, size_t index)
     if (file->outcome == CKPT_OUTCOME_LEFT || is_stopped || !goes_on(site))
         return;
     ckpt_arena arena;
-    ckpt_arena_init(&arena, site->options.heap, CKPT_UNKNOWN);
+    ckpt_arena_init(&arena, site->request.options.heap, CKPT_UNKNOWN);
     work->step(site, &arena, file);
     if (arena.state != CKPT_ARENA_OK)
         ckpt_run_stop(site->run, CKPT_ERROR_MEMORY);
@@ -187,10 +189,11 @@ bool ckpt_site_fail_for_files(ckpt_site *site)
     transfer->error = transfer->error ? transfer->error : site->run->error;
     if (ckpt_transfer_count(transfer, CKPT_OUTCOME_CHANGED, &first))
         ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s is no longer what was checked: %s: %s",
-                           transfer->target, first->path, first->message);
+                           transfer->target, first->local->path, first->message);
     if (ckpt_transfer_count(transfer, CKPT_OUTCOME_FAILED, &first))
         ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s: %s",
-                           first->destination ? first->destination : first->path, first->message);
+                           first->destination ? first->destination : first->local->path,
+                           first->message);
     return ckpt_transfer_goes_on(transfer);
 }
 

@@ -14,7 +14,7 @@
 /* It must stay where it is while it is open. */
 typedef struct {
     ckpt_transfer *transfer;
-    ckpt_options options;
+    ckpt_request request;
     ckpt_run *run; /* for its threads, progress and rate limit */
     ckpt_mounted mounted;
     ckpt_service *service; /* that one, or a remote one */

@@ -25,7 +25,7 @@ static const char *state_folder(ckpt_arena *arena)
 static bool lies_in_target(ckpt_arena *arena, const ckpt_transfer *transfer, const char *path)
 {
     char folder[PATH_MAX];
-    return !transfer->name && realpath(transfer->folder, folder) &&
+    return !transfer->manifest.name && realpath(transfer->manifest.folder, folder) &&
            ckpt_text_starts(path, ckpt_arena_printf(arena, "%s/", folder));
 }
 
@@ -83,12 +83,12 @@ static void load(ckpt_ticket *ticket)
 void ckpt_ticket_open(ckpt_ticket *ticket, ckpt_arena *arena, const ckpt_transfer *transfer,
                       const ckpt_transfer_file *file)
 {
-    const ckpt_fingerprint *print = &file->print;
+    const ckpt_digests *digests = &file->local->digests;
     *ticket =
         (ckpt_ticket){arena, path_for(arena, transfer, file->destination), CKPT_NO_DESCRIPTOR};
     ticket->subject = ckpt_arena_printf(
-        arena, "%" PRIu64 " %" PRIu64 " %016" PRIx64 " %s", print->size, print->part_size,
-        print->whole.crc64, file->version && !file->is_removed_first ? file->version : "-");
+        arena, "%" PRIu64 " %" PRIu64 " %016" PRIx64 " %s", digests->size, digests->part_size,
+        digests->whole.crc64, file->version && !file->is_removed_first ? file->version : "-");
     if (!ticket->path || ckpt_disk_open(NULL, ticket->path, &ticket->descriptor) != 0)
         return;
     if (is_ours(ticket->descriptor))

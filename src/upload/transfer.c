@@ -4,15 +4,11 @@
 #include "check/json_lines.h"
 #include "store/remote/remote.h"
 
-void ckpt_transfer_init(ckpt_transfer *transfer, const ckpt_options *options)
+void ckpt_transfer_init(ckpt_transfer *transfer, ckpt_request request, ckpt_purpose purpose)
 {
-    *transfer = (ckpt_transfer){0};
-    if (options)
-        transfer->options = *options;
-    else
-        ckpt_options_init(&transfer->options);
-    transfer->options.rules[CKPT_RULE_PYTHON].count = 0;
-    ckpt_arena_init(&transfer->arena, transfer->options.heap, CKPT_UNKNOWN);
+    *transfer = (ckpt_transfer){purpose, request};
+    transfer->request.options.rules[CKPT_RULE_PYTHON].count = 0;
+    ckpt_arena_init(&transfer->arena, transfer->request.options.heap, CKPT_UNKNOWN);
     pthread_mutex_init(&transfer->lock, NULL);
 }
 
@@ -44,23 +40,23 @@ ckpt_error ckpt_transfer_error(const ckpt_transfer *transfer)
     return !transfer->error && is_exhausted ? CKPT_ERROR_MEMORY : transfer->error;
 }
 
-ckpt_error ckpt_transfer_run(const ckpt_options *options, const char *target,
+ckpt_error ckpt_transfer_run(ckpt_request request, ckpt_purpose purpose, const char *target,
                              const char *destination, void (*work)(ckpt_transfer *, unsigned flags),
                              unsigned flags, ckpt_transfer **transfer)
 {
     *transfer = NULL;
-    if (!target || (options && options->flags[CKPT_FLAG_QUICK]))
+    if (!target || request.options.flags[CKPT_FLAG_QUICK])
         return CKPT_ERROR_ARGUMENT;
     ckpt_transfer *made = malloc(sizeof *made);
     if (!made)
         return CKPT_ERROR_MEMORY;
-    ckpt_transfer_init(made, options);
+    ckpt_transfer_init(made, request, purpose);
     made->target = ckpt_arena_string(&made->arena, ckpt_target_shown(&made->arena, target));
     ckpt_transfer_aim(made, destination);
     if (ckpt_transfer_goes_on(made))
         work(made, flags);
     if (!made->report && !made->error)
-        made->report = ckpt_report_new(made->options.heap);
+        made->report = ckpt_report_new(made->request.options.heap);
     ckpt_error error = made->report || made->error ? ckpt_transfer_error(made) : CKPT_ERROR_MEMORY;
     if (error)
         ckpt_transfer_free(made);
@@ -116,11 +112,11 @@ const char *ckpt_outcome_name(ckpt_transfer_outcome outcome)
 static void write_file(ckpt_json_lines *out, const ckpt_transfer_file *file)
 {
     json_object *line = ckpt_line_new(out, "file");
-    ckpt_line_put_text(out, line, "path", file->path);
+    ckpt_line_put_text(out, line, "path", file->local->path);
     ckpt_line_put_text(out, line, "destination", file->destination);
-    ckpt_line_put_number(out, line, "size", file->stat.size);
+    ckpt_line_put_number(out, line, "size", file->local->stat.size);
     ckpt_line_put_text(out, line, "outcome", ckpt_outcome_name(file->outcome));
-    ckpt_line_put_if(out, line, "unrecognised", !file->artifact);
+    ckpt_line_put_if(out, line, "unrecognised", !file->local->artifact);
     ckpt_line_put_text(out, line, "message", file->message);
     ckpt_line_write(out, line);
 }
@@ -171,7 +167,7 @@ const ckpt_transfer_file *ckpt_transfer_file_at(const ckpt_transfer *transfer, s
 
 const char *ckpt_transfer_file_path(const ckpt_transfer_file *file)
 {
-    return file->path;
+    return file->local->path;
 }
 
 const char *ckpt_transfer_file_destination(const ckpt_transfer_file *file)
@@ -181,7 +177,7 @@ const char *ckpt_transfer_file_destination(const ckpt_transfer_file *file)
 
 uint64_t ckpt_transfer_file_size(const ckpt_transfer_file *file)
 {
-    return file->stat.size;
+    return file->local->stat.size;
 }
 
 ckpt_transfer_outcome ckpt_transfer_file_outcome(const ckpt_transfer_file *file)

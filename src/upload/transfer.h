@@ -1,36 +1,20 @@
 /*
  * A local target on its way to a destination.
  *
- *     inventory.c  follows the check, and learns each file's role and CRCs from that one read
+ *     inventory.c  takes the files from the check's manifest
  *     gate.c       decides whether the files may go
  *     push.c       sends them, or compare.c holds them against what another uploader sent
  */
 #ifndef CKPT_UPLOAD_TRANSFER_H
 #define CKPT_UPLOAD_TRANSFER_H
 
-#include "check/embedded_crc.h"
-#include "check/survey.h"
-#include "upload/fingerprint.h"
+#include "check/manifest.h"
+#include "check/run.h"
 
 enum { CKPT_EXIT_REFUSED = 1, CKPT_EXIT_TROUBLE = 2, CKPT_OUTCOME_COUNT = CKPT_OUTCOME_FAILED + 1 };
 
 struct ckpt_transfer_file {
-    const char *path;   /* as reports show it */
-    const char *name;   /* below the transfer's folder */
-    const char *source; /* as the store spells it */
-    ckpt_stat stat;
-    int64_t ctime;
-
-    const char *artifact; /* its path; NULL for an unrecognised file */
-    ckpt_role role;       /* data, index, marker or pointer */
-    bool is_needed;       /* some loader reads it */
-    bool is_listed;       /* a record misses it if it stays behind */
-    ckpt_crc_kind own_crc;
-    ckpt_embedded_crc embedded_crc;
-    ckpt_fingerprint print;
-    ckpt_bytes held; /* a pointer as it was checked, since the trainer soon rewrites it */
-    const ckpt_format *pointer_format; /* which can read it, if it is a pointer */
-
+    const ckpt_manifest_file *local;
     const char *destination, *key;
     ckpt_transfer_outcome outcome;
     const char *message;
@@ -50,19 +34,14 @@ struct ckpt_transfer_file {
     const char *staged_upload; /* its ticket */
 };
 
-/* A file without which a loader takes a save in a GCS bucket to be unfinished. */
-typedef struct {
-    const char *artifact, *path;
-} ckpt_absent_marker;
-
 /* Only a push can leave a file behind; behind a gate, another program chooses the files. */
 typedef enum { CKPT_PURPOSE_PUSH, CKPT_PURPOSE_GATE, CKPT_PURPOSE_COMPARE } ckpt_purpose;
 
 struct ckpt_transfer {
     ckpt_purpose purpose;
-    ckpt_options options; /* a shallow copy, without an observer */
+    ckpt_request request;
     ckpt_arena arena;
-    pthread_mutex_t lock; /* over the arena, the failure and all that the check fills in */
+    pthread_mutex_t lock; /* over the arena and the failure */
     ckpt_report *report;
     ckpt_error error;
     int exit_status;
@@ -70,20 +49,15 @@ struct ckpt_transfer {
 
     const char *target;
     const char *url, *destination; /* the second is without secrets; both may be NULL */
-    const char *folder;            /* as shown; files are named from there */
-    const char *name;              /* of a target that is a file or a prefix; otherwise NULL */
-    CKPT_LIST(ckpt_transfer_file *) files;
-    ckpt_strings folders; /* the names of those that were walked: "", "sub/" */
-    ckpt_map by_name;
-    CKPT_LIST(ckpt_absent_marker) absent_markers;
+    ckpt_manifest manifest;
+    CKPT_LIST(ckpt_transfer_file *) files; /* in order of their paths */
     const ckpt_artifact *copy;
-    const char *excluded_payload; /* a file that an artifact cannot do without */
     const char *obstacle; /* why nothing may go although the report passes; see withheld.h */
 };
 
 /* transfer.c */
 
-void ckpt_transfer_init(ckpt_transfer *transfer, const ckpt_options *options);
+void ckpt_transfer_init(ckpt_transfer *transfer, ckpt_request request, ckpt_purpose purpose);
 
 /* Sets the destination: a URL, a path or NULL. */
 void ckpt_transfer_aim(ckpt_transfer *transfer, const char *url);
@@ -92,7 +66,7 @@ void ckpt_transfer_aim(ckpt_transfer *transfer, const char *url);
 void ckpt_transfer_release(ckpt_transfer *transfer);
 
 /* Does `work` on a new transfer, and hands that over as the public functions do. */
-ckpt_error ckpt_transfer_run(const ckpt_options *options, const char *target,
+ckpt_error ckpt_transfer_run(ckpt_request request, ckpt_purpose purpose, const char *target,
                              const char *destination, void (*work)(ckpt_transfer *, unsigned flags),
                              unsigned flags, ckpt_transfer **transfer);
 
@@ -118,30 +92,19 @@ size_t ckpt_transfer_count(const ckpt_transfer *transfer, ckpt_transfer_outcome 
 
 /* inventory.c */
 
-/* Its context is the transfer. It lets quick checks pass by. */
-ckpt_observer ckpt_inventory_observer(ckpt_transfer *transfer);
+/* The empty manifest for its check. */
+ckpt_manifest *ckpt_inventory_open(ckpt_transfer *transfer);
 
-/* NULL for an entry that is not below the transfer's folder. */
-const char *ckpt_inventory_name(const ckpt_transfer *transfer, ckpt_arena *arena,
-                                const ckpt_entry *entry);
+/* Once the report is there: takes the manifest's files, and leaves some behind. */
+void ckpt_inventory_close(ckpt_transfer *transfer);
 
-/* NULL if it is not in the inventory. */
-ckpt_transfer_file *ckpt_inventory_find(ckpt_transfer *transfer, const ckpt_entry *entry);
-
-/* `reason` is a constant. */
-void ckpt_inventory_leave(ckpt_transfer_file *file, const char *reason);
-
-/* Finds or adds a file, with the lock held. NULL if it lies outside, or on failure. */
-ckpt_transfer_file *ckpt_inventory_add(ckpt_transfer *transfer, const ckpt_entry *entry);
-
-/* Keeps a pointer in memory, with the lock held: `text`, or if that is empty the file's bytes. */
-void ckpt_inventory_hold(ckpt_transfer *transfer, ckpt_transfer_file *file, ckpt_job *job,
-                         ckpt_entry *entry, ckpt_bytes text);
-
+/* NULL on failure. Sort the files afterwards. */
+ckpt_transfer_file *ckpt_inventory_add(ckpt_transfer *transfer, const ckpt_manifest_file *local);
 void ckpt_inventory_sort(ckpt_transfer *transfer);
 
-/* Once the report is there: leaves abandoned saves behind, and completes the CRCs. */
-void ckpt_inventory_close(ckpt_transfer *transfer);
+/* NULL for NULL, and for a file that is excluded. */
+ckpt_transfer_file *ckpt_inventory_find(const ckpt_transfer *transfer,
+                                        const ckpt_manifest_file *local);
 
 /* Checks the target and closes the inventory. False if there is no report to go by. */
 bool ckpt_inventory_take(ckpt_transfer *transfer);
@@ -153,6 +116,9 @@ bool ckpt_gate_judge(ckpt_transfer *transfer);
 
 /* Takes the inventory first. */
 bool ckpt_gate_pass(ckpt_transfer *transfer);
+
+/* The work of ckpt_gate, for ckpt_transfer_run. */
+void ckpt_gate_open(ckpt_transfer *transfer, unsigned flags);
 
 /* shrunk.c */
 

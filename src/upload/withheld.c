@@ -1,24 +1,19 @@
 #include "upload/withheld.h"
 
 #include "check/credentials.h"
+#include "check/probe.h"
 #include "check/secrets.h"
 #include "seal/seal.h"
 
 /* More than this behind one link may be data that the user counts on. */
 #define MOST_LEFT_BEHIND CKPT_MIB
 
-typedef struct {
-    ckpt_transfer *transfer;
-    ckpt_arena *arena; /* the transfer's */
-    ckpt_secrets secrets;
-    ckpt_map explained; /* the addresses of parity files whose seal is known */
-} withholding;
-
 /* What the files of one record come to. */
 typedef struct {
     bool has_sent;
-    const char *missed;  /* the first without which the record calls the copy damaged */
-    const char *private; /* the first that nobody must be able to rebuild */
+    const char *missed;         /* the first without which the record calls the copy damaged */
+    const char *private;        /* the first that nobody must be able to rebuild */
+    ckpt_transfer_file *parity; /* if it is a seal's, and goes */
 } coverage;
 
 static void obstruct(ckpt_transfer *transfer, const char *sentence)
@@ -26,147 +21,135 @@ static void obstruct(ckpt_transfer *transfer, const char *sentence)
     transfer->obstacle = transfer->obstacle ? transfer->obstacle : sentence;
 }
 
-static void leave_secrets(withholding *self, ckpt_survey *survey)
+static const char *exclusion(ckpt_arena *arena, const char *path, const char *ending)
 {
-    ckpt_transfer *transfer = self->transfer;
-    ckpt_entries files = {0};
-    CKPT_EACH (entry, &survey->wanted)
-        if (ckpt_is_file(*entry) && ckpt_inventory_find(transfer, *entry))
-            (void)CKPT_PUSH(&survey->arena, &files, *entry);
-    self->secrets = ckpt_secrets_find(survey, files);
-    CKPT_EACH (entry, &files) {
-        const ckpt_secret *secret = ckpt_secret_of(&self->secrets, *entry);
-        if (secret)
-            ckpt_inventory_leave(ckpt_inventory_find(transfer, *entry),
-                                 secret->is_link ? "it lies outside the target" : secret->reason);
-    }
-    CKPT_EACH (each, &self->secrets.all)
-        if ((*each)->size > MOST_LEFT_BEHIND && transfer->purpose == CKPT_PURPOSE_PUSH) {
-            const char *path = ckpt_entry_path(self->arena, (*each)->entry);
+    return ckpt_shell_quote(arena,
+                            ckpt_arena_printf(arena, "%s%s", ckpt_glob_quote(arena, path), ending));
+}
+
+static void weigh_what_stays(ckpt_transfer *transfer)
+{
+    ckpt_arena *arena = &transfer->arena;
+    CKPT_EACH (file, &transfer->manifest.files)
+        if ((*file)->class == CKPT_FILE_EXCLUDED && (*file)->has_tensors)
             obstruct(transfer,
                      ckpt_arena_printf(
-                         self->arena,
-                         "%s leads out of the target, to %s of no artifact; %s sends that too, "
-                         "and --exclude %s leaves it behind",
-                         path, ckpt_size_text((*each)->size).text,
-                         ckpt_secret_permission(self->arena, *each),
-                         ckpt_shell_quote(self->arena, ckpt_glob_quote(self->arena, path))));
-        }
-    if (transfer->purpose != CKPT_PURPOSE_COMPARE)
-        ckpt_secrets_publish(&self->secrets, survey,
-                             transfer->purpose == CKPT_PURPOSE_PUSH ? "it stays behind" : NULL);
+                         arena, "%s is excluded, but its checkpoint is not; exclude all of that",
+                         (*file)->path));
+    CKPT_EACH (each, &transfer->manifest.secrets)
+        if ((*each)->size > MOST_LEFT_BEHIND)
+            obstruct(transfer,
+                     ckpt_arena_printf(arena,
+                                       "%s leads out of the target, to %s of no artifact; %s sends "
+                                       "that too, and --exclude %s leaves it behind",
+                                       (*each)->path, ckpt_size_text((*each)->size).text,
+                                       ckpt_secret_permission(arena, *each),
+                                       exclusion(arena, (*each)->path, "")));
 }
 
-static bool may_be_missing(const withholding *self, const char *path)
+static void cover(const ckpt_transfer *transfer, coverage *sum, const ckpt_manifest_file *file,
+                  bool is_dispensable)
 {
-    ckpt_finding finding = {CKPT_MISSING, .file = path};
-    ckpt_options_grade(&self->transfer->options, &finding, path);
-    return finding.is_allowed;
-}
-
-static void cover(withholding *self, coverage *sum, const ckpt_entry *file, bool is_dispensable)
-{
-    bool is_withheld =
-        ckpt_is_marked_above(file, CKPT_MARK_EXCLUDED) || ckpt_secret_of(&self->secrets, file);
+    bool is_withheld = file->class == CKPT_FILE_EXCLUDED || file->class == CKPT_FILE_SECRET;
     sum->has_sent |= !is_withheld;
     if (!is_withheld || sum->missed)
         return;
-    const char *path = ckpt_entry_path(self->arena, file);
-    sum->private = sum->private ? sum->private : path;
-    sum->missed = is_dispensable || may_be_missing(self, path) ? NULL : path;
+    ckpt_finding missing = {CKPT_MISSING, .file = file->path};
+    ckpt_options_grade(&transfer->request.options, &missing, file->path);
+    sum->private = sum->private ? sum->private : file->path;
+    sum->missed = is_dispensable || missing.is_allowed ? NULL : file->path;
 }
 
-/* Parity also rebuilds a file that has been deleted since. */
-static void cover_deleted(withholding *self, coverage *sum, const ckpt_transfer_file *list,
-                          const ckpt_seal *seal)
+static const char *beside(ckpt_arena *arena, const char *path, const char *name)
 {
-    int above = (int)(ckpt_path_name(list->name) - list->name);
-    const char *folder = ckpt_entry_path(self->arena, seal->entry->parent);
+    return ckpt_arena_printf(arena, "%.*s%s", (int)(ckpt_path_name(path) - path), path, name);
+}
+
+/* By the seal's own list, since parity also rebuilds a file that has been deleted since. */
+static void cover_seal(ckpt_transfer *transfer, coverage *sum, const ckpt_manifest_file *own)
+{
+    ckpt_arena *arena = &transfer->arena;
+    ckpt_probe probe = {arena, transfer->request.store};
+    const ckpt_seal *seal = ckpt_seal_parse(
+        arena, ckpt_probe_read(&probe, own->source, own->stat.size), &(ckpt_fault){0});
+    if (!seal) {
+        obstruct(transfer, ckpt_arena_printf(arena, "%s could not be read again", own->path));
+        return;
+    }
     for (const ckpt_sealed_file *sealed = seal->files; sealed < seal->files + seal->file_count;
          sealed++) {
-        const char *name =
-            ckpt_arena_printf(self->arena, "%.*s%s", above, list->name, sealed->path);
-        if (sum->private || ckpt_map_get(&self->transfer->by_name, ckpt_bytes_of(name)))
-            continue;
-        if (!(sealed->flags & CKPT_SEALED_DISPENSABLE) || ckpt_names_credentials(sealed->path) ||
-            ckpt_options_exclude_below(&self->transfer->options, self->arena, folder, sealed->path))
-            sum->private = ckpt_path_join(self->arena, folder, sealed->path);
+        const char *name = beside(arena, own->name, sealed->path);
+        const ckpt_manifest_file *file = ckpt_manifest_find(&transfer->manifest, name);
+        bool is_dispensable = sealed->flags & CKPT_SEALED_DISPENSABLE;
+        if (file)
+            cover(transfer, sum, file, is_dispensable);
+        else if (!sum->private && (!is_dispensable || ckpt_names_credentials(name) ||
+                                   ckpt_options_exclude_below(&transfer->request.options, arena,
+                                                              transfer->manifest.folder, name)))
+            sum->private = beside(arena, own->path, sealed->path);
     }
+    if (seal->parity_percent)
+        sum->parity = ckpt_inventory_find(
+            transfer,
+            ckpt_manifest_find(&transfer->manifest, beside(arena, own->name, seal->parity.path)));
 }
 
-static ckpt_transfer_file *sent_file(withholding *self, const ckpt_entry *entry)
+static void object_to(ckpt_transfer *transfer, const ckpt_manifest_file *list, const coverage *sum)
 {
-    ckpt_transfer_file *file = entry ? ckpt_inventory_find(self->transfer, entry) : NULL;
-    return file && file->outcome != CKPT_OUTCOME_LEFT ? file : NULL;
-}
-
-/* The file that holds the record's list, if it is among those to be sent. */
-static ckpt_transfer_file *list_of(withholding *self, const ckpt_job *record)
-{
-    CKPT_EACH (member, &record->members)
-        if (member->role == CKPT_ROLE_INDEX && ckpt_is_file(member->entry))
-            return sent_file(self, member->entry);
-    return NULL;
-}
-
-static void object_to(withholding *self, const ckpt_transfer_file *list, bool is_seal,
-                      const ckpt_transfer_file *parity, const coverage *sum)
-{
-    ckpt_arena *arena = self->arena;
-    const char *pattern =
-        ckpt_arena_printf(arena, "%s%s", ckpt_glob_quote(arena, list->path), is_seal ? "*" : "");
+    ckpt_arena *arena = &transfer->arena;
+    bool is_seal = list->format == &ckpt_format_seal;
     const char *advice = ckpt_arena_printf(
         arena, "%s, or leave it behind too with --exclude %s",
-        is_seal
-            ? "write the seal again without that file ('ckptcheck seal' leaves out secrets, and "
-              "takes --exclude)"
-            : "renew the list",
-        ckpt_shell_quote(arena, pattern));
-    if (parity && sum->private)
-        obstruct(self->transfer,
-                 ckpt_arena_printf(arena,
-                                   "%s stays behind, but anyone could rebuild it from %s; %s",
-                                   sum->private, parity->path, advice));
-    else if (sum->missed && self->transfer->purpose == CKPT_PURPOSE_PUSH)
-        obstruct(self->transfer,
-                 ckpt_arena_printf(arena,
-                                   "%s stays behind, but %s lists it and would call the copy "
-                                   "damaged; %s",
-                                   sum->missed, list->path, advice));
+        is_seal ? "write the seal again without that file ('ckptcheck seal' leaves out secrets, "
+                  "and takes --exclude)"
+                : "renew the list",
+        exclusion(arena, list->path, is_seal ? "*" : ""));
+    if (sum->parity && sum->private)
+        obstruct(transfer, ckpt_arena_printf(
+                               arena, "%s stays behind, but anyone could rebuild it from %s; %s",
+                               sum->private, sum->parity->local->path, advice));
+    else if (sum->missed && transfer->purpose == CKPT_PURPOSE_PUSH)
+        obstruct(transfer,
+                 ckpt_arena_printf(
+                     arena, "%s stays behind, but %s lists it and would call the copy damaged; %s",
+                     sum->missed, list->path, advice));
 }
 
-static void weigh_record(withholding *self, const ckpt_job *record)
+/* Returns the parity that goes with it, if any. */
+static const ckpt_transfer_file *weigh_record(ckpt_transfer *transfer, ckpt_transfer_file *record)
 {
-    ckpt_transfer_file *list = list_of(self, record), *parity = NULL;
-    const ckpt_seal *seal = ckpt_seal_of(record);
-    if (!list || record->expectations.count == 0)
-        return;
+    const ckpt_manifest_file *list = record->local;
     coverage sum = {0};
-    CKPT_EACH (each, &record->expectations) {
-        const ckpt_sealed_file *sealed = ckpt_sealed_by(*each);
-        if (seal && sealed == &seal->parity)
-            parity = sent_file(self, (*each)->file);
-        else
-            cover(self, &sum, (*each)->file, sealed && sealed->flags & CKPT_SEALED_DISPENSABLE);
-    }
+    if (list->format == &ckpt_format_seal)
+        cover_seal(transfer, &sum, list);
+    else
+        CKPT_EACH (file, &list->listed)
+            cover(transfer, &sum, *file, false);
     if (!sum.has_sent && !list->is_needed) {
-        ckpt_inventory_leave(list, "all that it lists stays behind");
-        return;
+        ckpt_transfer_note(transfer, record, CKPT_OUTCOME_LEFT, "all that it lists stays behind");
+        return NULL;
     }
-    if (parity && ckpt_map_put_number(self->arena, &self->explained, (uintptr_t)parity, NULL))
-        cover_deleted(self, &sum, list, seal);
-    object_to(self, list, seal != NULL, parity, &sum);
+    object_to(transfer, list, &sum);
+    return sum.parity;
 }
 
-void ckpt_withhold(ckpt_transfer *transfer, ckpt_survey *survey)
+void ckpt_withhold(ckpt_transfer *transfer)
 {
-    withholding self = {transfer, &transfer->arena};
-    leave_secrets(&self, survey);
-    CKPT_EACH (claim, &survey->records)
-        weigh_record(&self, claim->record);
+    bool is_push = transfer->purpose == CKPT_PURPOSE_PUSH;
+    if (is_push)
+        weigh_what_stays(transfer);
+    if (transfer->purpose != CKPT_PURPOSE_COMPARE)
+        ckpt_secrets_report(&transfer->manifest, transfer->report, &transfer->request.options,
+                            transfer->target, is_push ? "it stays behind" : NULL);
+    ckpt_map explained = {0};
+    CKPT_EACH (file, &transfer->files)
+        if ((*file)->local->listed.count && (*file)->outcome != CKPT_OUTCOME_LEFT)
+            ckpt_map_put_number(&transfer->arena, &explained,
+                                (uintptr_t)weigh_record(transfer, *file), NULL);
     /* Nothing tells whose bytes such parity holds. */
     CKPT_EACH (file, &transfer->files)
-        if (ckpt_names_parity((*file)->name) &&
-            !ckpt_map_get_number(&self.explained, (uintptr_t)*file))
-            ckpt_inventory_leave(*file, "it is parity, and its seal does not go");
+        if (ckpt_names_parity((*file)->local->name) &&
+            !ckpt_map_get_number(&explained, (uintptr_t)*file))
+            ckpt_transfer_note(transfer, *file, CKPT_OUTCOME_LEFT,
+                               "it is parity, and its seal does not go");
 }

@@ -4,7 +4,7 @@
 
 #include "upload/transfer.h"
 
-/* After all artifacts: leaves such files behind, and sets the transfer's `obstacle`. */
-void ckpt_withhold(ckpt_transfer *transfer, ckpt_survey *survey);
+/* Reports the secrets, leaves such records behind, and sets the transfer's `obstacle`. */
+void ckpt_withhold(ckpt_transfer *transfer);
 
 #endif

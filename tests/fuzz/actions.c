@@ -24,7 +24,7 @@ static fuzz_outcome perform(ckpt_arena *arena, const fuzz_case *input, const cha
     store.failing = failing;
     ckpt_options options;
     ckpt_options_init(&options);
-    options.store = &store.store;
+    options.file_system = &store.store;
     options.heap = &store.heap;
     options.numbers[CKPT_NUMBER_THREADS] = 1;
     /* Unpacking a bomb is honest work, and too slow to do here. */

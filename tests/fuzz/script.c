@@ -80,7 +80,7 @@ ckpt_http_transfer_result scripted_transfer(ckpt_channel *channel,
     if (!script)
         return real_transfer(channel, transfer, reply, mishap);
     const ckpt_attempt *attempt = &transfer->attempt;
-    const ckpt_request *request = transfer->request;
+    const ckpt_http_request *request = transfer->request;
     ckpt_arena *arena = attempt->arena;
     *reply = (ckpt_reply){.url = attempt->url};
     const char *line = ckpt_arena_printf(arena, "%s %s$", attempt->method, attempt->url);

@@ -1,5 +1,5 @@
 /* The actions that put a case's files through a verb. */
-#include "base/text.h"
+#include "api/request.h"
 #include "fuzz/actions.h"
 #include "fuzz/signing.h"
 
@@ -33,9 +33,11 @@ static void note_job(void *context, ckpt_job *job)
 void fuzz_check(const fuzz_run *run, const char *target)
 {
     ckpt_report *report;
-    run->options->observer = (ckpt_observer){run->outcome, .concluded = note_job};
+    ckpt_request request = ckpt_request_of(run->options);
+    ckpt_listener listener = {run->outcome, .concluded = note_job};
+    ckpt_request_listen(&request, &listener);
     run->outcome->exit_status = 2;
-    if (!fuzz_succeeds(run, ckpt_check(run->options, &target, 1, &report)))
+    if (!fuzz_succeeds(run, ckpt_request_run(&request, &target, 1, &report)))
         return;
     run->outcome->exit_status = ckpt_report_exit_status(report);
     FUZZ_REQUIRE(!ckpt_report_count(report, CKPT_DAMAGED) || run->outcome->exit_status == 1);

@@ -73,13 +73,13 @@ bucket *use_bucket(kept_sum keeps)
     the_bucket.store.sums = bucket_sums;
     the_bucket.store.is_remote = true;
     the_bucket.store.is_live = false;
-    test_options()->store = &the_bucket.store;
+    test_options()->file_system = &the_bucket.store;
     return &the_bucket;
 }
 
 void use_disk(void)
 {
-    test_options()->store = real;
+    test_options()->file_system = real;
 }
 
 static ckpt_bytes noise(size_t size)

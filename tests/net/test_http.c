@@ -31,13 +31,13 @@ static void start(const char *settings)
     connect_with((ckpt_http_settings){0});
 }
 
-static bool send_request(ckpt_request request)
+static bool send_request(ckpt_http_request request)
 {
     request.url = request.url ? request.url : text_of("%s/file", web->url);
     return ckpt_http_send(http, test_arena(), &request, &reply, &mishap);
 }
 
-static void expect_file(ckpt_request request)
+static void expect_file(ckpt_http_request request)
 {
     cr_assert(send_request(request), "%s", mishap.text);
     cr_assert_str_eq((const char *)reply.body.data, "0123456789");
@@ -60,12 +60,12 @@ static ckpt_headers one_header(const char *name, const char *value)
 Test(http, keeps_its_connection_and_sends_urls_as_written)
 {
     start("");
-    expect_file((ckpt_request){0});
-    cr_assert(send_request((ckpt_request){"HEAD", text_of("%s/a/..//b%%2f", web->url)}));
+    expect_file((ckpt_http_request){0});
+    cr_assert(send_request((ckpt_http_request){"HEAD", text_of("%s/a/..//b%%2f", web->url)}));
     cr_assert_eq(reply.status, 404);
-    cr_assert(send_request((ckpt_request){"POST", .body.bytes = CKPT_LITERAL("sent")}));
+    cr_assert(send_request((ckpt_http_request){"POST", .body.bytes = CKPT_LITERAL("sent")}));
     cr_assert(ckpt_bytes_is(reply.body, "sent"));
-    cr_assert(send_request((ckpt_request){"PUT"}));
+    cr_assert(send_request((ckpt_http_request){"PUT"}));
     cr_assert_eq(mock_count(web, "^HEAD /a/\\.\\.//b%2f "), 1);
     cr_assert_eq(mock_count(web, "(?s)^PUT.*content-length: 0"), 1);
     cr_assert_eq(mock_count(web, "expect|content-type"), 0);
@@ -81,7 +81,7 @@ Test(http, retries_what_may_pass_and_nothing_else)
     for (size_t i = 0; i < CKPT_COUNT(faults); i++) {
         mock_reset(web);
         mock_fault(web, text_of("%s times=3", faults[i]));
-        expect_file((ckpt_request){0});
+        expect_file((ckpt_http_request){0});
         cr_assert_eq(mock_count(web, ""), 4, "%s", faults[i]);
     }
     static const struct {
@@ -94,14 +94,14 @@ Test(http, retries_what_may_pass_and_nothing_else)
     for (size_t i = 0; i < CKPT_COUNT(lasting); i++) {
         mock_reset(web);
         mock_fault(web, text_of("%s times=all", lasting[i].fault));
-        cr_assert(send_request((ckpt_request){0}) && reply.status == lasting[i].status);
+        cr_assert(send_request((ckpt_http_request){0}) && reply.status == lasting[i].status);
         cr_assert_eq(mock_count(web, ""), lasting[i].requests);
     }
     mock_reset(web);
     mock_fault(web, "cut=3 times=all");
-    expect_mishap(send_request((ckpt_request){0}), ECONNRESET, "in the middle of the reply");
+    expect_mishap(send_request((ckpt_http_request){0}), ECONNRESET, "in the middle of the reply");
     for (int i = 0; i < 20; i++)
-        cr_assert_not(send_request((ckpt_request){0}));
+        cr_assert_not(send_request((ckpt_http_request){0}));
     cr_assert_lt(mock_count(web, ""), 50, "an outage is not waited out for each request");
 }
 
@@ -115,22 +115,22 @@ Test(http, gives_up_on_a_stall_or_when_cancelled)
     start("");
     connect_with((ckpt_http_settings){.goes_on = before_first_request, .context = web});
     mock_fault(web, "stall=-1");
-    expect_mishap(send_request((ckpt_request){0}), ECANCELED, "cancelled");
+    expect_mishap(send_request((ckpt_http_request){0}), ECANCELED, "cancelled");
     mock_reset(web);
     mock_fault(web, "status=429 header=Retry-After:300");
-    expect_mishap(send_request((ckpt_request){0}), ECANCELED, "cancelled");
+    expect_mishap(send_request((ckpt_http_request){0}), ECANCELED, "cancelled");
     setenv("CKPTCHECK_HTTP_STALL_MS", "20", 1);
     connect_with((ckpt_http_settings){0});
     mock_fault(web, "stall=4 times=all");
-    expect_mishap(send_request((ckpt_request){0}), ETIMEDOUT, "stalled");
+    expect_mishap(send_request((ckpt_http_request){0}), ETIMEDOUT, "stalled");
 }
 
 Test(http, keeps_headers_within_their_origin)
 {
     start("authorization=secret");
     mock *other = mock_start("web", "");
-    ckpt_request request = {.headers = one_header("Authorization", "secret"),
-                            .follows_redirects = true};
+    ckpt_http_request request = {.headers = one_header("Authorization", "secret"),
+                                 .follows_redirects = true};
     mock_fault(web, "status=307 header=Location:file");
     expect_file(request);
     mock_fault(web, text_of("status=302 header=Location:%s/file", other->url));
@@ -148,18 +148,19 @@ Test(http, keeps_headers_within_their_origin)
 Test(http, verifies_tls_and_never_leaves_it)
 {
     start("tls=1");
-    expect_mishap(send_request((ckpt_request){0}), EPROTO, "certificate");
+    expect_mishap(send_request((ckpt_http_request){0}), EPROTO, "certificate");
     setenv("SSL_CERT_FILE", MOCK_CERTIFICATE, 1);
-    expect_file((ckpt_request){0});
+    expect_file((ckpt_http_request){0});
     mock_fault(web, "status=302 header=Location:http://127.0.0.1:1/file");
-    expect_mishap(send_request((ckpt_request){.follows_redirects = true}), EPROTO, "to http://");
+    expect_mishap(send_request((ckpt_http_request){.follows_redirects = true}), EPROTO,
+                  "to http://");
 }
 
 Test(http, goes_through_a_proxy_unless_link_local)
 {
     start("");
     setenv("http_proxy", web->url, 1);
-    ckpt_request request = {.url = "http://127.0.0.1:1/file"};
+    ckpt_http_request request = {.url = "http://127.0.0.1:1/file"};
     cr_assert(send_request(request));
     cr_assert_eq(mock_count(web, "^GET http://127.0.0.1:1/file"), 1);
     request.is_link_local = true;
@@ -168,9 +169,9 @@ Test(http, goes_through_a_proxy_unless_link_local)
 
 static bool get_range(uint64_t offset, uint64_t total)
 {
-    ckpt_request request = {.url = text_of("%s/file", web->url),
-                            .buffer = ckpt_arena_alloc(test_arena(), 4),
-                            .buffer_size = 4};
+    ckpt_http_request request = {.url = text_of("%s/file", web->url),
+                                 .buffer = ckpt_arena_alloc(test_arena(), 4),
+                                 .buffer_size = 4};
     return ckpt_http_get_range(http, test_arena(), &request, offset, total, &reply, &mishap);
 }
 
@@ -196,7 +197,7 @@ static bool get_raw(const char *text)
     mock_reset(web);
     mock_fault(web, "raw=raw times=all");
     return send_request(
-        (ckpt_request){.buffer = ckpt_arena_alloc(test_arena(), 4), .buffer_size = 4});
+        (ckpt_http_request){.buffer = ckpt_arena_alloc(test_arena(), 4), .buffer_size = 4});
 }
 
 Test(http, takes_status_and_headers_from_the_final_head_alone)
@@ -221,7 +222,7 @@ Test(http, bounds_a_reply)
 {
     start("");
     cr_assert_eq(truncate("file", 33 * CKPT_MIB), 0);
-    expect_mishap(send_request((ckpt_request){0}), EMSGSIZE, "exceeds 32");
+    expect_mishap(send_request((ckpt_http_request){0}), EMSGSIZE, "exceeds 32");
 }
 
 Test(http, reads_how_long_to_wait)

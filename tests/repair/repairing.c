@@ -146,5 +146,5 @@ void do_not_linger(void)
     static ckpt_store store;
     store = ckpt_local_store;
     store.is_live = false;
-    test_options()->store = &store;
+    test_options()->file_system = &store;
 }

@@ -1,3 +1,4 @@
+#include "api/request.h"
 #include "repair/mend/rollback.h"
 #include "support/support.h"
 
@@ -9,7 +10,8 @@ SUITE(rollback);
 static ckpt_rollback plan_for(const char *target)
 {
     ckpt_rollback plan;
-    cr_assert_eq(ckpt_rollback_plan(test_options(), target, test_arena(), &plan), CKPT_OK);
+    cr_assert_eq(ckpt_rollback_plan(ckpt_request_of(test_options()), target, test_arena(), &plan),
+                 CKPT_OK);
     return plan;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "api/request.h"
 #include "repair/salvage/salvage.h"
 #include "support/spy.h"
 #include "support/support.h"
@@ -385,7 +386,8 @@ static int admit(void *context, const char *call, size_t *size)
 
 static int attempt(fuse *blown)
 {
-    ckpt_salvager request = {test_options(), &(ckpt_disk){admit, blown}, "run/ckpt-2"};
+    ckpt_salvager request = {ckpt_request_of(test_options()), &(ckpt_disk){admit, blown},
+                             "run/ckpt-2"};
     ckpt_salvage *salvage;
     int status = ckpt_salvage_perform(&request, "out", &salvage) ? 2 : salvage->exit_status;
     ckpt_salvage_free(salvage);

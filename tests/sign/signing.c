@@ -1,5 +1,7 @@
 #include "sign/signing.h"
 
+#include "api/request.h"
+
 #include <openssl/pem.h>
 
 void make_keys(const char *name, const char *curve, const char *password)
@@ -50,7 +52,8 @@ const char *try_signing(const char *folder, const char *name, const char *paths)
     }
     const char *refusal = NULL;
     ckpt_key *key = own_key();
-    ckpt_bytes bundle = ckpt_sign(test_arena(), test_options(), key, &model, &refusal);
+    ckpt_request request = ckpt_request_of(test_options());
+    ckpt_bytes bundle = ckpt_sign(test_arena(), &request, key, &model, &refusal);
     ckpt_key_free(key);
     if (bundle.size)
         write_file(text_of("%s/%s", folder, ckpt_signature_name(test_arena(), &model)), bundle);

@@ -62,6 +62,6 @@ void spy_on(spy *self, ckpt_options *options)
     self->store.stat_open = NULL;
     self->store.read = spy_read;
     self->store.read_link = spy_read_link;
-    options->store = &self->store;
+    options->file_system = &self->store;
     options->heap = &self->heap;
 }

@@ -169,13 +169,13 @@ Test(gate, the_crcs_of_every_part_come_from_the_one_read)
     ckpt_bytes bytes = read_file(path);
     const ckpt_transfer *transfer = gate(path, NULL, 0);
     cr_assert_lt(ckpt_report_bytes_read(transfer->report), bytes.size + CKPT_MIB);
-    const ckpt_fingerprint *print = &transfer->files.items[0]->print;
-    cr_assert_eq(print->part_count, 3);
-    for (uint64_t i = 0; i <= print->part_count; i++) {
-        bool is_whole = i == print->part_count;
-        const ckpt_sums *sums = is_whole ? &print->whole : &print->parts[i];
+    const ckpt_digests *digests = &transfer->files.items[0]->local->digests;
+    cr_assert_eq(digests->part_count, 3);
+    for (uint64_t i = 0; i <= digests->part_count; i++) {
+        bool is_whole = i == digests->part_count;
+        const ckpt_sums *sums = is_whole ? &digests->whole : &digests->parts[i];
         ckpt_bytes part =
-            ckpt_bytes_first(ckpt_bytes_after(bytes, i * print->part_size), print->part_size);
+            ckpt_bytes_first(ckpt_bytes_after(bytes, i * digests->part_size), digests->part_size);
         part = is_whole ? bytes : part;
         cr_assert_eq(sums->crc32, ckpt_crc_update(CKPT_CRC32, 0, part));
         cr_assert_eq(sums->crc32c, ckpt_crc32c(0, part));

@@ -13,13 +13,7 @@
 #define CKPT_REASON_ERRORS "what was read of it has errors"
 
 /* Decides what will be read, and may add extents. NULL unless the job's store is remote. */
-ckpt_in_place *ckpt_in_place_plan(ckpt_job *job);
-
-/* In place of ckpt_scan. */
-void ckpt_in_place_scan(ckpt_in_place *work, ckpt_zero_runs *zeros);
-
-/* After the judges: flags a mismatch that no finding explains, and gives the verdict's reason. */
-void ckpt_in_place_conclude(ckpt_in_place *work);
+ckpt_scanner *ckpt_in_place_plan(ckpt_job *job);
 
 /* For a part of a split check, which scans only its share and spares nothing. */
 
@@ -30,8 +24,9 @@ const char *ckpt_served_name(const ckpt_slot *slot);
 /* Returns the CRC64 of what was read of it, xor the store's if `has_start`; it then matches. */
 uint64_t ckpt_served_withhold_crc64(const ckpt_slot *slot, bool has_start);
 
-/* After ckpt_scan: holds what was read against the store's checksums. */
-void ckpt_in_place_settle(ckpt_in_place *work);
+/* After ckpt_scan: holds what was read against the store's checksums, if the scanner is one
+ * from ckpt_in_place_plan. */
+void ckpt_in_place_settle(ckpt_scanner *scanner);
 
 /* After that: whether it counts as a hash that the file matched. */
 bool ckpt_served_is_matched_hash(const ckpt_slot *slot);

@@ -2,17 +2,6 @@
 #include "check/in_place/upload.h"
 #include "reader/remote.h"
 
-void ckpt_in_place_deal_slots(ckpt_in_place *work)
-{
-    CKPT_EACH (upload, &work->uploads)
-        upload->slots.count = 0;
-    CKPT_EACH (slot, &work->job->slots) {
-        ckpt_upload *upload = &work->uploads.items[slot->member];
-        if (upload->slots.count++ == 0)
-            upload->slots.items = slot;
-    }
-}
-
 static void classify(const ckpt_job *job, const ckpt_member *member, ckpt_upload *upload)
 {
     bool has_tensors = false, has_checksums = false;
@@ -62,7 +51,7 @@ static void plan_upload(ckpt_job *job, ckpt_upload *upload, ckpt_extents *wanted
     (void)CKPT_PUSH(&job->lasting, wanted, ckpt_served_extent(upload));
 }
 
-ckpt_in_place *ckpt_in_place_plan(ckpt_job *job)
+ckpt_scanner *ckpt_in_place_plan(ckpt_job *job)
 {
     if (!job->survey->tree.store->is_remote || ckpt_interrupted(job))
         return NULL;
@@ -70,9 +59,9 @@ ckpt_in_place *ckpt_in_place_plan(ckpt_job *job)
     ckpt_upload *uploads = ckpt_arena_array(&job->lasting, job->members.count + 1, sizeof *uploads);
     if (!work || !uploads)
         return NULL;
-    *work = (ckpt_in_place){job, {uploads, job->members.count}};
+    *work = (ckpt_in_place){ckpt_in_place_scanner, job, {uploads, job->members.count}};
     if (ckpt_settings_of(job)->quick)
-        return work;
+        return &work->scanner;
     ckpt_sort_slots(job);
     ckpt_in_place_deal_slots(work);
     for (size_t i = 0; i < job->members.count; i++)
@@ -89,5 +78,5 @@ ckpt_in_place *ckpt_in_place_plan(ckpt_job *job)
         ckpt_add_extent(job, extent);
     CKPT_EACH (slot, &job->slots)
         slot->is_spared |= ckpt_slot_is_served(slot) && !uploads[slot->member].is_read;
-    return work;
+    return &work->scanner;
 }

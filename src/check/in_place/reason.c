@@ -124,12 +124,12 @@ static ckpt_values values_of(const ckpt_job *job, const ckpt_upload *upload,
     return is_sealed && scans ? CKPT_VALUES_SEALED : CKPT_VALUES_UNSCANNED;
 }
 
-void ckpt_in_place_explain(const ckpt_in_place *work)
+void ckpt_in_place_explain(ckpt_in_place *work)
 {
     ckpt_job *job = work->job;
     if (ckpt_settings_of(job)->quick) {
-        job->reason = "payload was not read, and --quick compares no checksums";
-        job->values = CKPT_VALUES_UNSCANNED;
+        work->reason = "payload was not read, and --quick compares no checksums";
+        work->values = CKPT_VALUES_UNSCANNED;
         return;
     }
     const ckpt_upload *speaker = NULL;
@@ -152,14 +152,14 @@ void ckpt_in_place_explain(const ckpt_in_place *work)
         }
         open = open ? open : reservation(&job->lasting, upload, member);
         ckpt_values values = values_of(job, upload, member);
-        job->values = values > job->values ? values : job->values;
+        work->values = values > work->values ? values : work->values;
     }
     if (ckpt_error_count(job, NULL)) {
-        job->reason =
+        work->reason =
             last == FOLLOWED ? wording_of(&job->lasting, speaker, last) : CKPT_REASON_ERRORS;
         return;
     }
-    job->reason =
+    work->reason =
         ckpt_arena_printf(&job->lasting, "%s%s%s", wording_of(&job->lasting, speaker, last),
                           open ? "; " : "", open ? open : "");
 }

@@ -32,15 +32,22 @@ typedef struct {
     ckpt_agreement served;  /* those bytes, with the store's checksum */
 } ckpt_upload;
 
-struct ckpt_in_place {
+typedef struct {
+    ckpt_scanner scanner;
     ckpt_job *job;
     struct {
         ckpt_upload *items;
         size_t count;
     } uploads; /* one for each member that the job had when it was described */
-};
+    const char *reason;
+    ckpt_values values;
+} ckpt_in_place;
 
-/* plan.c: gives each upload its slots, which are sorted. */
+/* verdict.c */
+
+extern const ckpt_scanner ckpt_in_place_scanner;
+
+/* Gives each upload its slots, which are sorted. */
 void ckpt_in_place_deal_slots(ckpt_in_place *work);
 
 /* fold.c */
@@ -64,7 +71,7 @@ ckpt_extent ckpt_served_extent(ckpt_upload *upload);
 /* After the scan. Incomparable if that extent was not read. */
 ckpt_agreement ckpt_served_compare(const ckpt_upload *upload);
 
-/* reason.c: sets the job's `reason` and `values`. */
-void ckpt_in_place_explain(const ckpt_in_place *work);
+/* reason.c: sets `reason` and `values`. */
+void ckpt_in_place_explain(ckpt_in_place *work);
 
 #endif

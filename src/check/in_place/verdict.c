@@ -1,5 +1,17 @@
 /* Compares the checksums, follows up what differs, and settles what is proven. */
 #include "check/in_place/upload.h"
+#include "check/plan.h"
+
+void ckpt_in_place_deal_slots(ckpt_in_place *work)
+{
+    CKPT_EACH (upload, &work->uploads)
+        upload->slots.count = 0;
+    CKPT_EACH (slot, &work->job->slots) {
+        ckpt_upload *upload = &work->uploads.items[slot->member];
+        if (upload->slots.count++ == 0)
+            upload->slots.items = slot;
+    }
+}
 
 static ckpt_sums recorded_by(const ckpt_expectation *expected)
 {
@@ -87,22 +99,25 @@ static bool has_unseen(const ckpt_upload *upload)
     return false;
 }
 
-void ckpt_in_place_scan(ckpt_in_place *work, ckpt_zero_runs *zeros)
+static void scan(ckpt_scanner *scanner, ckpt_job *job, ckpt_zero_runs *zeros)
 {
-    ckpt_job *job = work->job;
+    ckpt_in_place *work = (ckpt_in_place *)scanner;
     ckpt_in_place_deal_slots(work);
-    ckpt_scan(job, zeros);
+    ckpt_scan(job, zeros, NULL, NULL);
     bool has_mismatch = false;
     CKPT_EACH (upload, &work->uploads)
         if (upload->file && !upload->is_read && !ckpt_interrupted(job))
             has_mismatch |= compare_unread(upload);
     if (has_mismatch && ckpt_run_goes_on(ckpt_run_of(job)))
-        ckpt_scan(job, zeros);
-    ckpt_in_place_settle(work);
+        ckpt_scan(job, zeros, NULL, NULL);
+    ckpt_in_place_settle(scanner);
 }
 
-void ckpt_in_place_settle(ckpt_in_place *work)
+void ckpt_in_place_settle(ckpt_scanner *scanner)
 {
+    if (scanner->scan != scan)
+        return;
+    ckpt_in_place *work = (ckpt_in_place *)scanner;
     ckpt_job *job = work->job;
     ckpt_in_place_deal_slots(work);
     for (size_t i = 0; i < work->uploads.count && !ckpt_interrupted(job); i++) {
@@ -147,9 +162,10 @@ static void settle_coverage(const ckpt_upload *upload, ckpt_member *member)
     member->is_covered = (member->is_covered || is_proven) && !has_unseen(upload);
 }
 
-void ckpt_in_place_conclude(ckpt_in_place *work)
+/* Flags a mismatch that no finding explains, and gives the verdict's reason. */
+static void judge(ckpt_scanner *scanner, ckpt_job *job)
 {
-    ckpt_job *job = work->job;
+    ckpt_in_place *work = (ckpt_in_place *)scanner;
     for (size_t i = 0; i < work->uploads.count && !ckpt_interrupted(job); i++) {
         const ckpt_upload *upload = &work->uploads.items[i];
         if (!upload->file)
@@ -167,3 +183,12 @@ void ckpt_in_place_conclude(ckpt_in_place *work)
     if (!ckpt_interrupted(job))
         ckpt_in_place_explain(work);
 }
+
+static void annotate(ckpt_scanner *scanner, ckpt_arena *arena, ckpt_artifact *artifact)
+{
+    const ckpt_in_place *work = (ckpt_in_place *)scanner;
+    artifact->reason = ckpt_arena_string(arena, work->reason);
+    artifact->values = work->values;
+}
+
+const ckpt_scanner ckpt_in_place_scanner = {scan, judge, annotate};

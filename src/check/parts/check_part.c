@@ -48,29 +48,27 @@ static void pack(ckpt_split *split, ckpt_report *report)
     report->artifacts.count = report->unrecognised.count = report->hashes_matched = 0;
 }
 
-ckpt_error ckpt_check_part(const ckpt_options *options, const char *const *targets,
-                           size_t target_count, size_t index, size_t count, ckpt_report **report)
+ckpt_error ckpt_split_check(ckpt_request request, const char *const *targets, size_t target_count,
+                            size_t index, size_t count, ckpt_report **report)
 {
-    ckpt_options own;
-    ckpt_options_init(&own);
-    own = options ? *options : own;
     *report = NULL;
-    bool is_valid = index < count && count <= CKPT_MOST_PARTS && !own.flags[CKPT_FLAG_LISTINGS];
+    bool is_valid =
+        index < count && count <= CKPT_MOST_PARTS && !request.options.flags[CKPT_FLAG_LISTINGS];
     for (size_t i = 0; i < target_count; i++)
         is_valid &= !ckpt_text_is(targets[i], CKPT_PIPE_NAME);
     if (!is_valid)
         return CKPT_ERROR_ARGUMENT;
     ckpt_split split;
-    ckpt_split_init(&split, own.heap, count);
+    ckpt_split_init(&split, request.options.heap, count);
     split.part.index = index;
-    split.part.options = options_that_matter(&own);
+    split.part.options = options_that_matter(&request.options);
     split.loads = ckpt_arena_array(&split.arena, count, sizeof *split.loads);
     for (size_t i = 0; i < target_count; i++)
         (void)CKPT_PUSH(&split.arena, &split.part.spellings,
                         ckpt_target_shown(&split.arena, targets[i]));
-    own.split = &split;
+    request.scheduler = &split.scheduler;
     ckpt_error error =
-        split.loads ? ckpt_check(&own, targets, target_count, report) : CKPT_ERROR_MEMORY;
+        split.loads ? ckpt_request_run(&request, targets, target_count, report) : CKPT_ERROR_MEMORY;
     if (*report)
         pack(&split, *report);
     if (*report && (split.arena.state || (*report)->arena.state)) {

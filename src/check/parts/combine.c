@@ -5,14 +5,13 @@
  */
 #include "check/in_place/in_place.h"
 #include "check/parts/part.h"
-#include "reader/registry.h"
+#include "registry.h"
 
 typedef struct {
     ckpt_job job; /* holds the findings, and the memory for all that is below */
     const ckpt_options *options;
     const ckpt_artifact *const *views;
     size_t count;
-    ckpt_map files;   /* a stand-in for each one's entry, by its path */
     ckpt_map faulted; /* see fault_key */
 } combiner;
 
@@ -31,11 +30,6 @@ static bool is_faulted(combiner *self, const char *file, const char *item)
 static void enrol(combiner *self, ckpt_finding *finding)
 {
     ckpt_arena *arena = &self->job.lasting;
-    ckpt_map_value *file =
-        ckpt_map_put(arena, &self->files, ckpt_bytes_of(finding->file ? finding->file : ""), NULL);
-    if (file && !file->pointer)
-        file->pointer = CKPT_NEW(arena, ckpt_entry);
-    finding->entry = file ? file->pointer : NULL;
     if (finding->severity != CKPT_ERROR &&
         !(finding->is_allowed && finding->code <= CKPT_MALFORMED))
         return;
@@ -221,7 +215,7 @@ ckpt_artifact ckpt_combine_views(ckpt_arena *arena, const ckpt_options *options,
     if (artifact.reason && self.faulted.count)
         artifact.reason = CKPT_REASON_ERRORS;
     memset(&artifact.findings, 0, sizeof artifact.findings);
-    ckpt_copy_findings(&self.job, arena, &artifact);
+    ckpt_artifact_copy_findings(&artifact, arena, self.job.findings);
     ckpt_artifact_settle(&artifact);
     if (self.job.lasting.state != CKPT_ARENA_OK)
         arena->state = self.job.lasting.state;

@@ -1,6 +1,6 @@
 /* From the parts of a check to the report of a single run. */
-#include "check/conclude.h"
 #include "check/parts/revisit.h"
+#include "check/saves/saves.h"
 
 typedef struct {
     ckpt_artifact *artifact;
@@ -11,7 +11,7 @@ typedef struct {
     ckpt_report *report;
     ckpt_arena *arena;
     ckpt_parts parts;
-    ckpt_options options; /* the parts', with the merge's own rules */
+    ckpt_request request; /* with the parts' options, and the merge's own rules */
     ckpt_doubts doubts;
 } merger;
 
@@ -69,9 +69,8 @@ static bool is_grading(size_t rule)
 static bool blend_options(merger *self, const ckpt_options *given)
 {
     const ckpt_options *theirs = &self->parts.items->options;
-    ckpt_options *ours = &self->options;
+    ckpt_options *ours = &self->request.options;
     bool agree = true;
-    *ours = *given;
     for (size_t id = 0; id < CKPT_FLAG_COUNT; id++) {
         agree &= !given->flags[id] || theirs->flags[id] || id == CKPT_FLAG_STRICT ||
                  id == CKPT_FLAG_DIRECT || id == CKPT_FLAG_INSTANCE_CREDENTIALS;
@@ -236,7 +235,8 @@ static void combine(merger *self, const sighting *seen, size_t count, bool doubt
     }
     if (size != seen->artifact->share->total_size)
         SAY(self, complaints, "%s: the parts do not cover it", seen->artifact->path);
-    ckpt_artifact artifact = ckpt_combine_views(self->arena, &self->options, views.items, count);
+    ckpt_artifact artifact =
+        ckpt_combine_views(self->arena, &self->request.options, views.items, count);
     artifact.is_incomplete |= size != seen->artifact->share->total_size;
     ckpt_artifact_settle(&artifact);
     is_doubtful |= count > 1 && artifact.findings.count;
@@ -280,7 +280,7 @@ static ckpt_error resolve_doubts(merger *self)
     if (is_done || self->arena->state != CKPT_ARENA_OK)
         return CKPT_OK;
     ckpt_error error =
-        ckpt_revisit(self->report, &self->options, self->parts, self->doubts, &is_done);
+        ckpt_revisit(self->report, &self->request, self->parts, self->doubts, &is_done);
     if (!is_done && may_lack_causes(self))
         SAY(self, notices, "%s",
             "the target could not be read again as the parts saw it, so causes may be missing");
@@ -290,15 +290,15 @@ static ckpt_error resolve_doubts(merger *self)
 /* Applies the merge's own rules, and keeps the gravest first. */
 static void regrade(merger *self, ckpt_artifact *artifact)
 {
-    ckpt_job holder = {0};
+    ckpt_findings graded = {0};
     CKPT_EACH (finding, &artifact->findings) {
         finding->is_denied = false;
         if (!finding->is_allowed)
-            ckpt_options_grade(&self->options, finding, artifact->path);
-        (void)CKPT_PUSH(self->arena, &holder.findings, finding);
+            ckpt_options_grade(&self->request.options, finding, artifact->path);
+        (void)CKPT_PUSH(self->arena, &graded, finding);
     }
     memset(&artifact->findings, 0, sizeof artifact->findings);
-    ckpt_copy_findings(&holder, self->arena, artifact);
+    ckpt_artifact_copy_findings(artifact, self->arena, graded);
     ckpt_artifact_settle(artifact);
 }
 
@@ -318,13 +318,14 @@ static void finish(merger *self, const ckpt_options *given)
     }
     report->artifacts.count = kept;
     ckpt_report_sort(report);
-    ckpt_relate_saves(&(ckpt_run){.options = &self->options, .report = report});
+    ckpt_relate_saves(report, &self->request.options);
 }
 
-static ckpt_error merge_texts(ckpt_report *report, const ckpt_options *given,
+static ckpt_error merge_texts(ckpt_report *report, const ckpt_request *request,
                               const ckpt_bytes *texts, size_t count)
 {
-    merger self = {report, &report->arena, ckpt_parts_read(report, texts, count)};
+    merger self = {report, &report->arena, ckpt_parts_read(report, texts, count), *request};
+    const ckpt_options *given = &request->options;
     if (report->complaints.count || report->arena.state != CKPT_ARENA_OK || !self.parts.count ||
         !parts_agree(&self) || !blend_options(&self, given))
         return CKPT_OK;
@@ -338,20 +339,17 @@ static ckpt_error merge_texts(ckpt_report *report, const ckpt_options *given,
     return error;
 }
 
-ckpt_error ckpt_merge(const ckpt_options *options, const char *const *texts, const size_t *sizes,
-                      size_t count, ckpt_report **report)
+ckpt_error ckpt_split_merge(ckpt_request request, const char *const *texts, const size_t *sizes,
+                            size_t count, ckpt_report **report)
 {
-    ckpt_options defaults;
-    ckpt_options_init(&defaults);
-    options = options ? options : &defaults;
     *report = NULL;
     if (count == 0)
         return CKPT_ERROR_ARGUMENT;
-    ckpt_report *merged = ckpt_report_new(options->heap);
+    ckpt_report *merged = ckpt_report_new(request.options.heap);
     ckpt_bytes *inputs = merged ? ckpt_arena_array(&merged->arena, count, sizeof *inputs) : NULL;
     for (size_t i = 0; inputs && i < count; i++)
         inputs[i] = (ckpt_bytes){(const uint8_t *)texts[i], sizes[i]};
-    ckpt_error error = inputs ? merge_texts(merged, options, inputs, count) : CKPT_ERROR_MEMORY;
+    ckpt_error error = inputs ? merge_texts(merged, &request, inputs, count) : CKPT_ERROR_MEMORY;
     if (!error && merged->arena.state != CKPT_ARENA_OK)
         error = CKPT_ERROR_MEMORY;
     if (error)

@@ -2,8 +2,11 @@
 #include "check/parts/share.h"
 
 typedef struct {
+    ckpt_scanner scanner;
     ckpt_job *job;
     const ckpt_anchors *anchors;
+    ckpt_shares shares;
+    ckpt_share *token;
     ckpt_map slots;   /* by key; of twins, the first */
     ckpt_map entries; /* by key */
     ckpt_zero_runs zeros;
@@ -142,18 +145,28 @@ static void apply_share(replay *self, const ckpt_share *share)
         job->count = (job->count == CKPT_UNKNOWN ? 0 : job->count) + share->counted;
 }
 
-void ckpt_replay_shares(ckpt_job *job, const ckpt_anchors *anchors, ckpt_shares shares)
+static void scan(ckpt_scanner *scanner, ckpt_job *job, ckpt_zero_runs *zeros)
 {
-    replay self = {job, anchors};
-    ckpt_flag_lost_extents(job);
-    if (!ckpt_settings_of(job)->quick) {
-        size_t first_finding = job->findings.count;
-        assume_all_sound(&self);
-        CKPT_EACH (share, &shares)
-            apply_share(&self, *share);
-        copy_to_twins(&self);
-        ckpt_tidy_findings(job, first_finding);
-        drop_surplus_zeros(job, &self.zeros);
-    }
-    ckpt_conclude_scanned(job, &self.zeros, NULL);
+    replay *self = (replay *)scanner;
+    size_t first_finding = job->findings.count;
+    assume_all_sound(self);
+    CKPT_EACH (share, &self->shares)
+        apply_share(self, *share);
+    copy_to_twins(self);
+    ckpt_tidy_findings(job, first_finding);
+    drop_surplus_zeros(job, &self->zeros);
+    *zeros = self->zeros;
+}
+
+static void annotate(ckpt_scanner *scanner, ckpt_arena *arena, ckpt_artifact *artifact)
+{
+    (void)arena;
+    artifact->share = ((replay *)scanner)->token;
+}
+
+void ckpt_replay_shares(ckpt_job *job, const ckpt_anchors *anchors, ckpt_shares shares,
+                        ckpt_share *token)
+{
+    replay self = {{scan, .annotate = annotate}, job, anchors, shares, token};
+    ckpt_conclude_with(job, &self.scanner);
 }

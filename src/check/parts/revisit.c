@@ -111,28 +111,28 @@ static bool take_outcomes(ckpt_report *report, const ckpt_report *outcome, ckpt_
     return took_all;
 }
 
-static ckpt_error replay_in(const char *directory, ckpt_report *report, ckpt_options options,
+static ckpt_error replay_in(const char *directory, ckpt_report *report, ckpt_request request,
                             ckpt_parts parts, ckpt_doubts doubts, bool *is_done)
 {
     const ckpt_part *first = parts.items;
     ckpt_split split;
-    ckpt_split_init(&split, options.heap, first->count);
+    ckpt_split_init(&split, request.options.heap, first->count);
     prepare(&split, parts, doubts);
-    options.split = &split;
-    moved_store moved = {*options.store, options.store, directory};
+    request.scheduler = &split.scheduler;
+    moved_store moved = {*request.store, request.store, directory};
     moved.store.stat = moved_stat;
     moved.store.resolve = moved_resolve;
     if (directory) {
-        options.store = &moved.store;
+        request.store = &moved.store;
         ckpt_strings keys = {0};
-        CKPT_EACH (key, &options.rules[CKPT_RULE_KEY])
+        CKPT_EACH (key, &request.options.rules[CKPT_RULE_KEY])
             (void)CKPT_PUSH(&split.arena, &keys,
                             ckpt_path_join(&split.arena, (*key)[0] == '/' ? "" : directory, *key));
-        options.rules[CKPT_RULE_KEY] = keys;
+        request.options.rules[CKPT_RULE_KEY] = keys;
     }
     ckpt_report *outcome;
     ckpt_error error =
-        ckpt_check(&options, first->spellings.items, first->spellings.count, &outcome);
+        ckpt_request_run(&request, first->spellings.items, first->spellings.count, &outcome);
     if (!error && split.arena.state != CKPT_ARENA_OK)
         error = CKPT_ERROR_MEMORY;
     if (!error) {
@@ -153,17 +153,17 @@ static bool names_its_targets(const ckpt_part *part)
     return true;
 }
 
-ckpt_error ckpt_revisit(ckpt_report *report, const ckpt_options *options, ckpt_parts parts,
+ckpt_error ckpt_revisit(ckpt_report *report, const ckpt_request *request, ckpt_parts parts,
                         ckpt_doubts doubts, bool *is_done)
 {
     *is_done = false;
     /* Another release may describe the same files by other extents. */
     if (!is_harmless(parts.items) || !ckpt_text_is(parts.items->release, CKPT_VERSION))
         return CKPT_OK;
-    const char *directory = options->store == &ckpt_local_store ? parts.items->directory : NULL;
-    ckpt_error error = replay_in(directory, report, *options, parts, doubts, is_done);
+    const char *directory = request->store == &ckpt_local_store ? parts.items->directory : NULL;
+    ckpt_error error = replay_in(directory, report, *request, parts, doubts, is_done);
     /* The parts may have run where the same files are mounted elsewhere. */
     if (!error && !*is_done && directory && names_its_targets(parts.items))
-        error = replay_in(NULL, report, *options, parts, doubts, is_done);
+        error = replay_in(NULL, report, *request, parts, doubts, is_done);
     return error;
 }

@@ -16,7 +16,7 @@ typedef CKPT_LIST(ckpt_doubt) ckpt_doubts;
  * shares; one that it would not report loses its path. If the targets are out of reach or have
  * changed, the artifacts stay and `*is_done` is false.
  */
-ckpt_error ckpt_revisit(ckpt_report *report, const ckpt_options *options, ckpt_parts parts,
+ckpt_error ckpt_revisit(ckpt_report *report, const ckpt_request *request, ckpt_parts parts,
                         ckpt_doubts doubts, bool *is_done);
 
 #endif

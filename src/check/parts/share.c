@@ -114,6 +114,16 @@ bool ckpt_share_reaches(const ckpt_share *share, const ckpt_job *job, const ckpt
     return portion_of(share, job, slot).has_some;
 }
 
+/* The scanner of one share. */
+typedef struct {
+    ckpt_scanner scanner;
+    ckpt_scanner *whole; /* that would scan all of the job */
+    ckpt_job *job;
+    ckpt_share *share;
+    const ckpt_anchors *anchors;
+    ckpt_arena *arena;
+} scribe;
+
 static void add_clipped(ckpt_arena *arena, ckpt_plan *plan, ckpt_task task, ckpt_slot *const *slots)
 {
     size_t first = plan->slots.count;
@@ -126,7 +136,8 @@ static void add_clipped(ckpt_arena *arena, ckpt_plan *plan, ckpt_task task, ckpt
         (void)CKPT_PUSH(arena, &plan->tasks, task);
 }
 
-ckpt_plan ckpt_share_clip(const ckpt_job *job, ckpt_plan whole, ckpt_arena *arena)
+/* Narrows a plan to the ranges of the share. */
+static ckpt_plan clip(const void *share, ckpt_plan whole, ckpt_arena *arena)
 {
     ckpt_plan plan = {0};
     CKPT_EACH (task, &whole.tasks) {
@@ -137,7 +148,7 @@ ckpt_plan ckpt_share_clip(const ckpt_job *job, ckpt_plan whole, ckpt_arena *aren
         if (!task->file)
             add_clipped(arena, &plan, *task, slots);
         for (const ckpt_member_range *range = NULL;
-             task->file && (range = range_within(job->share, wanted, range));) {
+             task->file && (range = range_within(share, wanted, range));) {
             ckpt_task clipped = *task;
             clipped.start = ckpt_max(task->start, range->start);
             clipped.end = ckpt_min(task->end, range->end);
@@ -161,13 +172,6 @@ void ckpt_assume_sound(ckpt_slot *slot)
     if (slot->hash)
         memcpy(slot->hash, slot->extent.hash, ckpt_hash_size(slot->extent.hash_kind));
 }
-
-typedef struct {
-    ckpt_job *job;
-    ckpt_share *share;
-    const ckpt_anchors *anchors;
-    ckpt_arena *arena;
-} scribe;
 
 static const char *file_of(const scribe *self, const ckpt_slot *slot)
 {
@@ -282,9 +286,9 @@ static void note_findings(const scribe *self, size_t first)
     }
 }
 
-static void scan_share(const scribe *self, ckpt_zero_runs *zeros)
+static void scan(ckpt_scanner *scanner, ckpt_job *job, ckpt_zero_runs *zeros)
 {
-    ckpt_job *job = self->job;
+    const scribe *self = (scribe *)scanner;
     CKPT_LIST(ckpt_slot *) ours = {0};
     CKPT_EACH (slot, &job->slots) {
         if (!awaits_reading(job, slot))
@@ -295,7 +299,7 @@ static void scan_share(const scribe *self, ckpt_zero_runs *zeros)
             ckpt_assume_sound(slot);
     }
     size_t first_finding = job->findings.count;
-    ckpt_scan(job, zeros);
+    ckpt_scan(job, zeros, clip, self->share);
     if (ckpt_interrupted(job) || ckpt_run_of(job)->error)
         return;
     CKPT_EACH (slot, &ours)
@@ -304,41 +308,43 @@ static void scan_share(const scribe *self, ckpt_zero_runs *zeros)
     withhold_values(self);
     note_zeros(self, zeros);
     note_findings(self, first_finding);
+    ckpt_in_place_settle(self->whole);
 }
 
-uint64_t ckpt_count_matched_files(const ckpt_job *job, const ckpt_share *share)
+static void judge(ckpt_scanner *scanner, ckpt_job *job)
 {
-    uint64_t count = 0;
-    size_t counted = SIZE_MAX;
-    CKPT_EACH (slot, &job->slots) {
-        bool matches = slot->expected ? slot->is_proven : ckpt_served_is_matched_hash(slot);
-        if (!matches || slot->member == counted)
-            continue;
-        counted = slot->member;
-        count += !share || portion_of(share, job, slot).has_start;
-    }
-    return count;
+    ckpt_scanner *whole = ((scribe *)scanner)->whole;
+    if (whole->judge)
+        whole->judge(whole, job);
 }
 
-void ckpt_conclude_share(ckpt_job *job, ckpt_in_place *in_place, const ckpt_anchors *anchors,
-                         ckpt_arena *arena)
+static void annotate(ckpt_scanner *scanner, ckpt_arena *arena, ckpt_artifact *artifact)
 {
-    ckpt_share *share = job->share;
+    const scribe *self = (scribe *)scanner;
+    if (self->whole->annotate)
+        self->whole->annotate(self->whole, arena, artifact);
+    artifact->share = self->share;
+}
+
+static bool starts_here(const void *context, const ckpt_slot *slot)
+{
+    const scribe *self = context;
+    return portion_of(self->share, self->job, slot).has_start;
+}
+
+void ckpt_conclude_share(ckpt_job *job, ckpt_share *share, ckpt_scanner *whole,
+                         const ckpt_anchors *anchors, ckpt_arena *arena)
+{
     share->title = ckpt_arena_string(arena, job->title ? job->title : job->format->title);
     share->unit = job->format->unit;
     share->count = job->count;
     share->tensor_count = job->tallies.count;
     share->is_excused = ckpt_job_is_excused(job);
-    ckpt_zero_runs zeros = {0};
-    ckpt_flag_lost_extents(job);
-    if (is_scanned(job))
-        scan_share(&(scribe){job, share, anchors, arena}, &zeros);
-    if (is_scanned(job) && in_place)
-        ckpt_in_place_settle(in_place);
+    scribe self = {{scan, judge, annotate}, whole, job, share, anchors, arena};
+    ckpt_conclude_with(job, &self.scanner);
     if (job->count != share->count)
         share->counted = job->count - (share->count == CKPT_UNKNOWN ? 0 : share->count);
-    ckpt_conclude_scanned(job, &zeros, in_place);
-    share->hashes_matched += ckpt_count_matched_files(job, share);
+    share->hashes_matched += ckpt_count_matched_files(job, starts_here, &self);
     share->is_final |= ckpt_interrupted(job);
     CKPT_EACH (finding, &job->findings)
         share->is_final |= (*finding)->code == CKPT_CHANGING || (*finding)->code == CKPT_ROTATED;

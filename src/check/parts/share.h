@@ -20,23 +20,21 @@ void ckpt_job_pieces(const ckpt_job *job, size_t artifact, ckpt_arena *arena, ck
 /* Whether the share has any of the slot to answer for. */
 bool ckpt_share_reaches(const ckpt_share *share, const ckpt_job *job, const ckpt_slot *slot);
 
-/* Narrows a plan to the ranges of the job's share. */
-ckpt_plan ckpt_share_clip(const ckpt_job *job, ckpt_plan whole, ckpt_arena *arena);
-
-/*
- * The files that matched a hash, each once however many records have it: those that start in
- * `share`, or all for NULL.
- */
-uint64_t ckpt_count_matched_files(const ckpt_job *job, const ckpt_share *share);
-
 /* Gives a slot that needs reading the outcome that it has in a sound file. */
 void ckpt_assume_sound(ckpt_slot *slot);
 
-/* Scans a prepared job's share, fills that in from `arena`, and publishes the view. */
-void ckpt_conclude_share(ckpt_job *job, ckpt_in_place *in_place, const ckpt_anchors *anchors,
-                         ckpt_arena *arena);
+/*
+ * Scans a prepared job's share in place of `whole`, fills that in from `arena`, and publishes the
+ * view.
+ */
+void ckpt_conclude_share(ckpt_job *job, ckpt_share *share, ckpt_scanner *whole,
+                         const ckpt_anchors *anchors, ckpt_arena *arena);
 
-/* Concludes a prepared job as if it had itself scanned what these untrusted shares tell of. */
-void ckpt_replay_shares(ckpt_job *job, const ckpt_anchors *anchors, ckpt_shares shares);
+/*
+ * Concludes a prepared job as if it had itself scanned what these untrusted shares tell of. The
+ * artifact gets `token` for its share.
+ */
+void ckpt_replay_shares(ckpt_job *job, const ckpt_anchors *anchors, ckpt_shares shares,
+                        ckpt_share *token);
 
 #endif

@@ -18,7 +18,7 @@ typedef struct {
     bool is_dealt_whole;
     bool is_ours;  /* all of it */
     ckpt_job *job; /* NULL unless it is described, and an artifact */
-    ckpt_in_place *in_place;
+    ckpt_scanner *scanner;
     size_t described_members;
     ckpt_share share;
 } lot;
@@ -33,26 +33,11 @@ typedef struct {
     ckpt_entries annexed; /* and newly adopted */
 } stage_work;
 
-void ckpt_split_init(ckpt_split *split, const ckpt_heap *heap, size_t count)
-{
-    *split = (ckpt_split){.part.count = count};
-    ckpt_arena_init(&split->arena, heap, CKPT_UNKNOWN);
-    pthread_mutex_init(&split->lock, NULL);
-}
-
-void ckpt_split_release(ckpt_split *split)
-{
-    CKPT_EACH (arena, &split->share_arenas)
-        ckpt_arena_release(*arena);
-    pthread_mutex_destroy(&split->lock);
-    ckpt_arena_release(&split->arena);
-}
-
-void ckpt_split_begin(ckpt_survey *survey)
+static void begin(ckpt_scheduler *scheduler, ckpt_survey *survey)
 {
     /* To spare the payload of a remote store would leave nothing to split. */
     survey->run->commons.settings.deep |= survey->tree.store->is_remote;
-    ckpt_anchor_targets(&ckpt_split_of(survey)->anchors, survey);
+    ckpt_anchor_targets(&((ckpt_split *)scheduler)->anchors, survey);
 }
 
 static bool is_replay(const ckpt_split *split)
@@ -98,7 +83,7 @@ static void describe_lot(void *context, size_t index)
     }
     ckpt_prepare(job);
     /* Before the deal, since the store's checksums may need more bytes, or a file in one piece. */
-    item->in_place = is_replay(work->split) ? NULL : ckpt_in_place_plan(job);
+    item->scanner = is_replay(work->split) ? NULL : ckpt_scanner_for(job);
     ckpt_sort_slots(job);
     ckpt_job_close_files(job);
     item->job = job;
@@ -213,8 +198,8 @@ static void replay_lot(const stage_work *work, const lot *item)
     ckpt_arena *unused;
     if (!wanted || wanted->shares.items[0]->digest != item->digest)
         return;
-    wanted->token = item->job->share = keep_share(work, item, &unused);
-    ckpt_replay_shares(item->job, &work->split->anchors, wanted->shares);
+    wanted->token = keep_share(work, item, &unused);
+    ckpt_replay_shares(item->job, &work->split->anchors, wanted->shares, wanted->token);
 }
 
 /* What a signature would otherwise learn from the artifact's conclusion. */
@@ -237,13 +222,14 @@ static void conclude_lot(void *context, size_t index)
         return;
     mark_foreign_files(item);
     ckpt_arena *arena;
+    ckpt_share *share;
     if (is_replay(work->split)) {
         replay_lot(work, item);
     } else if (item->is_ours) {
-        ckpt_conclude_prepared(job, item->in_place);
+        ckpt_conclude_with(job, item->scanner);
     } else if ((item->share.is_home || item->share.is_final || item->share.ranges.count) &&
-               (job->share = keep_share(work, item, &arena))) {
-        ckpt_conclude_share(job, item->in_place, &work->split->anchors, arena);
+               (share = keep_share(work, item, &arena))) {
+        ckpt_conclude_share(job, share, item->scanner, &work->split->anchors, arena);
         if (arena->state != CKPT_ARENA_OK)
             ckpt_run_stop(work->survey->run, CKPT_ERROR_MEMORY);
     }
@@ -252,7 +238,7 @@ static void conclude_lot(void *context, size_t index)
 static void run_batch(stage_work *work)
 {
     ckpt_survey *survey = work->survey;
-    ckpt_arena_init_child(&work->arena, &survey->run->options->split->arena);
+    ckpt_arena_init_child(&work->arena, &work->split->arena);
     work->jobs = ckpt_arena_array(&work->arena, work->count + 1, sizeof(ckpt_job));
     if (!work->jobs)
         return;
@@ -363,9 +349,10 @@ static size_t list_lots(stage_work *work, ckpt_arena *arena, ckpt_claims claims,
     return shared;
 }
 
-void ckpt_split_claims(ckpt_survey *survey, ckpt_claims claims, ckpt_stage stage)
+static void check_claims(ckpt_scheduler *scheduler, ckpt_survey *survey, ckpt_claims claims,
+                         ckpt_stage stage)
 {
-    stage_work work = {survey, survey->run->options->split};
+    stage_work work = {survey, (ckpt_split *)scheduler};
     size_t shared = list_lots(&work, &survey->arena, claims, stage);
     for (bool has_more = work.lots.count > 0; has_more; has_more = work.first < shared) {
         work.count = ckpt_min(BATCH_SIZE, shared - work.first);
@@ -384,9 +371,9 @@ void ckpt_split_claims(ckpt_survey *survey, ckpt_claims claims, ckpt_stage stage
 }
 
 /* A target is fruitless only if it is so in every part. */
-void ckpt_split_account(ckpt_survey *survey)
+static void account(ckpt_scheduler *scheduler, ckpt_survey *survey)
 {
-    ckpt_split *split = ckpt_split_of(survey);
+    ckpt_split *split = (ckpt_split *)scheduler;
     CKPT_EACH (target, &survey->targets) {
         const ckpt_entry *entry = target->entries.items[0];
         const char *folder =
@@ -396,4 +383,19 @@ void ckpt_split_account(ckpt_survey *survey)
             reason ? ckpt_arena_printf(&split->arena, "%s: %s", target->spelling, reason) : NULL;
         (void)CKPT_PUSH(&split->arena, &split->part.targets, (ckpt_part_target){folder, complaint});
     }
+}
+
+void ckpt_split_init(ckpt_split *split, const ckpt_heap *heap, size_t count)
+{
+    *split = (ckpt_split){{begin, check_claims, account}, .part.count = count};
+    ckpt_arena_init(&split->arena, heap, CKPT_UNKNOWN);
+    pthread_mutex_init(&split->lock, NULL);
+}
+
+void ckpt_split_release(ckpt_split *split)
+{
+    CKPT_EACH (arena, &split->share_arenas)
+        ckpt_arena_release(*arena);
+    pthread_mutex_destroy(&split->lock);
+    ckpt_arena_release(&split->arena);
 }

@@ -10,6 +10,7 @@
 
 #include "check/parts/identity.h"
 #include "check/parts/part.h"
+#include "check/scheduler.h"
 
 /* An artifact that the merge concludes anew. */
 typedef struct {
@@ -17,7 +18,8 @@ typedef struct {
     ckpt_share *token; /* what the outcome has for a share; NULL until its turn has come */
 } ckpt_replayed;
 
-typedef struct ckpt_split {
+typedef struct {
+    ckpt_scheduler scheduler;
     ckpt_part part; /* a replay has only `count` and `state` */
     ckpt_arena arena;
     pthread_mutex_t lock; /* over the arena and the part, while jobs run */
@@ -33,15 +35,10 @@ typedef struct ckpt_split {
 void ckpt_split_init(ckpt_split *split, const ckpt_heap *heap, size_t count);
 void ckpt_split_release(ckpt_split *split);
 
-/* NULL for an ordinary check, and within an archive. */
-static inline ckpt_split *ckpt_split_of(const ckpt_survey *survey)
-{
-    return survey->depth == 0 ? survey->run->options->split : NULL;
-}
-
-/* These stand in for the survey's steps. */
-void ckpt_split_begin(ckpt_survey *survey);
-void ckpt_split_claims(ckpt_survey *survey, ckpt_claims claims, ckpt_stage stage);
-void ckpt_split_account(ckpt_survey *survey);
+/* As ckpt_check_part and ckpt_merge. */
+ckpt_error ckpt_split_check(ckpt_request request, const char *const *targets, size_t target_count,
+                            size_t index, size_t count, ckpt_report **report);
+ckpt_error ckpt_split_merge(ckpt_request request, const char *const *texts, const size_t *sizes,
+                            size_t count, ckpt_report **report);
 
 #endif

@@ -3,15 +3,16 @@
 #include "store/remote/remote.h"
 
 /* For structure only. The user's rules on what counts as sound wait for the real check. */
-static ckpt_options overview_options(const ckpt_options *options)
+static ckpt_request overview_request(ckpt_request request)
 {
-    ckpt_options quick = *options;
-    quick.flags[CKPT_FLAG_QUICK] = true;
-    quick.flags[CKPT_FLAG_LISTINGS] = false;
-    quick.numbers[CKPT_NUMBER_SETTLE_MS] = 0;
-    quick.rules[CKPT_RULE_REQUIRE].count = quick.rules[CKPT_RULE_PYTHON].count = 0;
-    quick.rules[CKPT_RULE_KEY].count = 0;
-    return quick;
+    ckpt_options *quick = &request.options;
+    quick->flags[CKPT_FLAG_QUICK] = true;
+    quick->flags[CKPT_FLAG_LISTINGS] = false;
+    quick->numbers[CKPT_NUMBER_SETTLE_MS] = 0;
+    quick->rules[CKPT_RULE_REQUIRE].count = quick->rules[CKPT_RULE_PYTHON].count = 0;
+    quick->rules[CKPT_RULE_KEY].count = 0;
+    request.manifest = NULL;
+    return request;
 }
 
 static void interpret_overview(ckpt_saves *saves, const char *folder)
@@ -29,21 +30,18 @@ static void interpret_overview(ckpt_saves *saves, const char *folder)
         saves->doubt = ckpt_doubt_fresh_start(saves, folder);
 }
 
-ckpt_error ckpt_saves_find(const ckpt_options *options, const char *folder, ckpt_saves **found)
+ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_saves **found)
 {
     ckpt_saves *saves = calloc(1, sizeof *saves);
     *found = NULL;
     if (!saves)
         return CKPT_ERROR_MEMORY;
-    if (options)
-        saves->options = *options;
-    else
-        ckpt_options_init(&saves->options);
-    ckpt_arena_init(&saves->arena, saves->options.heap, CKPT_UNKNOWN);
-    ckpt_options quick = overview_options(&saves->options);
-    ckpt_error error = ckpt_check(&quick, &folder, 1, &saves->overview);
+    saves->request = request;
+    ckpt_arena_init(&saves->arena, saves->request.options.heap, CKPT_UNKNOWN);
+    ckpt_request quick = overview_request(saves->request);
+    ckpt_error error = ckpt_request_run(&quick, &folder, 1, &saves->overview);
     const char *shown = ckpt_target_shown(&saves->arena, folder);
-    saves->options.run_url =
+    saves->request.run_url =
         ckpt_text_is(shown, folder) ? NULL : ckpt_arena_string(&saves->arena, folder);
     if (!error)
         interpret_overview(saves, ckpt_path_trim(&saves->arena, shown));
@@ -96,13 +94,13 @@ static ckpt_error compare_with_predecessor(const ckpt_saves *saves, const ckpt_c
     const ckpt_candidate *older = predecessor(saves, save);
     if (!older)
         return CKPT_OK;
-    ckpt_options quick = overview_options(&saves->options);
-    quick.flags[CKPT_FLAG_LISTINGS] = true;
+    ckpt_request quick = overview_request(saves->request);
+    quick.options.flags[CKPT_FLAG_LISTINGS] = true;
     ckpt_report *older_report;
     ckpt_error error =
-        ckpt_check(&quick, older->targets.items, older->targets.count, &older_report);
+        ckpt_request_run(&quick, older->targets.items, older->targets.count, &older_report);
     if (!error)
-        ckpt_flag_shrinkage(&saves->options, save, report, older, older_report);
+        ckpt_flag_shrinkage(&saves->request.options, save, report, older, older_report);
     if (!error && ckpt_report_usability(older_report) == CKPT_UNDECIDED)
         (void)CKPT_PUSH(&report->arena, &report->notices,
                         ckpt_arena_printf(&report->arena,
@@ -126,25 +124,23 @@ static const char *why_uncommitted(const ckpt_candidate *save, const ckpt_report
 static void flag_save(const ckpt_saves *saves, const ckpt_candidate *save, ckpt_report *report,
                       ckpt_code code, const char *message)
 {
-    ckpt_artifact whole = {.path = ckpt_arena_string(&report->arena, save->path),
-                           .format = "unknown",
-                           .description = "save",
-                           .step = save->step.number,
-                           .is_incomplete = code == CKPT_ROTATED};
-    ckpt_artifact_amend(report, &whole, &saves->options, code, NULL, message);
-    (void)CKPT_PUSH(&report->arena, &report->artifacts, whole);
+    ckpt_artifact whole = ckpt_artifact_make(save->path, "unknown", "save");
+    ckpt_finding finding = ckpt_finding_make(code, NULL, message);
+    whole.step = save->step.number;
+    ckpt_report_add(report, &saves->request.options, whole, &finding, 1);
     report->complaints.count = 0;
     ckpt_report_sort(report);
 }
 
 ckpt_error ckpt_check_candidate(const ckpt_saves *saves, const ckpt_candidate *save,
-                                ckpt_report **report)
+                                ckpt_manifest *manifest, ckpt_report **report)
 {
     *report = NULL;
-    ckpt_options listing = saves->options;
-    listing.flags[CKPT_FLAG_LISTINGS] = true;
+    ckpt_request listing = saves->request;
+    listing.manifest = manifest;
+    listing.options.flags[CKPT_FLAG_LISTINGS] = true;
     ckpt_report *made;
-    ckpt_error error = ckpt_check(&listing, save->targets.items, save->targets.count, &made);
+    ckpt_error error = ckpt_request_run(&listing, save->targets.items, save->targets.count, &made);
     if (error)
         return error;
     made->save = ckpt_arena_string(&made->arena, save->load_path);
@@ -155,7 +151,8 @@ ckpt_error ckpt_check_candidate(const ckpt_saves *saves, const ckpt_candidate *s
         flag_save(saves, save, made, CKPT_UNFINISHED, uncommitted);
     else if (ckpt_report_usability(made) == CKPT_USABLE)
         error = compare_with_predecessor(saves, save, made);
-    for (size_t i = 0; !saves->options.flags[CKPT_FLAG_LISTINGS] && i < made->artifacts.count; i++)
+    for (size_t i = 0;
+         !saves->request.options.flags[CKPT_FLAG_LISTINGS] && i < made->artifacts.count; i++)
         made->artifacts.items[i].listings.count = 0;
     error = made->arena.state == CKPT_ARENA_OK ? error : CKPT_ERROR_MEMORY;
     if (error)
@@ -185,7 +182,7 @@ ckpt_error ckpt_saves_check(const ckpt_saves *saves, size_t index, ckpt_report *
     *report = NULL;
     if (index >= saves->own_count)
         return CKPT_ERROR_ARGUMENT;
-    ckpt_error error = ckpt_check_candidate(saves, &saves->candidates.items[index], report);
+    ckpt_error error = ckpt_check_candidate(saves, &saves->candidates.items[index], NULL, report);
     if (!error && index == 0)
         mention_faulty_pointers(saves->overview, *report);
     return error;

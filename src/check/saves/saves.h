@@ -2,8 +2,8 @@
 #ifndef CKPT_CHECK_SAVES_SAVES_H
 #define CKPT_CHECK_SAVES_SAVES_H
 
-#include "check/options.h"
 #include "check/report.h"
+#include "check/request.h"
 #include "check/saves/names.h"
 
 /* One artifact, with companions such as an optimizer file of the same step; or a plain folder. */
@@ -30,7 +30,7 @@ typedef struct {
 typedef CKPT_LIST(ckpt_candidate) ckpt_candidates;
 
 struct ckpt_saves {
-    ckpt_options options; /* a shallow copy */
+    ckpt_request request;
     ckpt_report *overview;
     ckpt_arena arena;
     ckpt_map dangling; /* the overview's dead links, by path */
@@ -62,9 +62,43 @@ const char *ckpt_unmounted_above(ckpt_arena *arena, const char *path, const char
 
 /* saves.c */
 
-/* As ckpt_saves_check, for any candidate. */
+/* As ckpt_saves_find. The request's manifest is not used. */
+ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_saves **found);
+
+/* As ckpt_saves_check, for any candidate. `manifest` may be NULL. */
 ckpt_error ckpt_check_candidate(const ckpt_saves *saves, const ckpt_candidate *save,
+                                ckpt_manifest *manifest, ckpt_report **report);
+
+/* single.c: as ckpt_check_save. */
+ckpt_error ckpt_saves_check_one(ckpt_request request, const char *path, const char *previous,
                                 ckpt_report **report);
+
+/* series.c */
+
+/* What one save of a report means in the light of the others. */
+void ckpt_relate_saves(ckpt_report *report, const ckpt_options *options);
+
+/* A listener's `finish`: puts each save into its series, and relates them. */
+void ckpt_series_finish(void *context, ckpt_run *run);
+
+/* watch.c */
+
+/* Whom a watch tells of each save. The functions after `tell` may be NULL. */
+typedef struct {
+    void *context;
+    ckpt_watcher *tell;
+    /* An empty manifest for the check of the next save to fill. */
+    ckpt_manifest *(*prepare)(void *context);
+    /*
+     * Before a verdict is told; it may add findings. A save is the newest if no later one of the
+     * run has been usable. False has it checked and told again after a pause.
+     */
+    bool (*settle)(void *context, ckpt_report *report, bool is_newest);
+} ckpt_watch_client;
+
+/* As ckpt_watch. */
+ckpt_error ckpt_saves_watch(ckpt_request request, const char *folder,
+                            const ckpt_watch_client *client);
 
 /* shrinkage.c */
 

@@ -114,13 +114,14 @@ static bool flag_lacking(const ckpt_options *options, ckpt_report *report, ckpt_
             main = artifact;
     /* One by one while the user's globs may forgive them; the first that stands speaks for all. */
     for (size_t i = 0; i < lost.count; i++) {
-        ckpt_finding trial = {.code = CKPT_SHRUNK, .severity = CKPT_WARNING, .item = lost.items[i]};
-        ckpt_options_grade(options, &trial, main->path);
-        if (trial.is_allowed)
+        ckpt_finding shrunk = ckpt_finding_make(CKPT_SHRUNK, NULL, NULL);
+        shrunk.item = lost.items[i];
+        ckpt_options_grade(options, &shrunk, main->path);
+        if (shrunk.is_allowed)
             continue;
-        ckpt_artifact_amend(report, main, options, CKPT_SHRUNK, lost.items[i],
-                            ckpt_arena_printf(&report->arena, "this save lacks %s that %s has",
-                                              ckpt_count_text(lost.count - i, noun).text, older));
+        shrunk.message = ckpt_arena_printf(&report->arena, "this save lacks %s that %s has",
+                                           ckpt_count_text(lost.count - i, noun).text, older);
+        ckpt_artifact_amend(report, main, options, shrunk);
         return true;
     }
     return false;

@@ -3,7 +3,7 @@
 
 static ckpt_candidate candidate_at(ckpt_saves *saves, const char *given)
 {
-    const ckpt_store *store = saves->options.store;
+    const ckpt_store *store = saves->request.store;
     const char *path = ckpt_path_trim(&saves->arena, given);
     ckpt_stat stat;
     ckpt_candidate save = {.path = path,
@@ -18,21 +18,17 @@ static ckpt_candidate candidate_at(ckpt_saves *saves, const char *given)
     return save;
 }
 
-ckpt_error ckpt_check_save(const ckpt_options *options, const char *path, const char *previous,
-                           ckpt_report **report)
+ckpt_error ckpt_saves_check_one(ckpt_request request, const char *path, const char *previous,
+                                ckpt_report **report)
 {
     *report = NULL;
-    ckpt_saves saves = {0};
-    if (options)
-        saves.options = *options;
-    else
-        ckpt_options_init(&saves.options);
-    ckpt_arena_init(&saves.arena, saves.options.heap, CKPT_UNKNOWN);
+    ckpt_saves saves = {request};
+    ckpt_arena_init(&saves.arena, request.options.heap, CKPT_UNKNOWN);
     (void)CKPT_PUSH(&saves.arena, &saves.candidates, candidate_at(&saves, path));
     if (previous)
         (void)CKPT_PUSH(&saves.arena, &saves.candidates, candidate_at(&saves, previous));
     ckpt_error error = saves.arena.state == CKPT_ARENA_OK
-                           ? ckpt_check_candidate(&saves, saves.candidates.items, report)
+                           ? ckpt_check_candidate(&saves, saves.candidates.items, NULL, report)
                            : CKPT_ERROR_MEMORY;
     ckpt_arena_release(&saves.arena);
     return error;

@@ -75,7 +75,7 @@ const char *ckpt_unmounted_above(ckpt_arena *arena, const char *path, const char
 const char *ckpt_doubt_fresh_start(ckpt_saves *saves, const char *folder)
 {
     ckpt_arena *arena = &saves->arena;
-    const ckpt_store *store = saves->options.store;
+    const ckpt_store *store = saves->request.store;
     const char *trace = trace_of_a_save(saves->overview, folder);
     if (trace)
         return ckpt_arena_printf(arena, "%s holds no save, but a trace of one: %s", folder, trace);

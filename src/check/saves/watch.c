@@ -17,7 +17,7 @@
 /* Looking takes at most one part in this many of the time, however slow the file system is. */
 enum { IDLE_SHARE = 5 };
 
-/* Before an observer that could not finish gets a save again. */
+/* Before a client that could not finish gets a save again. */
 enum { INTERVALS_TO_RETRY = 15 };
 
 /* What is remembered of a save, for as long as it exists. */
@@ -34,13 +34,12 @@ typedef struct {
 typedef CKPT_LIST(tracked) tracked_list;
 
 typedef struct {
-    ckpt_options options;
+    ckpt_request request;
     const char *folder;
-    ckpt_watcher *watcher;
-    void *context;
+    const ckpt_watch_client *client;
     int64_t settle;
     int events;              /* inotify, or -1 */
-    ckpt_options walking;    /* for a look */
+    ckpt_request walking;    /* for a look */
     int64_t looking, looked; /* when the last one began and ended */
     uint64_t stamp;
     ckpt_saves *saves;
@@ -50,7 +49,7 @@ typedef struct {
 
 static void tell(watch *self, const char *path, const ckpt_report *report)
 {
-    self->is_over = self->is_over || !self->watcher(self->context, path, report);
+    self->is_over = self->is_over || !self->client->tell(self->client->context, path, report);
 }
 
 /* Whether a save that has been judged has changed in no way that deserves another verdict. */
@@ -122,7 +121,7 @@ static ckpt_error adopt(watch *self, ckpt_saves *saves)
 static ckpt_error look(watch *self)
 {
     ckpt_report *listing;
-    ckpt_error error = ckpt_check(&self->walking, &self->folder, 1, &listing);
+    ckpt_error error = ckpt_request_run(&self->walking, &self->folder, 1, &listing);
     if (error)
         return error;
     bool is_blind = listing->misses_target;
@@ -135,7 +134,7 @@ static ckpt_error look(watch *self)
     if (is_blind || !has_changed)
         return is_blind && !self->saves ? CKPT_ERROR_ARGUMENT : CKPT_OK;
     ckpt_saves *saves;
-    error = ckpt_saves_find(&self->options, self->folder, &saves);
+    error = ckpt_saves_gather(self->request, self->folder, &saves);
     if (error)
         return error;
     /* It went out of reach just now, which must not make every save a new one afterwards. */
@@ -190,17 +189,17 @@ static void mention_deferred(watch *self, tracked *state, ckpt_report *report)
 
 static int64_t interval_of(const watch *self)
 {
-    uint64_t interval = ckpt_min(self->options.numbers[CKPT_NUMBER_INTERVAL_MS], INT32_MAX);
+    uint64_t interval = ckpt_min(self->request.options.numbers[CKPT_NUMBER_INTERVAL_MS], INT32_MAX);
     return (int64_t)interval * CKPT_MILLISECOND;
 }
 
 static void settle_verdict(watch *self, tracked *state, ckpt_report *report)
 {
-    const ckpt_observer *observer = &self->options.observer;
+    const ckpt_watch_client *client = self->client;
     bool is_newest = state < self->tracked.items + self->saves->own_count;
     for (const tracked *newer = self->tracked.items; newer < state; newer++)
         is_newest &= !newer->was_usable;
-    state->is_done = !observer->judged || observer->judged(observer->context, report, is_newest);
+    state->is_done = !client->settle || client->settle(client->context, report, is_newest);
     state->was_usable = state->is_done && ckpt_report_usability(report) == CKPT_USABLE;
     if (!state->is_done)
         state->changed = ckpt_steady_clock() + INTERVALS_TO_RETRY * interval_of(self);
@@ -210,7 +209,9 @@ static ckpt_error examine(watch *self, tracked *state)
 {
     bool has_settled = self->looking - state->changed >= self->settle;
     ckpt_report *report;
-    ckpt_error error = ckpt_check_candidate(self->saves, state->save, &report);
+    const ckpt_watch_client *client = self->client;
+    ckpt_manifest *manifest = client->prepare ? client->prepare(client->context) : NULL;
+    ckpt_error error = ckpt_check_candidate(self->saves, state->save, manifest, &report);
     if (error)
         return error;
     ckpt_usability usability = ckpt_report_usability(report);
@@ -230,7 +231,7 @@ static ckpt_error examine(watch *self, tracked *state)
 /* Returns at `latest`, or from `earliest` on once an event has come. */
 static ckpt_error wait_for_change(const watch *self, int64_t earliest, int64_t latest)
 {
-    const ckpt_options *options = &self->options;
+    const ckpt_options *options = &self->request.options;
     for (int64_t now; (now = ckpt_steady_clock()) < latest;) {
         if (options->progress && !options->progress(options->progress_context, 0, 0))
             return CKPT_ERROR_CANCELLED;
@@ -280,33 +281,30 @@ static bool prepare_looks(watch *self, ckpt_arena *arena)
     static const char *const logs[] = {
         "*.log", "*.out", "*.err", "*.csv", "*.jsonl", "*.wandb", "events.out.tfevents.*"};
     ckpt_strings excluded = {0};
-    CKPT_EACH (glob, &self->options.rules[CKPT_RULE_EXCLUDE])
+    CKPT_EACH (glob, &self->request.options.rules[CKPT_RULE_EXCLUDE])
         (void)CKPT_PUSH(arena, &excluded, *glob);
     for (size_t i = 0; i < CKPT_COUNT(logs); i++)
         (void)CKPT_PUSH(arena, &excluded, logs[i]);
-    self->walking = self->options;
+    self->walking = self->request;
     self->walking.only_walks = true;
-    self->walking.rules[CKPT_RULE_EXCLUDE] = excluded;
-    self->walking.rules[CKPT_RULE_REQUIRE].count = self->walking.rules[CKPT_RULE_PYTHON].count = 0;
+    self->walking.options.rules[CKPT_RULE_EXCLUDE] = excluded;
+    self->walking.options.rules[CKPT_RULE_REQUIRE].count =
+        self->walking.options.rules[CKPT_RULE_PYTHON].count = 0;
     return arena->state == CKPT_ARENA_OK;
 }
 
-ckpt_error ckpt_watch(const ckpt_options *options, const char *folder, ckpt_watcher *watcher,
-                      void *context)
+ckpt_error ckpt_saves_watch(ckpt_request request, const char *folder,
+                            const ckpt_watch_client *client)
 {
-    watch self = {.folder = folder, .watcher = watcher, .context = context};
-    if (options)
-        self.options = *options;
-    else
-        ckpt_options_init(&self.options);
-    uint64_t *settle = &self.options.numbers[CKPT_NUMBER_SETTLE_MS];
+    watch self = {request, folder, client};
+    uint64_t *settle = &self.request.options.numbers[CKPT_NUMBER_SETTLE_MS];
     self.settle = (int64_t)ckpt_min(*settle, INT32_MAX) * CKPT_MILLISECOND;
     *settle = 0;
     self.events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (self.events >= 0)
         inotify_add_watch(self.events, folder, IN_CREATE | IN_CLOSE_WRITE | IN_MOVED_TO);
     ckpt_arena arena;
-    ckpt_arena_init(&arena, self.options.heap, CKPT_UNKNOWN);
+    ckpt_arena_init(&arena, self.request.options.heap, CKPT_UNKNOWN);
     /* In a bucket, a run's folder does not exist before its first save. */
     if (ckpt_is_url(folder) && !ckpt_text_ends(folder, "/") &&
         ckpt_text_is(ckpt_target_shown(&arena, folder), folder))

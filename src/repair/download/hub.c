@@ -54,7 +54,9 @@ static bool knows_commit(ckpt_probe *probe, const char *repository, const char *
     const char *refs = ckpt_probe_join(probe, repository, "refs");
     ckpt_strings names = ckpt_probe_list(probe, refs);
     CKPT_EACH (name, &names)
-        if (ckpt_bytes_is(ckpt_probe_read(probe, ckpt_probe_join(probe, refs, *name)), commit))
+        if (ckpt_bytes_is(
+                ckpt_probe_read(probe, ckpt_probe_join(probe, refs, *name), CKPT_SETTINGS_SIZE),
+                commit))
             return true;
     return ckpt_probe_exists(
         probe, ckpt_arena_printf(probe->arena, "%s/snapshots/%s", repository, commit));
@@ -65,7 +67,7 @@ static const char *repository_with_commit(ckpt_repair *repair, const char *commi
 {
     ckpt_arena scratch;
     ckpt_arena_init_child(&scratch, &repair->arena);
-    ckpt_probe probe = {&scratch, repair->options.store};
+    ckpt_probe probe = {&scratch, repair->request.store};
     const char *cache = ckpt_probe_resolve(&probe, users_cache(&scratch));
     ckpt_strings names = ckpt_probe_list(&probe, cache);
     const char *found = NULL;

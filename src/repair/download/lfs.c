@@ -35,7 +35,7 @@ static const ckpt_haul *repository_of(ckpt_repair *repair, const char *folder)
         !ckpt_repair_did(repair, said->read(said, 0, path, said->size - 1), folder))
         haul->refusal = ckpt_program_failure(arena, "git", end, "fatal:");
     const char *root = ckpt_path_join(arena, path[0] == '/' ? "" : folder, path);
-    haul->copy.root = ckpt_probe_resolve(&(ckpt_probe){arena, repair->options.store}, root);
+    haul->copy.root = ckpt_probe_resolve(&(ckpt_probe){arena, repair->request.store}, root);
     if (!haul->copy.root && !haul->refusal)
         haul->refusal = "its repository's .git cannot be found";
     return haul;
@@ -44,7 +44,7 @@ static const ckpt_haul *repository_of(ckpt_repair *repair, const char *folder)
 const char *ckpt_fetch_kept_lfs_object(ckpt_repair *repair, ckpt_patient *patient)
 {
     ckpt_arena *arena = &repair->arena;
-    const ckpt_store *store = repair->options.store;
+    const ckpt_store *store = repair->request.store;
     const ckpt_haul *git = repository_of(repair, ckpt_folder_above(repair, patient->real, 1));
     if (!git || git->refusal)
         return git ? git->refusal : NULL;

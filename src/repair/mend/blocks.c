@@ -90,11 +90,11 @@ static void rebuild(seal_work *work)
     ckpt_pool *pool = CKPT_NEW(&work->scratch, ckpt_pool);
     if (!pool || !ckpt_repair_goes_on(repair))
         return;
-    uint64_t threads = repair->options.numbers[CKPT_NUMBER_THREADS];
+    uint64_t threads = repair->request.options.numbers[CKPT_NUMBER_THREADS];
     ckpt_pool_init(pool, threads ? threads : ckpt_cpu_count());
-    ckpt_parity_work parity = {work->seal,           &overlay.store, work->folder,
-                               repair->options.heap, pool,           .deliver = keep_block,
-                               .context = work};
+    ckpt_parity_work parity = {
+        work->seal, &overlay.store,        work->folder,   repair->request.options.heap,
+        pool,       .deliver = keep_block, .context = work};
     int error = ckpt_parity_rebuild(&parity, work->lost.items, work->lost.count);
     ckpt_pool_release(pool);
     ckpt_repair_did(repair, error, work->seal->parity.path);

@@ -55,7 +55,7 @@ static bool lacks_nul(void *context, ckpt_bytes bytes)
 /* Where no record holds its hash, the one sure sign of damage is a NUL. */
 static bool has_sound_source(ckpt_repair *repair, const ckpt_patient *patient)
 {
-    const ckpt_store *store = repair->options.store;
+    const ckpt_store *store = repair->request.store;
     const char *path = patient->cache.source;
     const ckpt_patient *source = ckpt_patient_at(repair, path);
     if (source && !source->is_dismissed)

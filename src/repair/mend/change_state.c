@@ -21,7 +21,7 @@ static ckpt_ranges unchanged_ranges(ckpt_repair *repair, const ckpt_change *chan
 uint64_t ckpt_crc_of_rest(ckpt_repair *repair, const ckpt_supply *file, const ckpt_change *change)
 {
     ckpt_ranges rest = unchanged_ranges(repair, change);
-    ckpt_digests sum = {.has_crc64 = true};
+    ckpt_running_sums sum = {.has_crc64 = true};
     CKPT_EACH (range, &rest) {
         ckpt_range part = ckpt_range_overlap(*range, (ckpt_range){0, file->size});
         ckpt_repair_did(repair, ckpt_supply_digest(file, part.offset, part.size, &sum),

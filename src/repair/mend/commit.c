@@ -10,7 +10,7 @@ static bool has_changed(ckpt_repair *repair, const char *shown)
 
 bool ckpt_step_is_current(ckpt_repair *repair, const ckpt_repair_step *step)
 {
-    const ckpt_store *store = repair->options.store;
+    const ckpt_store *store = repair->request.store;
     const ckpt_patient *patient = step->patient;
     ckpt_stat now = {0};
     int error = store->stat(store, patient->real, &now);

@@ -17,7 +17,7 @@ bool ckpt_add_copy(ckpt_repair *repair, const char *spelling)
 {
     if (ckpt_is_url(spelling))
         return ckpt_add_remote_copy(repair, spelling);
-    ckpt_probe probe = {&repair->arena, repair->options.store};
+    ckpt_probe probe = {&repair->arena, repair->request.store};
     ckpt_copy copy = {probe.store, ckpt_probe_resolve(&probe, spelling),
                       ckpt_path_trim(probe.arena, spelling)};
     if (!copy.root) { /* a checkpoint's prefix stands for its folder */
@@ -72,7 +72,7 @@ static bool offer_file(ckpt_repair *repair, const ckpt_copy *copy, ckpt_patient 
     *file = found;
     ckpt_offer offer = {&file->supply, ckpt_arena_printf(arena, "from %s", copy->shown),
                         copy,          stripped,
-                        stat.mtime,    copy->store == repair->options.store ? file->path : NULL};
+                        stat.mtime,    copy->store == repair->request.store ? file->path : NULL};
     offer.file = file;
     if (copy->store->is_remote)
         offer.supply = ckpt_fetch_once(repair, file);

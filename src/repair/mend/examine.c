@@ -25,7 +25,7 @@ static void spare_payload(void *context, ckpt_job *job)
     const examination *exam = context;
     ckpt_repair *repair = exam->repair;
     bool *is_patient = ckpt_arena_array(&job->lasting, job->members.count + 1, sizeof(bool));
-    if (!is_patient || job->survey->depth)
+    if (!is_patient)
         return;
     bool needs_all = false;
     pthread_mutex_lock(&repair->lock);
@@ -168,8 +168,6 @@ static void chart_job(void *context, ckpt_job *job)
 {
     const examination *exam = context;
     visit round = {exam->repair, job};
-    if (job->survey->depth) /* what lies in an archive is mended as bytes of the archive */
-        return;
     pthread_mutex_lock(&round.repair->lock);
     if (heed_trouble(exam, job)) {
         chart_findings(&round);
@@ -189,15 +187,16 @@ bool ckpt_examine(ckpt_repair *repair, ckpt_examination kind)
 {
     examination exam = {repair, kind};
     ckpt_arena scratch;
-    ckpt_arena_init(&scratch, repair->options.heap, CKPT_UNKNOWN);
-    ckpt_options options = repair->options;
-    options.observer = (ckpt_observer){&exam, .concluded = chart_job};
+    ckpt_arena_init(&scratch, repair->request.options.heap, CKPT_UNKNOWN);
+    ckpt_request request = repair->request;
+    ckpt_listener listener = {&exam, .concluded = chart_job};
+    ckpt_request_listen(&request, &listener);
     if (kind != CKPT_EXAMINE_FILES) {
         ckpt_overlay_init(&exam.overlay, &scratch, repair);
-        options.store = &exam.overlay.store;
-        options.observer.described = spare_payload;
-        options.flags[CKPT_FLAG_NO_VALUES] = true;
-        options.flags[CKPT_FLAG_DIRECT] = options.flags[CKPT_FLAG_LISTINGS] = false;
+        request.store = &exam.overlay.store;
+        listener.described = spare_payload;
+        request.options.flags[CKPT_FLAG_NO_VALUES] = true;
+        request.options.flags[CKPT_FLAG_DIRECT] = request.options.flags[CKPT_FLAG_LISTINGS] = false;
     }
     CKPT_EACH (patient, &repair->patients)
         (*patient)->chart = (ckpt_chart){0};
@@ -205,7 +204,8 @@ bool ckpt_examine(ckpt_repair *repair, ckpt_examination kind)
     if (scratch.state != CKPT_ARENA_OK)
         repair->error = CKPT_ERROR_MEMORY;
     if (ckpt_repair_goes_on(repair))
-        repair->error = ckpt_check(&options, &repair->target, repair->target != NULL, &report);
+        repair->error =
+            ckpt_request_run(&request, &repair->target, repair->target != NULL, &report);
     if (kind == CKPT_EXAMINE_FILES)
         repair->report = report;
     else

@@ -103,7 +103,7 @@ static fetching *fetching_of(ckpt_repair *repair)
     if (!shared || !(shared->buffer = ckpt_arena_alloc(&repair->arena, LARGEST_REQUEST)))
         return NULL;
     pthread_mutex_init(&shared->lock, NULL);
-    ckpt_arena_init(&shared->arena, repair->options.heap, CKPT_UNKNOWN);
+    ckpt_arena_init(&shared->arena, repair->request.options.heap, CKPT_UNKNOWN);
     ckpt_stash_init(&shared->stash, &shared->arena);
     return repair->fetching = shared;
 }
@@ -113,7 +113,7 @@ const ckpt_store *ckpt_repair_open_store(ckpt_repair *repair, const char *url, c
     fetching *shared = fetching_of(repair);
     if (!shared)
         return NULL;
-    ckpt_service_settings settings = ckpt_service_settings_of(&repair->options);
+    ckpt_service_settings settings = ckpt_service_settings_of(&repair->request.options);
     ckpt_mishap mishap = {0};
     ckpt_store *store = ckpt_remote_open(url, &settings, path, &mishap);
     if (!store)

@@ -260,12 +260,11 @@ static const char *doubt_patient(inquiry *work, const ckpt_patient *patient)
 
 static bool is_damaged(inquiry *work, const ckpt_file_supply *file)
 {
-    ckpt_options options;
-    ckpt_options_init(&options);
-    options.store = file->store;
-    options.heap = work->repair->options.heap;
+    ckpt_request plain = {.store = file->store};
+    ckpt_options_init(&plain.options);
+    plain.options.heap = work->repair->request.options.heap;
     ckpt_report *report;
-    ckpt_error error = ckpt_check(&options, &file->path, 1, &report);
+    ckpt_error error = ckpt_request_run(&plain, &file->path, 1, &report);
     bool has_damage = !error && ckpt_report_count(report, CKPT_DAMAGED);
     ckpt_report_free(report);
     return has_damage;
@@ -282,7 +281,7 @@ static const char *doubt_sibling(inquiry *work, const ckpt_offer *offer,
         !ckpt_find_counterpart(repair, offer, sibling->path, &theirs))
         return NULL;
     ckpt_file_supply stored =
-        ckpt_file_supply_make(repair->options.store, sibling->path, sibling->size);
+        ckpt_file_supply_make(repair->request.store, sibling->path, sibling->size);
     const ckpt_supply *ours = patient ? &patient->draft.supply : &stored.supply;
     bool is_same = are_same(work, ours, &theirs, sibling->embedded_crc);
     work->has_evidence |= is_same;

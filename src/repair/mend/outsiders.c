@@ -28,7 +28,7 @@ static bool is_shared_within_its_cache(ckpt_repair *repair, const ckpt_patient *
 /* Of a seal that has the file, or else of the target. An environment has no one folder. */
 static bool lies_in_its_folder(ckpt_repair *repair, const ckpt_patient *patient)
 {
-    const ckpt_store *store = repair->options.store;
+    const ckpt_store *store = repair->request.store;
     char folder[PATH_MAX];
     CKPT_EACH (sealing, &patient->chart.sealings)
         if (!ckpt_repair_did(repair, store->resolve(store, sealing->folder, folder),

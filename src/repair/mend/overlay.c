@@ -173,7 +173,7 @@ void ckpt_overlay_init(ckpt_overlay *overlay, ckpt_arena *arena, const ckpt_repa
                                         .close = overlay_close,
                                         .read_link = overlay_read_link,
                                         .resolve = overlay_resolve},
-                              .inner = repair->options.store};
+                              .inner = repair->request.store};
     CKPT_EACH (alias, &repair->aliases) {
         node *shown = alias->patient->is_dismissed ? NULL : add_node(overlay, arena, alias->path);
         if (shown)

@@ -25,7 +25,7 @@ static void add_alias(ckpt_repair *repair, const char *path, ckpt_patient *patie
 /* Where a path leads, even if its end does not exist or is a dead link. NULL if nowhere. */
 static const char *destination_of(ckpt_repair *repair, const char *path, unsigned hops)
 {
-    const ckpt_store *store = repair->options.store;
+    const ckpt_store *store = repair->request.store;
     ckpt_arena *arena = &repair->arena;
     char text[PATH_MAX];
     int error = store->resolve(store, path, text);
@@ -51,7 +51,7 @@ static const char *destination_of(ckpt_repair *repair, const char *path, unsigne
 
 static ckpt_patient *new_patient(ckpt_repair *repair, const char *path, const char *real)
 {
-    const ckpt_store *store = repair->options.store;
+    const ckpt_store *store = repair->request.store;
     ckpt_stat stat = {0};
     int error = store->stat(store, real, &stat);
     if (!ckpt_repair_did(repair, error == ENOENT ? 0 : error, path) || stat.kind != CKPT_KIND_FILE)

@@ -6,7 +6,7 @@
 #ifndef CKPT_REPAIR_PLAN_H
 #define CKPT_REPAIR_PLAN_H
 
-#include "check/options.h"
+#include "check/request.h"
 #include "ckptcheck.h"
 #include "reader/origin.h"
 #include "repair/mend/draft.h"
@@ -170,7 +170,7 @@ struct ckpt_repair_step {
 };
 
 struct ckpt_repair {
-    ckpt_options options; /* a shallow copy */
+    ckpt_request request;
     unsigned flags;
     const char *target;      /* as the user spelled it, or NULL */
     const char *home;        /* the folder that holds the undo records */
@@ -205,6 +205,10 @@ struct ckpt_repair {
 };
 
 /* repair.c */
+
+/* As ckpt_repair_plan. */
+ckpt_error ckpt_repair_begin(ckpt_request request, const char *target, const char *const *copies,
+                             size_t copy_count, unsigned flags, ckpt_repair **repair);
 
 /* The first trouble stays. These return false. */
 bool ckpt_repair_refuse(ckpt_repair *repair, const char *format, ...) CKPT_PRINTF(2, 3);

@@ -28,11 +28,11 @@ void ckpt_mend_pointers(ckpt_repair *repair)
 {
     ckpt_overlay overlay;
     ckpt_overlay_init(&overlay, &repair->arena, repair);
-    ckpt_options options = repair->options;
-    options.store = &overlay.store;
+    ckpt_request request = repair->request;
+    request.store = &overlay.store;
     ckpt_rollback plan = {0};
     if (ckpt_repair_goes_on(repair))
-        repair->error = ckpt_rollback_plan(&options, repair->target, &repair->arena, &plan);
+        repair->error = ckpt_rollback_plan(request, repair->target, &repair->arena, &plan);
     if (!ckpt_repair_goes_on(repair))
         return;
     if (plan.is_undecided)

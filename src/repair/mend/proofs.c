@@ -19,7 +19,7 @@ static bool satisfies(search *work, const ckpt_draft *draft)
     if (!ckpt_fits(range.offset, range.size, draft->supply.size) ||
         (proof->range.size != CKPT_UNKNOWN && proof->range.size != range.size))
         return false;
-    ckpt_digests sum = {proof->crc_kind, proof->hash_kind};
+    ckpt_running_sums sum = {proof->crc_kind, proof->hash_kind};
     int error = ckpt_supply_digest(&draft->supply, range.offset, range.size, &sum);
     return ckpt_repair_did(work->repair, error, work->patient->shown) &&
            (!proof->crc_kind || sum.crc == proof->crc) &&

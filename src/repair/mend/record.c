@@ -49,7 +49,7 @@ static uint64_t new_kept_size(const ckpt_change *change, const ckpt_chunk *chunk
 
 static int stat_home(const ckpt_repair *repair, ckpt_stat *stat)
 {
-    return repair->options.store->stat(repair->options.store, repair->home, stat);
+    return repair->request.store->stat(repair->request.store, repair->home, stat);
 }
 
 /* Reading */
@@ -193,7 +193,7 @@ static ckpt_undo *add_record(ckpt_repair *repair, const char *name, uint64_t num
     ckpt_undo *record = CKPT_NEW(arena, ckpt_undo);
     if (!record || !CKPT_PUSH(arena, &repair->records, record))
         return NULL;
-    record->file = ckpt_file_supply_make(repair->options.store,
+    record->file = ckpt_file_supply_make(repair->request.store,
                                          ckpt_path_join(arena, repair->home, name), size);
     record->number = number;
     return record;
@@ -223,7 +223,7 @@ static int by_number(const void *a, const void *b)
 
 bool ckpt_undo_load_all(ckpt_repair *repair)
 {
-    const ckpt_store *store = repair->options.store;
+    const ckpt_store *store = repair->request.store;
     if (!ckpt_repair_did(repair, store->list(store, repair->home, note_record, repair),
                          repair->home))
         return false;

@@ -43,12 +43,12 @@ static const char *folder_of_environment(ckpt_repair *repair)
 {
     ckpt_environment found = {0};
     const char *refusal =
-        ckpt_environment_find(&repair->arena, repair->options.store,
-                              repair->options.rules[CKPT_RULE_PYTHON].items[0], &found);
+        ckpt_environment_find(&repair->arena, repair->request.store,
+                              repair->request.options.rules[CKPT_RULE_PYTHON].items[0], &found);
     const char *folder = NULL;
     ckpt_stat stat;
     CKPT_EACH (target, &found.targets)
-        if (repair->options.store->stat(repair->options.store, *target, &stat) == 0 &&
+        if (repair->request.store->stat(repair->request.store, *target, &stat) == 0 &&
             stat.kind == CKPT_KIND_FOLDER &&
             (!folder ||
              (!ckpt_text_ends(folder, "-packages") && ckpt_text_ends(*target, "-packages"))))
@@ -60,7 +60,7 @@ static const char *folder_of_environment(ckpt_repair *repair)
 
 static bool find_home(ckpt_repair *repair)
 {
-    const ckpt_store *store = repair->options.store;
+    const ckpt_store *store = repair->request.store;
     ckpt_arena *arena = &repair->arena;
     const char *spelling = repair->target ? repair->target : folder_of_environment(repair);
     if (!spelling)
@@ -202,25 +202,20 @@ static void plan(ckpt_repair *repair, const char *const *copies, size_t copy_cou
         repair->steps.count = 0;
 }
 
-ckpt_error ckpt_repair_plan(const ckpt_options *options, const char *target,
-                            const char *const *copies, size_t copy_count, unsigned flags,
-                            ckpt_repair **repair)
+ckpt_error ckpt_repair_begin(ckpt_request request, const char *target, const char *const *copies,
+                             size_t copy_count, unsigned flags, ckpt_repair **repair)
 {
     *repair = NULL;
-    if (!target &&
-        (!options || !options->rules[CKPT_RULE_PYTHON].count || flags & CKPT_REPAIR_ROLLBACK))
+    if (!target && (!request.options.rules[CKPT_RULE_PYTHON].count || flags & CKPT_REPAIR_ROLLBACK))
         return CKPT_ERROR_ARGUMENT;
     ckpt_repair *made = calloc(1, sizeof *made);
     if (!made)
         return CKPT_ERROR_MEMORY;
-    if (options)
-        made->options = *options;
-    else
-        ckpt_options_init(&made->options);
-    made->options.flags[CKPT_FLAG_QUICK] = false; /* nothing is proven by lengths alone */
+    made->request = request;
+    made->request.options.flags[CKPT_FLAG_QUICK] = false; /* nothing is proven by lengths alone */
     made->flags = flags;
     made->home_lock = CKPT_NO_DESCRIPTOR;
-    ckpt_arena_init(&made->arena, made->options.heap, CKPT_UNKNOWN);
+    ckpt_arena_init(&made->arena, made->request.options.heap, CKPT_UNKNOWN);
     ckpt_stash_init(&made->stash, &made->arena);
     pthread_mutex_init(&made->lock, NULL);
     made->target = ckpt_arena_string(&made->arena, target);

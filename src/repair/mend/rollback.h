@@ -2,7 +2,7 @@
 #ifndef CKPT_REPAIR_ROLLBACK_H
 #define CKPT_REPAIR_ROLLBACK_H
 
-#include "check/options.h"
+#include "check/request.h"
 
 /* A small file to be replaced as a whole, or created. */
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
  * `target` is a run's folder or its pointer. Saves are checked in full, from the newest back to the
  * first usable one. All of `plan` is in the arena. Fails as ckpt_check does.
  */
-CKPT_MUST_USE ckpt_error ckpt_rollback_plan(const ckpt_options *options, const char *target,
+CKPT_MUST_USE ckpt_error ckpt_rollback_plan(ckpt_request request, const char *target,
                                             ckpt_arena *arena, ckpt_rollback *plan);
 
 #endif

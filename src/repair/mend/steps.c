@@ -12,7 +12,7 @@ enum { MOST_ORIGINS = 4 };
 uint32_t ckpt_crc_of_range(ckpt_repair *repair, const ckpt_supply *supply, ckpt_crc_kind kind,
                            ckpt_range range, const char *shown)
 {
-    ckpt_digests sum = {kind};
+    ckpt_running_sums sum = {kind};
     range = ckpt_range_overlap(range, (ckpt_range){0, supply->size});
     ckpt_repair_did(repair, ckpt_supply_digest(supply, range.offset, range.size, &sum), shown);
     return sum.crc;
@@ -52,7 +52,7 @@ static void list_chunks(ckpt_repair *repair, const ckpt_patient *patient, ckpt_c
 
 static uint32_t count_absent_folders(ckpt_repair *repair, const char *path)
 {
-    const ckpt_store *store = repair->options.store;
+    const ckpt_store *store = repair->request.store;
     char folder[PATH_MAX];
     (void)snprintf(folder, sizeof folder, "%s", path);
     uint32_t count = 0;

@@ -20,7 +20,7 @@ int ckpt_supply_feed(const ckpt_supply *supply, uint64_t offset, uint64_t size, 
 }
 
 typedef struct {
-    ckpt_digests *digests;
+    ckpt_running_sums *digests;
     ckpt_hasher *hasher;
     bool has_failed;
 } digestion;
@@ -28,7 +28,7 @@ typedef struct {
 static bool digest_chunk(void *context, ckpt_bytes bytes)
 {
     digestion *work = context;
-    ckpt_digests *sums = work->digests;
+    ckpt_running_sums *sums = work->digests;
     if (sums->crc_kind)
         sums->crc = ckpt_crc_update(sums->crc_kind, sums->crc, bytes);
     if (sums->has_crc64)
@@ -38,7 +38,7 @@ static bool digest_chunk(void *context, ckpt_bytes bytes)
 }
 
 int ckpt_supply_digest(const ckpt_supply *supply, uint64_t offset, uint64_t size,
-                       ckpt_digests *digests)
+                       ckpt_running_sums *digests)
 {
     digestion work = {digests};
     if (digests->hash_kind && !(work.hasher = ckpt_hasher_new(digests->hash_kind, size)))

@@ -33,10 +33,10 @@ typedef struct {
     uint32_t crc;
     uint64_t crc64;
     uint8_t hash[CKPT_HASH_MAX_SIZE];
-} ckpt_digests;
+} ckpt_running_sums;
 
 int ckpt_supply_digest(const ckpt_supply *supply, uint64_t offset, uint64_t size,
-                       ckpt_digests *digests);
+                       ckpt_running_sums *digests);
 
 /* A file of any store. It is opened for each read, so there can be any number of them. */
 typedef struct {

@@ -57,7 +57,7 @@ int ckpt_find_losses(ckpt_arena *arena, const ckpt_supply *ours, const ckpt_supp
 /* Takes anew the one kind of checksum that `sums` has. */
 static int take_sum(const ckpt_supply *supply, ckpt_sums *sums)
 {
-    ckpt_digests taken = {.hash_kind = sums->hash_kind, .has_crc64 = sums->has_crc64};
+    ckpt_running_sums taken = {.hash_kind = sums->hash_kind, .has_crc64 = sums->has_crc64};
     if (sums->has_crc32 || sums->has_crc32c)
         taken.crc_kind = sums->has_crc32 ? CKPT_CRC32 : CKPT_CRC32C;
     int error = ckpt_supply_digest(supply, 0, supply->size, &taken);

@@ -124,7 +124,7 @@ bool ckpt_undo_begin(ckpt_repair *repair)
 /* A file that got all of its new bytes before the stop needs no step, but lacks its mtime. */
 static bool restore_mtime(ckpt_repair *repair, const ckpt_change *change)
 {
-    const ckpt_store *store = repair->options.store;
+    const ckpt_store *store = repair->request.store;
     ckpt_stat stat;
     int error = store->stat(store, change->path, &stat);
     if (error || stat.kind != CKPT_KIND_FILE || stat.mtime == change->new_mtime ||

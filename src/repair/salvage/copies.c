@@ -136,7 +136,7 @@ static void merge_all(completion *work, ckpt_job *job)
 void ckpt_salvage_complete(ckpt_job *job, const ckpt_subject *subject, ckpt_salvager *salvager)
 {
     (void)subject;
-    completion work = {salvager, salvager->options->store, only_damaged_file(job, salvager),
+    completion work = {salvager, salvager->request.store, only_damaged_file(job, salvager),
                        .theirs = ckpt_arena_alloc(ckpt_scratch(job), CKPT_SALVAGE_CHUNK)};
     if (!work.file || !work.theirs)
         return;

@@ -95,12 +95,12 @@ ckpt_error ckpt_salvage_prove(ckpt_salvager *salvager)
         ckpt_arena_printf(&salvager->result->arena, "/new%s", is_prefix ? "" : salvager->extension);
     showcase shown = {{list, stat_path, open_file, read_file, close_file}, salvager, stem};
     /* The user's limits hold, but no rule that could forgive a fault. */
-    ckpt_options plain = *salvager->options;
-    memset(plain.flags, 0, sizeof plain.flags);
-    memset(plain.rules, 0, sizeof plain.rules);
+    ckpt_request plain = salvager->request;
+    memset(plain.options.flags, 0, sizeof plain.options.flags);
+    memset(plain.options.rules, 0, sizeof plain.options.rules);
     plain.store = &shown.store;
     ckpt_report *report;
-    ckpt_error error = ckpt_check(&plain, &stem, 1, &report);
+    ckpt_error error = ckpt_request_run(&plain, &stem, 1, &report);
     if (!error)
         judge(salvager, report);
     ckpt_report_free(report);

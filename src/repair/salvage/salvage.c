@@ -135,7 +135,7 @@ static void concluded(void *context, ckpt_job *job)
     operation *work = context;
     bool is_candidate = work->salvager.copies.count ? job->format->stage != CKPT_STAGE_RECORD
                                                     : job->format->salvage != NULL;
-    if (job->survey->depth || !has_loss(job))
+    if (!has_loss(job))
         return;
     pthread_mutex_lock(&work->lock);
     if (!is_candidate)
@@ -148,16 +148,18 @@ static void concluded(void *context, ckpt_job *job)
 
 static ckpt_error check_source(operation *work, ckpt_report **report)
 {
-    ckpt_options options = *work->salvager.options;
-    options.flags[CKPT_FLAG_QUICK] = options.flags[CKPT_FLAG_NO_VALUES] = false;
-    options.rules[CKPT_RULE_ALLOW].count = options.rules[CKPT_RULE_PYTHON].count = 0;
-    options.observer = (ckpt_observer){.context = work, .concluded = concluded};
-    ckpt_error error = ckpt_check(&options, &work->salvager.target, 1, report);
+    ckpt_request request = work->salvager.request;
+    request.options.flags[CKPT_FLAG_QUICK] = request.options.flags[CKPT_FLAG_NO_VALUES] = false;
+    request.options.rules[CKPT_RULE_ALLOW].count = request.options.rules[CKPT_RULE_PYTHON].count =
+        0;
+    ckpt_listener listener = {work, .concluded = concluded};
+    ckpt_request_listen(&request, &listener);
+    ckpt_error error = ckpt_request_run(&request, &work->salvager.target, 1, report);
     if (error || work->damaged_count || work->parts.count != 1)
         return error;
     ckpt_report_free(*report);
     const char *part = work->part;
-    return ckpt_check(&options, &part, 1, report);
+    return ckpt_request_run(&request, &part, 1, report);
 }
 
 static void account_for_trouble(ckpt_salvager *salvager, const ckpt_report *report)
@@ -251,7 +253,7 @@ ckpt_error ckpt_salvage_perform(const ckpt_salvager *request, const char *out,
     if (!result)
         return CKPT_ERROR_MEMORY;
     ckpt_arena *arena = &result->arena;
-    ckpt_arena_init(arena, request->options->heap, CKPT_UNKNOWN);
+    ckpt_arena_init(arena, request->request.options.heap, CKPT_UNKNOWN);
     result->out = ckpt_arena_string(arena, out);
     operation work = {*request, PTHREAD_MUTEX_INITIALIZER};
     work.salvager.result = result;
@@ -268,19 +270,6 @@ ckpt_error ckpt_salvage_perform(const ckpt_salvager *request, const char *out,
     else
         *salvage = result;
     return error;
-}
-
-ckpt_error ckpt_salvage_run(const ckpt_options *options, const char *target, const char *out,
-                            const char *const *copies, size_t copy_count, bool dry_run,
-                            ckpt_salvage **salvage)
-{
-    ckpt_options defaults;
-    ckpt_options_init(&defaults);
-    ckpt_salvager request = {.options = options ? options : &defaults,
-                             .target = target,
-                             .copies = {(const char **)copies, copy_count},
-                             .is_dry = dry_run};
-    return ckpt_salvage_perform(&request, out, salvage);
 }
 
 void ckpt_salvage_free(ckpt_salvage *salvage)

@@ -53,7 +53,7 @@ typedef struct {
 
 struct ckpt_salvager {
     /* The request. */
-    const ckpt_options *options;
+    ckpt_request request;
     const ckpt_disk *disk;
     const char *target;
     ckpt_strings copies;

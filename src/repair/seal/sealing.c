@@ -1,5 +1,6 @@
 /* The public face of sealing. */
 #include "repair/seal/sealing.h"
+#include "check/probe.h"
 #include "store/remote/remote.h"
 
 ckpt_seal_options *ckpt_seal_options_new(void)
@@ -63,6 +64,40 @@ bool ckpt_sealing_fail(ckpt_sealing *sealing, const char *format, ...)
     return false;
 }
 
+const char *ckpt_sealing_path(ckpt_sealing *sealing, const char *name)
+{
+    return ckpt_path_join(&sealing->arena, sealing->folder, name);
+}
+
+const char *ckpt_sealing_shown(ckpt_sealing *sealing, const char *name)
+{
+    const char *folder = sealing->model.folder;
+    return ckpt_path_join(&sealing->arena, ckpt_text_is(folder, ".") ? "" : folder, name);
+}
+
+/* A folder holds its own seal, and that of a file or prefix lies beside it. */
+static void name_outputs(ckpt_sealing *sealing)
+{
+    ckpt_arena *arena = &sealing->arena;
+    ckpt_probe probe = {arena, sealing->request.store};
+    const char *target = ckpt_path_trim(arena, sealing->target), *name = ckpt_path_name(target);
+    bool is_folder = ckpt_probe_is(&probe, target, CKPT_KIND_FOLDER);
+    const char *folder =
+        is_folder ? target : ckpt_path_trim(arena, ckpt_probe_parent(&probe, target));
+    sealing->model = (ckpt_model){folder, is_folder ? NULL : name};
+    sealing->folder = ckpt_probe_resolve(&probe, folder);
+    sealing->seal_name =
+        is_folder ? CKPT_SEAL_NAME : ckpt_arena_printf(arena, "%s" CKPT_SEAL_SUFFIX, name);
+    if (probe.failure)
+        ckpt_sealing_fail(sealing, "%s", probe.failure);
+    ckpt_sealing_recall(sealing);
+    (void)CKPT_PUSH(arena, &sealing->replaced, sealing->seal_name);
+    if (sealing->writes_sums)
+        (void)CKPT_PUSH(arena, &sealing->replaced, CKPT_SUMS_NAME);
+    if (sealing->key)
+        (void)CKPT_PUSH(arena, &sealing->replaced, ckpt_signature_name(arena, &sealing->model));
+}
+
 static void list_hashes(ckpt_sealing *sealing)
 {
     for (size_t i = 0; !sealing->how->flags[CKPT_SEAL_FAST] && i < sealing->seal.file_count; i++) {
@@ -82,26 +117,26 @@ static void carry_out(ckpt_sealing *sealing)
                                                                      how->key_password, &refusal)))
         ckpt_sealing_fail(sealing, "%s", refusal);
     else
+        name_outputs(sealing);
+    if (ckpt_sealing_goes_on(sealing))
         ckpt_sealing_read(sealing);
     if (ckpt_sealing_goes_on(sealing))
         list_hashes(sealing);
     if (ckpt_sealing_goes_on(sealing))
         ckpt_sealing_write(sealing);
     if (ckpt_sealing_goes_on(sealing))
-        ckpt_sealing_mention_signature(sealing);
+        ckpt_sealing_mention_kept(sealing);
     ckpt_key_free(sealing->key);
     if (!sealing->report && !sealing->error)
-        sealing->report = ckpt_report_new(sealing->options->heap);
+        sealing->report = ckpt_report_new(sealing->request.options.heap);
     if (!sealing->error && (!sealing->report || sealing->arena.state != CKPT_ARENA_OK))
         sealing->error = CKPT_ERROR_MEMORY;
 }
 
-ckpt_error ckpt_write_seal(const ckpt_options *options, const ckpt_seal_options *seal_options,
-                           const char *target, ckpt_sealing **sealing)
+ckpt_error ckpt_seal_target(ckpt_request request, const ckpt_seal_options *seal_options,
+                            const char *target, ckpt_sealing **sealing)
 {
-    ckpt_options defaults;
-    ckpt_options_init(&defaults);
-    options = options ? options : &defaults;
+    const ckpt_options *options = &request.options;
     const ckpt_seal_options *how = seal_options ? seal_options : &(ckpt_seal_options){0};
     *sealing = NULL;
     if (options->flags[CKPT_FLAG_QUICK] ||
@@ -111,7 +146,7 @@ ckpt_error ckpt_write_seal(const ckpt_options *options, const ckpt_seal_options 
     ckpt_sealing *work = malloc(sizeof *work);
     if (!work)
         return CKPT_ERROR_MEMORY;
-    *work = (ckpt_sealing){.options = options, .how = how, .target = target};
+    *work = (ckpt_sealing){.request = request, .how = how, .target = target};
     ckpt_arena_init(&work->arena, options->heap, CKPT_UNKNOWN);
     carry_out(work);
     ckpt_error error = work->error;

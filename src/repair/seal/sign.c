@@ -8,9 +8,9 @@ typedef struct {
 
 typedef struct {
     ckpt_arena *arena;
-    const ckpt_options *options;
+    const ckpt_request *request;
     const ckpt_model *model;
-    ckpt_manifest manifest;
+    ckpt_signed_files manifest;
     ckpt_map listed;  /* the resources, and the folders on the way to them */
     ckpt_map ignored; /* the manifest's */
     CKPT_LIST(item) found;
@@ -87,7 +87,7 @@ static bool note_item(void *context, const char *name, const ckpt_stat *stat)
 
 static void list_folder(signer *self, const char *path)
 {
-    const ckpt_store *store = self->options->store;
+    const ckpt_store *store = self->request->store;
     self->listing = path;
     int error = store->list(store, shown(self, path), note_item, self);
     if (error)
@@ -98,7 +98,7 @@ static void list_folder(signer *self, const char *path)
 static bool is_left_out(const signer *self, const item *found)
 {
     const char *name = ckpt_path_name(found->path);
-    if (ckpt_options_exclude(self->options, shown(self, found->path)) ||
+    if (ckpt_options_exclude(&self->request->options, shown(self, found->path)) ||
         has(&self->model->left_out, found->path))
         return true;
     if (found->stat.kind == CKPT_KIND_FOLDER)
@@ -126,7 +126,7 @@ static void account_for(signer *self, item found)
 
 static const char *subject_of(const signer *self)
 {
-    const ckpt_store *store = self->options->store;
+    const ckpt_store *store = self->request->store;
     const char *name = self->model->name;
     char resolved[PATH_MAX];
     if (!name && store->resolve && store->resolve(store, self->model->folder, resolved) == 0)
@@ -142,7 +142,7 @@ static int compare_files(const void *a, const void *b)
 static void draw_up_manifest(signer *self)
 {
     const ckpt_model *model = self->model;
-    ckpt_manifest *manifest = &self->manifest;
+    ckpt_signed_files *manifest = &self->manifest;
     if (!model->name) {
         ignore(self, CKPT_SIGNATURE_NAME);
         for (const char *const *path = ckpt_git_paths; *path; path++)
@@ -165,10 +165,10 @@ static void draw_up_manifest(signer *self)
     ckpt_strings_sort(&manifest->ignored);
 }
 
-ckpt_bytes ckpt_sign(ckpt_arena *arena, const ckpt_options *options, const ckpt_key *key,
+ckpt_bytes ckpt_sign(ckpt_arena *arena, const ckpt_request *request, const ckpt_key *key,
                      const ckpt_model *model, const char **refusal)
 {
-    signer self = {arena, options, model};
+    signer self = {arena, request, model};
     draw_up_manifest(&self);
     ckpt_bytes bundle = {0};
     if (!self.refusal)

@@ -2,7 +2,7 @@
 #ifndef CKPT_REPAIR_SIGN_H
 #define CKPT_REPAIR_SIGN_H
 
-#include "check/options.h"
+#include "check/request.h"
 #include "digest/ecdsa.h"
 #include "signature/layout.h"
 
@@ -23,10 +23,10 @@ const char *ckpt_signature_name(ckpt_arena *arena, const ckpt_model *model);
 
 /*
  * The signature's bytes, in `arena`; otherwise nothing, and a sentence in `refusal`. The folder is
- * listed, but no file is read. Sidecars, secrets and what `options` exclude are recorded as left
+ * listed, but no file is read. Sidecars, secrets and what the options exclude are recorded as left
  * out, and any other file of a whole folder must be among `files`.
  */
-ckpt_bytes ckpt_sign(ckpt_arena *arena, const ckpt_options *options, const ckpt_key *key,
+ckpt_bytes ckpt_sign(ckpt_arena *arena, const ckpt_request *request, const ckpt_key *key,
                      const ckpt_model *model, const char **refusal);
 
 #endif

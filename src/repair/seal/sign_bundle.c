@@ -59,7 +59,7 @@ static ckpt_bytes finish(writer *out, json_object *document)
     return out->arena->state == CKPT_ARENA_OK ? bytes : (ckpt_bytes){0};
 }
 
-static void add_subject(writer *out, json_object *statement, const ckpt_manifest *manifest)
+static void add_subject(writer *out, json_object *statement, const ckpt_signed_files *manifest)
 {
     ckpt_buffer digests = {0};
     CKPT_EACH (file, &manifest->resources)
@@ -71,7 +71,7 @@ static void add_subject(writer *out, json_object *statement, const ckpt_manifest
     add_sha256(out, add_object(out, subject, "digest"), "sha256", root);
 }
 
-static ckpt_bytes write_statement(writer *out, const ckpt_manifest *manifest)
+static ckpt_bytes write_statement(writer *out, const ckpt_signed_files *manifest)
 {
     json_object *statement = json_object_new_object();
     add_text(out, statement, "_type", CKPT_STATEMENT_TYPE);
@@ -96,7 +96,8 @@ static ckpt_bytes write_statement(writer *out, const ckpt_manifest *manifest)
     return finish(out, statement);
 }
 
-ckpt_bytes ckpt_write_bundle(ckpt_arena *arena, const ckpt_key *key, const ckpt_manifest *manifest)
+ckpt_bytes ckpt_write_bundle(ckpt_arena *arena, const ckpt_key *key,
+                             const ckpt_signed_files *manifest)
 {
     writer out = {arena};
     ckpt_bytes payload = write_statement(&out, manifest);

@@ -9,9 +9,10 @@ typedef struct {
     CKPT_LIST(ckpt_hashed_file) resources;
     ckpt_strings ignored;
     bool has_links;
-} ckpt_manifest;
+} ckpt_signed_files;
 
 /* All names are valid UTF-8. Empty if memory is short. */
-ckpt_bytes ckpt_write_bundle(ckpt_arena *arena, const ckpt_key *key, const ckpt_manifest *manifest);
+ckpt_bytes ckpt_write_bundle(ckpt_arena *arena, const ckpt_key *key,
+                             const ckpt_signed_files *manifest);
 
 #endif

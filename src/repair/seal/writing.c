@@ -11,24 +11,14 @@
 
 enum { PARITY_MODE = 0644 };
 
-static const char *path_of(ckpt_sealing *sealing, const char *name)
-{
-    return ckpt_path_join(&sealing->arena, sealing->folder, name);
-}
-
-static const char *shown(ckpt_sealing *sealing, const char *name)
-{
-    const char *folder = sealing->model.folder;
-    return ckpt_path_join(&sealing->arena, ckpt_text_is(folder, ".") ? "" : folder, name);
-}
-
 /* Returns whether the sealing goes on. */
 static bool settle(ckpt_sealing *sealing, const char *name, int error)
 {
     if (error == EBUSY)
-        ckpt_sealing_fail(sealing, "another process is writing %s", shown(sealing, name));
+        ckpt_sealing_fail(sealing, "another process is writing %s",
+                          ckpt_sealing_shown(sealing, name));
     else if (error)
-        ckpt_sealing_fail(sealing, "cannot write %s: %s", shown(sealing, name),
+        ckpt_sealing_fail(sealing, "cannot write %s: %s", ckpt_sealing_shown(sealing, name),
                           ckpt_errno_text(error).text);
     return ckpt_sealing_goes_on(sealing);
 }
@@ -36,7 +26,7 @@ static bool settle(ckpt_sealing *sealing, const char *name, int error)
 static bool begin(ckpt_sealing *sealing, ckpt_output *output, const char *name,
                   const ckpt_access *access)
 {
-    const char *path = path_of(sealing, name);
+    const char *path = ckpt_sealing_path(sealing, name);
     return ckpt_sealing_goes_on(sealing) &&
            settle(sealing, name, ckpt_output_open(output, sealing->how->disk, path, access));
 }
@@ -45,7 +35,7 @@ static bool begin(ckpt_sealing *sealing, ckpt_output *output, const char *name,
 static bool begin_renewal(ckpt_sealing *sealing, ckpt_output *output, const char *name)
 {
     ckpt_access access;
-    int error = ckpt_access_of(sealing->how->disk, path_of(sealing, name), &access);
+    int error = ckpt_access_of(sealing->how->disk, ckpt_sealing_path(sealing, name), &access);
     return (error == ENOENT || settle(sealing, name, error)) &&
            begin(sealing, output, name, error ? NULL : &access);
 }
@@ -58,7 +48,7 @@ static bool commit(ckpt_sealing *sealing, ckpt_output *output, const char *name,
         int error = ckpt_output_commit(output);
         if (error && output->is_in_place)
             ckpt_sealing_fail(sealing, "%s was written, but may not survive a crash: %s",
-                              shown(sealing, name), ckpt_errno_text(error).text);
+                              ckpt_sealing_shown(sealing, name), ckpt_errno_text(error).text);
         settle(sealing, name, error);
     }
     ckpt_output_abort(output);
@@ -67,7 +57,7 @@ static bool commit(ckpt_sealing *sealing, ckpt_output *output, const char *name,
 
 static void note_output(ckpt_sealing *sealing, const char *name)
 {
-    (void)CKPT_PUSH(&sealing->arena, &sealing->outputs, shown(sealing, name));
+    (void)CKPT_PUSH(&sealing->arena, &sealing->outputs, ckpt_sealing_shown(sealing, name));
 }
 
 typedef struct {
@@ -99,15 +89,15 @@ static int count_read(void *context, size_t size)
 
 static void encode_parity(ckpt_sealing *sealing, parity_writer *writer, const char *name)
 {
-    const ckpt_options *options = sealing->options;
-    writer->run = ckpt_run_new(options);
+    const ckpt_request *request = &sealing->request;
+    writer->run = ckpt_run_new(request);
     if (!writer->run) {
         sealing->error = CKPT_ERROR_MEMORY;
         return;
     }
     writer->run->bytes_total = sealing->size;
     int error = ckpt_parity_encode(&(ckpt_parity_work){
-        &sealing->seal, options->store, sealing->folder, options->heap, &writer->run->pool,
+        &sealing->seal, request->store, sealing->folder, request->options.heap, &writer->run->pool,
         .deliver = write_block, .count_read = count_read, .context = writer});
     ckpt_report *unused;
     sealing->error = ckpt_run_finish(writer->run, &unused);
@@ -120,10 +110,10 @@ static void encode_parity(ckpt_sealing *sealing, parity_writer *writer, const ch
 
 static bool narrow(ckpt_sealing *sealing, ckpt_access *access, const char *name)
 {
-    int error =
-        ckpt_access_narrow(sealing->how->disk, access, path_of(sealing, name), sealing->folder);
-    return !error ||
-           ckpt_sealing_fail(sealing, "%s: %s", shown(sealing, name), ckpt_errno_text(error).text);
+    int error = ckpt_access_narrow(sealing->how->disk, access, ckpt_sealing_path(sealing, name),
+                                   sealing->folder);
+    return !error || ckpt_sealing_fail(sealing, "%s: %s", ckpt_sealing_shown(sealing, name),
+                                       ckpt_errno_text(error).text);
 }
 
 /* Parity gives away what it protects, so nobody may read it who cannot read every file. */
@@ -162,7 +152,7 @@ static bool write_parity(ckpt_sealing *sealing, ckpt_strings old_parity)
     parity->block_crcs = writer.block_crcs;
     parity->crc32c = ckpt_crc_join(CKPT_CRC32C, writer.block_crcs, count, seal->block_size);
     parity->path = parity_name(sealing, parity->crc32c);
-    (void)snprintf(writer.output.path, PATH_MAX, "%s", path_of(sealing, parity->path));
+    (void)snprintf(writer.output.path, PATH_MAX, "%s", ckpt_sealing_path(sealing, parity->path));
     commit(sealing, &writer.output, parity->path, (ckpt_bytes){0});
     return writer.output.is_in_place;
 }
@@ -170,7 +160,7 @@ static bool write_parity(ckpt_sealing *sealing, ckpt_strings old_parity)
 /* Of earlier seals of this name, finished or not. */
 static ckpt_strings list_old_parity(ckpt_sealing *sealing)
 {
-    ckpt_probe probe = {&sealing->arena, sealing->options->store};
+    ckpt_probe probe = {&sealing->arena, sealing->request.store};
     ckpt_strings names = ckpt_probe_list(&probe, sealing->folder), found = {0};
     if (probe.failure)
         ckpt_sealing_fail(sealing, "%s", probe.failure);
@@ -187,10 +177,10 @@ static ckpt_strings list_old_parity(ckpt_sealing *sealing)
 
 static void remove_file(ckpt_sealing *sealing, const char *name)
 {
-    const char *path = path_of(sealing, name);
+    const char *path = ckpt_sealing_path(sealing, name);
     int error = sealing->arena.state ? 0 : ckpt_disk_unlink(sealing->how->disk, path);
     if (error && error != ENOENT)
-        ckpt_sealing_fail(sealing, "cannot remove %s: %s", shown(sealing, name),
+        ckpt_sealing_fail(sealing, "cannot remove %s: %s", ckpt_sealing_shown(sealing, name),
                           ckpt_errno_text(error).text);
 }
 
@@ -220,31 +210,13 @@ static void write_seal(ckpt_sealing *sealing)
             remove_file(sealing, *name);
 }
 
-/* A file or prefix shares the list with its neighbours. */
-static ckpt_bytes read_shared_sums(ckpt_sealing *sealing)
-{
-    const ckpt_store *store = sealing->options->store;
-    const char *path = path_of(sealing, CKPT_SUMS_NAME);
-    ckpt_stat stat;
-    ckpt_handle handle;
-    int error = store->stat(store, path, &stat);
-    if (error == ENOENT || (!error && stat.kind != CKPT_KIND_FILE))
-        return (ckpt_bytes){0};
-    uint8_t *text = error ? NULL : ckpt_arena_alloc(&sealing->arena, stat.size);
-    size_t size = 0;
-    if (text && !(error = store->open(store, path, CKPT_READ_CACHED, &handle))) {
-        error = store->read(store, handle, 0, text, stat.size, &size);
-        store->close(store, handle);
-    }
-    return (ckpt_bytes){text, settle(sealing, CKPT_SUMS_NAME, error) ? size : 0};
-}
-
 static void write_sums(ckpt_sealing *sealing)
 {
     ckpt_output output = {0};
     if (!begin_renewal(sealing, &output, CKPT_SUMS_NAME))
         return;
-    ckpt_bytes old = sealing->model.name ? read_shared_sums(sealing) : (ckpt_bytes){0};
+    /* A file or prefix shares the list with its neighbours. */
+    ckpt_bytes old = sealing->model.name ? ckpt_sealing_read_sums(sealing) : (ckpt_bytes){0};
     if (commit(sealing, &output, CKPT_SUMS_NAME,
                ckpt_seal_sums(&sealing->arena, &sealing->seal, old)))
         note_output(sealing, CKPT_SUMS_NAME);
@@ -260,7 +232,7 @@ static ckpt_bytes sign(ckpt_sealing *sealing)
     }
     const char *refusal = "";
     ckpt_bytes bundle =
-        ckpt_sign(&sealing->arena, sealing->options, sealing->key, &sealing->model, &refusal);
+        ckpt_sign(&sealing->arena, &sealing->request, sealing->key, &sealing->model, &refusal);
     if (bundle.size == 0)
         ckpt_sealing_fail(sealing, "%s", refusal);
     return bundle;

@@ -33,7 +33,7 @@ bool ckpt_gcs_drop_token(ckpt_gcs *gcs, const char *token);
 typedef struct ckpt_gcs_call {
     ckpt_gcs *gcs;
     ckpt_arena *arena;
-    ckpt_request request;
+    ckpt_http_request request;
     ckpt_reply reply;
 
     /* If set, a 2xx reply for which this is false is retried, and in the end a failure. */

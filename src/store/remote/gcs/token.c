@@ -24,9 +24,9 @@ static bool ask_for_token(ckpt_gcs *gcs, ckpt_arena *arena, ckpt_gcs_token *toke
 {
     const ckpt_gcs_credentials *credentials = &gcs->credentials;
     ckpt_header header = {"Metadata-Flavor", "Google"};
-    ckpt_request request = {.url = credentials->token_url,
-                            .headers = {&header, 1},
-                            .is_link_local = credentials->identity == CKPT_GCS_INSTANCE};
+    ckpt_http_request request = {.url = credentials->token_url,
+                                 .headers = {&header, 1},
+                                 .is_link_local = credentials->identity == CKPT_GCS_INSTANCE};
     request.is_probe = request.is_link_local && !gcs->renewal;
     if (!request.is_link_local) {
         const char *form = ckpt_gcs_grant(arena, credentials, gcs->writes, mishap);

@@ -42,9 +42,9 @@ static void pin_commit(hub *self, const ckpt_reply *reply)
     pthread_mutex_unlock(&self->service.lock);
 }
 
-static ckpt_request request_for(const hub *self, ckpt_arena *arena, const char *url)
+static ckpt_http_request request_for(const hub *self, ckpt_arena *arena, const char *url)
 {
-    ckpt_request request = {.url = url, .follows_redirects = true};
+    ckpt_http_request request = {.url = url, .follows_redirects = true};
     (void)CKPT_PUSH(arena, &request.headers, (ckpt_header){"Accept-Encoding", "identity"});
     if (self->authorization && ckpt_url_same_origin(url, self->endpoint))
         (void)CKPT_PUSH(arena, &request.headers,
@@ -80,7 +80,7 @@ static bool list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
     for (unsigned pages = 0; listed && goes_on && url; pages++) {
         ckpt_arena page;
         ckpt_arena_init_child(&page, arena);
-        ckpt_request request = request_for(self, &page, url);
+        ckpt_http_request request = request_for(self, &page, url);
         ckpt_reply reply = {0};
         listed = ckpt_http_send(service->http, &page, &request, &reply, mishap) &&
                  (reply.status == 200 || refuse(self, &page, &reply, mishap)) &&
@@ -112,7 +112,7 @@ static bool resolve(hub *self, ckpt_arena *arena, const char *key, ckpt_object *
 {
     const char *url = file_url(self, arena, key);
     for (unsigned hops = 0; hops < MOST_HOPS; hops++) {
-        ckpt_request request = request_for(self, arena, url);
+        ckpt_http_request request = request_for(self, arena, url);
         request.method = "HEAD";
         request.follows_redirects = false;
         ckpt_reply reply;
@@ -181,7 +181,7 @@ static bool read_file(ckpt_service *service, ckpt_arena *arena, const char *key,
         const char *url = download_url(self, arena, key, object, is_expired, mishap);
         if (!url)
             return false;
-        ckpt_request request = request_for(self, arena, url);
+        ckpt_http_request request = request_for(self, arena, url);
         request.buffer = buffer;
         request.buffer_size = size;
         ckpt_reply reply;

@@ -200,7 +200,7 @@ bool ckpt_s3_send(ckpt_s3 *s3, ckpt_arena *arena, ckpt_s3_call *call, ckpt_misha
 {
     exchange x = {s3, arena, call};
     ckpt_s3_signing signing;
-    ckpt_request request = {
+    ckpt_http_request request = {
         .method = call->method,
         .url = aim(&x, arena, &signing),
         .body = call->body,

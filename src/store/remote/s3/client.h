@@ -32,10 +32,10 @@ typedef struct {
     ckpt_header headers[CKPT_S3_MAX_HEADERS]; /* one without a value is left out */
     ckpt_body body;
     bool has_checksum;  /* a header covers the body, which is then not hashed */
-    bool is_slow;       /* as in ckpt_request */
+    bool is_slow;       /* as in ckpt_http_request */
     const char *result; /* the root element without which a 200 is no success, or NULL */
 
-    /* As in ckpt_request. With an `object`, the buffer gets the range at `offset`. */
+    /* As in ckpt_http_request. With an `object`, the buffer gets the range at `offset`. */
     void *buffer;
     size_t buffer_size;
     const ckpt_object *object;

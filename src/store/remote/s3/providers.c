@@ -206,7 +206,7 @@ static bool from_web_identity(search *s)
         ckpt_url_escape(s->arena, role), ckpt_url_escape(s->arena, session ? session : "ckptcheck"),
         ckpt_url_escape(s->arena, token));
     ckpt_header type = {"content-type", "application/x-www-form-urlencoded"};
-    ckpt_request request = {"POST", token_service(s), {&type, 1}, {ckpt_bytes_of(form)}};
+    ckpt_http_request request = {"POST", token_service(s), {&type, 1}, {ckpt_bytes_of(form)}};
     ckpt_reply reply;
     if (!ckpt_http_send(s->http, s->arena, &request, &reply, s->mishap))
         return false;
@@ -246,7 +246,8 @@ bool ckpt_aws_trusts_container_url(const char *url)
 static bool ask_agent(search *s, const char *method, const char *url, ckpt_header header,
                       ckpt_reply *reply)
 {
-    ckpt_request request = {method, url, {&header, header.value != NULL}, .is_link_local = true};
+    ckpt_http_request request = {
+        method, url, {&header, header.value != NULL}, .is_link_local = true};
     /* The PUT for a token is what shows whether this is an instance at all. */
     request.is_probe = ckpt_text_is(method, "PUT");
     *reply = (ckpt_reply){0};

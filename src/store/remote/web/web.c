@@ -69,11 +69,11 @@ static bool stat_file(ckpt_service *service, ckpt_arena *arena, const char *key,
 {
     const web *self = (web *)service;
     uint8_t start[4096];
-    ckpt_request request = {.url = url_of(self, arena, key),
-                            .buffer = start,
-                            .buffer_size = sizeof start,
-                            .range = "0-0",
-                            .follows_redirects = true};
+    ckpt_http_request request = {.url = url_of(self, arena, key),
+                                 .buffer = start,
+                                 .buffer_size = sizeof start,
+                                 .range = "0-0",
+                                 .follows_redirects = true};
     ckpt_reply reply;
     if (!ckpt_http_send(service->http, arena, &request, &reply, mishap))
         return false;
@@ -102,10 +102,10 @@ static bool read_file(ckpt_service *service, ckpt_arena *arena, const char *key,
                       const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
                       ckpt_mishap *mishap)
 {
-    ckpt_request request = {.url = url_of((web *)service, arena, key),
-                            .buffer = buffer,
-                            .buffer_size = size,
-                            .follows_redirects = true};
+    ckpt_http_request request = {.url = url_of((web *)service, arena, key),
+                                 .buffer = buffer,
+                                 .buffer_size = size,
+                                 .follows_redirects = true};
     ckpt_reply reply;
     bool read =
         ckpt_http_get_range(service->http, arena, &request, offset, object->size, &reply, mishap);
@@ -118,7 +118,7 @@ static bool read_file(ckpt_service *service, ckpt_arena *arena, const char *key,
 static bool add_linked_names(web *self, ckpt_arena *arena, const char *prefix, ckpt_strings *names,
                              ckpt_mishap *mishap)
 {
-    ckpt_request request = {.url = url_of(self, arena, prefix), .follows_redirects = true};
+    ckpt_http_request request = {.url = url_of(self, arena, prefix), .follows_redirects = true};
     ckpt_reply reply;
     if (!ckpt_http_send(self->service.http, arena, &request, &reply, mishap))
         return false;

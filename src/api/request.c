@@ -1,0 +1,20 @@
+#include "api/request.h"
+
+#include "check/environment.h"
+#include "check/saves/saves.h"
+#include "check/signed.h"
+
+static const ckpt_listener signatures = {.start = ckpt_signatures_start};
+static const ckpt_listener python = {.aim = ckpt_environment_aim, .next = &signatures};
+static const ckpt_listener series = {.finish = ckpt_series_finish, .next = &python};
+
+ckpt_request ckpt_request_of(const ckpt_options *options)
+{
+    ckpt_request request = {.listeners = &series};
+    if (options)
+        request.options = *options;
+    else
+        ckpt_options_init(&request.options);
+    request.store = request.options.file_system;
+    return request;
+}

@@ -8,7 +8,7 @@
 #include "data/walked.h"
 #include "formats.h"
 #include "reader/mount.h"
-#include "store/archive_walk.h"
+#include "store/archive/walk.h"
 
 /* Chunks of arrays are compressed too, so a single file must also say so by its name. */
 static bool has_packed_name(const char *name)

@@ -10,7 +10,7 @@
 #include "data/shards.h"
 #include "data/walked.h"
 #include "formats.h"
-#include "store/archive_walk.h"
+#include "store/archive/walk.h"
 
 static bool has_tar_name(const char *name)
 {

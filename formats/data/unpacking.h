@@ -11,7 +11,7 @@
 #include "data/webdataset.h"
 #include "reader/format.h"
 #include "reader/mount.h"
-#include "store/archive.h"
+#include "store/archive/archive.h"
 
 typedef struct ckpt_unpacking ckpt_unpacking;
 

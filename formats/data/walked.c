@@ -2,7 +2,7 @@
 
 #include "data/lines.h"
 #include "data/unpacking.h"
-#include "store/archive_walk.h"
+#include "store/archive/walk.h"
 
 typedef struct {
     ckpt_unpacking unpacking;

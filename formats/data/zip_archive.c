@@ -5,10 +5,10 @@
  */
 #include <sys/stat.h>
 
+#include "common/zip_members.h"
 #include "data/unpacking.h"
 #include "data/walked.h"
 #include "formats.h"
-#include "zip/members.h"
 
 /* A deflated member, which is inflated only if it is read. */
 typedef struct {

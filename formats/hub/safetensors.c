@@ -6,9 +6,9 @@
  * The ranges tile the data exactly. There is no checksum, so changed weights go unseen, and so do
  * changed names and metadata.
  */
+#include "common/misnamed.h"
 #include "formats.h"
 #include "hooks.h"
-#include "misnamed.h"
 #include "wire/json_pull.h"
 
 enum { LENGTH_SIZE = 8, LOADER_HEADER_LIMIT = 100000000 };

@@ -7,11 +7,11 @@
  *
  * There is no checksum, so changed weights and changed values of keys go unseen.
  */
+#include "common/misnamed.h"
 #include "data/shards.h"
 #include "formats.h"
 #include "inference/gguf_header.h"
 #include "inference/gguf_types.h"
-#include "misnamed.h"
 
 /* The files of one model, as far as they have been read. */
 typedef struct {

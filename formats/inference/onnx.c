@@ -8,9 +8,9 @@
  * There is no checksum, so changed weights go unseen, and so does the loss of metadata at the end.
  * Whether the graph makes sense is not checked.
  */
+#include "common/misnamed.h"
 #include "formats.h"
 #include "inference/onnx_tensor.h"
-#include "misnamed.h"
 #include "wire/protobuf.h"
 
 enum { IR_VERSION = 1, PRODUCER_NAME, PRODUCER_VERSION, MODEL_GRAPH = 7, MODEL_OPSET };

@@ -5,10 +5,10 @@
  * Each member's CRC-32 covers it, though Keras does not test that of stored weights. Whether the
  * weights fit the architecture cannot be told without building the model.
  */
+#include "common/zip_members.h"
 #include "formats.h"
 #include "keras/names.h"
 #include "keras/parts.h"
-#include "zip/members.h"
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {

@@ -10,7 +10,7 @@
  * A file without one is only looked for. The package's own RECORD dates from its build, so it is
  * set aside. Not seen: an edit that looks deliberate, as for dist-info.
  */
-#include "above.h"
+#include "common/above.h"
 #include "formats.h"
 #include "python/installed.h"
 #include "python/reinstall.h"

@@ -1,5 +1,5 @@
 #include "python/installed.h"
-#include "above.h"
+#include "common/above.h"
 
 /*
  * What images drop to save space, and a pattern for --allow that passes it. Whoever deletes test/

@@ -7,9 +7,9 @@
  * are not looked into, since packages ship broken files for their tests. Signatures are not
  * checked.
  */
+#include "common/zip_members.h"
 #include "formats.h"
 #include "python/rows.h"
-#include "zip/members.h"
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {

@@ -5,7 +5,7 @@
  */
 #include "seal/seal.h"
 
-#include "above.h"
+#include "common/above.h"
 #include "reader/format.h"
 #include "reader/job.h"
 #include "reader/remote.h"

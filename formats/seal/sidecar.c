@@ -4,7 +4,7 @@
  */
 #include "formats.h"
 #include "seal/seal.h"
-#include "store/output.h"
+#include "store/local/output.h"
 
 bool ckpt_names_parity(const char *name)
 {

@@ -8,7 +8,7 @@
  * Any case, CRLF, a byte order mark, UTF-16 from PowerShell, comments and the armour of a signature
  * are accepted. The signature is not checked, and a list that lost whole lines looks complete.
  */
-#include "above.h"
+#include "common/above.h"
 #include "hub/weights.h"
 #include "sums/listed.h"
 

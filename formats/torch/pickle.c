@@ -5,8 +5,8 @@
  * Every cut shows, but there is no checksum: changed values cannot be detected. Files of joblib,
  * which are compressed or have raw arrays between the opcodes, are recognised and not checked.
  */
+#include "common/numpy_array.h"
 #include "formats.h"
-#include "torch/array.h"
 #include "torch/torch.h"
 
 /* Pickled datasets hold millions of objects, and here the graph serves only to find arrays. */

@@ -2,8 +2,8 @@
 #ifndef CKPT_TORCH_TORCH_H
 #define CKPT_TORCH_TORCH_H
 
+#include "common/zip_members.h"
 #include "torch/contents.h"
-#include "zip/members.h"
 
 /* names.c */
 

@@ -1,8 +1,8 @@
 #include "api/request.h"
 
-#include "check/environment.h"
-#include "check/saves/saves.h"
-#include "check/signed.h"
+#include "pyenv/environment.h"
+#include "saves/saves.h"
+#include "seal/verify.h"
 
 static const ckpt_listener signatures = {.start = ckpt_signatures_start};
 static const ckpt_listener python = {.aim = ckpt_environment_aim, .next = &signatures};

@@ -2,7 +2,7 @@
 #ifndef CKPT_API_REQUEST_H
 #define CKPT_API_REQUEST_H
 
-#include "check/request.h"
+#include "engine/request.h"
 
 /* NULL stands for the defaults. The options' rules are borrowed. */
 ckpt_request ckpt_request_of(const ckpt_options *options);

@@ -1,13 +1,13 @@
 /* The public verbs. Each turns the user's options into a request, for the layer that does the work.
  */
 #include "api/request.h"
-#include "check/parts/split.h"
-#include "check/saves/saves.h"
 #include "repair/mend/plan.h"
 #include "repair/salvage/salvage.h"
-#include "repair/seal/sealing.h"
-#include "upload/compare.h"
-#include "upload/push.h"
+#include "saves/saves.h"
+#include "seal/sealing.h"
+#include "split/split.h"
+#include "transfer/compare.h"
+#include "transfer/push.h"
 
 ckpt_error ckpt_check(const ckpt_options *options, const char *const *targets, size_t target_count,
                       ckpt_report **report)

@@ -6,9 +6,9 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "net/exchange.h"
 #include "net/reply.h"
 #include "net/settings.h"
-#include "net/transfer.h"
 #include "net/url.h"
 
 #define LONGEST_BACKOFF (20 * CKPT_SECOND)

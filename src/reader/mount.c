@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "reader/auction.h"
+#include "reader/detect.h"
 #include "reader/remote.h"
-#include "store/pipe.h"
+#include "store/local/pipe.h"
 
 bool ckpt_is_pipe(const ckpt_entry *file)
 {

@@ -3,8 +3,8 @@
 #define CKPT_READER_MOUNT_H
 
 #include "reader/input.h"
-#include "store/archive.h"
-#include "store/archive_flow.h"
+#include "store/archive/archive.h"
+#include "store/archive/flow.h"
 
 /* False, after a `limit` finding, if the file lies too deep among archives to be opened. */
 CKPT_MUST_USE bool ckpt_may_mount(ckpt_job *job, ckpt_entry *file);

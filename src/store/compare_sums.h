@@ -14,7 +14,7 @@ bool ckpt_crc_is_residue(ckpt_crc_kind kind, uint32_t crc);
 
 /*
  * As ckpt_sums_compare, to tell one file from another: agreement by a residue counts for nothing,
- * nor does that by the kind of CRC which the file has `embedded` (see check/embedded_crc.h).
+ * nor does that by the kind of CRC which the file has `embedded` (see engine/scan/embedded_crc.h).
  */
 ckpt_agreement ckpt_sums_identify(const ckpt_sums *a, const ckpt_sums *b, ckpt_crc_kind embedded,
                                   const char **name);

@@ -26,8 +26,8 @@ typedef enum {
     CKPT_MARK_FLUSHED = 1 << 9,    /* for a direct read */
     CKPT_MARK_DEALT = 1 << 10,     /* one part of a split check has it, and no other parses it */
     CKPT_MARK_ELSEWHERE = 1 << 11, /* another part holds it against the records */
-    CKPT_MARK_NEEDED = 1 << 12,    /* an artifact's loader reads it; see check/secrets.h */
-    CKPT_MARK_PARSED = 1 << 13,    /* its content is of a known format; the same */
+    CKPT_MARK_NEEDED = 1 << 12, /* an artifact's loader reads it; see engine/manifest/secrets.h */
+    CKPT_MARK_PARSED = 1 << 13, /* its content is of a known format; the same */
 } ckpt_mark;
 
 /* Owned by its tree. Readers use `name`, `parent` and `stat`, which never change. */

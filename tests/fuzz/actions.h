@@ -2,7 +2,7 @@
 #ifndef TESTS_FUZZ_ACTIONS_H
 #define TESTS_FUZZ_ACTIONS_H
 
-#include "check/options.h"
+#include "engine/options.h"
 #include "fuzz/memory_store.h"
 
 typedef struct {

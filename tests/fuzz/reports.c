@@ -1,7 +1,7 @@
 /* The actions of a check in parts. */
 #include "base/text.h"
-#include "check/parts/part.h"
 #include "fuzz/actions.h"
+#include "split/part.h"
 
 enum { PART_COUNT = 2 };
 

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "net/exchange.h"
 #include "net/reply.h"
-#include "net/transfer.h"
 
 /* A server can keep a client busy for ever, and rightly so if it has that much to list. */
 enum { MOST_REQUESTS = 80, MOST_REPLIES = 64 };

@@ -6,13 +6,13 @@
 #include "net/encoding.h"
 #include "net/reply.h"
 #include "net/url.h"
-#include "store/disk.h"
+#include "store/local/disk.h"
 #include "store/remote/gcs/credentials.h"
 #include "store/remote/gcs/replies.h"
 #include "store/remote/hub/hub.h"
 #include "store/remote/remote.h"
 #include "store/remote/s3/providers.h"
-#include "upload/ticket.h"
+#include "transfer/resume_token.h"
 
 /* Nothing is ever sent there. */
 #define ENDPOINT "http://127.0.0.1:1"

@@ -1,5 +1,5 @@
+#include "engine/remote/bucket.h"
 #include "formats/tensorflow/builder.h"
-#include "in_place/bucket.h"
 #include "repair/repairing.h"
 
 SUITE(from_url);

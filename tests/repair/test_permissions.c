@@ -4,9 +4,9 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "in_place/bucket.h"
+#include "engine/remote/bucket.h"
 #include "repair/repairing.h"
-#include "store/output.h"
+#include "store/local/output.h"
 
 SUITE(repair_permissions);
 

@@ -1,5 +1,5 @@
-#include "check/saves/saves.h"
 #include "saves/runs.h"
+#include "saves/saves.h"
 #include "support/spy.h"
 
 SUITE(saves_latest);

@@ -1,4 +1,4 @@
-#include "check/saves/names.h"
+#include "saves/names.h"
 #include "saves/runs.h"
 
 SUITE(saves_order);

@@ -2,7 +2,7 @@
 #ifndef TESTS_SEALED_H
 #define TESTS_SEALED_H
 
-#include "repair/seal/sealing.h"
+#include "seal/sealing.h"
 #include "support/support.h"
 
 #define MODEL "m.safetensors"

@@ -1,4 +1,4 @@
-#include "repair/parity.h"
+#include "seal/parity.h"
 #include "seal/sealed.h"
 
 SUITE(parity);

@@ -1,9 +1,9 @@
 /* Sealing again keeps what the old seal had. */
 #include <errno.h>
 
-#include "seal/faulty_disk.h"
 #include "seal/sealed.h"
-#include "sign/signing.h"
+#include "seal/signing.h"
+#include "support/faulty_disk.h"
 
 SUITE(seal_renewal);
 

@@ -1,8 +1,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "seal/faulty_disk.h"
 #include "seal/sealed.h"
+#include "support/faulty_disk.h"
 #include "support/spy.h"
 #include "support/tensors.h"
 

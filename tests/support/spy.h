@@ -2,7 +2,7 @@
 #ifndef TESTS_SPY_H
 #define TESTS_SPY_H
 
-#include "check/options.h"
+#include "engine/options.h"
 
 typedef struct spy {
     ckpt_store store;

@@ -1,10 +1,10 @@
 /* A file of a commit at the Hub, of which only what is needed is fetched. */
 #include <errno.h>
 
-#include "check/probe.h"
 #include "net/settings.h"
 #include "repair/download/download.h"
 #include "repair/mend/fetching.h"
+#include "store/probe.h"
 #include "store/remote/hub/hub.h"
 #include "store/remote/remote.h"
 

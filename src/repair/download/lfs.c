@@ -1,9 +1,9 @@
 /* What a Git LFS pointer stands for, from git lfs, which knows the server and the credentials. */
 #include <errno.h>
 
-#include "check/probe.h"
 #include "repair/download/download.h"
 #include "repair/mend/printed.h"
+#include "store/probe.h"
 
 /* The folder alone says which repository is meant, and nobody is there to answer a prompt. */
 static const char *const variables[] = {"GIT_DIR",

@@ -1,6 +1,6 @@
 /* What the public API tells of a repair. */
-#include "check/json_lines.h"
 #include "repair/mend/plan.h"
+#include "wire/json_lines.h"
 
 const char *ckpt_action_name(ckpt_action action)
 {

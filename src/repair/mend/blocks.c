@@ -3,7 +3,7 @@
 
 #include "repair/mend/fetching.h"
 #include "repair/mend/overlay.h"
-#include "repair/parity.h"
+#include "seal/parity.h"
 
 typedef struct {
     const ckpt_sealed_file *file;

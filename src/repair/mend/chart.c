@@ -1,6 +1,6 @@
 #include "repair/mend/chart.h"
 
-#include "check/diagnosis/causes.h"
+#include "engine/diagnosis/causes.h"
 #include "python/installed.h"
 #include "reader/blocks.h"
 

@@ -1,6 +1,6 @@
 /* Runs the ordinary check, and notes from inside it what is wrong with which file. */
-#include "check/conclude.h"
-#include "check/embedded_crc.h"
+#include "engine/conclude.h"
+#include "engine/scan/embedded_crc.h"
 #include "repair/download/download.h"
 #include "repair/mend/chart.h"
 #include "repair/mend/overlay.h"

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "check/urls.h"
+#include "engine/urls.h"
 #include "store/remote/remote.h"
 
 #define LARGEST_REQUEST (8 * CKPT_MIB)

@@ -6,12 +6,12 @@
 #ifndef CKPT_REPAIR_PLAN_H
 #define CKPT_REPAIR_PLAN_H
 
-#include "check/request.h"
 #include "ckptcheck.h"
+#include "engine/request.h"
 #include "reader/origin.h"
 #include "repair/mend/draft.h"
 #include "seal/seal.h"
-#include "store/output.h"
+#include "store/local/output.h"
 
 /* A stored checksum over a range of a file. */
 typedef struct {

@@ -2,8 +2,8 @@
 #ifndef CKPT_REPAIR_REMOTE_COPY_H
 #define CKPT_REPAIR_REMOTE_COPY_H
 
-#include "check/probe.h"
 #include "repair/mend/fetching.h"
+#include "store/probe.h"
 
 /* As ckpt_add_copy. */
 bool ckpt_add_remote_copy(ckpt_repair *repair, const char *url);

@@ -1,8 +1,8 @@
 /* The life of a repair: where it works, the order of its remedies, and carrying it out. */
 #include <errno.h>
 
-#include "check/environment.h"
-#include "check/report.h"
+#include "engine/report.h"
+#include "pyenv/environment.h"
 #include "repair/download/download.h"
 #include "repair/mend/fetching.h"
 #include "repair/mend/undo.h"

@@ -1,7 +1,7 @@
 #include "repair/mend/rollback.h"
 
-#include "check/manifest.h"
-#include "check/saves/saves.h"
+#include "engine/manifest/manifest.h"
+#include "saves/saves.h"
 
 typedef struct {
     ckpt_arena *arena;

@@ -2,7 +2,7 @@
 #ifndef CKPT_REPAIR_ROLLBACK_H
 #define CKPT_REPAIR_ROLLBACK_H
 
-#include "check/request.h"
+#include "engine/request.h"
 
 /* A small file to be replaced as a whole, or created. */
 typedef struct {

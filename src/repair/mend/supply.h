@@ -6,7 +6,7 @@
 #include "digest/codec.h"
 #include "digest/crc.h"
 #include "digest/hash.h"
-#include "store/spool.h"
+#include "store/local/spool.h"
 #include "store/store.h"
 
 /* An implementation embeds this as its first member. */

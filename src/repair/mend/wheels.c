@@ -4,8 +4,8 @@
  */
 #include <errno.h>
 
-#include "check/probe.h"
 #include "repair/mend/plan.h"
+#include "store/probe.h"
 #include "wire/zip.h"
 
 typedef struct member {

@@ -1,5 +1,5 @@
-#include "check/json_lines.h"
 #include "repair/salvage/salvage.h"
+#include "wire/json_lines.h"
 
 ckpt_error ckpt_salvage_write_json(const ckpt_salvage *salvage, ckpt_writer *write, void *context)
 {

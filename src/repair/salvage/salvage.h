@@ -2,9 +2,9 @@
 #ifndef CKPT_REPAIR_SALVAGE_H
 #define CKPT_REPAIR_SALVAGE_H
 
-#include "check/survey.h"
 #include "ckptcheck.h"
-#include "store/output.h"
+#include "engine/survey.h"
+#include "store/local/output.h"
 
 enum { CKPT_SALVAGE_DONE, CKPT_SALVAGE_HOPELESS, CKPT_SALVAGE_TROUBLE };
 

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
+#include "store/local/spool.h"
 #include "store/remote/snapshot.h"
-#include "store/spool.h"
 
 #define MOST_SCRAP_BYTES (8 * CKPT_MIB)
 

@@ -1,0 +1,26 @@
+#include "common/above.h"
+
+bool ckpt_has_unoffered(ckpt_job *job, ckpt_entry *folder, const char *name)
+{
+    if (ckpt_is_wanted(folder) || !ckpt_is_marked(folder, CKPT_MARK_ABOVE))
+        return false;
+    ckpt_entry *record = ckpt_child(job, folder, name);
+    if (!ckpt_is_file(record) || ckpt_is_marked(record, CKPT_MARK_TAKEN))
+        return false;
+    ckpt_entries children = ckpt_children(job, folder);
+    CKPT_EACH (child, &children)
+        if (!ckpt_is_folder(*child) && ckpt_is_wanted(*child))
+            return false;
+    return true;
+}
+
+bool ckpt_leads_elsewhere(ckpt_job *job, const ckpt_entry *record, const char *path)
+{
+    while (ckpt_text_starts(path, "./"))
+        path += strlen("./");
+    const char *slash = strchr(path, '/');
+    if (!slash || ckpt_is_wanted(record))
+        return false;
+    const ckpt_entry *folder = ckpt_childf(job, record->parent, "%.*s", (int)(slash - path), path);
+    return ckpt_is_folder(folder) && !ckpt_is_of_concern(folder);
+}

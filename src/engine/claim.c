@@ -1,0 +1,150 @@
+/* Lets the formats bid for entries, and groups what they win into claims. */
+#include "engine/survey.h"
+#include "reader/detect.h"
+#include "registry.h"
+
+enum { ENTRIES_A_STEP = 32, SMALL_CLAIM = 256 * 1024 };
+
+typedef struct {
+    ckpt_entry *entry;
+    ckpt_award award;
+} lot;
+
+typedef struct {
+    ckpt_survey *survey;
+    const ckpt_format *const *formats;
+    ckpt_stage stage;
+    CKPT_LIST(lot) lots;
+} sale;
+
+/* A name must not win a file whose content belongs to a later stage, or to a format left out. */
+static bool is_outbid(const sale *sold, ckpt_job *job, ckpt_entry *entry, ckpt_award award)
+{
+    unsigned rivals = CKPT_STAGE_BIT(sold->stage) | CKPT_STAGE_BIT(CKPT_STAGE_FILE);
+    bool all_have_bid = sold->stage == CKPT_STAGE_FILE && sold->formats == ckpt_registry;
+    if (all_have_bid || sold->stage < CKPT_STAGE_INDEX || award.score == CKPT_BID_FINAL)
+        return false;
+    ckpt_award rival = ckpt_auction(job, entry, ckpt_registry, rivals);
+    /* A format that --only leaves out, and that just groups files, must not hide them. */
+    return rival.score > award.score &&
+           (sold->formats == ckpt_registry || ckpt_text_is(rival.name, entry->name));
+}
+
+static void sell(const sale *sold, lot *item)
+{
+    ckpt_survey *survey = sold->survey;
+    ckpt_entry *entry = item->entry;
+    ckpt_job job;
+    ckpt_frame frame;
+    ckpt_survey_start_job(survey, &job);
+    job.is_outside = !ckpt_is_wanted(entry);
+    ckpt_frame_enter(&job, &frame);
+    ckpt_award award = ckpt_auction(&job, entry, sold->formats, CKPT_STAGE_BIT(sold->stage));
+    if (award.format && !is_outbid(sold, &job, entry, award) && !ckpt_interrupted(&job)) {
+        item->award = award;
+        pthread_mutex_lock(&survey->lock);
+        if (award.name != entry->name)
+            item->award.name = ckpt_arena_string(&survey->arena, award.name);
+        pthread_mutex_unlock(&survey->lock);
+    }
+    ckpt_frame_leave(&job);
+    if (ckpt_interrupted(&job))
+        ckpt_survey_give_up(&job, entry);
+    ckpt_job_release(&job);
+}
+
+/* A remote bid waits for a reply, so none is to wait behind another. */
+static size_t step_size(const ckpt_survey *survey)
+{
+    return survey->tree.store->is_remote ? 1 : ENTRIES_A_STEP;
+}
+
+static void sell_some(void *context, size_t step)
+{
+    const sale *sold = context;
+    size_t end = ckpt_min((step + 1) * step_size(sold->survey), sold->lots.count);
+    for (size_t i = step * step_size(sold->survey); i < end && ckpt_run_goes_on(sold->survey->run);
+         i++)
+        sell(sold, &sold->lots.items[i]);
+}
+
+static int compare_artifact_of(const lot *a, const lot *b)
+{
+    int order = ckpt_order((uintptr_t)a->entry->parent, (uintptr_t)b->entry->parent);
+    order = order ? order : ckpt_order((uintptr_t)a->award.format, (uintptr_t)b->award.format);
+    return order ? order : strcmp(a->award.name, b->award.name);
+}
+
+static int compare_lots(const void *a, const void *b)
+{
+    int order = compare_artifact_of(a, b);
+    return order ? order : strcmp(((const lot *)a)->entry->name, ((const lot *)b)->entry->name);
+}
+
+/*
+ * Large ones first, so that no thread is left alone with one at the end. Small ones stay folder by
+ * folder, which keeps their paths in the processor's cache and their reads close on a disk.
+ */
+static int compare_claims(const void *a, const void *b)
+{
+    const ckpt_claim *first = a;
+    const ckpt_claim *second = b;
+    int order = ckpt_order(ckpt_max(second->size, SMALL_CLAIM), ckpt_max(first->size, SMALL_CLAIM));
+    return order ? order
+                 : ckpt_order((uintptr_t)first->entries.items, (uintptr_t)second->entries.items);
+}
+
+static ckpt_claims group(ckpt_survey *survey, const lot *lots, size_t count)
+{
+    ckpt_claims claims = {0};
+    ckpt_entry **entries = ckpt_arena_array(&survey->arena, count, sizeof(ckpt_entry *));
+    for (size_t i = 0; entries && i < count; i++) {
+        ckpt_entry *entry = entries[i] = lots[i].entry;
+        ckpt_claim fresh = {lots[i].award.format,
+                            {entry, entry->parent, lots[i].award.name},
+                            .entries.items = &entries[i]};
+        if ((i == 0 || compare_artifact_of(&lots[i - 1], &lots[i]) != 0) &&
+            !CKPT_PUSH(&survey->arena, &claims, fresh))
+            break;
+        ckpt_claim *claim = &claims.items[claims.count - 1];
+        claim->entries.count++;
+        claim->size += entry->stat.size;
+        if (!ckpt_is_file(claim->subject.entry) && ckpt_is_file(entry))
+            claim->subject.entry = entry;
+    }
+    CKPT_SORT(&claims, compare_claims);
+    return claims;
+}
+
+static bool is_on_offer(const ckpt_entry *entry, ckpt_stage stage)
+{
+    unsigned stages = ckpt_stages_for(entry);
+    return stages && !ckpt_is_marked(entry, CKPT_MARK_TAKEN) &&
+           (stage == CKPT_STAGE_RECORD || (stages & CKPT_STAGE_BIT(stage)));
+}
+
+ckpt_claims ckpt_survey_claim(ckpt_survey *survey, ckpt_entries entries,
+                              const ckpt_format *const *formats, ckpt_stage stage)
+{
+    const ckpt_format *const *bidder = formats;
+    while (*bidder && (*bidder)->stage != stage)
+        bidder++;
+    ckpt_arena scratch;
+    ckpt_arena_init(&scratch, survey->arena.heap, CKPT_UNKNOWN);
+    sale sold = {survey, formats, stage};
+    CKPT_EACH (entry, &entries)
+        if (*bidder && is_on_offer(*entry, stage) &&
+            !CKPT_PUSH(&scratch, &sold.lots, (lot){*entry}))
+            ckpt_run_stop(survey->run, CKPT_ERROR_MEMORY);
+    ckpt_survey_loop(survey, (sold.lots.count + step_size(survey) - 1) / step_size(survey),
+                     sell_some, &sold);
+    size_t won = 0;
+    CKPT_EACH (item, &sold.lots)
+        if (item->award.format)
+            sold.lots.items[won++] = *item;
+    sold.lots.count = won;
+    CKPT_SORT(&sold.lots, compare_lots);
+    ckpt_claims claims = group(survey, sold.lots.items, won);
+    ckpt_arena_release(&scratch);
+    return claims;
+}

@@ -1,0 +1,200 @@
+/* From a job, which is about to be freed, to an artifact of the report. */
+#include "engine/conclude.h"
+#include "engine/listing.h"
+
+const char *ckpt_job_path(const ckpt_job *job, ckpt_arena *arena)
+{
+    const ckpt_subject *subject = &job->subject;
+    if (!subject->entry)
+        return ckpt_arena_string(arena, subject->name);
+    if (ckpt_text_is(subject->name, subject->entry->name) || !subject->folder)
+        return ckpt_entry_path(arena, subject->entry);
+    return ckpt_entry_path_in(arena, subject->folder,
+                              ckpt_text_is(subject->name, ".") ? "" : subject->name);
+}
+
+bool ckpt_finding_is_out_of_scope(const ckpt_finding *finding, const void *context)
+{
+    const ckpt_job *job = context;
+    const ckpt_entry *file = ckpt_stored_file(finding->entry);
+    if (finding->severity == CKPT_TROUBLE)
+        return false;
+    if (job->is_outside && !ckpt_is_wanted(file))
+        return true;
+    return job->format->stage == CKPT_STAGE_RECORD && file &&
+           (ckpt_is_marked_above(file, CKPT_MARK_EXCLUDED) ||
+            (finding->absent && ckpt_options_exclude(ckpt_run_of(job)->options, finding->file)));
+}
+
+/* What `repair` can mend from another copy: local files with checksums to prove the result. */
+static const char *repair_command(ckpt_job *job, const ckpt_artifact *artifact)
+{
+    if (ckpt_error_count(job, NULL) == 0 || !ckpt_job_is_mendable(job))
+        return NULL;
+    return ckpt_arena_printf(&job->lasting,
+                             "with another copy in DIR: ckptcheck repair --from DIR %s",
+                             ckpt_shell_path(&job->lasting, artifact->path));
+}
+
+static bool wants_another_copy(const ckpt_finding *finding)
+{
+    return finding->severity == CKPT_ERROR && !finding->has_own_next &&
+           (finding->code == CKPT_CHECKSUM || finding->code == CKPT_TRUNCATED);
+}
+
+bool ckpt_job_is_excused(const ckpt_job *job)
+{
+    return job->format->stage != CKPT_STAGE_RECORD &&
+           ckpt_is_marked_above(job->subject.entry, CKPT_MARK_EXCUSED);
+}
+
+static void grade_findings(ckpt_job *job, ckpt_artifact *artifact)
+{
+    bool excused = ckpt_job_is_excused(job);
+    const char *repair = repair_command(job, artifact);
+    CKPT_EACH (each, &job->findings) {
+        ckpt_finding *finding = *each;
+        artifact->is_incomplete |= ckpt_finding_leaves_unchecked(finding);
+        /* Forgiven or not, such a file has not been proven whole. */
+        artifact->is_proven &= finding->severity != CKPT_ERROR;
+        artifact->save.is_committed &= finding->code != CKPT_UNFINISHED;
+        if (excused && finding->severity >= CKPT_TROUBLE)
+            ckpt_lower(finding, CKPT_WARNING);
+        else if (repair && wants_another_copy(finding))
+            finding->next = repair;
+        else if (!finding->next && finding->severity == ckpt_code_severity(finding->code))
+            finding->next = ckpt_code_remedy(finding->code);
+        ckpt_options_grade(ckpt_run_of(job)->options, finding, artifact->path);
+    }
+}
+
+/* Nothing that was concluded without enough memory can be trusted. */
+static void report_exhaustion(const ckpt_job *job, ckpt_arena *arena, ckpt_artifact *artifact)
+{
+    ckpt_finding finding =
+        ckpt_finding_make(CKPT_LIMIT, NULL, "there is not enough memory to check it");
+    if (job->lasting.state == CKPT_ARENA_OVER_BUDGET) {
+        finding.message = ckpt_arena_printf(arena,
+                                            "checking it takes more memory than %s, or than a "
+                                            "quarter of that for one piece of metadata",
+                                            ckpt_size_text(job->lasting.budget).text);
+        finding.next = "raise the limit with --max-memory";
+    }
+    ckpt_options_grade(ckpt_run_of(job)->options, &finding, artifact->path);
+    (void)CKPT_PUSH(arena, &artifact->findings, finding);
+    artifact->is_incomplete = true;
+}
+
+void ckpt_mark_yielded(ckpt_entry *entry)
+{
+    while (entry && !ckpt_mark_entry(entry, CKPT_MARK_YIELDED))
+        entry = entry->parent;
+}
+
+static void survey_members(const ckpt_job *job, ckpt_artifact *artifact)
+{
+    uint64_t litter = 0;
+    ckpt_mark_yielded(job->subject.entry);
+    artifact->is_proven = job->has_proof && !ckpt_settings_of(job)->quick;
+    CKPT_EACH (member, &job->members) {
+        ckpt_entry *entry = member->entry;
+        ckpt_mark_yielded(entry);
+        *(member->role == CKPT_ROLE_LITTER ? &litter : &artifact->size) += entry->stat.size;
+        artifact->is_target |= ckpt_is_marked(entry, CKPT_MARK_TARGET);
+        artifact->has_pointer |= member->role == CKPT_ROLE_POINTER;
+        artifact->save.stamp += ckpt_entry_stamp(entry);
+        if (member->role == CKPT_ROLE_DATA && ckpt_is_file(entry))
+            artifact->is_proven &= member->is_covered;
+    }
+    artifact->has_tensors = job->tallies.count > 0;
+    artifact->is_record = job->format->stage == CKPT_STAGE_RECORD && job->subject.entry;
+    artifact->is_folder =
+        ckpt_is_folder(job->subject.entry) || ckpt_text_is(job->subject.name, ".");
+    if (ckpt_text_is(job->subject.name, "."))
+        artifact->is_target |= ckpt_is_marked(job->subject.folder, CKPT_MARK_TARGET);
+    artifact->size = artifact->size ? artifact->size : litter;
+}
+
+const char *ckpt_description(ckpt_arena *arena, const char *title, const char *unit, uint64_t count,
+                             uint64_t tensor_count, uint64_t size)
+{
+    count = count == CKPT_UNKNOWN && tensor_count ? tensor_count : count;
+    if (count == CKPT_UNKNOWN && size == 0)
+        return ckpt_arena_string(arena, title);
+    if (count == CKPT_UNKNOWN)
+        return ckpt_arena_printf(arena, "%s, %s", title, ckpt_size_text(size).text);
+    ckpt_phrase counted = ckpt_count_text(count, unit ? unit : "tensor");
+    if (count && size == 0) /* a pipe has none */
+        return ckpt_arena_printf(arena, "%s, %s", title, counted.text);
+    return ckpt_arena_printf(arena, "%s, %s, %s", title, counted.text, ckpt_size_text(size).text);
+}
+
+/* A record whose files other artifacts have checked, or that lies outside, adds nothing. */
+static bool has_nothing_to_say(const ckpt_job *job)
+{
+    return job->findings.count == 0 && job->slots.count == 0 && !ckpt_interrupted(job) &&
+           (job->is_outside || job->expectations.count);
+}
+
+/* Of files alone: a folder's time also moves while the save is being deleted. */
+static int64_t last_written(const ckpt_job *job)
+{
+    int64_t newest = 0;
+    CKPT_EACH (member, &job->members)
+        if (ckpt_is_file(member->entry) && member->entry->stat.mtime > newest)
+            newest = member->entry->stat.mtime;
+    return newest ? newest : ckpt_job_mtime(job);
+}
+
+static void describe_save(const ckpt_job *job, ckpt_arena *arena, ckpt_save *save)
+{
+    save->mtime = last_written(job);
+    save->load_suffix = ckpt_arena_string(arena, job->load_suffix);
+    if (!job->save_name)
+        return;
+    const ckpt_entry *folder = job->subject.folder;
+    bool is_own_folder = folder && ckpt_text_is(job->subject.name, ".");
+    save->own_name = ckpt_arena_string(arena, is_own_folder ? folder->name : job->subject.name);
+    folder = is_own_folder ? folder->parent : folder;
+    save->name = folder ? ckpt_entry_path_in(arena, folder, job->save_name)
+                        : ckpt_arena_string(arena, job->save_name);
+}
+
+void ckpt_publish(ckpt_job *job, ckpt_scanner *scanner)
+{
+    ckpt_run *run = ckpt_run_of(job);
+    ckpt_arena *arena = &run->report->arena;
+    ckpt_job_drop_findings(job, ckpt_finding_is_out_of_scope, job);
+    ckpt_artifact artifact = {.format = job->format->name, .save.is_committed = true};
+    if (has_nothing_to_say(job) ||
+        (job->is_outside && job->was_interrupted && !job->findings.count)) {
+        ckpt_mark_yielded(job->is_outside ? NULL : job->subject.entry);
+        return;
+    }
+    survey_members(job, &artifact);
+    artifact.hashes_matched = ckpt_interrupted(job) ? 0 : ckpt_count_matched_files(job, NULL, NULL);
+    pthread_mutex_lock(&run->lock);
+    artifact.path = ckpt_job_path(job, arena);
+    artifact.description =
+        ckpt_description(arena, job->title ? job->title : job->format->title, job->format->unit,
+                         job->count, job->tallies.count, artifact.size);
+    artifact.step = job->step;
+    artifact.written_by = ckpt_arena_string(arena, job->writer);
+    artifact.advice = ckpt_arena_string(arena, job->advice);
+    artifact.absent_marker = ckpt_arena_string(arena, job->absent_marker);
+    describe_save(job, arena, &artifact.save);
+    if (scanner && scanner->annotate)
+        scanner->annotate(scanner, arena, &artifact);
+    grade_findings(job, &artifact);
+    bool exhausted = job->lasting.state != CKPT_ARENA_OK;
+    if (exhausted)
+        report_exhaustion(job, arena, &artifact);
+    else
+        ckpt_artifact_copy_findings(&artifact, arena, job->findings);
+    ckpt_artifact_settle(&artifact);
+    if (ckpt_job_has_flag(job, CKPT_FLAG_LISTINGS) && !exhausted)
+        ckpt_list_contents(job, arena, &artifact);
+    run->report->hashes_matched += artifact.hashes_matched;
+    (void)CKPT_PUSH(arena, &run->report->artifacts, artifact);
+    pthread_mutex_unlock(&run->lock);
+}

@@ -1,0 +1,77 @@
+/* One file of the artifact, and what its store recorded when it was uploaded. */
+#ifndef CKPT_ENGINE_REMOTE_OBJECT_H
+#define CKPT_ENGINE_REMOTE_OBJECT_H
+
+#include "engine/remote/check.h"
+#include "engine/scan/embedded_crc.h"
+#include "reader/blocks.h"
+#include "store/compare_sums.h"
+
+typedef struct {
+    ckpt_entry *file; /* NULL for a member that is no file */
+    struct {
+        ckpt_slot *items;
+        size_t count;
+    } slots;
+    ckpt_sums stored;
+    bool wants_sums;
+    bool is_read; /* in full, from the start or after a mismatch */
+
+    ckpt_crc_kind own_kind; /* of the file's own checksums; the store's if it has both */
+    uint64_t uncovered;     /* bytes that a fold would have to fetch */
+    bool is_folding;
+    ckpt_agreement fold;
+    ckpt_embedded_crc embedded_crc; /* sought only where a record could be misled by it */
+
+    const ckpt_expectation *voucher;    /* agrees with the store */
+    const ckpt_expectation *dissenter;  /* does not */
+    const ckpt_expectation *uncompared; /* has no kind of checksum that the store has */
+    const char *voucher_kind;
+
+    _Atomic uint64_t crc64; /* of the bytes that were read, since a slot has no room for it */
+    ckpt_agreement served;  /* those bytes, with the store's checksum */
+} ckpt_upload;
+
+typedef struct {
+    ckpt_scanner scanner;
+    ckpt_job *job;
+    struct {
+        ckpt_upload *items;
+        size_t count;
+    } uploads; /* one for each member that the job had when it was described */
+    const char *reason;
+    ckpt_values values;
+} ckpt_in_place;
+
+/* verdict.c */
+
+extern const ckpt_scanner ckpt_in_place_scanner;
+
+/* Gives each upload its slots, which are sorted. */
+void ckpt_in_place_deal_slots(ckpt_in_place *work);
+
+/* fold.c */
+
+/* The most that is fetched of a file for a fold. */
+uint64_t ckpt_fold_allowance(uint64_t size);
+
+typedef CKPT_LIST(ckpt_extent) ckpt_extents;
+
+/* If the file's own CRCs can be folded, adds to `wanted` the extents between them. */
+void ckpt_fold_plan(ckpt_job *job, ckpt_upload *upload, ckpt_extents *wanted);
+
+/* After the scan. Incomparable if those extents could not be read. */
+ckpt_agreement ckpt_fold_compare(const ckpt_upload *upload);
+
+/* served.c */
+
+/* An extent that takes the store's kind of checksum of the whole file. */
+ckpt_extent ckpt_served_extent(ckpt_upload *upload);
+
+/* After the scan. Incomparable if that extent was not read. */
+ckpt_agreement ckpt_served_compare(const ckpt_upload *upload);
+
+/* reason.c: sets `reason` and `values`. */
+void ckpt_in_place_explain(ckpt_in_place *work);
+
+#endif

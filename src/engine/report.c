@@ -1,0 +1,159 @@
+#include "engine/report.h"
+
+ckpt_report *ckpt_report_new(const ckpt_heap *heap)
+{
+    ckpt_report *report = heap && heap->refuses(heap->context) ? NULL : calloc(1, sizeof *report);
+    if (report)
+        ckpt_arena_init(&report->arena, heap, CKPT_UNKNOWN);
+    return report;
+}
+
+void ckpt_report_free(ckpt_report *report)
+{
+    if (report)
+        ckpt_arena_release(&report->arena);
+    free(report);
+}
+
+static bool bars_use(const ckpt_finding *finding)
+{
+    ckpt_code code = finding->code;
+    bool barring =
+        code == CKPT_NAN || code == CKPT_UNGATHERED || code == CKPT_SHRUNK || code == CKPT_MODIFIED;
+    return finding->is_denied || (barring && finding->severity != CKPT_NOTE);
+}
+
+void ckpt_artifact_settle(ckpt_artifact *artifact)
+{
+    bool damaged = false;
+    bool barred = false;
+    CKPT_EACH (finding, &artifact->findings) {
+        damaged |= finding->severity == CKPT_ERROR;
+        barred |= bars_use(finding);
+    }
+    if (damaged)
+        artifact->status = CKPT_DAMAGED;
+    else if (artifact->is_incomplete)
+        artifact->status = CKPT_UNCHECKED;
+    else
+        artifact->status = artifact->is_proven ? CKPT_VERIFIED : CKPT_WELLFORMED;
+    artifact->is_usable = artifact->status <= CKPT_WELLFORMED && !barred;
+}
+
+void ckpt_artifact_amend(ckpt_report *report, ckpt_artifact *artifact, const ckpt_options *options,
+                         ckpt_finding finding)
+{
+    finding = ckpt_finding_copy(&report->arena, &finding);
+    ckpt_options_grade(options, &finding, artifact->path);
+    if (!CKPT_PUSH(&report->arena, &artifact->findings, finding))
+        return;
+    ckpt_finding *at = &artifact->findings.items[artifact->findings.count - 1];
+    for (; at > artifact->findings.items && at[-1].severity < finding.severity; at--)
+        *at = at[-1];
+    *at = finding;
+    ckpt_artifact_settle(artifact);
+}
+
+ckpt_artifact *ckpt_report_add(ckpt_report *report, const ckpt_options *options,
+                               ckpt_artifact artifact, ckpt_finding *findings, size_t count)
+{
+    ckpt_arena *arena = &report->arena;
+    ckpt_findings graded = {0};
+    artifact.path = ckpt_arena_string(arena, artifact.path);
+    for (size_t i = 0; i < count && CKPT_PUSH(arena, &graded, &findings[i]); i++) {
+        artifact.is_incomplete |= ckpt_finding_leaves_unchecked(&findings[i]);
+        artifact.is_proven &= findings[i].severity != CKPT_ERROR;
+        ckpt_options_grade(options, &findings[i], artifact.path);
+    }
+    ckpt_artifact_copy_findings(&artifact, arena, graded);
+    ckpt_artifact_settle(&artifact);
+    return CKPT_PUSH(arena, &report->artifacts, artifact)
+               ? &report->artifacts.items[report->artifacts.count - 1]
+               : NULL;
+}
+
+const ckpt_finding *ckpt_artifact_bar(const ckpt_artifact *artifact)
+{
+    CKPT_EACH (finding, &artifact->findings)
+        if (finding->severity == CKPT_ERROR || bars_use(finding))
+            return finding;
+    return NULL;
+}
+
+static ckpt_usability usability_of(const ckpt_artifact *artifact)
+{
+    /* An abandoned temporary file is no part of what a loader reads. */
+    if (artifact->is_usable ||
+        (artifact->save.is_abandoned && !artifact->findings.items->is_denied))
+        return CKPT_USABLE;
+    if (ckpt_artifact_bar(artifact))
+        return CKPT_UNUSABLE;
+    CKPT_EACH (finding, &artifact->findings)
+        if (finding->code == CKPT_CHANGING || finding->code == CKPT_ROTATED)
+            return CKPT_IN_PROGRESS;
+    return artifact->status == CKPT_UNCHECKED ? CKPT_UNDECIDED : CKPT_UNUSABLE;
+}
+
+ckpt_usability ckpt_report_usability(const ckpt_report *report)
+{
+    bool seen[CKPT_UNDECIDED + 1] = {[CKPT_UNDECIDED] = report->complaints.count > 0};
+    CKPT_EACH (artifact, &report->artifacts)
+        seen[usability_of(artifact)] = true;
+    for (ckpt_usability worst = CKPT_UNUSABLE; worst <= CKPT_UNDECIDED; worst++)
+        if (seen[worst])
+            return worst;
+    return seen[CKPT_USABLE] ? CKPT_USABLE : CKPT_UNDECIDED;
+}
+
+static int compare_artifacts(const void *a, const void *b)
+{
+    const ckpt_artifact *first = a;
+    const ckpt_artifact *second = b;
+    int order = strcmp(first->path, second->path);
+    return order ? order : strcmp(first->format, second->format);
+}
+
+void ckpt_report_sort(ckpt_report *report)
+{
+    CKPT_SORT(&report->artifacts, compare_artifacts);
+    ckpt_strings_sort(&report->unrecognised);
+}
+
+size_t ckpt_report_count(const ckpt_report *report, ckpt_status status)
+{
+    size_t count = 0;
+    CKPT_EACH (artifact, &report->artifacts)
+        count += artifact->status == status;
+    return count;
+}
+
+ckpt_values ckpt_report_values(const ckpt_report *report)
+{
+    ckpt_values least_known = CKPT_VALUES_UNSTATED;
+    CKPT_EACH (artifact, &report->artifacts)
+        least_known = artifact->values > least_known ? artifact->values : least_known;
+    return least_known;
+}
+
+int ckpt_report_exit_status(const ckpt_report *report)
+{
+    bool checked = report->part.count > 0;
+    bool troubled = report->complaints.count > 0;
+    CKPT_EACH (artifact, &report->artifacts) {
+        checked |= artifact->status != CKPT_UNCHECKED;
+        CKPT_EACH (finding, &artifact->findings) {
+            if (finding->severity == CKPT_ERROR || finding->is_denied)
+                return 1;
+            troubled |= finding->severity == CKPT_TROUBLE;
+        }
+    }
+    return troubled || !checked ? 2 : 0;
+}
+
+const char *ckpt_report_advice(const ckpt_report *report)
+{
+    CKPT_EACH (artifact, &report->artifacts)
+        if (artifact->advice)
+            return ckpt_report_exit_status(report) == 0 ? artifact->advice : NULL;
+    return NULL;
+}

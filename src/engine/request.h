@@ -1,0 +1,54 @@
+/* What a verb asks of the engine. The user's options are only one part of that. */
+#ifndef CKPT_ENGINE_REQUEST_H
+#define CKPT_ENGINE_REQUEST_H
+
+#include "engine/options.h"
+
+typedef struct ckpt_run ckpt_run;
+typedef struct ckpt_survey ckpt_survey;
+typedef struct ckpt_scheduler ckpt_scheduler;
+typedef struct ckpt_manifest ckpt_manifest;
+
+/* Takes part in a check, though not in what lies within archives. Any function may be NULL. */
+typedef struct ckpt_listener {
+    void *context;
+
+    /* Each run has its own copy, whose context this may set. False, after a complaint, ends it. */
+    bool (*start)(struct ckpt_listener *self, ckpt_run *run);
+    /* May add local targets. */
+    void (*aim)(void *context, ckpt_survey *survey);
+    /* For each store: after the walk and before any bid, and after all artifacts. */
+    void (*walked)(void *context, ckpt_survey *survey);
+    void (*surveyed)(void *context, ckpt_survey *survey);
+    /* For each artifact, on any thread: before its scan, and after its diagnosis. */
+    void (*described)(void *context, ckpt_job *job);
+    void (*concluded)(void *context, ckpt_job *job);
+    /* Once the report is complete and sorted, however `start` went. */
+    void (*finish)(void *context, ckpt_run *run);
+
+    const struct ckpt_listener *next;
+} ckpt_listener;
+
+/* Verbs copy the one that they are given, and change the copy. All that it points to is borrowed.
+ */
+typedef struct {
+    ckpt_options options;
+    const ckpt_store *store;        /* of the targets that are no URLs */
+    const ckpt_listener *listeners; /* a chain, whose last is called first */
+    ckpt_manifest *manifest;        /* to be filled; may be NULL */
+    ckpt_scheduler *scheduler;      /* NULL for all artifacts to be checked here */
+    const char *run_url; /* as given, while the targets are paths that a report shows below it */
+    bool only_walks;     /* for the report's stamp and the manifest's files alone */
+} ckpt_request;
+
+static inline void ckpt_request_listen(ckpt_request *request, ckpt_listener *listener)
+{
+    listener->next = request->listeners;
+    request->listeners = listener;
+}
+
+/* Fails, and hands over the report, as ckpt_check does. */
+ckpt_error ckpt_request_run(const ckpt_request *request, const char *const *targets,
+                            size_t target_count, ckpt_report **report);
+
+#endif

@@ -1,0 +1,223 @@
+/* The only code that reads payload: each byte once, into a buffer that all its passes share. */
+#include "engine/scan/payload_reader.h"
+#include "engine/scan/plan.h"
+#include "engine/scan/shared_hash.h"
+#include "reader/remote.h"
+
+/* Reading over a gap this small is cheaper than another call. */
+enum { SMALL_GAP = 16 * 1024, SMALL_SPARED_GAP = 512 };
+
+typedef struct {
+    ckpt_job *job;
+    ckpt_plan plan;
+    ckpt_zero_runs *zeros;
+} scan;
+
+/* One task in progress. */
+typedef struct {
+    const scan *whole;
+    const ckpt_task *task;
+    ckpt_arena arena;
+    ckpt_tap tap;
+    ckpt_slot **next, **last; /* the slots that have not begun */
+    ckpt_pass *active, *spare;
+} sweep;
+
+static uint64_t end_of(const ckpt_slot *slot)
+{
+    return slot->offset + slot->size;
+}
+
+static ckpt_pass *begin_pass(sweep *work, ckpt_slot *slot, uint64_t position)
+{
+    ckpt_pass *pass = work->spare ? work->spare : ckpt_arena_alloc(&work->arena, sizeof *pass);
+    if (!pass)
+        return NULL;
+    work->spare = work->spare ? pass->next : NULL;
+    ckpt_pass_begin(pass, work->whole->job, slot, position, &work->arena, work->whole->zeros);
+    return pass;
+}
+
+static void end_pass(sweep *work, ckpt_pass *pass, bool was_read)
+{
+    ckpt_pass_end(pass, was_read);
+    pass->next = work->spare;
+    work->spare = pass;
+}
+
+/* Gives a pass its share of the bytes at `offset`, then ends it or keeps it active. */
+static void serve(sweep *work, ckpt_pass *pass, uint64_t offset, ckpt_bytes bytes)
+{
+    const ckpt_slot *slot = pass->slot;
+    ckpt_bytes share = ckpt_bytes_after(ckpt_bytes_first(bytes, end_of(slot) - offset),
+                                        slot->offset + pass->position - offset);
+    if (ckpt_pass_feed(pass, share) && pass->position < slot->size) {
+        pass->next = work->active;
+        work->active = pass;
+    } else {
+        end_pass(work, pass, true);
+    }
+}
+
+/* How far a read from `offset` is of use. */
+static uint64_t useful_end(const sweep *work, uint64_t offset, uint64_t limit)
+{
+    uint64_t reach = offset;
+    uint64_t gap =
+        ckpt_spares_payload(work->whole->job, work->task->file) ? SMALL_SPARED_GAP : SMALL_GAP;
+    for (const ckpt_pass *pass = work->active; pass; pass = pass->next)
+        reach = ckpt_max(reach, end_of(pass->slot));
+    for (ckpt_slot **slot = work->next; slot < work->last && reach < limit; slot++) {
+        if ((*slot)->offset >= ckpt_min(limit, reach + gap))
+            break;
+        reach = ckpt_max(reach, end_of(*slot));
+    }
+    return ckpt_min(reach, limit);
+}
+
+static bool read_and_serve(sweep *work, uint64_t offset, uint64_t end)
+{
+    ckpt_bytes bytes;
+    if (!ckpt_tap_read(&work->tap, offset, end - offset, &bytes))
+        return false;
+    ckpt_pass *waiting = work->active;
+    work->active = NULL;
+    while (waiting) {
+        ckpt_pass *pass = waiting;
+        waiting = pass->next;
+        serve(work, pass, offset, bytes);
+    }
+    for (; work->next < work->last && (*work->next)->offset < end; work->next++) {
+        ckpt_slot *slot = *work->next;
+        ckpt_pass *pass = begin_pass(work, slot, offset - ckpt_min(offset, slot->offset));
+        if (!pass)
+            return false;
+        serve(work, pass, offset, bytes);
+    }
+    return true;
+}
+
+static bool read_range(sweep *work)
+{
+    const ckpt_task *task = work->task;
+    uint64_t expected = task->file->tree->store->expect ? 0 : task->end;
+    for (uint64_t offset = task->start; work->active || work->next < work->last;) {
+        if (!work->active)
+            offset = ckpt_max(offset, (*work->next)->offset);
+        if (offset == task->end)
+            break;
+        if (offset >= expected)
+            ckpt_tap_expect(&work->tap, expected = useful_end(work, offset, task->end));
+        uint64_t end =
+            useful_end(work, offset, ckpt_min(ckpt_tap_limit(&work->tap, offset), task->end));
+        if (!read_and_serve(work, offset, end))
+            return false;
+        offset = end;
+    }
+    /* An element that the cut between two tasks divides belongs to the first. */
+    for (ckpt_pass *pass = work->active; pass; pass = pass->next) {
+        ckpt_bytes rest = {.size = ckpt_pass_overhang(pass)};
+        if (rest.size && !ckpt_tap_read(&work->tap, task->end, rest.size, &rest))
+            return false;
+        if (rest.size)
+            ckpt_value_scan_feed(&pass->values, rest);
+    }
+    return true;
+}
+
+static void sweep_file(sweep *work)
+{
+    ckpt_job *job = work->whole->job;
+    ckpt_run *run = ckpt_run_of(job);
+    ckpt_entry *file = work->task->file;
+    bool direct = ckpt_job_has_flag(job, CKPT_FLAG_DIRECT);
+    bool read = ckpt_tap_open(&work->tap, job, file, direct ? CKPT_READ_DIRECT : CKPT_READ_CACHED,
+                              &work->arena, file->stat.size) &&
+                read_range(work);
+    ckpt_tap_close(&work->tap);
+    while (work->active) {
+        ckpt_pass *pass = work->active;
+        work->active = pass->next;
+        end_pass(work, pass, read);
+    }
+    if (!read && !run->error && work->arena.state == CKPT_ARENA_OK)
+        ckpt_job_fail(job, file, work->tap.error);
+    if (direct && work->tap.mode != CKPT_READ_DIRECT)
+        ckpt_run_say(run, &run->report->notices,
+                     "--direct: some files could only be read through the page cache");
+}
+
+static void sweep_memory(sweep *work)
+{
+    for (ckpt_pass *pass; work->next < work->last && (pass = begin_pass(work, *work->next, 0));) {
+        const ckpt_slot *slot = *work->next++;
+        ckpt_pass_feed(pass, (ckpt_bytes){slot->memory, slot->extent.size});
+        end_pass(work, pass, true);
+    }
+}
+
+static void run_task(void *context, size_t index)
+{
+    const scan *whole = context;
+    const ckpt_task *task = &whole->plan.tasks.items[index];
+    ckpt_slot **slots = whole->plan.slots.items + task->first;
+    sweep work = {whole, task, .next = slots, .last = slots + task->count};
+    ckpt_arena_init(&work.arena, whole->job->commons->heap,
+                    ckpt_settings_of(whole->job)->max_memory);
+    if (!ckpt_run_of(whole->job)->error)
+        (task->file ? sweep_file : sweep_memory)(&work);
+    for (; work.next < work.last; work.next++)
+        (*work.next)->state = CKPT_SLOT_UNREAD;
+    ckpt_job_inherit_failure(whole->job, work.arena.state);
+    ckpt_arena_release(&work.arena);
+}
+
+static int compare_texts(const char *a, const char *b)
+{
+    return strcmp(a ? a : "", b ? b : "");
+}
+
+static int compare_findings(const void *a, const void *b)
+{
+    const ckpt_finding *first = *(ckpt_finding *const *)a;
+    const ckpt_finding *second = *(ckpt_finding *const *)b;
+    int order = compare_texts(first->file, second->file);
+    order = order ? order : ckpt_order(first->offset, second->offset);
+    order = order ? order : compare_texts(first->item, second->item);
+    return order ? order : strcmp(first->message, second->message);
+}
+
+/* Threads flag in any order, and each task of an unreadable file says the same. */
+void ckpt_tidy_findings(ckpt_job *job, size_t first)
+{
+    if (job->findings.count - first < 2)
+        return;
+    ckpt_finding **found = job->findings.items;
+    qsort(found + first, job->findings.count - first, sizeof(ckpt_finding *), compare_findings);
+    size_t kept = first + 1;
+    for (size_t i = kept; i < job->findings.count; i++)
+        if (found[i]->severity == CKPT_ERROR || compare_findings(&found[kept - 1], &found[i]) != 0)
+            found[kept++] = found[i];
+    job->findings.count = kept;
+}
+
+void ckpt_scan(ckpt_job *job, ckpt_zero_runs *zeros, ckpt_plan_filter *filter, const void *context)
+{
+    if (job->slots.count == 0)
+        return;
+    ckpt_job_close_files(job);
+    size_t findings_before = job->findings.count;
+    ckpt_arena arena;
+    ckpt_arena_init_child(&arena, &job->lasting);
+    ckpt_hash_shares shares = ckpt_share_hashes(job, &arena);
+    scan whole = {job, ckpt_plan_scan(job, &arena), zeros};
+    if (filter)
+        whole.plan = filter(context, whole.plan, &arena);
+    job->is_scanning = true;
+    if (!ckpt_interrupted(job))
+        ckpt_job_loop(job, whole.plan.tasks.count, run_task, &whole);
+    ckpt_settle_hashes(job, shares);
+    job->is_scanning = false;
+    ckpt_tidy_findings(job, findings_before);
+    ckpt_arena_release(&arena);
+}

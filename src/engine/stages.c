@@ -1,0 +1,222 @@
+/* The stages of a survey: records first, then folders, indexes and files, and the records again. */
+#include <errno.h>
+
+#include "engine/conclude.h"
+#include "engine/manifest/manifest.h"
+#include "engine/scheduler.h"
+#include "reader/detect.h"
+
+bool ckpt_describe_claim(ckpt_job *job, const ckpt_claim *claim)
+{
+    job->format = claim->format;
+    job->subject = claim->subject;
+    job->is_outside = !ckpt_is_wanted(claim->subject.entry);
+    ckpt_describe(job, claim->format, &claim->subject);
+    if (job->is_disowned && !ckpt_interrupted(job))
+        return false;
+    CKPT_EACH (entry, &claim->entries) {
+        if (!ckpt_job_member(job, *entry) && (*entry)->stat.kind == CKPT_KIND_DANGLING &&
+            *entry != claim->subject.entry)
+            ckpt_flag_not_a_file(job, *entry);
+        ckpt_job_admit(job, *entry);
+    }
+    bool is_record = claim->format->stage == CKPT_STAGE_RECORD;
+    bool is_vouched = false;
+    CKPT_EACH (member, &job->members) {
+        /* The folder that a record stands for may be an artifact as well. */
+        if (!is_record || member->entry != claim->subject.entry || !ckpt_is_folder(member->entry))
+            ckpt_mark_entry(member->entry, CKPT_MARK_TAKEN);
+        is_vouched |= ckpt_is_marked(member->entry, CKPT_MARK_VOUCHED);
+    }
+    return is_record || !is_vouched;
+}
+
+void ckpt_adopt_expectations(ckpt_job *job)
+{
+    for (size_t i = 0; i < job->members.count; i++) {
+        ckpt_entry *file = job->members.items[i].entry;
+        if (job->members.items[i].role == CKPT_ROLE_LITTER || !file->expected)
+            continue;
+        ckpt_mark_entry(file, CKPT_MARK_ADOPTED);
+        for (const ckpt_expectation *each = file->expected; each; each = each->next)
+            ckpt_job_adopt(job, each);
+    }
+}
+
+typedef struct {
+    ckpt_survey *survey;
+    ckpt_claim *claims;
+} batch;
+
+static void check_artifact(void *context, size_t index)
+{
+    const batch *work = context;
+    ckpt_job job;
+    ckpt_survey_start_job(work->survey, &job);
+    if (ckpt_run_goes_on(work->survey->run) && ckpt_describe_claim(&job, &work->claims[index])) {
+        ckpt_adopt_expectations(&job);
+        ckpt_conclude(&job);
+    }
+    ckpt_job_release(&job);
+}
+
+static ckpt_scheduler *scheduler_of(const ckpt_survey *survey)
+{
+    return survey->depth == 0 ? survey->run->request->scheduler : NULL;
+}
+
+static void check_claims(ckpt_survey *survey, ckpt_claims claims, ckpt_stage stage, ckpt_step *step)
+{
+    ckpt_scheduler *scheduler = scheduler_of(survey);
+    if (scheduler)
+        scheduler->check(scheduler, survey, claims, stage);
+    else
+        ckpt_survey_loop(survey, claims.count, step, &(batch){survey, claims.items});
+}
+
+static void check_stage(ckpt_survey *survey, ckpt_entries entries, ckpt_stage stage)
+{
+    ckpt_claims claims = ckpt_survey_claim(survey, entries, survey->run->formats, stage);
+    check_claims(survey, claims, stage, check_artifact);
+}
+
+static int compare_depths(const void *a, const void *b)
+{
+    return ckpt_order((*(ckpt_entry *const *)a)->depth, (*(ckpt_entry *const *)b)->depth);
+}
+
+/* Level by level, so that an outer artifact can take the folders within it. */
+static void check_folders(ckpt_survey *survey)
+{
+    ckpt_entries folders = {0};
+    CKPT_EACH (entry, &survey->wanted)
+        if (ckpt_is_folder(*entry))
+            (void)CKPT_PUSH(&survey->arena, &folders, *entry);
+    CKPT_SORT(&folders, compare_depths);
+    for (size_t first = 0, count = 1; first < folders.count; first += count, count = 1) {
+        ckpt_entry **level = folders.items + first;
+        while (first + count < folders.count && level[count]->depth == level[0]->depth)
+            count++;
+        check_stage(survey, (ckpt_entries){level, count}, CKPT_STAGE_FOLDER);
+    }
+}
+
+static void describe_record(void *context, size_t index)
+{
+    const batch *work = context;
+    ckpt_claim *claim = &work->claims[index];
+    if (!ckpt_run_goes_on(work->survey->run) || !ckpt_describe_claim(claim->record, claim))
+        claim->record->is_disowned = true;
+    ckpt_job_close_files(claim->record);
+    CKPT_EACH (each, &claim->record->expectations)
+        claim->size = ckpt_max(claim->size, (*each)->file->stat.size);
+}
+
+static void describe_records(ckpt_survey *survey, ckpt_entries entries, const ckpt_format *format)
+{
+    const ckpt_format *const alone[] = {format, NULL};
+    ckpt_claims claims = ckpt_survey_claim(survey, entries, alone, CKPT_STAGE_RECORD);
+    size_t first = survey->records.count;
+    CKPT_EACH (claim, &claims) {
+        claim->record = CKPT_NEW(&survey->arena, ckpt_job);
+        if (claim->record && CKPT_PUSH(&survey->arena, &survey->records, *claim))
+            ckpt_survey_start_job(survey, claim->record);
+    }
+    if (survey->records.count > first)
+        ckpt_survey_loop(survey, survey->records.count - first, describe_record,
+                         &(batch){survey, survey->records.items + first});
+}
+
+bool ckpt_adopt_leavings(ckpt_job *record)
+{
+    if ((record->is_disowned && !ckpt_interrupted(record)) ||
+        !ckpt_run_goes_on(ckpt_run_of(record)))
+        return false;
+    CKPT_EACH (each, &record->expectations) {
+        ckpt_entry *file = (*each)->file;
+        if (ckpt_is_marked(file, CKPT_MARK_ADOPTED) ||
+            (record->is_outside && !ckpt_is_wanted(file)) ||
+            ckpt_is_marked_above(file, CKPT_MARK_EXCLUDED))
+            continue;
+        ckpt_mark_entry(file, CKPT_MARK_TAKEN);
+        ckpt_job_adopt(record, *each);
+    }
+    return true;
+}
+
+static void conclude_record(void *context, size_t index)
+{
+    ckpt_job *record = ((const batch *)context)->claims[index].record;
+    if (ckpt_adopt_leavings(record))
+        ckpt_conclude(record);
+}
+
+/* The record with the largest file first: a hash cannot be shared among threads. */
+static int compare_records(const void *a, const void *b)
+{
+    return ckpt_order(((const ckpt_claim *)b)->size, ((const ckpt_claim *)a)->size);
+}
+
+static void note_path(ckpt_survey *survey, ckpt_strings *list, const ckpt_entry *entry)
+{
+    ckpt_arena *arena = &survey->run->report->arena;
+    pthread_mutex_lock(&survey->run->lock);
+    (void)CKPT_PUSH(arena, list, ckpt_entry_path(arena, entry));
+    pthread_mutex_unlock(&survey->run->lock);
+}
+
+static void list_unrecognised(ckpt_survey *survey)
+{
+    ckpt_report *report = survey->run->report;
+    CKPT_EACH (each, &survey->wanted) {
+        ckpt_entry *entry = *each;
+        if (ckpt_is_marked(entry, CKPT_MARK_TAKEN))
+            continue;
+        if (entry->stat.kind == CKPT_KIND_DENIED)
+            ckpt_survey_report_failure(survey, entry, EACCES);
+        else if (!ckpt_is_folder(entry))
+            note_path(survey, &report->unrecognised, entry);
+        else if (!ckpt_is_marked(entry, CKPT_MARK_YIELDED))
+            note_path(survey, &report->barren, entry);
+        if (ckpt_is_file(entry) && entry->stat.size == 0)
+            note_path(survey, &report->empty, entry);
+        if (entry->stat.kind == CKPT_KIND_DANGLING)
+            note_path(survey, &report->dangling, entry);
+    }
+}
+
+void ckpt_survey_check(ckpt_survey *survey)
+{
+    ckpt_survey_walk(survey);
+    ckpt_manifest_list(survey);
+    if (survey->run->request->only_walks) {
+        CKPT_EACH (entry, &survey->wanted)
+            survey->run->report->stamp += ckpt_entry_stamp(*entry);
+        return;
+    }
+    CKPT_NOTIFY(survey, walked, survey);
+    ckpt_scheduler *scheduler = scheduler_of(survey);
+    if (scheduler)
+        scheduler->begin(scheduler, survey);
+    ckpt_entries near = {0};
+    CKPT_EACH (entry, &survey->around)
+        if (!ckpt_is_wanted(*entry))
+            (void)CKPT_PUSH(&survey->arena, &near, *entry);
+    CKPT_EACH (entry, &survey->wanted)
+        (void)CKPT_PUSH(&survey->arena, &near, *entry);
+    for (const ckpt_format *const *format = survey->run->formats; *format; format++)
+        if ((*format)->stage == CKPT_STAGE_RECORD)
+            describe_records(survey, near, *format);
+    check_folders(survey);
+    check_stage(survey, survey->wanted, CKPT_STAGE_INDEX);
+    check_stage(survey, survey->wanted, CKPT_STAGE_FILE);
+    CKPT_SORT(&survey->records, compare_records);
+    check_claims(survey, survey->records, CKPT_STAGE_RECORD, conclude_record);
+    CKPT_NOTIFY(survey, surveyed, survey);
+    ckpt_manifest_complete(survey);
+    list_unrecognised(survey);
+    if (scheduler)
+        scheduler->account(scheduler, survey);
+    else
+        ckpt_survey_account(survey);
+}

@@ -1,0 +1,159 @@
+/*
+ * Finds everything below the targets. Each level of folders is listed in parallel and then gone
+ * through in order, so the outcome does not depend on the threads. Links to folders wait until all
+ * real folders are done, so that a folder is reported under its own name.
+ */
+#include <errno.h>
+
+#include "engine/survey.h"
+
+typedef struct {
+    ckpt_survey *survey;
+    ckpt_arena arena;
+    ckpt_entries level, next_level, links;
+    ckpt_map visited; /* by device and inode */
+} walker;
+
+static void list_folder(void *context, size_t index)
+{
+    const walker *walk = context;
+    ckpt_entry *folder = walk->level.items[index];
+    ckpt_entries children;
+    int error = ckpt_run_goes_on(walk->survey->run) ? ckpt_entry_list(folder, &children) : 0;
+    if (error)
+        ckpt_survey_report_failure(walk->survey, folder, error);
+}
+
+static bool is_first_visit(walker *walk, const ckpt_entry *folder)
+{
+    const ckpt_stat *stat = &folder->stat;
+    bool added = true;
+    uint64_t *identity = stat->inode ? ckpt_arena_array(&walk->arena, 2, sizeof *identity) : NULL;
+    if (identity) {
+        identity[0] = stat->device;
+        identity[1] = stat->inode;
+        ckpt_bytes key = {(const uint8_t *)identity, 2 * sizeof *identity};
+        ckpt_map_put(&walk->arena, &walk->visited, key, &added);
+    }
+    return added;
+}
+
+/* Applies --exclude and notes --require, which both go by the path as it is shown. */
+static bool passes_rules(walker *walk, ckpt_entry *entry)
+{
+    ckpt_run *run = walk->survey->run;
+    const ckpt_strings *required = &run->options->rules[CKPT_RULE_REQUIRE];
+    if (required->count + run->options->rules[CKPT_RULE_EXCLUDE].count == 0)
+        return true;
+    ckpt_arena scratch;
+    ckpt_arena_init_child(&scratch, &walk->arena);
+    const char *path = ckpt_entry_path(&scratch, entry);
+    pthread_mutex_lock(&run->lock);
+    for (size_t i = 0; i < required->count && entry->stat.kind != CKPT_KIND_DANGLING; i++)
+        run->required_seen[i] |= ckpt_path_matches(path, required->items[i]);
+    pthread_mutex_unlock(&run->lock);
+    bool excluded = ckpt_options_exclude(run->options, path);
+    ckpt_arena_release(&scratch);
+    return !excluded;
+}
+
+static void want(walker *walk, ckpt_entry *entry)
+{
+    ckpt_survey *survey = walk->survey;
+    if (ckpt_is_folder(entry) && !is_first_visit(walk, entry))
+        return;
+    ckpt_mark_entry(entry, CKPT_MARK_WANTED);
+    (void)CKPT_PUSH(&survey->arena, &survey->wanted, entry);
+    survey->run->bytes_total += entry->stat.size;
+    if (ckpt_is_folder(entry))
+        (void)CKPT_PUSH(&walk->arena, &walk->next_level, entry);
+}
+
+static void consider(walker *walk, ckpt_entry *entry)
+{
+    if (ckpt_is_wanted(entry)) /* a target of its own */
+        return;
+    /* A repository's objects are git's to check, and hold old versions that nothing loads. */
+    if ((ckpt_is_folder(entry) && ckpt_text_is(entry->name, ".git")) || !passes_rules(walk, entry))
+        ckpt_mark_entry(entry, CKPT_MARK_EXCLUDED);
+    else if (ckpt_is_folder(entry) && entry->stat.is_link)
+        (void)CKPT_PUSH(&walk->arena, &walk->links, entry);
+    else
+        want(walk, entry);
+}
+
+static void descend(walker *walk)
+{
+    while (walk->next_level.count && !walk->survey->run->error) {
+        walk->level = walk->next_level;
+        walk->next_level = (ckpt_entries){0};
+        ckpt_survey_loop(walk->survey, walk->level.count, list_folder, walk);
+        CKPT_EACH (folder, &walk->level) {
+            ckpt_entries children = {0};
+            if (ckpt_is_marked(*folder, CKPT_MARK_TAKEN) || walk->survey->run->error ||
+                ckpt_entry_list(*folder, &children) != 0)
+                continue;
+            CKPT_EACH (child, &children)
+                consider(walk, *child);
+        }
+    }
+}
+
+/* A record beside a file may hold its hash. A folder that cannot be listed holds none for us. */
+static void add_siblings(walker *walk, ckpt_entry *file, ckpt_map *done)
+{
+    ckpt_survey *survey = walk->survey;
+    ckpt_entries siblings = {0};
+    bool added;
+    ckpt_map_put_number(&walk->arena, done, (uintptr_t)file->parent, &added);
+    int error = added ? ckpt_entry_list(file->parent, &siblings) : 0;
+    if (error && error != EACCES)
+        ckpt_run_say(survey->run, &survey->run->report->complaints, "%s: %s",
+                     ckpt_entry_path(&walk->arena, file->parent), ckpt_errno_text(error).text);
+    CKPT_EACH (sibling, &siblings)
+        if (!ckpt_is_marked(*sibling, CKPT_MARK_ABOVE))
+            (void)CKPT_PUSH(&survey->arena, &survey->around, *sibling);
+}
+
+static void start_at_targets(walker *walk)
+{
+    ckpt_survey *survey = walk->survey;
+    ckpt_map listed = {0};
+    CKPT_EACH (target, &survey->wanted) {
+        passes_rules(walk, *target);
+        survey->run->bytes_total += (*target)->stat.size;
+        if (!ckpt_is_folder(*target))
+            add_siblings(walk, *target, &listed);
+        else if (is_first_visit(walk, *target) || ckpt_is_marked(*target, CKPT_MARK_TARGET))
+            (void)CKPT_PUSH(&walk->arena, &walk->next_level, *target);
+    }
+}
+
+static bool is_same(const ckpt_stat *a, const ckpt_stat *b)
+{
+    return a->inode && a->inode == b->inode && a->device == b->device;
+}
+
+/* A link to a folder above itself is a loop, and may take in the whole disk. */
+static bool leads_upwards(const ckpt_entry *link)
+{
+    for (const ckpt_entry *above = link->parent; above; above = above->parent)
+        if (is_same(&link->stat, &above->stat))
+            return true;
+    ckpt_stat root; /* whose entry is not from the store */
+    return ckpt_entry_restat(link->tree->root, NULL, &root) == 0 && is_same(&link->stat, &root);
+}
+
+void ckpt_survey_walk(ckpt_survey *survey)
+{
+    walker walk = {survey};
+    ckpt_arena_init_child(&walk.arena, &survey->arena);
+    start_at_targets(&walk);
+    descend(&walk);
+    for (size_t i = 0; i < walk.links.count; i++) {
+        if (!leads_upwards(walk.links.items[i]))
+            want(&walk, walk.links.items[i]);
+        descend(&walk);
+    }
+    ckpt_arena_release(&walk.arena);
+}

@@ -1,0 +1,38 @@
+/* One request and its reply, on libcurl. Retries and redirects are the business of http.c. */
+#ifndef CKPT_NET_EXCHANGE_H
+#define CKPT_NET_EXCHANGE_H
+
+#include <stdatomic.h>
+
+#include "net/http.h"
+
+/* Keeps its connections open between transfers, and serves one thread at a time. */
+typedef struct ckpt_channel {
+    void *multi, *easy;
+    struct ckpt_channel *next;
+} ckpt_channel;
+
+/* NULL if memory is short. */
+ckpt_channel *ckpt_channel_new(void);
+void ckpt_channel_free(ckpt_channel *channel);
+
+typedef struct {
+    const ckpt_http_settings *settings;
+    const ckpt_http_request *request; /* for its body, its buffer and its range */
+    ckpt_attempt attempt;
+    int64_t stall_time;
+    _Atomic uint64_t *received;
+} ckpt_http_transfer;
+
+typedef enum {
+    CKPT_TRANSFER_ANSWERED,
+    CKPT_TRANSFER_BROKEN, /* it may work another time */
+    CKPT_TRANSFER_FAILED,
+} ckpt_http_transfer_result;
+
+/* The reply lives in the attempt's arena. */
+ckpt_http_transfer_result ckpt_http_transfer_run(ckpt_channel *channel,
+                                                 const ckpt_http_transfer *transfer,
+                                                 ckpt_reply *reply, ckpt_mishap *mishap);
+
+#endif

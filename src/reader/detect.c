@@ -1,0 +1,117 @@
+#include "reader/detect.h"
+
+enum { DEEPEST_INCLUSION = 16 };
+
+unsigned ckpt_stages_for(const ckpt_entry *entry)
+{
+    if (ckpt_is_folder(entry))
+        return CKPT_STAGE_BIT(CKPT_STAGE_FOLDER);
+    bool reads_as_file = ckpt_is_file(entry) || entry->stat.kind == CKPT_KIND_DANGLING;
+    return reads_as_file ? CKPT_STAGE_BIT(CKPT_STAGE_INDEX) | CKPT_STAGE_BIT(CKPT_STAGE_FILE) : 0;
+}
+
+/* macOS leaves "._NAME" beside NAME on other systems' disks and in archives. */
+static bool is_apple_double(ckpt_job *job, ckpt_entry *entry)
+{
+    return ckpt_text_starts(entry->name, "._") && ckpt_is_file(entry) &&
+           ckpt_bytes_starts(ckpt_head(job, entry), CKPT_LITERAL("\x00\x05\x16\x07"));
+}
+
+/* An index that names itself, or another index, must not be followed round in circles. */
+static bool is_busy(const ckpt_job *job, const ckpt_format *format, const ckpt_entry *entry)
+{
+    for (const ckpt_frame *frame = job->frame; frame; frame = frame->outer)
+        if (frame->format == format && (frame->entry == entry || format->stage == CKPT_STAGE_INDEX))
+            return true;
+    return false;
+}
+
+ckpt_award ckpt_auction(ckpt_job *job, ckpt_entry *entry, const ckpt_format *const *bidders,
+                        unsigned stages)
+{
+    ckpt_award best = {0};
+    if (is_apple_double(job, entry))
+        return best;
+    for (; *bidders && best.score < CKPT_BID_FINAL; bidders++) {
+        if (!(stages & CKPT_STAGE_BIT((*bidders)->stage)) || is_busy(job, *bidders, entry))
+            continue;
+        ckpt_bid bid = (*bidders)->bid(job, entry);
+        if (bid.score > best.score)
+            best = (ckpt_award){*bidders, bid.score, bid.name ? bid.name : entry->name};
+    }
+    return best;
+}
+
+void ckpt_describe(ckpt_job *job, const ckpt_format *format, const ckpt_subject *subject)
+{
+    ckpt_frame frame;
+    ckpt_frame_enter(job, &frame);
+    frame.format = format;
+    frame.entry = subject->entry;
+    if (ckpt_is_file(subject->entry) || ckpt_is_folder(subject->entry))
+        format->describe(job, subject);
+    else
+        ckpt_flag_not_a_file(job, subject->entry);
+    ckpt_frame_leave(job);
+}
+
+static const ckpt_format *describe_part(ckpt_job *job, ckpt_entry *entry, ckpt_award award)
+{
+    if (!award.format || ckpt_interrupted(job) || is_busy(job, award.format, entry))
+        return NULL;
+    if (job->include_depth == DEEPEST_INCLUSION) {
+        ckpt_flag(job, CKPT_LIMIT, ckpt_in(entry), "its parts nest more than %d deep",
+                  DEEPEST_INCLUSION);
+        return NULL;
+    }
+    job->include_depth++;
+    ckpt_describe(job, award.format, &(ckpt_subject){entry, entry->parent, award.name});
+    job->include_depth--;
+    if (job->is_disowned) {
+        job->is_disowned = false;
+        return NULL;
+    }
+    if (!entry->is_embedded)
+        ckpt_job_admit(job, entry);
+    return award.format;
+}
+
+static ckpt_award award_for_promise(ckpt_job *job, ckpt_entry *entry, const ckpt_format *format)
+{
+    const ckpt_format *const alone[] = {format, NULL};
+    unsigned stages = ckpt_stages_for(entry);
+    ckpt_award own = ckpt_auction(job, entry, alone, stages);
+    if (own.score >= CKPT_BID_LIKELY)
+        return own;
+    /* The entry is one file here, so a format that would make it part of a group has no say. */
+    for (const ckpt_format *const *each = job->commons->formats; *each; each++) {
+        ckpt_award rival = ckpt_auction(job, entry, (const ckpt_format *const[]){*each, NULL},
+                                        stages & CKPT_STAGE_BIT(CKPT_STAGE_FILE));
+        if (rival.score >= CKPT_BID_MAGIC && ckpt_text_is(rival.name, entry->name))
+            return rival;
+    }
+    return own.format ? own : (ckpt_award){format, CKPT_BID_NAME, entry->name};
+}
+
+const ckpt_format *ckpt_include_as(ckpt_job *job, ckpt_entry *entry, const ckpt_format *format)
+{
+    if (!entry || ckpt_job_member(job, entry) || ckpt_is_marked(entry, CKPT_MARK_EXCLUDED))
+        return NULL;
+    if (format && ckpt_is_folder(entry) && format->stage != CKPT_STAGE_FOLDER) {
+        ckpt_flag_not_a_file(job, entry);
+        return NULL;
+    }
+    ckpt_frame frame;
+    ckpt_frame_enter(job, &frame);
+    ckpt_award award =
+        format ? award_for_promise(job, entry, format)
+               : ckpt_auction(job, entry, job->commons->formats, ckpt_stages_for(entry));
+    const ckpt_format *described = describe_part(job, entry, award);
+    ckpt_frame_leave(job);
+    return described;
+}
+
+const ckpt_format *ckpt_include(ckpt_job *job, ckpt_entry *entry)
+{
+    return ckpt_include_as(job, entry, NULL);
+}

@@ -1,0 +1,372 @@
+/* Which of the things in a run's folder are saves, and which folder below it holds them. */
+#include "saves/saves.h"
+
+enum { DEEPEST = 6 };
+
+/* The part of the overview that lies below one folder, so that each is gone through once a level.
+ */
+typedef struct {
+    CKPT_LIST(const ckpt_artifact *) artifacts;
+    ckpt_strings barren, unrecognised;
+} holdings;
+
+/* One folder's entries, by what they seem to be. */
+typedef struct {
+    ckpt_saves *saves;
+    ckpt_candidates *aside;
+    const char *folder;
+    ckpt_candidates found, companions;
+    ckpt_strings strays;        /* files without weights, or of no known format */
+    ckpt_candidates containers; /* other folders with weights somewhere in them */
+    ckpt_candidates folders;    /* all of them, until they are sorted */
+    CKPT_LIST(holdings) below;  /* of each in `folders` */
+    ckpt_map folder_index;      /* by name, in `folders` */
+} gathering;
+
+static bool is_unread(const ckpt_artifact *artifact)
+{
+    return ckpt_text_is(artifact->format, "unknown");
+}
+
+static bool holds_weights(const ckpt_artifact *artifact)
+{
+    bool is_broken = artifact->status >= CKPT_DAMAGED;
+    bool was_meant_to = artifact->save.series ||
+                        (!artifact->has_pointer && !artifact->is_record &&
+                         ckpt_name_suggests_save(ckpt_path_name(artifact->path))) ||
+                        is_unread(artifact);
+    return !strstr(artifact->path, "!/") && (artifact->has_tensors || (is_broken && was_meant_to));
+}
+
+static ckpt_candidate new_candidate(ckpt_arena *arena, const char *path)
+{
+    const char *name = ckpt_path_name(path);
+    ckpt_candidate candidate = {.path = path,
+                                /* No command must take it for an option. */
+                                .load_path =
+                                    path[0] == '-' ? ckpt_path_join(arena, ".", path) : path,
+                                .pattern = ckpt_arena_printf(arena, "%.*s%s", (int)(name - path),
+                                                             path, ckpt_name_pattern(arena, name)),
+                                .step = ckpt_step_in_name(name),
+                                .is_temporary = ckpt_name_is_temporary(name),
+                                .looks_whole = true};
+    (void)CKPT_PUSH(arena, &candidate.targets, path);
+    return candidate;
+}
+
+static void absorb(ckpt_candidate *candidate, const ckpt_artifact *artifact)
+{
+    candidate->looks_whole &= artifact->status <= CKPT_WELLFORMED || artifact->save.is_abandoned;
+    candidate->is_unread |= is_unread(artifact);
+    candidate->other_stamp += artifact->save.stamp;
+    if (!holds_weights(artifact) && !artifact->save.series)
+        return;
+    candidate->has_weights |= holds_weights(artifact);
+    candidate->size += artifact->size;
+    candidate->stamp += artifact->save.stamp;
+    if (artifact->save.mtime > candidate->mtime)
+        candidate->mtime = artifact->save.mtime;
+}
+
+/* For the artifact that is the candidate itself. A step that its files record beats its name's. */
+static void identify(ckpt_arena *arena, ckpt_candidate *candidate, const ckpt_artifact *artifact)
+{
+    candidate->is_plain = false;
+    candidate->is_folder |= artifact->is_folder;
+    candidate->is_declared = artifact->save.series != NULL;
+    candidate->is_abandoned = artifact->save.is_abandoned;
+    if (artifact->step != CKPT_UNKNOWN && artifact->step != candidate->step.number)
+        candidate->step =
+            (ckpt_save_step){CKPT_STEP_COUNT, artifact->step, 0, candidate->step.epoch};
+    if (artifact->save.load_suffix)
+        candidate->load_path =
+            ckpt_arena_printf(arena, "%s%s", candidate->load_path, artifact->save.load_suffix);
+}
+
+/* The entry for the folder in which `inner`, a path below the one being gathered, starts. */
+static ckpt_candidate *folder_of(gathering *work, const char *inner)
+{
+    ckpt_arena *arena = &work->saves->arena;
+    ckpt_bytes name = {(const uint8_t *)inner, strcspn(inner, "/")};
+    bool added;
+    ckpt_map_value *index = ckpt_map_put(arena, &work->folder_index, name, &added);
+    if (added) {
+        const char *above = ckpt_text_is(work->folder, ".") ? "" : work->folder;
+        ckpt_candidate folder =
+            new_candidate(arena, ckpt_path_join(arena, above, ckpt_arena_text(arena, name)));
+        folder.is_folder = folder.is_plain = true;
+        index->number = work->folders.count;
+        if (CKPT_PUSH(arena, &work->below, (holdings){0}))
+            (void)CKPT_PUSH(arena, &work->folders, folder);
+    }
+    return index && index->number < work->folders.count ? &work->folders.items[index->number]
+                                                        : NULL;
+}
+
+static holdings *holdings_of(const gathering *work, const ckpt_candidate *folder)
+{
+    return &work->below.items[folder - work->folders.items];
+}
+
+static void add_to_folder(gathering *work, const ckpt_artifact *artifact, const char *inner)
+{
+    ckpt_candidate *folder = folder_of(work, inner);
+    if (!folder)
+        return;
+    (void)CKPT_PUSH(&work->saves->arena, &holdings_of(work, folder)->artifacts, artifact);
+    absorb(folder, artifact);
+    const char *below = strchr(inner, '/');
+    if (!holds_weights(artifact))
+        return;
+    if (!below) {
+        identify(&work->saves->arena, folder, artifact);
+        return;
+    }
+    ckpt_save_step step = ckpt_step_in_name(below);
+    folder->holds_saves |= step.kind > CKPT_STEP_VAGUE && step.number != folder->step.number &&
+                           ckpt_name_says_save(below);
+}
+
+static void sort_artifact(gathering *work, const ckpt_artifact *artifact, const char *inner)
+{
+    ckpt_arena *arena = &work->saves->arena;
+    if (strchr(inner, '/') || artifact->is_folder) {
+        add_to_folder(work, artifact, inner);
+    } else if (!holds_weights(artifact) &&
+               !(artifact->save.series && ckpt_name_is_companion(inner))) {
+        (void)CKPT_PUSH(arena, &work->strays, artifact->path);
+    } else if (!artifact->save.is_abandoned && !ckpt_name_is_byproduct(inner)) {
+        ckpt_candidate file = new_candidate(arena, artifact->path);
+        absorb(&file, artifact);
+        identify(arena, &file, artifact);
+        bool is_companion = ckpt_name_is_companion(inner) && !file.is_temporary;
+        (void)CKPT_PUSH(arena, is_companion ? &work->companions : &work->found, file);
+    }
+}
+
+static void sort_folder(gathering *work, ckpt_candidate *folder)
+{
+    const char *name = ckpt_path_name(folder->path);
+    bool is_named =
+        folder->has_weights
+            ? ckpt_name_is_step_folder(name) || ckpt_name_is_last(name) || ckpt_name_is_final(name)
+            : ckpt_name_is_step_folder(name) && ckpt_name_suggests_save(name);
+    bool is_run = folder->holds_saves && !(ckpt_name_says_save(name) && folder->step.kind);
+    bool is_save = !is_run && (folder->is_declared || is_named);
+    folder->looks_whole &= folder->has_weights;
+    if (folder->is_abandoned || ckpt_name_is_byproduct(name) || (name[0] == '.' && !is_save))
+        return;
+    if (is_save || folder->has_weights)
+        (void)CKPT_PUSH(&work->saves->arena, is_save ? &work->found : &work->containers, *folder);
+}
+
+/* What is named like the other saves was meant to be one. A dead link's may still be good. */
+static void sort_strays(gathering *work)
+{
+    ckpt_arena *arena = &work->saves->arena;
+    ckpt_map patterns = {0};
+    CKPT_EACH (save, &work->found)
+        ckpt_map_put(arena, &patterns, ckpt_bytes_of(save->pattern), NULL);
+    CKPT_EACH (path, &work->strays) {
+        ckpt_candidate stray = new_candidate(arena, *path);
+        if (!ckpt_map_get(&patterns, ckpt_bytes_of(stray.pattern)))
+            continue;
+        stray.has_weights = ckpt_map_get(&work->saves->dangling, ckpt_bytes_of(*path)) != NULL;
+        stray.looks_whole = false;
+        (void)CKPT_PUSH(arena, &work->found, stray);
+    }
+}
+
+static void sort_entries(gathering *work, const holdings *all)
+{
+    ckpt_arena *arena = &work->saves->arena;
+    const char *inner;
+    CKPT_EACH (artifact, &all->artifacts)
+        if ((inner = ckpt_path_below(work->folder, (*artifact)->path)))
+            sort_artifact(work, *artifact, inner);
+    CKPT_EACH (path, &all->barren) {
+        inner = ckpt_path_below(work->folder, *path);
+        const ckpt_candidate *folder = inner ? folder_of(work, inner) : NULL;
+        if (folder)
+            (void)CKPT_PUSH(arena, &holdings_of(work, folder)->barren, *path);
+    }
+    CKPT_EACH (path, &all->unrecognised) {
+        inner = ckpt_path_below(work->folder, *path);
+        ckpt_candidate *folder = inner && strchr(inner, '/') ? folder_of(work, inner) : NULL;
+        if (folder) {
+            folder->other_stamp++;
+            (void)CKPT_PUSH(arena, &holdings_of(work, folder)->unrecognised, *path);
+        } else if (inner) {
+            (void)CKPT_PUSH(arena, &work->strays, *path);
+        }
+    }
+    CKPT_EACH (folder, &work->folders)
+        sort_folder(work, folder);
+    sort_strays(work);
+}
+
+static bool attach(ckpt_arena *arena, ckpt_candidate *save, const ckpt_candidate *companion)
+{
+    if (save->is_folder || save->is_temporary || ckpt_step_order(save->step, companion->step) != 0)
+        return false;
+    save->looks_whole &= companion->looks_whole;
+    save->size += companion->size;
+    save->stamp += companion->stamp;
+    save->mtime = companion->mtime > save->mtime ? companion->mtime : save->mtime;
+    return CKPT_PUSH(arena, &save->targets, companion->path);
+}
+
+/* Indexes in `found`, by the number of their step. */
+typedef CKPT_LIST(size_t) peers;
+
+static peers *peers_at(ckpt_arena *arena, ckpt_map *by_step, ckpt_save_step step)
+{
+    ckpt_map_value *value = ckpt_map_put_number(arena, by_step, step.number, NULL);
+    if (value && !value->pointer)
+        value->pointer = CKPT_NEW(arena, peers);
+    return value ? value->pointer : NULL;
+}
+
+/* A companion whose weights have not been written makes a save that lacks them. */
+static void attach_companions(gathering *work)
+{
+    ckpt_arena *arena = &work->saves->arena;
+    size_t numbered_count = 0;
+    CKPT_EACH (save, &work->found)
+        numbered_count += save->step.kind > CKPT_STEP_VAGUE && !save->is_temporary;
+    ckpt_map by_step = {0};
+    size_t indexed = 0;
+    CKPT_EACH (companion, &work->companions) {
+        peers *same;
+        for (; indexed < work->found.count; indexed++)
+            if ((same = peers_at(arena, &by_step, work->found.items[indexed].step)))
+                (void)CKPT_PUSH(arena, same, indexed);
+        if (!(same = peers_at(arena, &by_step, companion->step)))
+            return;
+        bool attached = false;
+        CKPT_EACH (index, same)
+            attached |= attach(arena, &work->found.items[*index], companion);
+        companion->has_weights =
+            numbered_count == 0 && !ckpt_name_is_never_weights(ckpt_path_name(companion->path));
+        companion->looks_whole &= companion->has_weights;
+        if (!attached && (companion->step.kind || companion->has_weights))
+            (void)CKPT_PUSH(arena, &work->found, *companion);
+    }
+}
+
+static bool has_numbers(ckpt_candidates candidates)
+{
+    CKPT_EACH (candidate, &candidates)
+        if (candidate->step.kind > CKPT_STEP_VAGUE)
+            return true;
+    return false;
+}
+
+static void append(ckpt_arena *arena, ckpt_candidates *list, ckpt_candidates more)
+{
+    CKPT_EACH (candidate, &more)
+        (void)CKPT_PUSH(arena, list, *candidate);
+}
+
+static int by_name_downwards(const void *a, const void *b)
+{
+    return strverscmp(((const ckpt_candidate *)b)->path, ((const ckpt_candidate *)a)->path);
+}
+
+/* Lightning starts a new "version_N" each time that a run is resumed. */
+static bool is_restart(const ckpt_candidate *container, const ckpt_candidate *later)
+{
+    return ckpt_text_starts(ckpt_path_name(container->path), "version_") &&
+           ckpt_text_is(container->pattern, later->pattern);
+}
+
+static ckpt_candidates gather(ckpt_saves *saves, ckpt_candidates *aside, const char *folder,
+                              const holdings *all, unsigned depth);
+
+/*
+ * The numbered saves in the containers, or any in a folder such as "checkpoints". Another
+ * container is a save in itself, and joins those that were found.
+ */
+static ckpt_candidates gather_below(gathering *work, unsigned depth)
+{
+    ckpt_saves *saves = work->saves;
+    ckpt_candidates run = {0};
+    const ckpt_candidate *home = NULL;
+    bool has_own = has_numbers(work->found);
+    bool is_only = work->found.count == 0 && work->containers.count == 1;
+    CKPT_SORT(&work->containers, by_name_downwards);
+    CKPT_EACH (container, &work->containers) {
+        const char *name = ckpt_path_name(container->path);
+        ckpt_candidates inner_aside = {0};
+        const ckpt_map_value *index = ckpt_map_get(&work->folder_index, ckpt_bytes_of(name));
+        if (!index)
+            break; /* memory ran out */
+        ckpt_candidates inside = gather(saves, &inner_aside, container->path,
+                                        &work->below.items[index->number], depth + 1);
+        bool is_home =
+            has_numbers(inside) ||
+            (container->is_plain && inside.count &&
+             (is_only || ckpt_text_ends(name, "checkpoints") || is_restart(container, container)));
+        if (!is_home) {
+            if (container->is_unread)
+                saves->doubt = ckpt_arena_printf(
+                    &saves->arena, "%s may hold saves, but cannot be read", container->path);
+            container->step = ckpt_step_in_name("");
+            (void)CKPT_PUSH(&saves->arena, &work->found, *container);
+            continue;
+        }
+        bool is_own = !has_own && (is_only || !ckpt_name_is_chosen(name));
+        if (is_own && home && !is_restart(container, home) && !saves->doubt)
+            saves->doubt = ckpt_arena_printf(
+                &saves->arena, "%s and %s hold the saves of different runs; name one of them",
+                container->path, home->path);
+        home = is_own ? container : home;
+        append(&saves->arena, is_own ? &run : work->aside, inside);
+        append(&saves->arena, work->aside, inner_aside);
+    }
+    return run;
+}
+
+static ckpt_candidates gather(ckpt_saves *saves, ckpt_candidates *aside, const char *folder,
+                              const holdings *all, unsigned depth)
+{
+    gathering work = {saves, aside, folder};
+    sort_entries(&work, all);
+    attach_companions(&work);
+    const char *earlier_doubt = saves->doubt;
+    ckpt_candidates below = depth < DEEPEST ? gather_below(&work, depth) : (ckpt_candidates){0};
+    if (below.count) {
+        append(&saves->arena, aside, work.found);
+        return below;
+    }
+    if (has_numbers(work.found))
+        saves->doubt = earlier_doubt;
+    return ckpt_order_candidates(&saves->arena, work.found, aside);
+}
+
+void ckpt_gather_candidates(ckpt_saves *saves, const char *folder)
+{
+    const ckpt_report *overview = saves->overview;
+    holdings all = {.barren = overview->barren, .unrecognised = overview->unrecognised};
+    CKPT_EACH (artifact, &overview->artifacts)
+        (void)CKPT_PUSH(&saves->arena, &all.artifacts, artifact);
+    CKPT_EACH (link, &overview->dangling)
+        ckpt_map_put(&saves->arena, &saves->dangling, ckpt_bytes_of(*link), NULL);
+    ckpt_candidates aside = {0};
+    saves->candidates = gather(saves, &aside, folder, &all, 0);
+    CKPT_EACH (artifact, &saves->overview->artifacts) {
+        if (has_numbers(saves->candidates) || !ckpt_text_is(artifact->path, folder) ||
+            !holds_weights(artifact))
+            continue;
+        ckpt_candidate itself = new_candidate(&saves->arena, artifact->path);
+        absorb(&itself, artifact);
+        identify(&saves->arena, &itself, artifact);
+        itself.is_temporary = false;
+        if (itself.is_unread)
+            saves->doubt = ckpt_arena_printf(&saves->arena, "%s cannot be read", folder);
+        saves->candidates.count = aside.count = 0;
+        (void)CKPT_PUSH(&saves->arena, &saves->candidates, itself);
+    }
+    saves->own_count = saves->doubt ? 0 : saves->candidates.count;
+    append(&saves->arena, &saves->candidates, aside);
+}

@@ -1,0 +1,189 @@
+#include "saves/saves.h"
+
+#include "store/remote/remote.h"
+
+/* For structure only. The user's rules on what counts as sound wait for the real check. */
+static ckpt_request overview_request(ckpt_request request)
+{
+    ckpt_options *quick = &request.options;
+    quick->flags[CKPT_FLAG_QUICK] = true;
+    quick->flags[CKPT_FLAG_LISTINGS] = false;
+    quick->numbers[CKPT_NUMBER_SETTLE_MS] = 0;
+    quick->rules[CKPT_RULE_REQUIRE].count = quick->rules[CKPT_RULE_PYTHON].count = 0;
+    quick->rules[CKPT_RULE_KEY].count = 0;
+    request.manifest = NULL;
+    return request;
+}
+
+static void interpret_overview(ckpt_saves *saves, const char *folder)
+{
+    const ckpt_report *overview = saves->overview;
+    if (overview->misses_target) {
+        saves->doubt = overview->complaints.count ? overview->complaints.items[0] : "";
+        CKPT_EACH (artifact, &overview->artifacts)
+            CKPT_EACH (finding, &artifact->findings)
+                saves->doubt = ckpt_arena_printf(&saves->arena, "%s: %s", folder, finding->message);
+        return;
+    }
+    ckpt_gather_candidates(saves, folder);
+    if (saves->own_count == 0 && !saves->doubt)
+        saves->doubt = ckpt_doubt_fresh_start(saves, folder);
+}
+
+ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_saves **found)
+{
+    ckpt_saves *saves = calloc(1, sizeof *saves);
+    *found = NULL;
+    if (!saves)
+        return CKPT_ERROR_MEMORY;
+    saves->request = request;
+    ckpt_arena_init(&saves->arena, saves->request.options.heap, CKPT_UNKNOWN);
+    ckpt_request quick = overview_request(saves->request);
+    ckpt_error error = ckpt_request_run(&quick, &folder, 1, &saves->overview);
+    const char *shown = ckpt_target_shown(&saves->arena, folder);
+    saves->request.run_url =
+        ckpt_text_is(shown, folder) ? NULL : ckpt_arena_string(&saves->arena, folder);
+    if (!error)
+        interpret_overview(saves, ckpt_path_trim(&saves->arena, shown));
+    if (saves->arena.state != CKPT_ARENA_OK)
+        error = CKPT_ERROR_MEMORY;
+    if (error)
+        ckpt_saves_free(saves);
+    else
+        *found = saves;
+    return error;
+}
+
+void ckpt_saves_free(ckpt_saves *saves)
+{
+    if (!saves)
+        return;
+    ckpt_report_free(saves->overview);
+    ckpt_arena_release(&saves->arena);
+    free(saves);
+}
+
+const char *ckpt_saves_path(const ckpt_saves *saves, size_t index)
+{
+    return index < saves->own_count ? saves->candidates.items[index].load_path : NULL;
+}
+
+const char *ckpt_saves_doubt(const ckpt_saves *saves)
+{
+    return saves->doubt;
+}
+
+/* The next older save of the series that is whole; of any series for a folder called "last". */
+static const ckpt_candidate *predecessor(const ckpt_saves *saves, const ckpt_candidate *save)
+{
+    const ckpt_candidate *end = saves->candidates.items + saves->candidates.count;
+    const ckpt_candidate *own_end = saves->candidates.items + saves->own_count;
+    bool is_last = ckpt_name_is_last(ckpt_path_name(save->path));
+    for (const ckpt_candidate *older = save + 1; older < end; older++)
+        if ((older->looks_whole || older->is_unread) && !older->is_temporary &&
+            older->is_folder == save->is_folder &&
+            (ckpt_text_is(older->pattern, save->pattern) ||
+             (is_last && older < own_end && older->step.kind && save->is_folder)))
+            return older;
+    return NULL;
+}
+
+static ckpt_error compare_with_predecessor(const ckpt_saves *saves, const ckpt_candidate *save,
+                                           ckpt_report *report)
+{
+    const ckpt_candidate *older = predecessor(saves, save);
+    if (!older)
+        return CKPT_OK;
+    ckpt_request quick = overview_request(saves->request);
+    quick.options.flags[CKPT_FLAG_LISTINGS] = true;
+    ckpt_report *older_report;
+    ckpt_error error =
+        ckpt_request_run(&quick, older->targets.items, older->targets.count, &older_report);
+    if (!error)
+        ckpt_flag_shrinkage(&saves->request.options, save, report, older, older_report);
+    if (!error && ckpt_report_usability(older_report) == CKPT_UNDECIDED)
+        (void)CKPT_PUSH(&report->arena, &report->notices,
+                        ckpt_arena_printf(&report->arena,
+                                          "%s could not be read, to see whether %s lacks anything",
+                                          older->path, save->path));
+    ckpt_report_free(older_report);
+    return error;
+}
+
+static const char *why_uncommitted(const ckpt_candidate *save, const ckpt_report *report)
+{
+    if (report->misses_target || ckpt_report_count(report, CKPT_DAMAGED) ||
+        ckpt_report_count(report, CKPT_UNCHECKED))
+        return NULL;
+    if (save->is_temporary)
+        return "it still has a temporary name";
+    return save->has_weights ? NULL : "it holds no weights";
+}
+
+/* A stand-in for the save as a whole, where its artifacts have nothing to say or there are none. */
+static void flag_save(const ckpt_saves *saves, const ckpt_candidate *save, ckpt_report *report,
+                      ckpt_code code, const char *message)
+{
+    ckpt_artifact whole = ckpt_artifact_make(save->path, "unknown", "save");
+    ckpt_finding finding = ckpt_finding_make(code, NULL, message);
+    whole.step = save->step.number;
+    ckpt_report_add(report, &saves->request.options, whole, &finding, 1);
+    report->complaints.count = 0;
+    ckpt_report_sort(report);
+}
+
+ckpt_error ckpt_check_candidate(const ckpt_saves *saves, const ckpt_candidate *save,
+                                ckpt_manifest *manifest, ckpt_report **report)
+{
+    *report = NULL;
+    ckpt_request listing = saves->request;
+    listing.manifest = manifest;
+    listing.options.flags[CKPT_FLAG_LISTINGS] = true;
+    ckpt_report *made;
+    ckpt_error error = ckpt_request_run(&listing, save->targets.items, save->targets.count, &made);
+    if (error)
+        return error;
+    made->save = ckpt_arena_string(&made->arena, save->load_path);
+    const char *uncommitted = why_uncommitted(save, made);
+    if (made->has_absent_target)
+        flag_save(saves, save, made, CKPT_ROTATED, "it was deleted before it could be checked");
+    else if (uncommitted)
+        flag_save(saves, save, made, CKPT_UNFINISHED, uncommitted);
+    else if (ckpt_report_usability(made) == CKPT_USABLE)
+        error = compare_with_predecessor(saves, save, made);
+    for (size_t i = 0;
+         !saves->request.options.flags[CKPT_FLAG_LISTINGS] && i < made->artifacts.count; i++)
+        made->artifacts.items[i].listings.count = 0;
+    error = made->arena.state == CKPT_ARENA_OK ? error : CKPT_ERROR_MEMORY;
+    if (error)
+        ckpt_report_free(made);
+    else
+        *report = made;
+    return error;
+}
+
+/* A file that names the newest save may be all that is left of it, and misleads the loader. */
+static void mention_faulty_pointers(const ckpt_report *overview, ckpt_report *report)
+{
+    CKPT_EACH (artifact, &overview->artifacts) {
+        const ckpt_finding *fault = artifact->findings.items;
+        if (!artifact->has_pointer || artifact->status != CKPT_DAMAGED)
+            continue;
+        const char *subject = fault->item ? fault->item : fault->file;
+        (void)CKPT_PUSH(&report->arena, &report->notices,
+                        ckpt_arena_printf(&report->arena, "%s is damaged: %s%s%s", artifact->path,
+                                          subject ? subject : "", subject ? ": " : "",
+                                          fault->message));
+    }
+}
+
+ckpt_error ckpt_saves_check(const ckpt_saves *saves, size_t index, ckpt_report **report)
+{
+    *report = NULL;
+    if (index >= saves->own_count)
+        return CKPT_ERROR_ARGUMENT;
+    ckpt_error error = ckpt_check_candidate(saves, &saves->candidates.items[index], NULL, report);
+    if (!error && index == 0)
+        mention_faulty_pointers(saves->overview, *report);
+    return error;
+}

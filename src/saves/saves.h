@@ -1,0 +1,110 @@
+/* The saves of a run's folder, as a check without payload shows them. */
+#ifndef CKPT_SAVES_SAVES_H
+#define CKPT_SAVES_SAVES_H
+
+#include "engine/report.h"
+#include "engine/request.h"
+#include "saves/names.h"
+
+/* One artifact, with companions such as an optimizer file of the same step; or a plain folder. */
+typedef struct {
+    const char *path;
+    const char *load_path; /* the same, as its loader takes it */
+    const char *pattern;   /* the path without the numbers in its name, which a series shares */
+    ckpt_strings targets;
+    ckpt_save_step step;
+    int64_t mtime; /* these three are of the weights and companions alone */
+    uint64_t size, stamp;
+    uint64_t other_stamp; /* of what else a plain folder holds */
+    bool is_folder;
+    bool is_plain;     /* a folder that nothing commits */
+    bool is_declared;  /* its reader says that training can resume from it */
+    bool is_temporary; /* by its name, whatever it holds */
+    bool is_abandoned; /* a leftover, which is no candidate after all */
+    bool has_weights;  /* or a file that was meant to hold them */
+    bool holds_saves;  /* a folder with numbered saves of other steps than its own */
+    bool is_unread;    /* some of it could not even be listed or opened */
+    bool looks_whole;  /* as far as structure and lengths tell */
+} ckpt_candidate;
+
+typedef CKPT_LIST(ckpt_candidate) ckpt_candidates;
+
+struct ckpt_saves {
+    ckpt_request request;
+    ckpt_report *overview;
+    ckpt_arena arena;
+    ckpt_map dangling; /* the overview's dead links, by path */
+    /* The run's own, the newest first; then those that only a watch checks, such as "best.pt". */
+    ckpt_candidates candidates;
+    size_t own_count;
+    const char *doubt;
+};
+
+/* gather.c */
+
+/* Fills the candidates from the overview, and the doubt if there are several runs. */
+void ckpt_gather_candidates(ckpt_saves *saves, const char *folder);
+
+/* order.c */
+
+/* The newest first. Those that have no place in the run's order go to `aside`. */
+ckpt_candidates ckpt_order_candidates(ckpt_arena *arena, ckpt_candidates all,
+                                      ckpt_candidates *aside);
+
+/* traces.c */
+
+/* Why a folder without saves may not be a run that has never saved; otherwise NULL. */
+const char *ckpt_doubt_fresh_start(ckpt_saves *saves, const char *folder);
+
+/* A place at or above an absolute path that is listed as `wanted` but not as `mounted`, or NULL. */
+const char *ckpt_unmounted_above(ckpt_arena *arena, const char *path, const char *wanted,
+                                 const char *mounted);
+
+/* saves.c */
+
+/* As ckpt_saves_find. The request's manifest is not used. */
+ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_saves **found);
+
+/* As ckpt_saves_check, for any candidate. `manifest` may be NULL. */
+ckpt_error ckpt_check_candidate(const ckpt_saves *saves, const ckpt_candidate *save,
+                                ckpt_manifest *manifest, ckpt_report **report);
+
+/* single.c: as ckpt_check_save. */
+ckpt_error ckpt_saves_check_one(ckpt_request request, const char *path, const char *previous,
+                                ckpt_report **report);
+
+/* series.c */
+
+/* What one save of a report means in the light of the others. */
+void ckpt_relate_saves(ckpt_report *report, const ckpt_options *options);
+
+/* A listener's `finish`: puts each save into its series, and relates them. */
+void ckpt_series_finish(void *context, ckpt_run *run);
+
+/* watch.c */
+
+/* Whom a watch tells of each save. The functions after `tell` may be NULL. */
+typedef struct {
+    void *context;
+    ckpt_watcher *tell;
+    /* An empty manifest for the check of the next save to fill. */
+    ckpt_manifest *(*prepare)(void *context);
+    /*
+     * Before a verdict is told; it may add findings. A save is the newest if no later one of the
+     * run has been usable. False has it checked and told again after a pause.
+     */
+    bool (*settle)(void *context, ckpt_report *report, bool is_newest);
+} ckpt_watch_client;
+
+/* As ckpt_watch. */
+ckpt_error ckpt_saves_watch(ckpt_request request, const char *folder,
+                            const ckpt_watch_client *client);
+
+/* shrinkage.c */
+
+/* Adds `shrunk` if a save lacks files or tensors of the older one. Both reports have listings. */
+void ckpt_flag_shrinkage(const ckpt_options *options, const ckpt_candidate *save,
+                         ckpt_report *report, const ckpt_candidate *older,
+                         const ckpt_report *older_report);
+
+#endif

@@ -1,0 +1,59 @@
+/*
+ * One walk through an archive from start to end, with libarchive.
+ *
+ * That library verifies neither the CRC of gzip nor the end of a tar. So gzip and zstd are undone
+ * before it sees them, every compression is read to its very end, and the walk itself looks at
+ * what follows a tar's last member.
+ */
+#ifndef CKPT_STORE_ARCHIVE_WALK_H
+#define CKPT_STORE_ARCHIVE_WALK_H
+
+#include "store/archive/archive.h"
+
+typedef enum {
+    CKPT_LAYOUT_SINGLE, /* no container: the stream is the one member */
+    CKPT_LAYOUT_TAR,
+    CKPT_LAYOUT_CPIO,
+    CKPT_LAYOUT_7Z,
+    CKPT_LAYOUT_ZIP,
+} ckpt_layout;
+
+typedef struct {
+    const char *name;
+    ckpt_bytes magic;
+    ckpt_codec codec; /* CKPT_CODEC_NONE for those that libarchive undoes */
+    int filter;
+} ckpt_compression;
+
+/* NULL if the first bytes show none. */
+const ckpt_compression *ckpt_compression_of(ckpt_bytes head);
+
+/* Of the first unpacked bytes. */
+ckpt_layout ckpt_layout_of(ckpt_bytes head);
+
+typedef struct {
+    ckpt_arena *arena;
+    const ckpt_source *source;
+    ckpt_codec_limits limits;
+    bool expects_tar;        /* take it for one unless it shows another layout */
+    const char *single_name; /* for the member of CKPT_LAYOUT_SINGLE */
+    ckpt_packed_visitor *visit;
+    void *context;
+
+    /* Results; `compression` and `layout` are known by the first visit. */
+    const ckpt_compression *compression;
+    ckpt_layout layout;
+    ckpt_fault packing_fault;  /* of the source or the compression */
+    ckpt_fault fault;          /* of the container; its offset counts unpacked bytes */
+    const char *faulty_member; /* in which that fault lies, or NULL */
+    const char *last_member;   /* whose header was read before that fault */
+    bool was_stopped, is_checksummed;
+    uint64_t packed_size, surplus_size; /* the surplus follows the compressed stream */
+    bool surplus_is_padding;
+    uint64_t members_end, size; /* of a tar, unpacked */
+    bool has_odd_padding, has_short_marker;
+} ckpt_walk;
+
+void ckpt_walk_run(ckpt_walk *walk);
+
+#endif

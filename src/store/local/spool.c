@@ -1,0 +1,67 @@
+#include "store/local/spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "store/local/disk.h"
+
+ckpt_spool ckpt_spool_make(uint64_t limit)
+{
+    /* Past the process's own limit, a write would raise a signal. */
+    struct rlimit allowed;
+    if (getrlimit(RLIMIT_FSIZE, &allowed) == 0)
+        limit = ckpt_min(limit, allowed.rlim_cur);
+    return (ckpt_spool){.descriptor = -1, .limit = limit};
+}
+
+void ckpt_spool_release(ckpt_spool *spool)
+{
+    if (spool->descriptor >= 0)
+        close(spool->descriptor);
+    spool->descriptor = -1;
+}
+
+const char *ckpt_spool_folder(void)
+{
+    const char *folder = secure_getenv("TMPDIR");
+    return folder && folder[0] ? folder : "/tmp";
+}
+
+static int create(void)
+{
+    const char *folder = ckpt_spool_folder();
+    int descriptor = open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    if (descriptor >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
+        return descriptor;
+    /* NFS and some others cannot make a file without a name, so there it has one for a moment. */
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/ckptcheck-XXXXXX", folder);
+    descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor >= 0)
+        unlink(path);
+    return descriptor;
+}
+
+int ckpt_spool_append(ckpt_spool *spool, ckpt_bytes bytes)
+{
+    if (!ckpt_spool_has_room(spool, bytes.size))
+        return EFBIG;
+    if (spool->descriptor < 0 && bytes.size) {
+        spool->descriptor = create();
+        if (spool->descriptor < 0)
+            return errno;
+    }
+    int error = ckpt_disk_write(NULL, spool->descriptor, spool->size, bytes);
+    spool->size += error ? 0 : bytes.size;
+    return error;
+}
+
+int ckpt_spool_read(const ckpt_spool *spool, uint64_t offset, void *buffer, size_t size)
+{
+    size_t arrived;
+    int error = ckpt_disk_read(NULL, spool->descriptor, offset, buffer, size, &arrived);
+    return !error && arrived < size ? EIO : error;
+}

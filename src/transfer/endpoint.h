@@ -1,0 +1,64 @@
+/* A transfer's destination while it is in use: its service, the files' keys, and the threads. */
+#ifndef CKPT_TRANSFER_ENDPOINT_H
+#define CKPT_TRANSFER_ENDPOINT_H
+
+#include "transfer/mounted.h"
+#include "transfer/transfer.h"
+
+#define CKPT_CHANGED_TEXT "it changed after the check"
+#define CKPT_RACE_TEXT "another writer changed it after it was read, so it was left alone"
+
+/* For clearing away what a cancelled push leaves unfinished. */
+#define CKPT_GRACE (10 * CKPT_SECOND)
+
+/* It must stay where it is while it is open. */
+typedef struct {
+    ckpt_transfer *transfer;
+    ckpt_request request;
+    ckpt_run *run; /* for its threads, progress and rate limit */
+    ckpt_mounted mounted;
+    ckpt_service *service; /* that one, or a remote one */
+    const char *root;      /* the key that the destination names */
+    const char *prefix;    /* of the files' keys, once they are addressed */
+    const char *shown;     /* the same as a URL or path */
+    atomic_bool is_down;   /* a file has failed, so no more are begun */
+    bool is_committing;    /* a save is half replaced, so nothing stops the rest of it */
+    bool takes_commits;    /* a trial has shown it */
+    int64_t grace;         /* until when requests go on after a cancellation, or 0 */
+} ckpt_site;
+
+/* Sends nothing yet. False after failing the transfer. Close it either way. */
+bool ckpt_site_open(ckpt_site *site, ckpt_transfer *transfer, bool writes);
+void ckpt_site_close(ckpt_site *site);
+
+static inline bool ckpt_site_is_mounted(const ckpt_site *site)
+{
+    return site->service == &site->mounted.service;
+}
+
+/* Gives each file of the inventory its key. False after failing the transfer. */
+bool ckpt_site_address(ckpt_site *site);
+
+typedef void ckpt_file_step(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file);
+
+/* In parallel, for those that do not stay behind. A step may use ckpt_site_in_parallel. */
+void ckpt_site_visit(ckpt_site *site, ckpt_transfer_file **files, size_t count,
+                     ckpt_file_step *step);
+void ckpt_site_in_parallel(ckpt_site *site, size_t count, ckpt_step *step, void *context);
+
+/* Starts the progress and the rate limit anew. */
+void ckpt_site_expect(ckpt_site *site, uint64_t size);
+
+/* Counts bytes that were moved. False once the work has been stopped. */
+bool ckpt_site_advance(ckpt_site *site, uint64_t size);
+
+/* Marks a file as failed. */
+void ckpt_site_give_up(ckpt_site *site, ckpt_transfer_file *file, int error, const char *reason);
+
+/* Fails the transfer, and returns false, if the work was stopped or a file changed or failed. */
+bool ckpt_site_fail_for_files(ckpt_site *site);
+
+/* Tells the report of files that the store could not confirm. */
+void ckpt_site_mention_unconfirmed(ckpt_site *site);
+
+#endif

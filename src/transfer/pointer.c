@@ -1,0 +1,85 @@
+#include "transfer/pointer.h"
+
+#include "reader/format.h"
+
+/* Writers name the newest save first. */
+#define MOST_READ (64 * CKPT_KIB)
+
+/* NULL if the text names no save. */
+static const char *name_in(ckpt_arena *arena, const ckpt_transfer_file *file, ckpt_bytes text)
+{
+    if (file->local->format && file->local->format->read_pointer)
+        return file->local->format->read_pointer(arena, text);
+    const char *name = ckpt_arena_text(arena, ckpt_bytes_trim(text));
+    return name[0] ? name : NULL;
+}
+
+static const char *read_name(ckpt_service *service, ckpt_arena *arena, const char *key,
+                             const ckpt_object *object, const ckpt_transfer_file *file,
+                             ckpt_mishap *mishap)
+{
+    size_t size = ckpt_min(object->size, MOST_READ);
+    uint8_t *text = ckpt_arena_alloc(arena, size + 1);
+    if (!text)
+        ckpt_mishap_no_memory(mishap);
+    return text && service->read(service, arena, key, object, 0, text, size, mishap)
+               ? name_in(arena, file, (ckpt_bytes){text, size})
+               : NULL;
+}
+
+static const char *our_name(ckpt_site *site, ckpt_arena *arena, const ckpt_transfer_file *file)
+{
+    return file->local->held.data
+               ? name_in(arena, file, file->local->held)
+               : read_name(&site->mounted.service, arena, file->local->source,
+                           &(ckpt_object){file->local->digests.size}, file, &(ckpt_mishap){0});
+}
+
+static const char *beside(ckpt_arena *arena, const char *path, const char *name)
+{
+    return ckpt_arena_printf(arena, "%.*s%s", (int)(ckpt_path_name(path) - path), path, name);
+}
+
+static bool is_later(ckpt_site *site, ckpt_arena *arena, const ckpt_transfer_file *file,
+                     const char *theirs, int64_t their_mtime)
+{
+    const char *ours = our_name(site, arena, file);
+    if (!ours || ckpt_text_is(ours, theirs))
+        return false;
+    ckpt_save_step our = ckpt_step_in_name(ours), their = ckpt_step_in_name(theirs);
+    bool are_alike = ckpt_text_is(ckpt_name_pattern(arena, ours), ckpt_name_pattern(arena, theirs));
+    if (our.kind && our.kind == their.kind && (our.kind > CKPT_STEP_VAGUE || are_alike)) {
+        if (our.epoch != their.epoch && our.epoch != CKPT_UNKNOWN && their.epoch != CKPT_UNKNOWN)
+            return their.epoch > our.epoch;
+        return ckpt_step_order(their, our) > 0;
+    }
+    /* Tags such as "final" have no order. A copy that has the bucket's save is not behind it. */
+    const ckpt_store *store = site->request.store;
+    bool has_theirs =
+        ckpt_path_stays_inside(theirs) &&
+        store->stat(store, beside(arena, file->local->path, theirs), &(ckpt_stat){0}) == 0;
+    return !has_theirs && their_mtime > file->local->stat.mtime;
+}
+
+void ckpt_pointer_keep_later(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+{
+    ckpt_object object = {file->found_size, file->found_mtime, file->version};
+    ckpt_mishap mishap = {0};
+    const char *theirs = read_name(site->service, arena, file->key, &object, file, &mishap);
+    if (!theirs && mishap.error)
+        ckpt_site_give_up(site, file, mishap.error, mishap.text);
+    else if (theirs && is_later(site, arena, file, theirs, object.mtime))
+        ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_LEFT,
+                           "the bucket's names a later save, %.200s; --force moves it back",
+                           theirs);
+}
+
+bool ckpt_pointer_would_dangle(ckpt_site *site, const ckpt_push_saves *saves,
+                               ckpt_transfer_file *file)
+{
+    ckpt_arena *arena = &site->transfer->arena;
+    const char *name = our_name(site, arena, file);
+    const ckpt_push_save *save =
+        name ? ckpt_push_save_named(saves, arena, beside(arena, file->local->name, name)) : NULL;
+    return !save || !save->key[0] || save->has_failed;
+}

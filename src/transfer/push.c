@@ -1,0 +1,135 @@
+#include "transfer/push.h"
+
+#include <errno.h>
+
+#include "transfer/commit.h"
+#include "transfer/match.h"
+#include "transfer/pointer.h"
+#include "transfer/replace.h"
+#include "transfer/send.h"
+
+enum { LONGEST_KEY = 1024 };
+
+static bool is_valid_key(const char *key)
+{
+    size_t size = strlen(key);
+    return size <= LONGEST_KEY && ckpt_utf8_valid_size(ckpt_bytes_of(key)) == size &&
+           !strpbrk(key, "\r\n");
+}
+
+static bool can_be_sent(ckpt_transfer *transfer)
+{
+    CKPT_EACH (file, &transfer->files)
+        if ((*file)->key && !is_valid_key((*file)->key))
+            return ckpt_transfer_fail(
+                transfer, CKPT_EXIT_TROUBLE,
+                "%s cannot be named in a bucket, which takes one line of UTF-8 "
+                "of up to 1,024 bytes; rename or --exclude it",
+                (*file)->local->path);
+    return true;
+}
+
+static bool note_any(void *context, const char *name, const ckpt_object *object)
+{
+    (void)name, (void)object;
+    *(bool *)context = true;
+    return false;
+}
+
+/* One listing can spare a request for each file. */
+static bool may_be_occupied(ckpt_site *site)
+{
+    ckpt_transfer *transfer = site->transfer;
+    if (transfer->manifest.name)
+        return true;
+    bool is_occupied = false;
+    ckpt_mishap mishap = {0};
+    if (site->service->list(site->service, &transfer->arena, site->prefix, note_any, &is_occupied,
+                            &mishap))
+        return is_occupied;
+    return mishap.error == EACCES ||
+           ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s: %s", site->shown, mishap.text);
+}
+
+static void look_ahead(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+{
+    ckpt_match(site, arena, file, CKPT_MATCH_PROVE);
+    if (file->outcome == CKPT_OUTCOME_MISSING)
+        file->outcome = CKPT_OUTCOME_PENDING;
+}
+
+/* A pointer that differs is no conflict: moving it is what a push is for. */
+static void weigh_pointers(ckpt_site *site, bool is_forced)
+{
+    ckpt_transfer *transfer = site->transfer;
+    ckpt_transfer_files moved = {0};
+    CKPT_EACH (file, &transfer->files) {
+        if ((*file)->local->role != CKPT_ROLE_POINTER || (*file)->outcome != CKPT_OUTCOME_DIFFERENT)
+            continue;
+        (*file)->outcome = CKPT_OUTCOME_PENDING;
+        (*file)->message = NULL;
+        (void)CKPT_PUSH(&transfer->arena, &moved, *file);
+    }
+    if (!is_forced)
+        ckpt_site_visit(site, moved.items, moved.count, ckpt_pointer_keep_later);
+}
+
+static bool may_write(ckpt_transfer *transfer, const char *place, bool is_forced)
+{
+    size_t count = ckpt_transfer_count(transfer, CKPT_OUTCOME_DIFFERENT, NULL);
+    return !count || is_forced ||
+           ckpt_transfer_fail(transfer, CKPT_EXIT_REFUSED,
+                              "nothing was uploaded: %s already has %s with other contents; "
+                              "--force replaces what differs",
+                              place, ckpt_count_text(count, "file").text);
+}
+
+static void send_pending(ckpt_site *site)
+{
+    ckpt_transfer *transfer = site->transfer;
+    ckpt_push_saves saves = ckpt_push_saves_of(transfer);
+    CKPT_EACH (save, &saves.list)
+        ckpt_replace_plan(&transfer->arena, *save);
+    uint64_t size = 0;
+    CKPT_EACH (file, &transfer->files)
+        size += (*file)->outcome == CKPT_OUTCOME_PENDING ? (*file)->local->stat.size : 0;
+    ckpt_site_expect(site, site->request.options.flags[CKPT_FLAG_DEEP] ? 2 * size : size);
+    if (ckpt_transfer_goes_on(transfer))
+        ckpt_commit_saves(site, &saves);
+    CKPT_EACH (save, &saves.list)
+        if ((*save)->is_half_written && (*save)->has_failed)
+            (void)CKPT_PUSH(&transfer->report->arena, &transfer->report->notices,
+                            ckpt_arena_printf(&transfer->report->arena,
+                                              "the save that holds %s is half replaced and "
+                                              "incomplete; push --force again to finish it",
+                                              (*save)->files.items[0]->destination));
+    site->grace = ckpt_steady_clock() + CKPT_GRACE;
+    ckpt_site_visit(site, transfer->files.items, transfer->files.count, ckpt_send_tidy);
+}
+
+void ckpt_push_files(ckpt_site *site, unsigned flags)
+{
+    ckpt_transfer *transfer = site->transfer;
+    if (!ckpt_site_address(site) || !can_be_sent(transfer))
+        return;
+    ckpt_site_expect(site, 0);
+    if (may_be_occupied(site))
+        ckpt_site_visit(site, transfer->files.items, transfer->files.count, look_ahead);
+    weigh_pointers(site, flags & CKPT_PUSH_FORCE);
+    if (ckpt_site_fail_for_files(site) && may_write(transfer, site->shown, flags & CKPT_PUSH_FORCE))
+        send_pending(site);
+    const ckpt_transfer_file *first;
+    if (ckpt_site_fail_for_files(site) &&
+        ckpt_transfer_count(transfer, CKPT_OUTCOME_DIFFERENT, &first))
+        ckpt_transfer_fail(transfer, CKPT_EXIT_REFUSED, "%s: %s", first->destination,
+                           first->message);
+    ckpt_site_mention_unconfirmed(site);
+}
+
+void ckpt_push_target(ckpt_transfer *transfer, unsigned flags)
+{
+    ckpt_site site;
+    if (ckpt_site_open(&site, transfer, true) && ckpt_gate_pass(transfer))
+        ckpt_push_files(&site, flags);
+    ckpt_site_close(&site);
+}

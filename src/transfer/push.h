@@ -1,0 +1,17 @@
+/* A push: what the bucket has is held against the files before the first write. */
+#ifndef CKPT_TRANSFER_PUSH_H
+#define CKPT_TRANSFER_PUSH_H
+
+#include "transfer/endpoint.h"
+
+/* Uploads files that have passed the gate, or fails the transfer. `flags` are ckpt_push_flag. */
+void ckpt_push_files(ckpt_site *site, unsigned flags);
+
+/* The work of ckpt_push, for ckpt_transfer_run. */
+void ckpt_push_target(ckpt_transfer *transfer, unsigned flags);
+
+/* watch_push.c: as ckpt_watch_and_push. */
+ckpt_error ckpt_push_each_save(ckpt_request request, const char *folder, const char *url,
+                               unsigned flags, ckpt_push_watcher *watcher, void *context);
+
+#endif

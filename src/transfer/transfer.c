@@ -1,0 +1,191 @@
+/* The life of a transfer, and its public face. */
+#include "transfer/transfer.h"
+
+#include "store/remote/remote.h"
+#include "wire/json_lines.h"
+
+void ckpt_transfer_init(ckpt_transfer *transfer, ckpt_request request, ckpt_purpose purpose)
+{
+    *transfer = (ckpt_transfer){purpose, request};
+    transfer->request.options.rules[CKPT_RULE_PYTHON].count = 0;
+    ckpt_arena_init(&transfer->arena, transfer->request.options.heap, CKPT_UNKNOWN);
+    pthread_mutex_init(&transfer->lock, NULL);
+}
+
+void ckpt_transfer_aim(ckpt_transfer *transfer, const char *url)
+{
+    transfer->url = ckpt_arena_string(&transfer->arena, url);
+    transfer->destination = url ? ckpt_target_shown(&transfer->arena, transfer->url) : NULL;
+}
+
+void ckpt_transfer_release(ckpt_transfer *transfer)
+{
+    pthread_mutex_destroy(&transfer->lock);
+    ckpt_arena_release(&transfer->arena);
+}
+
+void ckpt_transfer_free(ckpt_transfer *transfer)
+{
+    if (!transfer)
+        return;
+    ckpt_report_free(transfer->report);
+    ckpt_transfer_release(transfer);
+    free(transfer);
+}
+
+ckpt_error ckpt_transfer_error(const ckpt_transfer *transfer)
+{
+    bool is_exhausted = transfer->arena.state != CKPT_ARENA_OK ||
+                        (transfer->report && transfer->report->arena.state != CKPT_ARENA_OK);
+    return !transfer->error && is_exhausted ? CKPT_ERROR_MEMORY : transfer->error;
+}
+
+ckpt_error ckpt_transfer_run(ckpt_request request, ckpt_purpose purpose, const char *target,
+                             const char *destination, void (*work)(ckpt_transfer *, unsigned flags),
+                             unsigned flags, ckpt_transfer **transfer)
+{
+    *transfer = NULL;
+    if (!target || request.options.flags[CKPT_FLAG_QUICK])
+        return CKPT_ERROR_ARGUMENT;
+    ckpt_transfer *made = malloc(sizeof *made);
+    if (!made)
+        return CKPT_ERROR_MEMORY;
+    ckpt_transfer_init(made, request, purpose);
+    made->target = ckpt_arena_string(&made->arena, ckpt_target_shown(&made->arena, target));
+    ckpt_transfer_aim(made, destination);
+    if (ckpt_transfer_goes_on(made))
+        work(made, flags);
+    if (!made->report && !made->error)
+        made->report = ckpt_report_new(made->request.options.heap);
+    ckpt_error error = made->report || made->error ? ckpt_transfer_error(made) : CKPT_ERROR_MEMORY;
+    if (error)
+        ckpt_transfer_free(made);
+    else
+        *transfer = made;
+    return error;
+}
+
+bool ckpt_transfer_fail(ckpt_transfer *transfer, int exit_status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    pthread_mutex_lock(&transfer->lock);
+    if (!transfer->failure) {
+        transfer->failure = ckpt_arena_vprintf(&transfer->arena, format, arguments);
+        transfer->exit_status = exit_status;
+    }
+    pthread_mutex_unlock(&transfer->lock);
+    va_end(arguments);
+    return false;
+}
+
+void ckpt_transfer_note(ckpt_transfer *transfer, ckpt_transfer_file *file,
+                        ckpt_transfer_outcome outcome, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    pthread_mutex_lock(&transfer->lock);
+    file->message = ckpt_arena_vprintf(&transfer->arena, format, arguments);
+    pthread_mutex_unlock(&transfer->lock);
+    va_end(arguments);
+    file->outcome = outcome;
+}
+
+size_t ckpt_transfer_count(const ckpt_transfer *transfer, ckpt_transfer_outcome outcome,
+                           const ckpt_transfer_file **first)
+{
+    size_t count = 0;
+    CKPT_EACH (file, &transfer->files)
+        if ((*file)->outcome == outcome && count++ == 0 && first)
+            *first = *file;
+    return count;
+}
+
+const char *ckpt_outcome_name(ckpt_transfer_outcome outcome)
+{
+    static const char *const names[CKPT_OUTCOME_COUNT] = {"pending",     "uploaded", "identical",
+                                                          "unconfirmed", "left",     "missing",
+                                                          "different",   "changed",  "failed"};
+    return (size_t)outcome < CKPT_COUNT(names) ? names[outcome] : NULL;
+}
+
+static void write_file(ckpt_json_lines *out, const ckpt_transfer_file *file)
+{
+    json_object *line = ckpt_line_new(out, "file");
+    ckpt_line_put_text(out, line, "path", file->local->path);
+    ckpt_line_put_text(out, line, "destination", file->destination);
+    ckpt_line_put_number(out, line, "size", file->local->stat.size);
+    ckpt_line_put_text(out, line, "outcome", ckpt_outcome_name(file->outcome));
+    ckpt_line_put_if(out, line, "unrecognised", !file->local->artifact);
+    ckpt_line_put_text(out, line, "message", file->message);
+    ckpt_line_write(out, line);
+}
+
+ckpt_error ckpt_transfer_write_json(const ckpt_transfer *transfer, ckpt_writer *write,
+                                    void *context)
+{
+    ckpt_json_lines out = {write, context};
+    ckpt_arena_init(&out.arena, NULL, CKPT_UNKNOWN);
+    CKPT_EACH (file, &transfer->files)
+        write_file(&out, *file);
+    json_object *line = ckpt_line_new(&out, "transfer");
+    ckpt_line_put_text(&out, line, "target", transfer->target);
+    ckpt_line_put_text(&out, line, "destination", transfer->destination);
+    ckpt_line_put_number(&out, line, "exit_status", transfer->exit_status);
+    ckpt_line_put_text(&out, line, "failure", transfer->failure);
+    for (ckpt_transfer_outcome outcome = 0; ckpt_outcome_name(outcome); outcome++)
+        ckpt_line_put_count(&out, line, ckpt_outcome_name(outcome),
+                            ckpt_transfer_count(transfer, outcome, NULL));
+    ckpt_line_write(&out, line);
+    return out.error ? out.error : ckpt_report_write_json(transfer->report, write, context);
+}
+
+int ckpt_transfer_exit_status(const ckpt_transfer *transfer)
+{
+    return transfer->exit_status;
+}
+
+const char *ckpt_transfer_failure(const ckpt_transfer *transfer)
+{
+    return transfer->failure;
+}
+
+const ckpt_report *ckpt_transfer_report(const ckpt_transfer *transfer)
+{
+    return transfer->report;
+}
+
+const ckpt_artifact *ckpt_transfer_copy(const ckpt_transfer *transfer)
+{
+    return transfer->copy;
+}
+
+const ckpt_transfer_file *ckpt_transfer_file_at(const ckpt_transfer *transfer, size_t index)
+{
+    return index < transfer->files.count ? transfer->files.items[index] : NULL;
+}
+
+const char *ckpt_transfer_file_path(const ckpt_transfer_file *file)
+{
+    return file->local->path;
+}
+
+const char *ckpt_transfer_file_destination(const ckpt_transfer_file *file)
+{
+    return file->destination;
+}
+
+uint64_t ckpt_transfer_file_size(const ckpt_transfer_file *file)
+{
+    return file->local->stat.size;
+}
+
+ckpt_transfer_outcome ckpt_transfer_file_outcome(const ckpt_transfer_file *file)
+{
+    return file->outcome;
+}
+
+const char *ckpt_transfer_file_message(const ckpt_transfer_file *file)
+{
+    return file->message;
+}

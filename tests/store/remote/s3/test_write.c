@@ -1,0 +1,383 @@
+#include "base/pool.h"
+#include "store/remote/s3/bucket.h"
+
+BUCKET_SUITE(s3_write);
+
+enum { PART = 1000, SMALL = 500, LARGE = 4321 };
+static const size_t sizes[] = {SMALL, LARGE};
+
+#define COMPLETION "match='^POST.*uploadId'"
+
+static const char *kept_ticket;
+
+static void keep_ticket(void *context, const char *ticket)
+{
+    (void)context;
+    kept_ticket = ckpt_arena_string(test_arena(), ticket);
+}
+
+static void in_turn(void *context, size_t count, void (*step)(void *, size_t), void *argument)
+{
+    (void)context;
+    for (size_t i = 0; i < count; i++)
+        step(argument, i);
+}
+
+static void on_threads(void *context, size_t count, void (*step)(void *, size_t), void *argument)
+{
+    (void)context;
+    ckpt_pool pool;
+    ckpt_pool_init(&pool, 4);
+    ckpt_pool_run(&pool, 1, count, step, argument);
+    ckpt_pool_release(&pool);
+}
+
+static ckpt_parcel parcel_of(const char *key, ckpt_bytes content)
+{
+    ckpt_sums *parts = ckpt_arena_array(test_arena(), content.size / PART + 1, sizeof *parts);
+    REQUIRE(parts, "no memory for the parts");
+    for (size_t i = 0; i * PART < content.size; i++)
+        parts[i] = crcs_of(ckpt_bytes_first(ckpt_bytes_after(content, i * PART), PART));
+    return (ckpt_parcel){key,
+                         .body = {content},
+                         .sums = crcs_of(content),
+                         .parts = parts,
+                         .part_size = PART,
+                         .in_parallel = in_turn,
+                         .keep_ticket = keep_ticket};
+}
+
+static ckpt_parcel new_parcel(size_t size)
+{
+    static unsigned count;
+    return parcel_of(text_of("step=1/file %u", count++), random_content(size));
+}
+
+static bool put(ckpt_parcel *parcel)
+{
+    parcel->ticket = kept_ticket;
+    return bucket.service->put(bucket.service, test_arena(), parcel, &bucket.mishap);
+}
+
+static void expect_nothing_unfinished(void)
+{
+    cr_assert_str_eq(mock_ask(bucket.server, "uploads"), "0");
+    cr_assert_null(kept_ticket);
+}
+
+static void expect_stored(const ckpt_parcel *parcel)
+{
+    cr_assert(ckpt_bytes_equal(read_file(text_of("bucket/%s", parcel->key)), parcel->body.bytes));
+    expect_nothing_unfinished();
+}
+
+static void expect_absent(const ckpt_parcel *parcel)
+{
+    ckpt_object object;
+    EXPECT_MISHAP(bucket_stat(parcel->key, &object), ENOENT, "");
+}
+
+Test(s3_write, objects_carry_the_kind_of_crc_that_the_file_has)
+{
+    static const size_t edges[] = {0, 1, PART, PART + 1, 2 * PART, 17 * PART + 3};
+    bucket_start("min_part=1000");
+    for (size_t i = 0; i < 2 * CKPT_COUNT(edges); i++) {
+        ckpt_parcel parcel = new_parcel(edges[i / 2]);
+        parcel.preferred = i % 2 ? CKPT_CRC32 : CKPT_CRC_NONE;
+        parcel.in_parallel = on_threads;
+        mock_reset(bucket.server);
+        EXPECT_DONE(put(&parcel));
+        expect_stored(&parcel);
+        EXPECT_REQUESTS("", edges[i / 2] > PART ? (edges[i / 2] + PART - 1) / PART + 2 : 1);
+        ckpt_sums sums = stat_of(parcel.key).sums;
+        cr_assert(i % 2 ? sums.has_crc32 && sums.crc32 == parcel.sums.crc32
+                        : sums.has_crc32c && sums.crc32c == parcel.sums.crc32c);
+    }
+}
+
+Test(s3_write, the_store_refuses_bytes_other_than_the_verified_ones)
+{
+    bucket_start("min_part=1000");
+    for (size_t i = 0; i < 2 * CKPT_COUNT(sizes); i++) {
+        ckpt_parcel parcel = new_parcel(sizes[i / 2]);
+        if (i % 2)
+            parcel.sums.crc32c ^= 1;
+        else
+            ((uint8_t *)parcel.body.bytes.data)[sizes[i / 2] - 1] ^= 1;
+        EXPECT_MISHAP(put(&parcel), EBADMSG, i ? "BadDigest" : "not what was verified");
+        expect_absent(&parcel);
+        expect_nothing_unfinished();
+    }
+}
+
+Test(s3_write, writes_are_conditional)
+{
+    bucket_start("min_part=1000");
+    for (size_t i = 0; i < CKPT_COUNT(sizes); i++) {
+        ckpt_parcel first = new_parcel(sizes[i]);
+        ckpt_parcel second = parcel_of(first.key, random_content(sizes[i]));
+        first.replaces = "\"gone\"";
+        EXPECT_MISHAP(put(&first), ESTALE, "NoSuchKey");
+        first.replaces = NULL;
+        EXPECT_DONE(put(&first));
+        EXPECT_MISHAP(put(&second), ESTALE, "412");
+        second.replaces = "\"another\"";
+        EXPECT_MISHAP(put(&second), ESTALE, "replaced");
+        expect_stored(&first);
+        second.replaces = stat_of(first.key).version;
+        EXPECT_DONE(put(&second));
+        expect_stored(&second);
+    }
+}
+
+Test(s3_write, stores_with_odd_conditions_are_written_to_and_still_keep_a_rivals_object)
+{
+    static const char *const quirks[] = {"ceph,ignores_checksums", "no_conditional_writes",
+                                         "one_checksum"};
+    bucket_start("min_part=1000");
+    for (size_t i = 0; i < 2 * CKPT_COUNT(quirks); i++) {
+        bucket_reopen();
+        mock_ask(bucket.server, "set quirks %s", quirks[i / 2]);
+        ckpt_parcel first = new_parcel(sizes[i % 2]);
+        ckpt_parcel second = parcel_of(first.key, random_content(sizes[i % 2]));
+        EXPECT_DONE(put(&first));
+        EXPECT_MISHAP(put(&second), ESTALE, "");
+        second.replaces = stat_of(first.key).version;
+        EXPECT_DONE(put(&second));
+        first.replaces = second.replaces;
+        EXPECT_MISHAP(put(&first), ESTALE, "");
+        expect_stored(&second);
+    }
+}
+
+Test(s3_write, a_store_that_ignores_crcs_gets_an_md5_and_no_other_does_for_long)
+{
+    bucket_start("min_part=1000 quirks=ignores_checksums");
+    for (size_t i = 0; i < CKPT_COUNT(sizes); i++) {
+        ckpt_parcel parcel = new_parcel(sizes[i]);
+        mock_fault(bucket.server, text_of("match=^PUT flip=1 skip=%zu", 3 * i));
+        EXPECT_MISHAP(put(&parcel), EBADMSG, "BadDigest");
+        expect_absent(&parcel);
+        EXPECT_DONE(put(&parcel));
+        expect_stored(&parcel);
+    }
+    mock_ask(bucket.server, "set quirks ''");
+    bucket_reopen();
+    ckpt_parcel parcel = new_parcel(LARGE);
+    EXPECT_DONE(put(&parcel));
+    EXPECT_REQUESTS("content-md5: ", 1);
+}
+
+Test(s3_write, after_a_lost_reply_the_checksum_tells_whether_it_arrived)
+{
+    bucket_start("min_part=1000");
+    for (size_t i = 0; i < 2 * CKPT_COUNT(sizes); i++) {
+        mock_reset(bucket.server);
+        mock_ask(bucket.server, "set quirks '%s'", i % 2 ? "ignores_checksums" : "");
+        mock_fault(bucket.server, "match=if-none-match drop=1 handled=1");
+        ckpt_parcel parcel = new_parcel(sizes[i / 2]);
+        EXPECT_MISHAP(put(&parcel), i % 2 ? ESTALE : 0, "");
+        expect_stored(&parcel);
+        EXPECT_REQUESTS("-> 412|^POST.*-> 404", 1);
+
+        ckpt_parcel other = parcel_of(parcel.key, random_content(sizes[i / 2]));
+        EXPECT_MISHAP(put(&other), ESTALE, "");
+    }
+}
+
+Test(s3_write, a_200_may_hold_an_error_or_break_off)
+{
+    bucket_start("min_part=1000");
+    ckpt_parcel parcel = new_parcel(LARGE);
+    mock_fault(bucket.server,
+               COMPLETION " status=200 body='  <Error><Code>InternalError</Code></Error>'");
+    mock_fault(bucket.server, COMPLETION " status=200 body='<CompleteMultipartUploadResult><ET'");
+    mock_fault(bucket.server, COMPLETION " status=200 body='   '");
+    EXPECT_DONE(put(&parcel));
+    expect_stored(&parcel);
+    EXPECT_REQUESTS("^POST.*uploadId", 4);
+
+    for (size_t i = 0; i < CKPT_COUNT(sizes); i++) {
+        parcel = new_parcel(sizes[i]);
+        mock_fault(bucket.server,
+                   "match=if-none-match status=200 body='<Error><Code>BadDigest</Code></Error>'");
+        EXPECT_MISHAP(put(&parcel), EBADMSG, "BadDigest");
+        expect_nothing_unfinished();
+    }
+    mock_fault(bucket.server, COMPLETION " status=200 times=all");
+    EXPECT_MISHAP(put(&parcel), EIO, "cut short");
+    expect_absent(&parcel);
+}
+
+Test(s3_write, a_conflict_repeats_a_put_and_restarts_an_upload)
+{
+    bucket_start("min_part=1000");
+    for (size_t i = 0; i < CKPT_COUNT(sizes); i++) {
+        ckpt_parcel parcel = new_parcel(sizes[i]);
+        mock_fault(bucket.server, "match=if-none-match status=409 "
+                                  "body='<Error><Code>ConditionalRequestConflict</Code></Error>'");
+        EXPECT_DONE(put(&parcel));
+        expect_stored(&parcel);
+    }
+    EXPECT_REQUESTS("uploads=", 2);
+
+    ckpt_parcel parcel = new_parcel(LARGE);
+    mock_fault(bucket.server, "match=partNumber=3 first=forget");
+    EXPECT_DONE(put(&parcel));
+    expect_stored(&parcel);
+}
+
+Test(s3_write, other_stores_get_the_best_checksum_that_they_keep)
+{
+    static const struct {
+        const char *quirk, *kind;
+        uint64_t starts;
+    } stores[] = {{"r2", "crc64nvme+1000", 3},
+                  {"before_2025", "crc32c/1000", 4},
+                  {"ignores_checksums", "none+1000", 3}};
+    bucket_start("min_part=1000");
+    for (size_t i = 0; i < CKPT_COUNT(stores); i++) {
+        bucket_reopen();
+        mock_ask(bucket.server, "set quirks %s", stores[i].quirk);
+        for (int round = 0; round < 2; round++) {
+            ckpt_parcel parcel = new_parcel(LARGE);
+            EXPECT_DONE(put(&parcel));
+            expect_stored(&parcel);
+            cr_assert_str_eq(mock_ask(bucket.server, "kind '%s'", parcel.key), stores[i].kind);
+        }
+        EXPECT_REQUESTS("uploads=", stores[i].starts);
+    }
+    mock_ask(bucket.server, "set quirks ''");
+    mock_fault(bucket.server, "match=checksum-crc32c status=501 times=all");
+    ckpt_parcel parcel = new_parcel(SMALL);
+    EXPECT_DONE(put(&parcel));
+    cr_assert_eq(stat_of(parcel.key).sums.crc64, parcel.sums.crc64);
+}
+
+/* Leaves the first three parts stored. */
+static ckpt_parcel interrupted_parcel(void)
+{
+    ckpt_parcel parcel = new_parcel(LARGE);
+    mock_fault(bucket.server, "match=partNumber=4 drop=1 times=all");
+    EXPECT_MISHAP(put(&parcel), ECONNRESET, "");
+    cr_assert_not_null(kept_ticket);
+    expect_absent(&parcel);
+    bucket_reopen();
+    return parcel;
+}
+
+Test(s3_write, resuming_keeps_only_the_parts_of_the_verified_bytes)
+{
+    bucket_start("min_part=1000 page=2");
+    ckpt_parcel parcel = interrupted_parcel();
+    ((uint8_t *)parcel.body.bytes.data)[PART + 7] ^= 1;
+    parcel = parcel_of(parcel.key, parcel.body.bytes);
+    EXPECT_DONE(put(&parcel));
+    expect_stored(&parcel);
+    EXPECT_REQUESTS("uploads=|partNumber=[13]", 0);
+    EXPECT_REQUESTS("partNumber=[245]", 3);
+
+    parcel = interrupted_parcel();
+    mock_ask(bucket.server, "set quirks no_part_checksums");
+    EXPECT_DONE(put(&parcel));
+    expect_stored(&parcel);
+    EXPECT_REQUESTS("partNumber", 5);
+
+    parcel = parcel_of(interrupted_parcel().key, random_content(SMALL));
+    EXPECT_DONE(put(&parcel));
+    expect_stored(&parcel);
+}
+
+Test(s3_write, only_the_upload_on_the_ticket_is_touched)
+{
+    bucket_start("min_part=1000");
+    ckpt_parcel parcel = interrupted_parcel();
+    const char *foreign = kept_ticket;
+    kept_ticket = text_of("s3-2%s", foreign + strlen("s3-1"));
+    EXPECT_MISHAP(bucket.service->abort(bucket.service, test_arena(), parcel.key, kept_ticket,
+                                        &bucket.mishap),
+                  EINVAL, "version");
+    EXPECT_DONE(put(&parcel));
+    EXPECT_REQUESTS("^GET|^DELETE", 0);
+    cr_assert_str_eq(mock_ask(bucket.server, "uploads"), "1");
+    for (int round = 0; round < 2; round++)
+        EXPECT_DONE(bucket.service->abort(bucket.service, test_arena(), parcel.key, foreign,
+                                          &bucket.mishap));
+    expect_stored(&parcel);
+
+    parcel = interrupted_parcel();
+    mock_ask(bucket.server, "forget");
+    EXPECT_DONE(put(&parcel));
+    expect_stored(&parcel);
+}
+
+static int fail_to_read(void *context, uint64_t offset, void *buffer, size_t size)
+{
+    (void)context, (void)offset, (void)buffer, (void)size;
+    return EIO;
+}
+
+Test(s3_write, what_cannot_be_sent_stores_nothing)
+{
+    bucket_start("min_part=1000");
+    for (size_t i = 0; i < CKPT_COUNT(sizes); i++) {
+        ckpt_parcel parcel = new_parcel(sizes[i]);
+        parcel.body = (ckpt_body){.read = fail_to_read, .size = sizes[i]};
+        EXPECT_MISHAP(put(&parcel), EIO, "could not be read");
+        expect_absent(&parcel);
+    }
+    ckpt_parcel parcel = new_parcel(10001);
+    parcel.part_size = 1;
+    EXPECT_MISHAP(put(&parcel), EFBIG, "10,000 parts");
+    parcel.key = "";
+    EXPECT_MISHAP(put(&parcel), EINVAL, "needs a name");
+}
+
+static bool remove_object(const char *key, const char *version)
+{
+    return bucket.service->remove(bucket.service, test_arena(), key, version, &bucket.mishap);
+}
+
+Test(s3_write, only_the_version_seen_is_removed)
+{
+    static const char *const quirks[] = {"", "ignores_if_match", "no_conditional_delete"};
+    bucket_start("");
+    for (size_t i = 0; i < CKPT_COUNT(quirks); i++) {
+        mock_ask(bucket.server, "set quirks '%s'", quirks[i]);
+        write_text("bucket/a", "old");
+        const char *old = stat_of("a").version;
+        write_text("bucket/a", "new");
+        EXPECT_MISHAP(remove_object("a", old), ESTALE, "");
+        EXPECT_DONE(remove_object("a", stat_of("a").version));
+        expect_absent(&(ckpt_parcel){"a"});
+        EXPECT_DONE(remove_object("a", old));
+    }
+    EXPECT_DONE(remove_object("a", NULL));
+    EXPECT_MISHAP(remove_object("", NULL), EINVAL, "needs a name");
+}
+
+static bool refuses_nth(void *context)
+{
+    return (*(int *)context)-- == 0;
+}
+
+Test(s3_write, a_failed_allocation_is_reported_as_that)
+{
+    bucket_start("min_part=1000");
+    int countdown = -1;
+    ckpt_heap heap = {refuses_nth, &countdown};
+    bucket.settings.heap = &heap;
+    for (int nth = 0; countdown < 0; nth++) {
+        bucket_reopen();
+        ckpt_parcel parcel = new_parcel(PART + 1);
+        ckpt_arena arena;
+        ckpt_arena_init(&arena, &heap, CKPT_GIB);
+        countdown = nth;
+        bool is_done = bucket.service->put(bucket.service, &arena, &parcel, &bucket.mishap);
+        ckpt_arena_release(&arena);
+        if (is_done)
+            cr_assert_eq(file_size(text_of("bucket/%s", parcel.key)), PART + 1);
+        else
+            EXPECT_MISHAP(false, ENOMEM, "");
+    }
+}

@@ -106,7 +106,7 @@ static int place(ckpt_unpacking *unpacking, const ckpt_packed *member, ckpt_cont
     if (member->offset != CKPT_UNKNOWN) {
         content->offset = ckpt_min(member->offset, source_size);
         content->size = ckpt_min(member->size, source_size - content->offset);
-        content->whereabouts = CKPT_IN_PLACE;
+        content->whereabouts = CKPT_REMOTE_CHECK;
         return 0;
     }
     if (!is_wanted && !is_worth_keeping(unpacking, member))

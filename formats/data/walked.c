@@ -71,7 +71,7 @@ static void flag_faults(ckpt_job *job, ckpt_entry *file, const ckpt_walk *walk)
     ckpt_flag_fault(job, file, &fault, member);
 }
 
-static void flag_oddities(ckpt_job *job, ckpt_entry *file, const ckpt_walk *walk)
+static void flag_bad_values(ckpt_job *job, ckpt_entry *file, const ckpt_walk *walk)
 {
     /* Writers that send a compressed tar down a pipe pad it with zeros to a whole record. */
     if (walk->surplus_size && !walk->surplus_is_padding) {
@@ -150,7 +150,7 @@ void ckpt_describe_walked(ckpt_job *job, ckpt_entry *file, bool expects_tar)
     ckpt_walk_run(&own.walk);
     if (!walk->was_stopped && !unpacking->input.error && !unpacking->input.is_spent) {
         flag_faults(job, file, walk);
-        flag_oddities(job, file, walk);
+        flag_bad_values(job, file, walk);
         declare(job, &own);
     }
     /* Members that were never reached would look missing. After damage, they are. */

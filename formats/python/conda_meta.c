@@ -155,7 +155,7 @@ static void excuse_tests(const package *pkg, const ckpt_entry *file)
 {
     for (ckpt_entry *above = file->parent; above != pkg->inventory.root; above = above->parent)
         if (ckpt_is_test_folder(above))
-            ckpt_excuse(above);
+            ckpt_downgrade_errors(above);
 }
 
 static void set_record_aside(const package *pkg, ckpt_entry *site, const char *path)
@@ -166,7 +166,7 @@ static void set_record_aside(const package *pkg, ckpt_entry *site, const char *p
         return;
     ckpt_entry *info = ckpt_child(pkg->inventory.job, site, ckpt_arena_text(pkg->arena, name));
     if (info)
-        ckpt_vouch(pkg->inventory.job, info);
+        ckpt_claim_exclusively(pkg->inventory.job, info);
 }
 
 static void describe_row(package *pkg, const char *path, const ckpt_json *json)
@@ -182,7 +182,7 @@ static void describe_row(package *pkg, const char *path, const ckpt_json *json)
     }
     ckpt_entry *file = ckpt_inventory_require(&pkg->inventory, path);
     if (file && is_link && !ckpt_is_folder(file)) /* what it names has a row of its own */
-        ckpt_vouch(pkg->inventory.job, file);
+        ckpt_claim_exclusively(pkg->inventory.job, file);
     else if (file)
         excuse_tests(pkg, file);
 }

@@ -47,7 +47,7 @@ static bool is_named_record(const ckpt_entry *entry)
 {
     return entry && ckpt_is_marked(entry, CKPT_MARK_TARGET) &&
            ckpt_text_is(entry->name, "RECORD") &&
-           !ckpt_is_marked(entry->parent, CKPT_MARK_WANTED | CKPT_MARK_VOUCHED);
+           !ckpt_is_marked(entry->parent, CKPT_MARK_WANTED | CKPT_MARK_EXCLUSIVE);
 }
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
@@ -109,7 +109,7 @@ static bool is_superseded(ckpt_job *job, const distribution *dist)
     }
     CKPT_EACH (rival, &rivals) /* those that no artifact of their own speaks for */
         if (ckpt_text_ends((*rival)->name, ".egg-info") ||
-            ckpt_is_marked(*rival, CKPT_MARK_VOUCHED))
+            ckpt_is_marked(*rival, CKPT_MARK_EXCLUSIVE))
             flag_leftover(job, *rival, in_force);
     return false;
 }
@@ -236,7 +236,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     uint64_t count = 0;
     ckpt_entries entries = ckpt_children(job, subject->entry);
     CKPT_EACH (entry, &entries)
-        if (!ckpt_is_marked(*entry, CKPT_MARK_WANTED | CKPT_MARK_VOUCHED))
+        if (!ckpt_is_marked(*entry, CKPT_MARK_WANTED | CKPT_MARK_EXCLUSIVE))
             count += describe_distribution(job, *entry, false);
     ckpt_declare_title(job, "installed Python distributions");
     ckpt_declare_count(job, count);

@@ -127,7 +127,7 @@ void ckpt_inventory_expect(ckpt_inventory *inventory, const ckpt_record_row *row
         return;
     }
     ckpt_take(inventory->job, file, CKPT_ROLE_DATA);
-    ckpt_vouch(inventory->job, file);
+    ckpt_claim_exclusively(inventory->job, file);
     ckpt_expect(inventory->job, &(ckpt_expectation){.file = file,
                                                     .hash_kind = row->hash_kind,
                                                     .hash = row->hash,

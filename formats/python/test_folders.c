@@ -39,7 +39,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
 {
     ckpt_disown(job);
     if (!has_hashes(job, subject->entry))
-        ckpt_excuse(subject->entry);
+        ckpt_downgrade_errors(subject->entry);
 }
 
 const ckpt_format ckpt_format_python_tests = {

@@ -103,7 +103,7 @@ static ckpt_past_values values_of(const ckpt_sealed_file *sealed)
         return CKPT_HAD_NAN;
     if (!(sealed->flags & CKPT_SEALED_VALUES_SCANNED))
         return CKPT_WAS_UNSCANNED;
-    return sealed->flags & CKPT_SEALED_VALUES_CLEAN ? CKPT_WAS_CLEAN : CKPT_HAD_ODDITIES;
+    return sealed->flags & CKPT_SEALED_VALUES_CLEAN ? CKPT_WAS_CLEAN : CKPT_HAD_BAD_VALUES;
 }
 
 /* NULL for the parity, whose entry has only the CRC32C, and where no store will be asked. */

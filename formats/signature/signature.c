@@ -315,7 +315,7 @@ static void settle(ckpt_job *job, const ckpt_entry *file)
     CKPT_EACH (each, &self->files) {
         ckpt_entry *entry = (*each)->entry;
         bool matters =
-            ckpt_is_wanted(file) || ckpt_is_marked(entry, CKPT_MARK_WANTED | CKPT_MARK_YIELDED);
+            ckpt_is_wanted(file) || ckpt_is_marked(entry, CKPT_MARK_WANTED | CKPT_MARK_REPORTED);
         if ((*each)->shard_count == 1 && ckpt_is_marked(entry, CKPT_MARK_ADOPTED))
             recall_verdict(self, *each);
         else if ((*each)->shard_count > 1 && matters &&

@@ -111,7 +111,7 @@ static void visit_unreferenced(survey *s, ckpt_entry *file)
     if (name.size == DIGEST_DIGITS) {
         /* No model needs it, so no format should call it damaged. */
         if (s->has_manifests && !ckpt_is_marked(file, CKPT_MARK_TARGET))
-            ckpt_vouch(job, file);
+            ckpt_claim_exclusively(job, file);
         ckpt_expect_digest(job, file, &digest, CKPT_UNKNOWN, NULL);
         return;
     }
@@ -159,7 +159,7 @@ static void judge(ckpt_job *owner, const ckpt_comparison *comparison)
                         ckpt_shell_quote(ckpt_scratch(owner), model));
     else
         ckpt_advise_all(owner, blob, "no model uses it, but a pull would trust it: rm -- %s", path);
-    if (ckpt_is_marked(blob, CKPT_MARK_VOUCHED))
+    if (ckpt_is_marked(blob, CKPT_MARK_EXCLUSIVE))
         ckpt_lower(finding, CKPT_WARNING);
 }
 

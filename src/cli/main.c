@@ -26,9 +26,9 @@ static bool wants_colour(const cli *command)
     const char *when = cli_value(command, "color");
     if (when && strcmp(when, "auto") != 0)
         return strcmp(when, "never") != 0;
-    const char *refusal = getenv("NO_COLOR");
+    const char *error_text = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
-    return isatty(STDOUT_FILENO) && !(refusal && refusal[0]) &&
+    return isatty(STDOUT_FILENO) && !(error_text && error_text[0]) &&
            !(terminal && strcmp(terminal, "dumb") == 0);
 }
 

@@ -107,7 +107,7 @@ static int read_text(const char *path, uint8_t text[MOST_PEM_SIZE], size_t *size
     return error;
 }
 
-static ckpt_key *read_key(ckpt_arena *arena, const request *wanted, const char **refusal)
+static ckpt_key *read_key(ckpt_arena *arena, const request *wanted, const char **error_text)
 {
     uint8_t text[MOST_PEM_SIZE];
     size_t size = 0;
@@ -121,20 +121,20 @@ static ckpt_key *read_key(ckpt_arena *arena, const request *wanted, const char *
     OPENSSL_cleanse(text, size);
     if (!reason)
         return key;
-    *refusal = ckpt_arena_printf(arena, "%s: %s", wanted->path, reason);
+    *error_text = ckpt_arena_printf(arena, "%s: %s", wanted->path, reason);
     ckpt_key_free(key);
     return NULL;
 }
 
-ckpt_key *ckpt_key_read_public(ckpt_arena *arena, const char *path, const char **refusal)
+ckpt_key *ckpt_key_read_public(ckpt_arena *arena, const char *path, const char **error_text)
 {
-    return read_key(arena, &(request){path}, refusal);
+    return read_key(arena, &(request){path}, error_text);
 }
 
 ckpt_key *ckpt_key_read_private(ckpt_arena *arena, const char *path, const char *password,
-                                const char **refusal)
+                                const char **error_text)
 {
-    return read_key(arena, &(request){path, password, true}, refusal);
+    return read_key(arena, &(request){path, password, true}, error_text);
 }
 
 void ckpt_key_free(ckpt_key *key)

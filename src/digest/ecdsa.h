@@ -8,12 +8,12 @@
 typedef struct ckpt_key ckpt_key;
 
 /*
- * These read a PEM file. On failure they give NULL, and in `refusal` a sentence that names the
+ * These read a PEM file. On failure they give NULL, and in `error_text` a sentence that names the
  * file. `password` may be NULL; none is ever asked for.
  */
-ckpt_key *ckpt_key_read_public(ckpt_arena *arena, const char *path, const char **refusal);
+ckpt_key *ckpt_key_read_public(ckpt_arena *arena, const char *path, const char **error_text);
 ckpt_key *ckpt_key_read_private(ckpt_arena *arena, const char *path, const char *password,
-                                const char **refusal);
+                                const char **error_text);
 void ckpt_key_free(ckpt_key *key);
 
 /* The SHA-256, in hex, of the public key as freshly written PEM text. */

@@ -20,7 +20,7 @@ static const float_layout layouts[] = {
     [CKPT_FLOAT_E8M0] = {1, 0xff, 0xff, 0},
 };
 
-void ckpt_oddities_add(ckpt_oddities *total, const ckpt_oddities *more)
+void ckpt_bad_values_add(ckpt_bad_values *total, const ckpt_bad_values *more)
 {
     if (more->nan_count && (!total->nan_count || more->first_nan < total->first_nan))
         total->first_nan = more->first_nan;
@@ -37,7 +37,7 @@ void ckpt_value_scan_init(ckpt_value_scan *scan, const ckpt_dtype *dtype, bool b
     scan->dtype = dtype;
     scan->big_endian = big_endian;
     scan->index = first_index;
-    scan->found = (ckpt_oddities){0};
+    scan->found = (ckpt_bad_values){0};
     scan->held = 0;
     scan->isa = CKPT_ISA_COUNT - 1;
     while (!ckpt_isa_available(scan->isa))
@@ -58,7 +58,7 @@ static inline uint64_t load_float(const uint8_t *at, size_t width, bool big_endi
     }
 }
 
-static void count_oddity(ckpt_oddities *found, const float_layout *layout, uint64_t bits,
+static void count_oddity(ckpt_bad_values *found, const float_layout *layout, uint64_t bits,
                          uint64_t index)
 {
     if (layout->fraction && !(bits & layout->fraction)) {

@@ -10,9 +10,9 @@ typedef struct {
     uint64_t nan_count, first_nan;
     uint64_t inf_count, first_inf;
     uint64_t negative_inf_count;
-} ckpt_oddities;
+} ckpt_bad_values;
 
-void ckpt_oddities_add(ckpt_oddities *total, const ckpt_oddities *more);
+void ckpt_bad_values_add(ckpt_bad_values *total, const ckpt_bad_values *more);
 
 typedef enum {
     CKPT_ISA_SCALAR,
@@ -33,7 +33,7 @@ typedef struct {
     bool big_endian;
     ckpt_isa isa;
     uint64_t index; /* of the next element */
-    ckpt_oddities found;
+    ckpt_bad_values found;
     size_t held; /* bytes of a block that has not yet arrived in full */
     uint8_t partial[CKPT_MAX_BLOCK_SIZE];
 } ckpt_value_scan;

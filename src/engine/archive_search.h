@@ -4,6 +4,6 @@
 #include "reader/format.h"
 
 /* Stands in for the archives that --only leaves out, since they may hold what it chose. */
-extern const ckpt_format ckpt_passage;
+extern const ckpt_format ckpt_archive_search;
 
 #endif

@@ -7,44 +7,46 @@ enum { ENTRIES_A_STEP = 32, SMALL_CLAIM = 256 * 1024 };
 
 typedef struct {
     ckpt_entry *entry;
-    ckpt_award award;
-} lot;
+    ckpt_detection detection;
+} candidate;
 
 typedef struct {
     ckpt_survey *survey;
     const ckpt_format *const *formats;
     ckpt_stage stage;
-    CKPT_LIST(lot) lots;
-} sale;
+    CKPT_LIST(candidate) candidates;
+} detection_round;
 
 /* A name must not win a file whose content belongs to a later stage, or to a format left out. */
-static bool is_outbid(const sale *sold, ckpt_job *job, ckpt_entry *entry, ckpt_award award)
+static bool is_outbid(const detection_round *round, ckpt_job *job, ckpt_entry *entry,
+                      ckpt_detection detection)
 {
-    unsigned rivals = CKPT_STAGE_BIT(sold->stage) | CKPT_STAGE_BIT(CKPT_STAGE_FILE);
-    bool all_have_bid = sold->stage == CKPT_STAGE_FILE && sold->formats == ckpt_registry;
-    if (all_have_bid || sold->stage < CKPT_STAGE_INDEX || award.score == CKPT_BID_FINAL)
+    unsigned rivals = CKPT_STAGE_BIT(round->stage) | CKPT_STAGE_BIT(CKPT_STAGE_FILE);
+    bool all_have_bid = round->stage == CKPT_STAGE_FILE && round->formats == ckpt_registry;
+    if (all_have_bid || round->stage < CKPT_STAGE_INDEX || detection.score == CKPT_BID_FINAL)
         return false;
-    ckpt_award rival = ckpt_auction(job, entry, ckpt_registry, rivals);
+    ckpt_detection rival = ckpt_detect_format(job, entry, ckpt_registry, rivals);
     /* A format that --only leaves out, and that just groups files, must not hide them. */
-    return rival.score > award.score &&
-           (sold->formats == ckpt_registry || ckpt_text_is(rival.name, entry->name));
+    return rival.score > detection.score &&
+           (round->formats == ckpt_registry || ckpt_text_is(rival.name, entry->name));
 }
 
-static void sell(const sale *sold, lot *item)
+static void detect(const detection_round *round, candidate *item)
 {
-    ckpt_survey *survey = sold->survey;
+    ckpt_survey *survey = round->survey;
     ckpt_entry *entry = item->entry;
     ckpt_job job;
     ckpt_frame frame;
     ckpt_survey_start_job(survey, &job);
     job.is_outside = !ckpt_is_wanted(entry);
     ckpt_frame_enter(&job, &frame);
-    ckpt_award award = ckpt_auction(&job, entry, sold->formats, CKPT_STAGE_BIT(sold->stage));
-    if (award.format && !is_outbid(sold, &job, entry, award) && !ckpt_interrupted(&job)) {
-        item->award = award;
+    ckpt_detection detection =
+        ckpt_detect_format(&job, entry, round->formats, CKPT_STAGE_BIT(round->stage));
+    if (detection.format && !is_outbid(round, &job, entry, detection) && !ckpt_interrupted(&job)) {
+        item->detection = detection;
         pthread_mutex_lock(&survey->lock);
-        if (award.name != entry->name)
-            item->award.name = ckpt_arena_string(&survey->arena, award.name);
+        if (detection.name != entry->name)
+            item->detection.name = ckpt_arena_string(&survey->arena, detection.name);
         pthread_mutex_unlock(&survey->lock);
     }
     ckpt_frame_leave(&job);
@@ -59,26 +61,28 @@ static size_t step_size(const ckpt_survey *survey)
     return survey->tree.store->is_remote ? 1 : ENTRIES_A_STEP;
 }
 
-static void sell_some(void *context, size_t step)
+static void detect_some(void *context, size_t step)
 {
-    const sale *sold = context;
-    size_t end = ckpt_min((step + 1) * step_size(sold->survey), sold->lots.count);
-    for (size_t i = step * step_size(sold->survey); i < end && ckpt_run_goes_on(sold->survey->run);
-         i++)
-        sell(sold, &sold->lots.items[i]);
+    const detection_round *round = context;
+    size_t end = ckpt_min((step + 1) * step_size(round->survey), round->candidates.count);
+    for (size_t i = step * step_size(round->survey);
+         i < end && ckpt_run_goes_on(round->survey->run); i++)
+        detect(round, &round->candidates.items[i]);
 }
 
-static int compare_artifact_of(const lot *a, const lot *b)
+static int compare_artifact_of(const candidate *a, const candidate *b)
 {
     int order = ckpt_order((uintptr_t)a->entry->parent, (uintptr_t)b->entry->parent);
-    order = order ? order : ckpt_order((uintptr_t)a->award.format, (uintptr_t)b->award.format);
-    return order ? order : strcmp(a->award.name, b->award.name);
+    order =
+        order ? order : ckpt_order((uintptr_t)a->detection.format, (uintptr_t)b->detection.format);
+    return order ? order : strcmp(a->detection.name, b->detection.name);
 }
 
-static int compare_lots(const void *a, const void *b)
+static int compare_candidates(const void *a, const void *b)
 {
     int order = compare_artifact_of(a, b);
-    return order ? order : strcmp(((const lot *)a)->entry->name, ((const lot *)b)->entry->name);
+    return order ? order
+                 : strcmp(((const candidate *)a)->entry->name, ((const candidate *)b)->entry->name);
 }
 
 /*
@@ -94,16 +98,16 @@ static int compare_claims(const void *a, const void *b)
                  : ckpt_order((uintptr_t)first->entries.items, (uintptr_t)second->entries.items);
 }
 
-static ckpt_claims group(ckpt_survey *survey, const lot *lots, size_t count)
+static ckpt_claims group(ckpt_survey *survey, const candidate *candidates, size_t count)
 {
     ckpt_claims claims = {0};
     ckpt_entry **entries = ckpt_arena_array(&survey->arena, count, sizeof(ckpt_entry *));
     for (size_t i = 0; entries && i < count; i++) {
-        ckpt_entry *entry = entries[i] = lots[i].entry;
-        ckpt_claim fresh = {lots[i].award.format,
-                            {entry, entry->parent, lots[i].award.name},
+        ckpt_entry *entry = entries[i] = candidates[i].entry;
+        ckpt_claim fresh = {candidates[i].detection.format,
+                            {entry, entry->parent, candidates[i].detection.name},
                             .entries.items = &entries[i]};
-        if ((i == 0 || compare_artifact_of(&lots[i - 1], &lots[i]) != 0) &&
+        if ((i == 0 || compare_artifact_of(&candidates[i - 1], &candidates[i]) != 0) &&
             !CKPT_PUSH(&survey->arena, &claims, fresh))
             break;
         ckpt_claim *claim = &claims.items[claims.count - 1];
@@ -131,20 +135,20 @@ ckpt_claims ckpt_survey_claim(ckpt_survey *survey, ckpt_entries entries,
         bidder++;
     ckpt_arena scratch;
     ckpt_arena_init(&scratch, survey->arena.heap, CKPT_UNKNOWN);
-    sale sold = {survey, formats, stage};
+    detection_round round = {survey, formats, stage};
     CKPT_EACH (entry, &entries)
         if (*bidder && is_on_offer(*entry, stage) &&
-            !CKPT_PUSH(&scratch, &sold.lots, (lot){*entry}))
+            !CKPT_PUSH(&scratch, &round.candidates, (candidate){*entry}))
             ckpt_run_stop(survey->run, CKPT_ERROR_MEMORY);
-    ckpt_survey_loop(survey, (sold.lots.count + step_size(survey) - 1) / step_size(survey),
-                     sell_some, &sold);
+    ckpt_survey_loop(survey, (round.candidates.count + step_size(survey) - 1) / step_size(survey),
+                     detect_some, &round);
     size_t won = 0;
-    CKPT_EACH (item, &sold.lots)
-        if (item->award.format)
-            sold.lots.items[won++] = *item;
-    sold.lots.count = won;
-    CKPT_SORT(&sold.lots, compare_lots);
-    ckpt_claims claims = group(survey, sold.lots.items, won);
+    CKPT_EACH (item, &round.candidates)
+        if (item->detection.format)
+            round.candidates.items[won++] = *item;
+    round.candidates.count = won;
+    CKPT_SORT(&round.candidates, compare_candidates);
+    ckpt_claims claims = group(survey, round.candidates.items, won);
     ckpt_arena_release(&scratch);
     return claims;
 }

@@ -20,7 +20,7 @@ static void scan_all(ckpt_scanner *self, ckpt_job *job, ckpt_zero_runs *zeros)
 ckpt_scanner *ckpt_scanner_for(ckpt_job *job)
 {
     static const ckpt_scanner full = {scan_all};
-    ckpt_scanner *remote = ckpt_in_place_plan(job);
+    ckpt_scanner *remote = ckpt_remote_check_plan(job);
     return remote ? remote : (ckpt_scanner *)&full;
 }
 

@@ -66,9 +66,10 @@ static inline ckpt_entry *ckpt_slot_file(const ckpt_job *job, const ckpt_slot *s
 /* Parts of the steps above, which the merge of a split check takes too. */
 int ckpt_compare_zero_runs(const void *a, const void *b);
 uint64_t ckpt_element_count(const ckpt_tensor *tensor);
-void ckpt_flag_oddities(ckpt_job *job, const ckpt_slot *slot, const ckpt_tally *tally);
-bool ckpt_job_is_excused(const ckpt_job *job);
-void ckpt_mark_yielded(ckpt_entry *entry);
+void ckpt_flag_bad_values(ckpt_job *job, const ckpt_slot *slot,
+                          const ckpt_tensor_state *tensor_state);
+bool ckpt_job_is_downgraded(const ckpt_job *job);
+void ckpt_mark_reported(ckpt_entry *entry);
 const char *ckpt_description(ckpt_arena *arena, const char *title, const char *unit, uint64_t count,
                              uint64_t tensor_count, uint64_t size);
 

@@ -20,20 +20,23 @@ static ckpt_status status_of(const lister *list, bool damaged, bool unread, bool
     return covered && !ckpt_settings_of(list->job)->quick ? CKPT_VERIFIED : CKPT_WELLFORMED;
 }
 
-static void list_tensor(lister *list, const ckpt_tally *own)
+static void list_tensor(lister *list, const ckpt_tensor_state *own)
 {
     const ckpt_tensor *tensor = &own->tensor;
-    const ckpt_tally *tally = tensor->storage ? ckpt_tally_of(tensor->storage) : own;
-    bool damaged = tally->is_damaged || ckpt_map_get(&list->blamed, ckpt_bytes_of(tensor->name));
-    if (!tally->has_extents && tensor->size) {
+    const ckpt_tensor_state *tensor_state =
+        tensor->storage ? ckpt_tensor_state_of(tensor->storage) : own;
+    bool damaged =
+        tensor_state->is_damaged || ckpt_map_get(&list->blamed, ckpt_bytes_of(tensor->name));
+    if (!tensor_state->has_extents && tensor->size) {
         list->is_past_break |= damaged;
         damaged = list->is_past_break;
     }
     /* Without extents, nothing ties a tensor to the part of the artifact that is sound. */
-    bool unread = tally->is_unread || list->artifact->status == CKPT_UNCHECKED ||
-                  (!tally->has_extents && tensor->size && list->artifact->status == CKPT_DAMAGED);
-    bool covered = tally->has_extents ? !tally->is_uncovered && list->job->has_proof
-                                      : list->artifact->status == CKPT_VERIFIED;
+    bool unread =
+        tensor_state->is_unread || list->artifact->status == CKPT_UNCHECKED ||
+        (!tensor_state->has_extents && tensor->size && list->artifact->status == CKPT_DAMAGED);
+    bool covered = tensor_state->has_extents ? !tensor_state->is_uncovered && list->job->has_proof
+                                             : list->artifact->status == CKPT_VERIFIED;
     uint64_t *shape = ckpt_arena_array(list->arena, tensor->rank, sizeof *shape);
     if (shape)
         memcpy(shape, tensor->shape, tensor->rank * sizeof *shape);
@@ -43,8 +46,8 @@ static void list_tensor(lister *list, const ckpt_tally *own)
         .shape = shape,
         .rank = tensor->rank,
         .size = tensor->size,
-        .nan_count = own->oddities ? own->oddities->nan_count : 0,
-        .inf_count = own->oddities ? own->oddities->inf_count : 0,
+        .nan_count = own->bad_values ? own->bad_values->nan_count : 0,
+        .inf_count = own->bad_values ? own->bad_values->inf_count : 0,
         .status = status_of(list, damaged, unread, covered),
     };
     (void)CKPT_PUSH(list->arena, &list->artifact->listings, listing);
@@ -103,10 +106,10 @@ void ckpt_list_contents(ckpt_job *job, ckpt_arena *arena, ckpt_artifact *artifac
     CKPT_EACH (finding, &job->findings)
         if ((*finding)->severity == CKPT_ERROR && (*finding)->item)
             ckpt_map_put(&scratch, &list.blamed, ckpt_bytes_of((*finding)->item), NULL);
-    CKPT_EACH (tally, &job->tallies)
-        list_tensor(&list, *tally);
+    CKPT_EACH (tensor_state, &job->tensors)
+        list_tensor(&list, *tensor_state);
     ckpt_map listed = {0};
-    for (size_t i = 0; !job->tallies.count && job->members.count == 1 && i < job->slots.count; i++)
+    for (size_t i = 0; !job->tensors.count && job->members.count == 1 && i < job->slots.count; i++)
         list_member(&list, &scratch, &listed, &job->slots.items[i]);
     list.has_items = artifact->listings.count > 0;
     CKPT_EACH (member, &job->members)

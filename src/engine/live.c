@@ -164,7 +164,7 @@ void ckpt_look_again(ckpt_job *job)
         replace_findings(job, CKPT_UNREADABLE, NULL,
                          "the server does not tell whether a file that it needs is there");
     else if (found.error == ENOTSUP) /* the listed size, which was judged, is not the file's */
-        replace_findings(job, CKPT_UNREADABLE, found.entry, CKPT_PACKED_REFUSAL);
+        replace_findings(job, CKPT_UNREADABLE, found.entry, CKPT_PACKED_ERROR);
     else if (found.kind != SAME)
         replace_findings(job, CKPT_CHANGING, found.entry, "it changed during the check");
     else if (is_faulty && is_younger_than(job, (int64_t)settle))

@@ -96,17 +96,17 @@ void ckpt_survey_mount(ckpt_job *job, ckpt_entry *file, const ckpt_store *store)
         const char *archive = ckpt_path_of(job, file);
         size_t first_artifact = published_count(inner.run);
         root->shown = ckpt_arena_printf(&inner.arena, "%s!/", archive);
-        if (ckpt_is_marked_above(file, CKPT_MARK_EXCUSED))
-            ckpt_mark_entry(root, CKPT_MARK_EXCUSED);
+        if (ckpt_is_marked_above(file, CKPT_MARK_DOWNGRADED))
+            ckpt_mark_entry(root, CKPT_MARK_DOWNGRADED);
         if (ckpt_is_marked(file, CKPT_MARK_TARGET))
             ckpt_mark_entry(root, CKPT_MARK_TARGET);
         withhold_inert_members(&inner);
         ckpt_survey_add_entry(&inner, root);
         ckpt_survey_check(&inner);
         unpack_steps(&inner, archive, first_artifact);
-        if (ckpt_is_marked(root, CKPT_MARK_YIELDED)) {
+        if (ckpt_is_marked(root, CKPT_MARK_REPORTED)) {
             ckpt_mark_entry(file, CKPT_MARK_TAKEN);
-            ckpt_mark_yielded(file);
+            ckpt_mark_reported(file);
         }
     }
     ckpt_survey_release(&inner);
@@ -122,7 +122,7 @@ void ckpt_survey_pipe(ckpt_run *run)
         ckpt_mark_entry(pipe, CKPT_MARK_TARGET);
         ckpt_survey_add_entry(&survey, pipe);
         ckpt_survey_check(&survey);
-        if (!ckpt_is_marked(pipe, CKPT_MARK_YIELDED))
+        if (!ckpt_is_marked(pipe, CKPT_MARK_REPORTED))
             ckpt_run_say(run, &run->report->complaints,
                          "-: nothing to check: standard input is empty, or of no format that "
                          "ckptcheck knows");

@@ -42,15 +42,15 @@ static bool wants_another_copy(const ckpt_finding *finding)
            (finding->code == CKPT_CHECKSUM || finding->code == CKPT_TRUNCATED);
 }
 
-bool ckpt_job_is_excused(const ckpt_job *job)
+bool ckpt_job_is_downgraded(const ckpt_job *job)
 {
     return job->format->stage != CKPT_STAGE_RECORD &&
-           ckpt_is_marked_above(job->subject.entry, CKPT_MARK_EXCUSED);
+           ckpt_is_marked_above(job->subject.entry, CKPT_MARK_DOWNGRADED);
 }
 
 static void grade_findings(ckpt_job *job, ckpt_artifact *artifact)
 {
-    bool excused = ckpt_job_is_excused(job);
+    bool downgraded = ckpt_job_is_downgraded(job);
     const char *repair = repair_command(job, artifact);
     CKPT_EACH (each, &job->findings) {
         ckpt_finding *finding = *each;
@@ -58,7 +58,7 @@ static void grade_findings(ckpt_job *job, ckpt_artifact *artifact)
         /* Forgiven or not, such a file has not been proven whole. */
         artifact->is_proven &= finding->severity != CKPT_ERROR;
         artifact->save.is_committed &= finding->code != CKPT_UNFINISHED;
-        if (excused && finding->severity >= CKPT_TROUBLE)
+        if (downgraded && finding->severity >= CKPT_TROUBLE)
             ckpt_lower(finding, CKPT_WARNING);
         else if (repair && wants_another_copy(finding))
             finding->next = repair;
@@ -85,20 +85,20 @@ static void report_exhaustion(const ckpt_job *job, ckpt_arena *arena, ckpt_artif
     artifact->is_incomplete = true;
 }
 
-void ckpt_mark_yielded(ckpt_entry *entry)
+void ckpt_mark_reported(ckpt_entry *entry)
 {
-    while (entry && !ckpt_mark_entry(entry, CKPT_MARK_YIELDED))
+    while (entry && !ckpt_mark_entry(entry, CKPT_MARK_REPORTED))
         entry = entry->parent;
 }
 
 static void survey_members(const ckpt_job *job, ckpt_artifact *artifact)
 {
     uint64_t litter = 0;
-    ckpt_mark_yielded(job->subject.entry);
+    ckpt_mark_reported(job->subject.entry);
     artifact->is_proven = job->has_proof && !ckpt_settings_of(job)->quick;
     CKPT_EACH (member, &job->members) {
         ckpt_entry *entry = member->entry;
-        ckpt_mark_yielded(entry);
+        ckpt_mark_reported(entry);
         *(member->role == CKPT_ROLE_LITTER ? &litter : &artifact->size) += entry->stat.size;
         artifact->is_target |= ckpt_is_marked(entry, CKPT_MARK_TARGET);
         artifact->has_pointer |= member->role == CKPT_ROLE_POINTER;
@@ -106,7 +106,7 @@ static void survey_members(const ckpt_job *job, ckpt_artifact *artifact)
         if (member->role == CKPT_ROLE_DATA && ckpt_is_file(entry))
             artifact->is_proven &= member->is_covered;
     }
-    artifact->has_tensors = job->tallies.count > 0;
+    artifact->has_tensors = job->tensors.count > 0;
     artifact->is_record = job->format->stage == CKPT_STAGE_RECORD && job->subject.entry;
     artifact->is_folder =
         ckpt_is_folder(job->subject.entry) || ckpt_text_is(job->subject.name, ".");
@@ -168,7 +168,7 @@ void ckpt_publish(ckpt_job *job, ckpt_scanner *scanner)
     ckpt_artifact artifact = {.format = job->format->name, .save.is_committed = true};
     if (has_nothing_to_say(job) ||
         (job->is_outside && job->was_interrupted && !job->findings.count)) {
-        ckpt_mark_yielded(job->is_outside ? NULL : job->subject.entry);
+        ckpt_mark_reported(job->is_outside ? NULL : job->subject.entry);
         return;
     }
     survey_members(job, &artifact);
@@ -177,7 +177,7 @@ void ckpt_publish(ckpt_job *job, ckpt_scanner *scanner)
     artifact.path = ckpt_job_path(job, arena);
     artifact.description =
         ckpt_description(arena, job->title ? job->title : job->format->title, job->format->unit,
-                         job->count, job->tallies.count, artifact.size);
+                         job->count, job->tensors.count, artifact.size);
     artifact.step = job->step;
     artifact.written_by = ckpt_arena_string(arena, job->writer);
     artifact.advice = ckpt_arena_string(arena, job->advice);

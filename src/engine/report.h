@@ -46,9 +46,10 @@ struct ckpt_report {
     ckpt_arena arena;
     CKPT_LIST(ckpt_artifact) artifacts;
     ckpt_strings unrecognised, complaints, notices;
-    ckpt_strings empty;            /* unrecognised files without a byte */
-    ckpt_strings barren, dangling; /* folders without an artifact, and unrecognised dead links */
-    const char *save;              /* the path that a loader takes, if this is about one save */
+    ckpt_strings empty; /* unrecognised files without a byte */
+    ckpt_strings bare_folders,
+        dangling;     /* folders without an artifact, and unrecognised dead links */
+    const char *save; /* the path that a loader takes, if this is about one save */
     bool has_absent_target;
     bool misses_target; /* a complaint is about more than finding nothing in one */
     uint64_t bytes_read, hashes_matched;

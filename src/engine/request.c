@@ -58,7 +58,7 @@ ckpt_error ckpt_request_run(const ckpt_request *request, const char *const *targ
     ckpt_run *run = ckpt_run_new(request);
     if (!run)
         return CKPT_ERROR_MEMORY;
-    run->commons.mount = ckpt_survey_mount;
+    run->shared.mount = ckpt_survey_mount;
     if (start_listeners(run, request->listeners))
         check_targets(run, targets, target_count);
     ckpt_report_sort(run->report);

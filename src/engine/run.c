@@ -24,7 +24,7 @@ static const ckpt_format *const *chosen_formats(ckpt_arena *arena, const ckpt_op
         if (is_chosen(options, ckpt_registry[i]))
             chosen[count++] = ckpt_registry[i];
     if (chosen)
-        chosen[count] = &ckpt_passage;
+        chosen[count] = &ckpt_archive_search;
     return chosen;
 }
 
@@ -43,9 +43,9 @@ static void start_pool(ckpt_pool *pool, const ckpt_options *options)
         ckpt_pool_let_grow(pool, ckpt_min(MOST_WAITING_THREADS, room));
 }
 
-static bool goes_on(ckpt_commons *commons)
+static bool goes_on(ckpt_shared *shared)
 {
-    return ckpt_run_goes_on((ckpt_run *)commons);
+    return ckpt_run_goes_on((ckpt_run *)shared);
 }
 
 ckpt_run *ckpt_run_new(const ckpt_request *request)
@@ -65,10 +65,10 @@ ckpt_run *ckpt_run_new(const ckpt_request *request)
     }
     run->request = request;
     run->options = options;
-    run->commons.formats = ckpt_registry;
-    run->commons.goes_on = goes_on;
-    run->commons.settings = ckpt_options_settings(options);
-    run->commons.heap = options->heap;
+    run->shared.formats = ckpt_registry;
+    run->shared.goes_on = goes_on;
+    run->shared.settings = ckpt_options_settings(options);
+    run->shared.heap = options->heap;
     run->report = report;
     run->started = ckpt_steady_clock();
     run->next_progress = run->started + PROGRESS_INTERVAL;
@@ -98,7 +98,7 @@ ckpt_error ckpt_run_finish(ckpt_run *run, ckpt_report **report)
     if (run->report->arena.state != CKPT_ARENA_OK)
         ckpt_run_stop(run, CKPT_ERROR_MEMORY);
     ckpt_error error = run->error;
-    run->report->bytes_read = run->commons.bytes_read;
+    run->report->bytes_read = run->shared.bytes_read;
     *report = error ? NULL : run->report;
     if (error)
         ckpt_report_free(run->report);
@@ -121,7 +121,7 @@ static void report_progress(ckpt_run *run)
     if (!options->progress || ckpt_steady_clock() < due ||
         !atomic_compare_exchange_strong(&run->next_progress, &due, INT64_MAX))
         return;
-    uint64_t done = run->commons.bytes_read;
+    uint64_t done = run->shared.bytes_read;
     if (!options->progress(options->progress_context, done, ckpt_max(done, run->bytes_total)))
         ckpt_run_stop(run, CKPT_ERROR_CANCELLED);
     run->next_progress = ckpt_steady_clock() + PROGRESS_INTERVAL;
@@ -133,7 +133,7 @@ static double time_ahead(const ckpt_run *run)
     uint64_t rate = run->options->numbers[CKPT_NUMBER_MAX_RATE];
     if (rate == 0)
         return 0;
-    double earned = (double)run->commons.bytes_read / (double)rate * CKPT_SECOND;
+    double earned = (double)run->shared.bytes_read / (double)rate * CKPT_SECOND;
     return earned - (double)(ckpt_steady_clock() - run->started);
 }
 

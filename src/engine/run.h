@@ -7,7 +7,7 @@
 #include "engine/request.h"
 
 struct ckpt_run {
-    ckpt_commons commons; /* first, so that a job's leads here */
+    ckpt_shared shared; /* first, so that a job's leads here */
     const ckpt_request *request;
     const ckpt_options *options; /* the request's */
     CKPT_LIST(ckpt_listener) listeners;

@@ -21,14 +21,14 @@ bool ckpt_describe_claim(ckpt_job *job, const ckpt_claim *claim)
         ckpt_job_admit(job, *entry);
     }
     bool is_record = claim->format->stage == CKPT_STAGE_RECORD;
-    bool is_vouched = false;
+    bool is_exclusive = false;
     CKPT_EACH (member, &job->members) {
         /* The folder that a record stands for may be an artifact as well. */
         if (!is_record || member->entry != claim->subject.entry || !ckpt_is_folder(member->entry))
             ckpt_mark_entry(member->entry, CKPT_MARK_TAKEN);
-        is_vouched |= ckpt_is_marked(member->entry, CKPT_MARK_VOUCHED);
+        is_exclusive |= ckpt_is_marked(member->entry, CKPT_MARK_EXCLUSIVE);
     }
-    return is_record || !is_vouched;
+    return is_record || !is_exclusive;
 }
 
 void ckpt_adopt_expectations(ckpt_job *job)
@@ -127,7 +127,7 @@ static void describe_records(ckpt_survey *survey, ckpt_entries entries, const ck
                          &(batch){survey, survey->records.items + first});
 }
 
-bool ckpt_adopt_leavings(ckpt_job *record)
+bool ckpt_adopt_unclaimed_files(ckpt_job *record)
 {
     if ((record->is_disowned && !ckpt_interrupted(record)) ||
         !ckpt_run_goes_on(ckpt_run_of(record)))
@@ -147,7 +147,7 @@ bool ckpt_adopt_leavings(ckpt_job *record)
 static void conclude_record(void *context, size_t index)
 {
     ckpt_job *record = ((const batch *)context)->claims[index].record;
-    if (ckpt_adopt_leavings(record))
+    if (ckpt_adopt_unclaimed_files(record))
         ckpt_conclude(record);
 }
 
@@ -176,8 +176,8 @@ static void list_unrecognised(ckpt_survey *survey)
             ckpt_survey_report_failure(survey, entry, EACCES);
         else if (!ckpt_is_folder(entry))
             note_path(survey, &report->unrecognised, entry);
-        else if (!ckpt_is_marked(entry, CKPT_MARK_YIELDED))
-            note_path(survey, &report->barren, entry);
+        else if (!ckpt_is_marked(entry, CKPT_MARK_REPORTED))
+            note_path(survey, &report->bare_folders, entry);
         if (ckpt_is_file(entry) && entry->stat.size == 0)
             note_path(survey, &report->empty, entry);
         if (entry->stat.kind == CKPT_KIND_DANGLING)

@@ -3,11 +3,11 @@
 bool ckpt_survey_init(ckpt_survey *survey, ckpt_run *run, const ckpt_store *store, unsigned depth)
 {
     *survey = (ckpt_survey){.run = run, .depth = depth};
-    ckpt_arena_init(&survey->arena, run->commons.heap, CKPT_UNKNOWN);
+    ckpt_arena_init(&survey->arena, run->shared.heap, CKPT_UNKNOWN);
     pthread_mutex_init(&survey->lock, NULL);
     pthread_mutex_init(&survey->manifest_lock, NULL);
     pthread_cond_init(&survey->hash_done, NULL);
-    return ckpt_tree_init(&survey->tree, store, run->commons.heap);
+    return ckpt_tree_init(&survey->tree, store, run->shared.heap);
 }
 
 void ckpt_survey_release(ckpt_survey *survey)
@@ -25,7 +25,7 @@ void ckpt_survey_release(ckpt_survey *survey)
 
 void ckpt_survey_start_job(ckpt_survey *survey, ckpt_job *job)
 {
-    ckpt_job_init(job, &survey->run->commons);
+    ckpt_job_init(job, &survey->run->shared);
     job->survey = survey;
     job->depth = survey->depth;
 }

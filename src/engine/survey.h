@@ -12,7 +12,7 @@ typedef struct {
     ckpt_entries entries; /* one, or the files of a prefix */
 } ckpt_target;
 
-/* The entries of one folder that were awarded to one format under one name. */
+/* The entries of one folder that were given to one format under one name. */
 typedef struct {
     const ckpt_format *format;
     ckpt_subject subject;
@@ -70,10 +70,10 @@ bool ckpt_describe_claim(ckpt_job *job, const ckpt_claim *claim);
 void ckpt_adopt_expectations(ckpt_job *job);
 
 /* A record scans the files that no artifact has adopted. False if it is not to be concluded. */
-bool ckpt_adopt_leavings(ckpt_job *record);
+bool ckpt_adopt_unclaimed_files(ckpt_job *record);
 
 /* NULL if the target gave an artifact. */
-const char *ckpt_why_fruitless(const ckpt_survey *survey, const ckpt_target *target);
+const char *ckpt_why_no_artifact(const ckpt_survey *survey, const ckpt_target *target);
 
 /* Complains of each named target that gave no artifact. */
 void ckpt_survey_account(ckpt_survey *survey);

@@ -55,8 +55,9 @@ static void find_prefix(ckpt_job *job, void *context)
     CKPT_EACH (each, &candidates) {
         ckpt_frame frame;
         ckpt_frame_enter(job, &frame);
-        ckpt_award award = ckpt_auction(job, *each, ckpt_registry, ckpt_stages_for(*each));
-        if (award.format && ckpt_text_is(award.name, self->prefix))
+        ckpt_detection detection =
+            ckpt_detect_format(job, *each, ckpt_registry, ckpt_stages_for(*each));
+        if (detection.format && ckpt_text_is(detection.name, self->prefix))
             (void)CKPT_PUSH(&job->survey->arena, self->found, *each);
         ckpt_frame_leave(job);
     }
@@ -130,7 +131,7 @@ void ckpt_survey_add_target(ckpt_survey *survey, const char *spelling, bool name
                                  : ckpt_errno_text(error).text);
 }
 
-static const char *why_fruitless(const ckpt_survey *survey, ckpt_entry *entry)
+static const char *why_no_artifact(const ckpt_survey *survey, ckpt_entry *entry)
 {
     ckpt_entries children = {0};
     if (survey->run->formats != ckpt_registry)
@@ -147,18 +148,18 @@ static const char *why_fruitless(const ckpt_survey *survey, ckpt_entry *entry)
                             : "nothing to check: the file is empty";
 }
 
-const char *ckpt_why_fruitless(const ckpt_survey *survey, const ckpt_target *target)
+const char *ckpt_why_no_artifact(const ckpt_survey *survey, const ckpt_target *target)
 {
     CKPT_EACH (entry, &target->entries)
-        if (ckpt_is_marked(*entry, CKPT_MARK_YIELDED))
+        if (ckpt_is_marked(*entry, CKPT_MARK_REPORTED))
             return NULL;
-    return why_fruitless(survey, target->entries.items[0]);
+    return why_no_artifact(survey, target->entries.items[0]);
 }
 
 void ckpt_survey_account(ckpt_survey *survey)
 {
     CKPT_EACH (target, &survey->targets) {
-        const char *reason = ckpt_why_fruitless(survey, target);
+        const char *reason = ckpt_why_no_artifact(survey, target);
         if (reason)
             complain(survey, target->spelling, reason);
     }

@@ -37,11 +37,11 @@ static const char *with_secrets(ckpt_arena *arena, const char *target, const cha
                              folder, path, ckpt_arena_text(arena, given.query));
 }
 
-static void flag_unreachable(ckpt_survey *survey, const char *shown, const ckpt_mishap *mishap)
+static void flag_unreachable(ckpt_survey *survey, const char *shown, const ckpt_failure *failure)
 {
-    ckpt_finding finding =
-        ckpt_finding_make(CKPT_UNREADABLE, shown,
-                          ckpt_arena_printf(&survey->arena, "it cannot be read: %s", mishap->text));
+    ckpt_finding finding = ckpt_finding_make(
+        CKPT_UNREADABLE, shown,
+        ckpt_arena_printf(&survey->arena, "it cannot be read: %s", failure->text));
     ckpt_report_add(survey->run->report, survey->run->options,
                     ckpt_artifact_make(shown, "unknown", "not examined"), &finding, 1);
 }
@@ -65,17 +65,17 @@ static void add_url(ckpt_survey *survey, const char *path, const char *shown)
     if (!error)
         return;
     int reason = error == ENOENT && store->lists_partly ? store->stat_anew(store, path, &stat) : 0;
-    ckpt_mishap mishap = ckpt_store_mishap(store, path, reason ? reason : error);
-    bool is_absent = mishap.error == ENOENT || mishap.error == ENOTDIR;
-    bool is_explained = !ckpt_text_is(mishap.text, ckpt_errno_text(mishap.error).text);
+    ckpt_failure failure = ckpt_store_failure(store, path, reason ? reason : error);
+    bool is_absent = failure.error == ENOENT || failure.error == ENOTDIR;
+    bool is_explained = !ckpt_text_is(failure.text, ckpt_errno_text(failure.error).text);
     report->misses_target = true;
     report->has_absent_target |= is_absent;
     if (is_absent)
         ckpt_run_say(survey->run, &report->complaints,
                      "%s: no such object, folder or checkpoint prefix%s%s", shown,
-                     is_explained ? "; " : "", is_explained ? mishap.text : "");
+                     is_explained ? "; " : "", is_explained ? failure.text : "");
     else
-        flag_unreachable(survey, shown, &mishap);
+        flag_unreachable(survey, shown, &failure);
 }
 
 /* Readers advise as for local files, but no such command takes a URL. */
@@ -100,7 +100,7 @@ static void adapt_steps(ckpt_report *report, size_t first, const char *root)
 static void survey_store(ckpt_run *run, ckpt_store *store, const char *path, const char **urls,
                          size_t count)
 {
-    uint64_t read_before = run->commons.bytes_read;
+    uint64_t read_before = run->shared.bytes_read;
     size_t published_before = run->report->artifacts.count;
     ckpt_pool_grow(&run->pool, REQUESTS_IN_FLIGHT);
     ckpt_survey survey;
@@ -116,13 +116,13 @@ static void survey_store(ckpt_run *run, ckpt_store *store, const char *path, con
         adapt_steps(run->report, published_before, ckpt_remote_root(store));
     }
     ckpt_survey_release(&survey);
-    run->commons.bytes_read = read_before + ckpt_http_received(ckpt_remote_service(store)->http);
+    run->shared.bytes_read = read_before + ckpt_http_received(ckpt_remote_service(store)->http);
 }
 
 void ckpt_survey_urls(ckpt_run *run, const char *const *targets, size_t target_count)
 {
     ckpt_arena arena;
-    ckpt_arena_init(&arena, run->commons.heap, CKPT_UNKNOWN);
+    ckpt_arena_init(&arena, run->shared.heap, CKPT_UNKNOWN);
     ckpt_strings urls = {0};
     for (size_t i = 0; i < target_count; i++)
         if (ckpt_is_url(targets[i]))
@@ -132,14 +132,14 @@ void ckpt_survey_urls(ckpt_run *run, const char *const *targets, size_t target_c
     for (size_t i = 0; i < urls.count && !run->error && arena.state == CKPT_ARENA_OK; i++) {
         const char *url = urls.items[i];
         const char *path;
-        ckpt_mishap mishap = {0};
-        ckpt_store *store = url ? ckpt_remote_open(url, &settings, &path, &mishap) : NULL;
+        ckpt_failure failure = {0};
+        ckpt_store *store = url ? ckpt_remote_open(url, &settings, &path, &failure) : NULL;
         if (store) {
             survey_store(run, store, path, urls.items + i, urls.count - i);
         } else if (url) {
             run->report->misses_target = true;
             ckpt_run_say(run, &run->report->complaints, "%s: %s", ckpt_target_shown(&arena, url),
-                         mishap.text);
+                         failure.text);
         }
         ckpt_remote_close(store);
     }

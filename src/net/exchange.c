@@ -18,10 +18,10 @@
 enum { POLL_MS = 50, SOCKET_BUFFER = 256 * 1024 };
 
 typedef struct {
-    const ckpt_http_transfer *transfer;
+    const ckpt_http_exchange *transfer;
     ckpt_arena *arena;
     ckpt_reply *reply;
-    ckpt_mishap mishap; /* why a callback ended it */
+    ckpt_failure failure; /* why a callback ended it */
     ckpt_buffer head, body;
     uint64_t header_bytes, position; /* the second is in the request's body */
     uint64_t moved;                  /* in either direction */
@@ -67,8 +67,8 @@ static size_t take_header(char *data, size_t unit, size_t size, void *context)
     count_received(work, size);
     work->header_bytes += size;
     if (work->header_bytes > MOST_HEADER_BYTES)
-        return ckpt_mishap_set(&work->mishap, EMSGSIZE, "the reply's headers exceed %s",
-                               ckpt_size_text(MOST_HEADER_BYTES).text);
+        return ckpt_failure_set(&work->failure, EMSGSIZE, "the reply's headers exceed %s",
+                                ckpt_size_text(MOST_HEADER_BYTES).text);
     /* Trailers come here too, and must not change the status that chose where the body went. */
     if (has_final_head(work->reply) || work->reply->body.size)
         return size;
@@ -105,7 +105,8 @@ static size_t take_body(char *data, size_t unit, size_t size, void *context)
     reply->body.size += kept.size;
     reply->has_more = kept.size < size;
     if (reply->has_more && is_success && !request->buffer)
-        ckpt_mishap_set(&work->mishap, EMSGSIZE, "the reply exceeds %s", ckpt_size_text(most).text);
+        ckpt_failure_set(&work->failure, EMSGSIZE, "the reply exceeds %s",
+                         ckpt_size_text(most).text);
     return kept.size;
 }
 
@@ -116,8 +117,8 @@ static size_t give_body(char *buffer, size_t unit, size_t room, void *context)
     size_t size = ckpt_min(unit * room, ckpt_body_size(body) - work->position);
     int error = size ? ckpt_body_read(body, work->position, buffer, size) : 0;
     if (error) {
-        ckpt_mishap_set(&work->mishap, error, "what was to be sent could not be read: %s",
-                        ckpt_errno_text(error).text);
+        ckpt_failure_set(&work->failure, error, "what was to be sent could not be read: %s",
+                         ckpt_errno_text(error).text);
         return CURL_READFUNC_ABORT;
     }
     work->position += size;
@@ -155,10 +156,10 @@ static bool list_headers(exchange *work, struct curl_slist **end)
 {
     CKPT_EACH (header, &work->transfer->attempt.headers) {
         if (has_controls(header->name) || strpbrk(header->name, ": "))
-            return ckpt_mishap_set(&work->mishap, EINVAL, "a header's name is not valid");
+            return ckpt_failure_set(&work->failure, EINVAL, "a header's name is not valid");
         if (has_controls(header->value))
-            return ckpt_mishap_set(&work->mishap, EINVAL, "the header %s holds a control character",
-                                   header->name);
+            return ckpt_failure_set(&work->failure, EINVAL,
+                                    "the header %s holds a control character", header->name);
         if (!push_header(work, &end,
                          ckpt_arena_printf(work->arena, header->value[0] ? "%s: %s" : "%s;%s",
                                            header->name, header->value)))
@@ -195,7 +196,7 @@ static bool set_method(CURL *easy, const char *method, uint64_t size)
 
 static bool set_up(CURL *easy, exchange *work)
 {
-    const ckpt_http_transfer *transfer = work->transfer;
+    const ckpt_http_exchange *transfer = work->transfer;
     const char *bundle = ca_bundle(transfer->settings);
     const char *certificates = ckpt_variable("SSL_CERT_DIR");
     struct curl_slist *headers = NULL;
@@ -270,7 +271,7 @@ static const struct failure {
     {CURLE_OK, EPROTO}, /* any other */
 };
 
-static ckpt_http_transfer_result explain(exchange *work, CURLcode code, ckpt_mishap *mishap)
+static ckpt_http_exchange_result explain(exchange *work, CURLcode code, ckpt_failure *failure)
 {
     const struct failure *known = failures;
     while (known->code != code && known->code != CURLE_OK)
@@ -280,28 +281,28 @@ static ckpt_http_transfer_result explain(exchange *work, CURLcode code, ckpt_mis
                                          : curl_easy_strerror(code);
     ckpt_url parts;
     bool has_host = ckpt_url_split(work->transfer->attempt.url, &parts);
-    ckpt_mishap_set(mishap, work->mishap.error ? work->mishap.error : known->error, "%s: %s",
-                    has_host ? ckpt_arena_text(work->arena, parts.host) : "",
-                    work->mishap.error ? work->mishap.text : text);
-    return known->may_pass && !work->mishap.error ? CKPT_TRANSFER_BROKEN : CKPT_TRANSFER_FAILED;
+    ckpt_failure_set(failure, work->failure.error ? work->failure.error : known->error, "%s: %s",
+                     has_host ? ckpt_arena_text(work->arena, parts.host) : "",
+                     work->failure.error ? work->failure.text : text);
+    return known->may_pass && !work->failure.error ? CKPT_TRANSFER_BROKEN : CKPT_TRANSFER_FAILED;
 }
 
-ckpt_http_transfer_result ckpt_http_transfer_run(ckpt_channel *channel,
-                                                 const ckpt_http_transfer *transfer,
-                                                 ckpt_reply *reply, ckpt_mishap *mishap)
+ckpt_http_exchange_result ckpt_http_exchange_run(ckpt_channel *channel,
+                                                 const ckpt_http_exchange *transfer,
+                                                 ckpt_reply *reply, ckpt_failure *failure)
 {
     exchange work = {transfer, transfer->attempt.arena, reply};
     *reply = (ckpt_reply){.url = transfer->attempt.url};
     CURLcode code = CURLE_OUT_OF_MEMORY;
     if (!ckpt_url_is_http(reply->url)) {
-        ckpt_mishap_set(&work.mishap, EINVAL, "not a valid http:// or https:// URL");
+        ckpt_failure_set(&work.failure, EINVAL, "not a valid http:// or https:// URL");
     } else if (set_up(channel->easy, &work) &&
                !curl_multi_add_handle(channel->multi, channel->easy)) {
         code = drive(channel, &work);
         (void)curl_multi_remove_handle(channel->multi, channel->easy);
     }
     curl_easy_reset(channel->easy);
-    if (code == CURLE_WRITE_ERROR && reply->has_more && !work.mishap.error)
+    if (code == CURLE_WRITE_ERROR && reply->has_more && !work.failure.error)
         code = CURLE_OK;
     if (code == CURLE_OK && !has_final_head(reply))
         code = CURLE_PARTIAL_FILE;
@@ -309,7 +310,7 @@ ckpt_http_transfer_result ckpt_http_transfer_run(ckpt_channel *channel,
         work.arena->state != CKPT_ARENA_OK)
         code = CURLE_OUT_OF_MEMORY;
     if (code != CURLE_OK)
-        return explain(&work, code, mishap);
+        return explain(&work, code, failure);
     reply->body.data = fills_buffer(&work) ? transfer->request->buffer : work.body.items;
     return CKPT_TRANSFER_ANSWERED;
 }

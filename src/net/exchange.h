@@ -22,17 +22,17 @@ typedef struct {
     ckpt_attempt attempt;
     int64_t stall_time;
     _Atomic uint64_t *received;
-} ckpt_http_transfer;
+} ckpt_http_exchange;
 
 typedef enum {
     CKPT_TRANSFER_ANSWERED,
     CKPT_TRANSFER_BROKEN, /* it may work another time */
     CKPT_TRANSFER_FAILED,
-} ckpt_http_transfer_result;
+} ckpt_http_exchange_result;
 
 /* The reply lives in the attempt's arena. */
-ckpt_http_transfer_result ckpt_http_transfer_run(ckpt_channel *channel,
-                                                 const ckpt_http_transfer *transfer,
-                                                 ckpt_reply *reply, ckpt_mishap *mishap);
+ckpt_http_exchange_result ckpt_http_exchange_run(ckpt_channel *channel,
+                                                 const ckpt_http_exchange *transfer,
+                                                 ckpt_reply *reply, ckpt_failure *failure);
 
 #endif

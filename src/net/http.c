@@ -104,9 +104,9 @@ bool ckpt_http_back_off(ckpt_http *http, unsigned attempt)
     return pause_after(http, attempt, 0);
 }
 
-static ckpt_http_transfer_result run_on_a_channel(ckpt_http *http,
-                                                  const ckpt_http_transfer *transfer,
-                                                  ckpt_reply *reply, ckpt_mishap *mishap)
+static ckpt_http_exchange_result run_on_a_channel(ckpt_http *http,
+                                                  const ckpt_http_exchange *transfer,
+                                                  ckpt_reply *reply, ckpt_failure *failure)
 {
     pthread_mutex_lock(&http->lock);
     ckpt_channel *channel = http->idle;
@@ -114,10 +114,10 @@ static ckpt_http_transfer_result run_on_a_channel(ckpt_http *http,
     pthread_mutex_unlock(&http->lock);
     channel = channel ? channel : ckpt_channel_new();
     if (!channel) {
-        ckpt_mishap_no_memory(mishap);
+        ckpt_failure_no_memory(failure);
         return CKPT_TRANSFER_FAILED;
     }
-    ckpt_http_transfer_result result = ckpt_http_transfer_run(channel, transfer, reply, mishap);
+    ckpt_http_exchange_result result = ckpt_http_exchange_run(channel, transfer, reply, failure);
     pthread_mutex_lock(&http->lock);
     channel->next = http->idle;
     http->idle = channel;
@@ -125,24 +125,24 @@ static ckpt_http_transfer_result run_on_a_channel(ckpt_http *http,
     return result;
 }
 
-static ckpt_http_transfer_result follow(ckpt_http *http, ckpt_http_transfer *transfer,
-                                        ckpt_reply *reply, ckpt_mishap *mishap)
+static ckpt_http_exchange_result follow(ckpt_http *http, ckpt_http_exchange *transfer,
+                                        ckpt_reply *reply, ckpt_failure *failure)
 {
     ckpt_attempt *attempt = &transfer->attempt;
     bool follows = transfer->request->follows_redirects &&
                    (ckpt_text_is(attempt->method, "GET") || ckpt_text_is(attempt->method, "HEAD"));
     for (unsigned hops = 0; hops <= MOST_REDIRECTS; hops++) {
-        ckpt_http_transfer_result result = run_on_a_channel(http, transfer, reply, mishap);
+        ckpt_http_exchange_result result = run_on_a_channel(http, transfer, reply, failure);
         if (result != CKPT_TRANSFER_ANSWERED || !follows || !ckpt_reply_is_redirect(reply))
             return result;
-        const char *next = ckpt_reply_location(attempt->arena, reply, mishap);
+        const char *next = ckpt_reply_location(attempt->arena, reply, failure);
         if (!next)
             return CKPT_TRANSFER_FAILED;
         if (!ckpt_url_same_origin(attempt->url, next))
             attempt->headers.count = 0;
         attempt->url = next;
     }
-    ckpt_mishap_set(mishap, EPROTO, "the server redirects more than %d times", MOST_REDIRECTS);
+    ckpt_failure_set(failure, EPROTO, "the server redirects more than %d times", MOST_REDIRECTS);
     return CKPT_TRANSFER_FAILED;
 }
 
@@ -155,11 +155,11 @@ static int64_t stall_time_of(const ckpt_http *http, const ckpt_http_request *req
                : http->stall_time;
 }
 
-static ckpt_http_transfer_result try_once(ckpt_http *http, ckpt_arena *arena,
+static ckpt_http_exchange_result try_once(ckpt_http *http, ckpt_arena *arena,
                                           const ckpt_http_request *request, ckpt_reply *reply,
-                                          ckpt_mishap *mishap)
+                                          ckpt_failure *failure)
 {
-    ckpt_http_transfer transfer = {
+    ckpt_http_exchange transfer = {
         .settings = &http->settings,
         .request = request,
         .attempt = {arena, request->method ? request->method : "GET", request->url},
@@ -169,10 +169,10 @@ static ckpt_http_transfer_result try_once(ckpt_http *http, ckpt_arena *arena,
     CKPT_EACH (header, &request->headers)
         (void)CKPT_PUSH(arena, &transfer.attempt.headers, *header);
     bool is_ready =
-        !request->prepare || request->prepare(request->context, &transfer.attempt, mishap);
+        !request->prepare || request->prepare(request->context, &transfer.attempt, failure);
     if (arena->state != CKPT_ARENA_OK)
-        is_ready = ckpt_mishap_no_memory(mishap);
-    return is_ready ? follow(http, &transfer, reply, mishap) : CKPT_TRANSFER_FAILED;
+        is_ready = ckpt_failure_no_memory(failure);
+    return is_ready ? follow(http, &transfer, reply, failure) : CKPT_TRANSFER_FAILED;
 }
 
 static ckpt_reply_verdict judge(const ckpt_http_request *request, const ckpt_reply *reply)
@@ -185,11 +185,11 @@ static ckpt_reply_verdict judge(const ckpt_http_request *request, const ckpt_rep
 }
 
 bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_http_request *request,
-                    ckpt_reply *reply, ckpt_mishap *mishap)
+                    ckpt_reply *reply, ckpt_failure *failure)
 {
     for (unsigned failures = 0, mendings = 0;;) {
-        ckpt_mishap latest = {0};
-        ckpt_http_transfer_result result = try_once(http, arena, request, reply, &latest);
+        ckpt_failure latest = {0};
+        ckpt_http_exchange_result result = try_once(http, arena, request, reply, &latest);
         bool answered = result == CKPT_TRANSFER_ANSWERED;
         ckpt_reply_verdict verdict = answered ? judge(request, reply) : CKPT_REPLY_RETRY;
         if (verdict == CKPT_REPLY_RETRY_NOW && mendings++ < MOST_MENDINGS)
@@ -203,22 +203,22 @@ bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_http_request 
         if (retries && pause_after(http, ++failures, answered ? ckpt_reply_wait(reply) : 0))
             continue;
         if (retries && !goes_on(http))
-            return ckpt_mishap_set(mishap, ECANCELED, "cancelled");
+            return ckpt_failure_set(failure, ECANCELED, "cancelled");
         http->given_up += retries;
         if (!answered)
-            *mishap = latest;
+            *failure = latest;
         return answered;
     }
 }
 
 bool ckpt_http_get_range(ckpt_http *http, ckpt_arena *arena, const ckpt_http_request *request,
-                         uint64_t offset, uint64_t total, ckpt_reply *reply, ckpt_mishap *mishap)
+                         uint64_t offset, uint64_t total, ckpt_reply *reply, ckpt_failure *failure)
 {
     size_t size = request->buffer_size;
     ckpt_http_request ranged = *request;
     ranged.range =
         size ? ckpt_arena_printf(arena, "%" PRIu64 "-%" PRIu64, offset, offset + size - 1) : NULL;
     *reply = (ckpt_reply){0};
-    return ckpt_http_send(http, arena, &ranged, reply, mishap) &&
-           (reply->status / 100 != 2 || ckpt_reply_is_range(reply, offset, size, total, mishap));
+    return ckpt_http_send(http, arena, &ranged, reply, failure) &&
+           (reply->status / 100 != 2 || ckpt_reply_is_range(reply, offset, size, total, failure));
 }

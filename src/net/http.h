@@ -12,11 +12,11 @@
 typedef struct {
     int error; /* an errno value; 0 while nothing has failed */
     char text[512];
-} ckpt_mishap;
+} ckpt_failure;
 
-/* These return false, for `return ckpt_mishap_set(...)`. */
-bool ckpt_mishap_set(ckpt_mishap *mishap, int error, const char *format, ...) CKPT_PRINTF(3, 4);
-bool ckpt_mishap_no_memory(ckpt_mishap *mishap);
+/* These return false, for `return ckpt_failure_set(...)`. */
+bool ckpt_failure_set(ckpt_failure *failure, int error, const char *format, ...) CKPT_PRINTF(3, 4);
+bool ckpt_failure_no_memory(ckpt_failure *failure);
 
 typedef struct {
     const char *name, *value;
@@ -87,7 +87,7 @@ typedef struct {
     bool is_sent_once;      /* the caller recovers by itself */
 
     /* Either may be NULL. One signs; the other overrides `usual`, which the status implies. */
-    bool (*prepare)(void *context, ckpt_attempt *attempt, ckpt_mishap *mishap);
+    bool (*prepare)(void *context, ckpt_attempt *attempt, ckpt_failure *failure);
     ckpt_reply_verdict (*judge)(void *context, const ckpt_reply *reply, ckpt_reply_verdict usual);
     void *context;
 } ckpt_http_request;
@@ -109,7 +109,7 @@ void ckpt_http_free(ckpt_http *http);
  */
 CKPT_MUST_USE bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena,
                                   const ckpt_http_request *request, ckpt_reply *reply,
-                                  ckpt_mishap *mishap);
+                                  ckpt_failure *failure);
 
 /*
  * The same for exactly `buffer_size` bytes at `offset` of an object of `total` bytes. Adds the
@@ -118,7 +118,7 @@ CKPT_MUST_USE bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena,
  */
 CKPT_MUST_USE bool ckpt_http_get_range(ckpt_http *http, ckpt_arena *arena,
                                        const ckpt_http_request *request, uint64_t offset,
-                                       uint64_t total, ckpt_reply *reply, ckpt_mishap *mishap);
+                                       uint64_t total, ckpt_reply *reply, ckpt_failure *failure);
 
 /* Waits as the client does after `attempt` failures. False if it is time to give up. */
 bool ckpt_http_back_off(ckpt_http *http, unsigned attempt);
@@ -129,7 +129,7 @@ uint64_t ckpt_http_received(const ckpt_http *http);
 /* NULL if the reply has no such header. */
 const char *ckpt_reply_header(const ckpt_reply *reply, const char *name);
 
-/* Turns an unwanted status into a mishap: 404 is ENOENT, 412 ESTALE. `detail` may be NULL. */
-bool ckpt_reply_fail(const ckpt_reply *reply, const char *detail, ckpt_mishap *mishap);
+/* Turns an unwanted status into a failure: 404 is ENOENT, 412 ESTALE. `detail` may be NULL. */
+bool ckpt_reply_fail(const ckpt_reply *reply, const char *detail, ckpt_failure *failure);
 
 #endif

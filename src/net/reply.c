@@ -7,21 +7,21 @@
 #include "net/encoding.h"
 #include "net/url.h"
 
-bool ckpt_mishap_set(ckpt_mishap *mishap, int error, const char *format, ...)
+bool ckpt_failure_set(ckpt_failure *failure, int error, const char *format, ...)
 {
-    /* An argument may be the mishap's own text. */
-    ckpt_mishap made = {error};
+    /* An argument may be the failure's own text. */
+    ckpt_failure made = {error};
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(made.text, sizeof made.text, format, arguments);
     va_end(arguments);
-    *mishap = made;
+    *failure = made;
     return false;
 }
 
-bool ckpt_mishap_no_memory(ckpt_mishap *mishap)
+bool ckpt_failure_no_memory(ckpt_failure *failure)
 {
-    return ckpt_mishap_set(mishap, ENOMEM, "out of memory");
+    return ckpt_failure_set(failure, ENOMEM, "out of memory");
 }
 
 /* A line that begins with a blank continues the one before (RFC 9112, section 5.2). */
@@ -74,7 +74,7 @@ bool ckpt_reply_number(const ckpt_reply *reply, const char *name, uint64_t *numb
     return text && ckpt_bytes_decimal(ckpt_bytes_of(text), number);
 }
 
-bool ckpt_reply_fail(const ckpt_reply *reply, const char *detail, ckpt_mishap *mishap)
+bool ckpt_reply_fail(const ckpt_reply *reply, const char *detail, ckpt_failure *failure)
 {
     static const struct meaning {
         int status, error;
@@ -94,8 +94,9 @@ bool ckpt_reply_fail(const ckpt_reply *reply, const char *detail, ckpt_mishap *m
     while (meaning->status && meaning->status != reply->status)
         meaning++;
     bool has_detail = detail && detail[0];
-    return ckpt_mishap_set(mishap, meaning->error, "the server answered HTTP %d%s%s", reply->status,
-                           has_detail ? ": " : meaning->text, has_detail ? detail : "");
+    return ckpt_failure_set(failure, meaning->error, "the server answered HTTP %d%s%s",
+                            reply->status, has_detail ? ": " : meaning->text,
+                            has_detail ? detail : "");
 }
 
 bool ckpt_reply_range(const ckpt_reply *reply, uint64_t *first, uint64_t *last, uint64_t *total)
@@ -110,32 +111,33 @@ bool ckpt_reply_range(const ckpt_reply *reply, uint64_t *first, uint64_t *last, 
 }
 
 static bool is_start_of_whole(const ckpt_reply *reply, uint64_t offset, uint64_t size,
-                              uint64_t total, ckpt_mishap *mishap)
+                              uint64_t total, ckpt_failure *failure)
 {
     uint64_t length = reply->has_more ? CKPT_UNKNOWN : reply->body.size;
     bool is_announced = ckpt_reply_number(reply, "content-length", &length);
     if (length != total && (is_announced || !reply->has_more || size == total))
-        return ckpt_mishap_set(mishap, EPROTO,
-                               "the server sent something else than the %s asked for",
-                               ckpt_count_text(size, "byte").text);
+        return ckpt_failure_set(failure, EPROTO,
+                                "the server sent something else than the %s asked for",
+                                ckpt_count_text(size, "byte").text);
     return (offset == 0 && length == total) ||
-           ckpt_mishap_set(mishap, ESPIPE, "the server ignores requests for a range of bytes");
+           ckpt_failure_set(failure, ESPIPE, "the server ignores requests for a range of bytes");
 }
 
 bool ckpt_reply_is_range(const ckpt_reply *reply, uint64_t offset, uint64_t size, uint64_t total,
-                         ckpt_mishap *mishap)
+                         ckpt_failure *failure)
 {
     if (reply->status == 200 && !ckpt_reply_header(reply, "content-range"))
-        return is_start_of_whole(reply, offset, size, total, mishap);
+        return is_start_of_whole(reply, offset, size, total, failure);
     uint64_t first = 0;
     uint64_t last = 0;
     uint64_t whole = 0;
     bool is_range = ckpt_reply_range(reply, &first, &last, &whole);
     if (is_range && whole != total && whole != CKPT_UNKNOWN)
-        return ckpt_mishap_set(mishap, ESTALE, "the object's size has changed");
+        return ckpt_failure_set(failure, ESTALE, "the object's size has changed");
     if (!is_range || first != offset || last != offset + size - 1 || reply->body.size != size ||
         reply->has_more)
-        return ckpt_mishap_set(mishap, EPROTO, "the server sent other bytes than those asked for");
+        return ckpt_failure_set(failure, EPROTO,
+                                "the server sent other bytes than those asked for");
     return true;
 }
 
@@ -160,16 +162,16 @@ bool ckpt_reply_is_redirect(const ckpt_reply *reply)
            ckpt_reply_header(reply, "location");
 }
 
-const char *ckpt_reply_location(ckpt_arena *arena, const ckpt_reply *reply, ckpt_mishap *mishap)
+const char *ckpt_reply_location(ckpt_arena *arena, const ckpt_reply *reply, ckpt_failure *failure)
 {
     const char *location = ckpt_reply_header(reply, "location");
     const char *next = ckpt_url_resolve(arena, reply->url, location ? location : "");
     if (arena->state != CKPT_ARENA_OK)
-        ckpt_mishap_no_memory(mishap);
+        ckpt_failure_no_memory(failure);
     else if (!ckpt_url_is_http(next))
-        ckpt_mishap_set(mishap, EPROTO, "the server redirects to something other than HTTP");
+        ckpt_failure_set(failure, EPROTO, "the server redirects to something other than HTTP");
     else if (strncasecmp(reply->url, "https:", 6) == 0 && !ckpt_text_starts(next, "https:"))
-        ckpt_mishap_set(mishap, EPROTO, "the server redirects from https:// to http://");
+        ckpt_failure_set(failure, EPROTO, "the server redirects from https:// to http://");
     else
         return next;
     return NULL;

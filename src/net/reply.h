@@ -16,7 +16,7 @@ CKPT_MUST_USE bool ckpt_reply_range(const ckpt_reply *reply, uint64_t *first, ui
 
 /* Whether a 2xx reply holds that range of an object of `total` bytes; see ckpt_http_get_range. */
 bool ckpt_reply_is_range(const ckpt_reply *reply, uint64_t offset, uint64_t size, uint64_t total,
-                         ckpt_mishap *mishap);
+                         ckpt_failure *failure);
 
 /* The nanoseconds that RateLimit or Retry-After asks for; 0 if neither does. */
 int64_t ckpt_reply_wait(const ckpt_reply *reply);
@@ -24,6 +24,6 @@ int64_t ckpt_reply_wait(const ckpt_reply *reply);
 bool ckpt_reply_is_redirect(const ckpt_reply *reply);
 
 /* Where a redirect leads. NULL if that is not HTTP, or is http:// after https://. */
-const char *ckpt_reply_location(ckpt_arena *arena, const ckpt_reply *reply, ckpt_mishap *mishap);
+const char *ckpt_reply_location(ckpt_arena *arena, const ckpt_reply *reply, ckpt_failure *failure);
 
 #endif

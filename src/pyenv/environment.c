@@ -190,14 +190,14 @@ void ckpt_environment_aim(void *context, ckpt_survey *survey)
     ckpt_run *run = survey->run;
     CKPT_EACH (python, &run->options->rules[CKPT_RULE_PYTHON]) {
         ckpt_environment found = {0};
-        const char *refusal =
+        const char *error_text =
             ckpt_environment_find(&survey->arena, survey->tree.store, *python, &found);
-        if (refusal) {
-            ckpt_run_say(run, &run->report->complaints, "%s", refusal);
+        if (error_text) {
+            ckpt_run_say(run, &run->report->complaints, "%s", error_text);
             continue;
         }
-        run->commons.settings.python = found.executable;
-        run->commons.settings.pycache_prefix = found.pycache_prefix;
+        run->shared.settings.python = found.executable;
+        run->shared.settings.pycache_prefix = found.pycache_prefix;
         CKPT_EACH (target, &found.targets)
             ckpt_survey_add_target(survey, *target, false);
     }

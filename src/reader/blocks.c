@@ -181,7 +181,7 @@ static victims find_victims(slot_run *slots, uint64_t start, uint64_t end)
         found.count += tensor && tensor != previous;
         previous = tensor;
         if (tensor)
-            ckpt_tally_of(tensor)->is_damaged = true;
+            ckpt_tensor_state_of(tensor)->is_damaged = true;
     }
     return found;
 }
@@ -227,7 +227,7 @@ static bool proves_itself(const ckpt_job *job, const ckpt_slot *whole)
     slot_run slots = slots_beside(job, whole);
     CKPT_EACH (slot, &slots) {
         const ckpt_extent *extent = &slot->extent;
-        if (slot->expected || ckpt_span_of(slot) || ckpt_slot_is_onlooker(slot) || slot->size == 0)
+        if (slot->expected || ckpt_span_of(slot) || ckpt_slot_is_passive(slot) || slot->size == 0)
             continue;
         if (slot->is_proven ||
             (slot->state == CKPT_SLOT_WAITING && (extent->crc_kind || extent->hash_kind)))

@@ -18,15 +18,15 @@ static inline bool ckpt_slot_has_spans(const ckpt_slot *slot)
     return slot->expected && slot->expected->block_size;
 }
 
-static inline bool ckpt_slot_is_onlooker(const ckpt_slot *slot)
+static inline bool ckpt_slot_is_passive(const ckpt_slot *slot)
 {
-    return slot->extent.consumer && slot->extent.consumer->is_onlooker;
+    return slot->extent.consumer && slot->extent.consumer->is_passive;
 }
 
-/* Whether the slot is the artifact's, and not a record's or an onlooker's. */
+/* Whether the slot is the artifact's, and not a record's or a passive consumer's. */
 static inline bool ckpt_slot_is_own(const ckpt_slot *slot)
 {
-    return !slot->expected && !ckpt_span_of(slot) && !ckpt_slot_is_onlooker(slot);
+    return !slot->expected && !ckpt_span_of(slot) && !ckpt_slot_is_passive(slot);
 }
 
 /* After the scan. Both hold for a slot that has no spans. */

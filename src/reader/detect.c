@@ -26,10 +26,10 @@ static bool is_busy(const ckpt_job *job, const ckpt_format *format, const ckpt_e
     return false;
 }
 
-ckpt_award ckpt_auction(ckpt_job *job, ckpt_entry *entry, const ckpt_format *const *bidders,
-                        unsigned stages)
+ckpt_detection ckpt_detect_format(ckpt_job *job, ckpt_entry *entry,
+                                  const ckpt_format *const *bidders, unsigned stages)
 {
-    ckpt_award best = {0};
+    ckpt_detection best = {0};
     if (is_apple_double(job, entry))
         return best;
     for (; *bidders && best.score < CKPT_BID_FINAL; bidders++) {
@@ -37,7 +37,7 @@ ckpt_award ckpt_auction(ckpt_job *job, ckpt_entry *entry, const ckpt_format *con
             continue;
         ckpt_bid bid = (*bidders)->bid(job, entry);
         if (bid.score > best.score)
-            best = (ckpt_award){*bidders, bid.score, bid.name ? bid.name : entry->name};
+            best = (ckpt_detection){*bidders, bid.score, bid.name ? bid.name : entry->name};
     }
     return best;
 }
@@ -55,9 +55,9 @@ void ckpt_describe(ckpt_job *job, const ckpt_format *format, const ckpt_subject 
     ckpt_frame_leave(job);
 }
 
-static const ckpt_format *describe_part(ckpt_job *job, ckpt_entry *entry, ckpt_award award)
+static const ckpt_format *describe_part(ckpt_job *job, ckpt_entry *entry, ckpt_detection detection)
 {
-    if (!award.format || ckpt_interrupted(job) || is_busy(job, award.format, entry))
+    if (!detection.format || ckpt_interrupted(job) || is_busy(job, detection.format, entry))
         return NULL;
     if (job->include_depth == DEEPEST_INCLUSION) {
         ckpt_flag(job, CKPT_LIMIT, ckpt_in(entry), "its parts nest more than %d deep",
@@ -65,7 +65,7 @@ static const ckpt_format *describe_part(ckpt_job *job, ckpt_entry *entry, ckpt_a
         return NULL;
     }
     job->include_depth++;
-    ckpt_describe(job, award.format, &(ckpt_subject){entry, entry->parent, award.name});
+    ckpt_describe(job, detection.format, &(ckpt_subject){entry, entry->parent, detection.name});
     job->include_depth--;
     if (job->is_disowned) {
         job->is_disowned = false;
@@ -73,24 +73,25 @@ static const ckpt_format *describe_part(ckpt_job *job, ckpt_entry *entry, ckpt_a
     }
     if (!entry->is_embedded)
         ckpt_job_admit(job, entry);
-    return award.format;
+    return detection.format;
 }
 
-static ckpt_award award_for_promise(ckpt_job *job, ckpt_entry *entry, const ckpt_format *format)
+static ckpt_detection detect_expected(ckpt_job *job, ckpt_entry *entry, const ckpt_format *format)
 {
     const ckpt_format *const alone[] = {format, NULL};
     unsigned stages = ckpt_stages_for(entry);
-    ckpt_award own = ckpt_auction(job, entry, alone, stages);
+    ckpt_detection own = ckpt_detect_format(job, entry, alone, stages);
     if (own.score >= CKPT_BID_LIKELY)
         return own;
     /* The entry is one file here, so a format that would make it part of a group has no say. */
-    for (const ckpt_format *const *each = job->commons->formats; *each; each++) {
-        ckpt_award rival = ckpt_auction(job, entry, (const ckpt_format *const[]){*each, NULL},
-                                        stages & CKPT_STAGE_BIT(CKPT_STAGE_FILE));
+    for (const ckpt_format *const *each = job->shared->formats; *each; each++) {
+        ckpt_detection rival =
+            ckpt_detect_format(job, entry, (const ckpt_format *const[]){*each, NULL},
+                               stages & CKPT_STAGE_BIT(CKPT_STAGE_FILE));
         if (rival.score >= CKPT_BID_MAGIC && ckpt_text_is(rival.name, entry->name))
             return rival;
     }
-    return own.format ? own : (ckpt_award){format, CKPT_BID_NAME, entry->name};
+    return own.format ? own : (ckpt_detection){format, CKPT_BID_NAME, entry->name};
 }
 
 const ckpt_format *ckpt_include_as(ckpt_job *job, ckpt_entry *entry, const ckpt_format *format)
@@ -103,10 +104,10 @@ const ckpt_format *ckpt_include_as(ckpt_job *job, ckpt_entry *entry, const ckpt_
     }
     ckpt_frame frame;
     ckpt_frame_enter(job, &frame);
-    ckpt_award award =
-        format ? award_for_promise(job, entry, format)
-               : ckpt_auction(job, entry, job->commons->formats, ckpt_stages_for(entry));
-    const ckpt_format *described = describe_part(job, entry, award);
+    ckpt_detection detection =
+        format ? detect_expected(job, entry, format)
+               : ckpt_detect_format(job, entry, job->shared->formats, ckpt_stages_for(entry));
+    const ckpt_format *described = describe_part(job, entry, detection);
     ckpt_frame_leave(job);
     return described;
 }

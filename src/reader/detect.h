@@ -8,7 +8,7 @@ typedef struct {
     const ckpt_format *format; /* NULL if none bid */
     ckpt_score score;
     const char *name; /* in the current frame's scratch memory, or the entry's own */
-} ckpt_award;
+} ckpt_detection;
 
 #define CKPT_STAGE_BIT(stage) (1U << (stage))
 
@@ -16,8 +16,8 @@ typedef struct {
 unsigned ckpt_stages_for(const ckpt_entry *entry);
 
 /* Among the formats of `stages` in `bidders`, which ends with NULL. Needs a frame. */
-ckpt_award ckpt_auction(ckpt_job *job, ckpt_entry *entry, const ckpt_format *const *bidders,
-                        unsigned stages);
+ckpt_detection ckpt_detect_format(ckpt_job *job, ckpt_entry *entry,
+                                  const ckpt_format *const *bidders, unsigned stages);
 
 void ckpt_describe(ckpt_job *job, const ckpt_format *format, const ckpt_subject *subject);
 

@@ -3,26 +3,26 @@
 const ckpt_tensor *ckpt_add_tensor(ckpt_job *job, const ckpt_tensor *tensor)
 {
     ckpt_arena *arena = &job->lasting;
-    ckpt_tally *tally = CKPT_NEW(arena, ckpt_tally);
+    ckpt_tensor_state *tensor_state = CKPT_NEW(arena, ckpt_tensor_state);
     uint64_t *shape = ckpt_arena_array(arena, tensor->rank, sizeof *shape);
-    if (!tally || !shape || !CKPT_PUSH(arena, &job->tallies, tally))
+    if (!tensor_state || !shape || !CKPT_PUSH(arena, &job->tensors, tensor_state))
         return NULL;
     if (tensor->rank)
         memcpy(shape, tensor->shape, tensor->rank * sizeof *shape);
-    tally->tensor = *tensor;
-    tally->tensor.name = tensor->name ? ckpt_arena_string(arena, tensor->name) : "";
-    tally->tensor.shape = shape;
-    return &tally->tensor;
+    tensor_state->tensor = *tensor;
+    tensor_state->tensor.name = tensor->name ? ckpt_arena_string(arena, tensor->name) : "";
+    tensor_state->tensor.shape = shape;
+    return &tensor_state->tensor;
 }
 
 size_t ckpt_tensor_count(const ckpt_job *job)
 {
-    return job->tallies.count;
+    return job->tensors.count;
 }
 
 const ckpt_tensor *ckpt_tensor_at(const ckpt_job *job, size_t index)
 {
-    return &job->tallies.items[index]->tensor;
+    return &job->tensors.items[index]->tensor;
 }
 
 static const uint8_t *copy_hash(ckpt_job *job, ckpt_hash_kind kind, const uint8_t *hash)
@@ -64,7 +64,7 @@ static void add_slot(ckpt_job *job, const ckpt_extent *extent, const ckpt_expect
     if (extent->hash_kind)
         slot.hash = ckpt_arena_alloc(&job->lasting, ckpt_hash_size(extent->hash_kind));
     if (extent->tensor)
-        ckpt_tally_of(extent->tensor)->has_extents = true;
+        ckpt_tensor_state_of(extent->tensor)->has_extents = true;
     locate(&slot);
     (void)CKPT_PUSH(&job->lasting, &job->slots, slot);
 }
@@ -73,7 +73,7 @@ void ckpt_add_extent(ckpt_job *job, const ckpt_extent *extent)
 {
     if (!extent->file) {
         if (extent->tensor)
-            ckpt_tally_of(extent->tensor)->is_damaged = true;
+            ckpt_tensor_state_of(extent->tensor)->is_damaged = true;
         return;
     }
     ckpt_extent copy = *extent;
@@ -114,19 +114,19 @@ void ckpt_job_adopt(ckpt_job *job, const ckpt_expectation *expectation)
         ckpt_add_spans(job, expectation);
 }
 
-void ckpt_vouch(ckpt_job *record, ckpt_entry *file)
+void ckpt_claim_exclusively(ckpt_job *record, ckpt_entry *file)
 {
     (void)record;
     if (file) {
-        ckpt_mark_entry(file, CKPT_MARK_VOUCHED);
+        ckpt_mark_entry(file, CKPT_MARK_EXCLUSIVE);
         ckpt_mark_entry(file, CKPT_MARK_TAKEN);
     }
 }
 
-void ckpt_excuse(ckpt_entry *folder)
+void ckpt_downgrade_errors(ckpt_entry *folder)
 {
     if (folder)
-        ckpt_mark_entry(folder, CKPT_MARK_EXCUSED);
+        ckpt_mark_entry(folder, CKPT_MARK_DOWNGRADED);
 }
 
 ckpt_finding *ckpt_flag_mismatch(ckpt_job *owner, const ckpt_comparison *comparison)

@@ -80,7 +80,7 @@ struct ckpt_consumer {
     void (*end)(ckpt_stream *stream);     /* after all bytes arrived and decoded; may be NULL */
     void (*release)(ckpt_stream *stream); /* last, however the stream ended; may be NULL */
     bool takes_pieces; /* in any order: each is a stream of its own, starting at its `position` */
-    bool is_onlooker;  /* another verb's, whose extents have no bearing on what is covered */
+    bool is_passive;   /* another verb's, whose extents have no bearing on what is covered */
     ckpt_crc_kind crc_kind; /* of the tensor's checksum, if it is the consumer that matches it */
 };
 

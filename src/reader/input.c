@@ -46,7 +46,7 @@ bool ckpt_read(ckpt_job *job, ckpt_entry *file, uint64_t offset, void *buffer, s
     const ckpt_store *store = file->tree->store;
     size_t arrived = 0;
     int error = store->read(store, *handle, offset, buffer, size, &arrived);
-    job->commons->bytes_read += arrived;
+    job->shared->bytes_read += arrived;
     if (error || arrived < size)
         ckpt_job_fail(job, file, error);
     return !error && arrived == size;
@@ -67,7 +67,7 @@ bool ckpt_load(ckpt_job *job, ckpt_entry *file, uint64_t offset, uint64_t size, 
 
 ckpt_bytes ckpt_head(ckpt_job *job, ckpt_entry *file)
 {
-    struct ckpt_glimpse *head = &job->frame->head;
+    struct ckpt_cached_range *head = &job->frame->head;
     if (head->file != file)
         head->file =
             ckpt_load(job, file, 0, ckpt_min(file->stat.size, CKPT_HEAD_SIZE), &head->bytes) ? file
@@ -81,7 +81,7 @@ ckpt_bytes ckpt_tail(ckpt_job *job, ckpt_entry *file)
     uint64_t offset = file->stat.size - size;
     if (file->stat.size <= CKPT_HEAD_SIZE)
         return ckpt_bytes_after(ckpt_head(job, file), offset);
-    struct ckpt_glimpse *tail = &job->frame->tail;
+    struct ckpt_cached_range *tail = &job->frame->tail;
     if (tail->file != file)
         tail->file = ckpt_load(job, file, offset, size, &tail->bytes) ? file : NULL;
     return tail->bytes;
@@ -182,7 +182,7 @@ static ckpt_decoding decode_range(ckpt_job *job, ckpt_entry *file, uint64_t offs
     ckpt_frame frame;
     ckpt_frame_enter(job, &frame);
     ckpt_decoding result = {.fault.kind = CKPT_FAULT_INTERRUPTED};
-    ckpt_decoder *decoder = ckpt_decoder_new(&frame.scratch, codec, job->commons->settings.codec);
+    ckpt_decoder *decoder = ckpt_decoder_new(&frame.scratch, codec, job->shared->settings.codec);
     ckpt_fault unread = {0};
     ckpt_cursor input = ckpt_open(job, file, &unread);
     bool going = decoder && ckpt_cursor_skip(&input, offset);

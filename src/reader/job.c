@@ -4,10 +4,10 @@
 
 #include "store/remote/remote.h"
 
-void ckpt_job_init(ckpt_job *job, ckpt_commons *commons)
+void ckpt_job_init(ckpt_job *job, ckpt_shared *shared)
 {
-    *job = (ckpt_job){.commons = commons, .count = CKPT_UNKNOWN, .step = CKPT_UNKNOWN};
-    ckpt_arena_init(&job->lasting, commons->heap, commons->settings.max_memory);
+    *job = (ckpt_job){.shared = shared, .count = CKPT_UNKNOWN, .step = CKPT_UNKNOWN};
+    ckpt_arena_init(&job->lasting, shared->heap, shared->settings.max_memory);
     pthread_mutex_init(&job->lock, NULL);
 }
 
@@ -42,7 +42,7 @@ void ckpt_frame_leave(ckpt_job *job)
 
 const ckpt_settings *ckpt_settings_of(const ckpt_job *job)
 {
-    return &job->commons->settings;
+    return &job->shared->settings;
 }
 
 ckpt_arena *ckpt_scratch(ckpt_job *job)
@@ -60,12 +60,12 @@ bool ckpt_interrupted(const ckpt_job *job)
     return job->was_interrupted || job->lasting.state != CKPT_ARENA_OK;
 }
 
-static ckpt_mishap mishap_at(ckpt_entry *entry, int error)
+static ckpt_failure failure_at(ckpt_entry *entry, int error)
 {
     const ckpt_entry *file = ckpt_stored_file(entry);
     char path[PATH_MAX];
     bool has_path = ckpt_entry_store_path(file, NULL, path) == 0;
-    return ckpt_store_mishap(file->tree->store, has_path ? path : "", error);
+    return ckpt_store_failure(file->tree->store, has_path ? path : "", error);
 }
 
 void ckpt_job_fail(ckpt_job *job, ckpt_entry *entry, int error)
@@ -78,7 +78,7 @@ void ckpt_job_fail(ckpt_job *job, ckpt_entry *entry, int error)
         ckpt_flag(job, CKPT_CHANGING, ckpt_in(entry), "it was replaced while it was read");
     else if (concerns_user)
         ckpt_flag(job, CKPT_UNREADABLE, ckpt_in(entry), "it cannot be read: %s",
-                  entry ? mishap_at(entry, error).text : ckpt_errno_text(error).text);
+                  entry ? failure_at(entry, error).text : ckpt_errno_text(error).text);
     /* In the scan a failure spoils only its own extents; the rest is described already. */
     if (!job->is_scanning)
         job->was_interrupted = true;

@@ -37,9 +37,9 @@ typedef struct {
 /* A tensor, and what the scan learns of it. */
 typedef struct {
     ckpt_tensor tensor;
-    ckpt_oddities *oddities; /* NULL if it has none */
+    ckpt_bad_values *bad_values; /* NULL if it has none */
     bool has_extents, is_uncovered, is_lost, is_damaged, is_unread, is_flagged;
-} ckpt_tally;
+} ckpt_tensor_state;
 
 typedef enum {
     CKPT_SLOT_WAITING,
@@ -70,27 +70,27 @@ typedef struct ckpt_frame {
     const ckpt_format *format;
     const ckpt_entry *entry;
     ckpt_arena scratch;
-    struct ckpt_glimpse {
+    struct ckpt_cached_range {
         const ckpt_entry *file;
         ckpt_bytes bytes;
     } head, tail;
 } ckpt_frame;
 
 /* What the jobs of one check share, and how they reach the engine. */
-typedef struct ckpt_commons {
+typedef struct ckpt_shared {
     ckpt_settings settings;
     const ckpt_heap *heap;
     _Atomic uint64_t bytes_read;
     const ckpt_format *const
         *formats; /* all, in the order that settles equal bids; ends with NULL */
-    bool (*goes_on)(struct ckpt_commons *commons); /* false once the check is cancelled */
+    bool (*goes_on)(struct ckpt_shared *shared); /* false once the check is cancelled */
     void (*mount)(ckpt_job *job, ckpt_entry *file, const ckpt_store *store);
-} ckpt_commons;
+} ckpt_shared;
 
 enum { CKPT_OPEN_FILES = 2 };
 
 struct ckpt_job {
-    ckpt_commons *commons;
+    ckpt_shared *shared;
     struct ckpt_survey *survey; /* the engine's */
     unsigned depth;             /* of archives around it */
     const ckpt_format *format;
@@ -107,7 +107,7 @@ struct ckpt_job {
 
     CKPT_LIST(ckpt_member) members;
     ckpt_map member_index; /* by address, for all but the first few */
-    CKPT_LIST(ckpt_tally *) tallies;
+    CKPT_LIST(ckpt_tensor_state *) tensors;
     CKPT_LIST(ckpt_slot) slots;
     CKPT_LIST(const ckpt_expectation *) expectations; /* that this record holds */
     ckpt_findings findings;
@@ -121,7 +121,7 @@ struct ckpt_job {
     bool is_scanning, was_interrupted, is_disowned;
 };
 
-void ckpt_job_init(ckpt_job *job, ckpt_commons *commons);
+void ckpt_job_init(ckpt_job *job, ckpt_shared *shared);
 void ckpt_job_release(ckpt_job *job);
 void ckpt_job_close_files(ckpt_job *job);
 
@@ -160,9 +160,9 @@ static inline ckpt_entry *ckpt_holder(ckpt_entry *entry, uint64_t *offset)
 }
 
 /* Tensors are handed to readers as constants, and each is the start of its tally. */
-static inline ckpt_tally *ckpt_tally_of(const ckpt_tensor *tensor)
+static inline ckpt_tensor_state *ckpt_tensor_state_of(const ckpt_tensor *tensor)
 {
-    return (ckpt_tally *)tensor;
+    return (ckpt_tensor_state *)tensor;
 }
 
 static inline const char *ckpt_extent_item(const ckpt_extent *extent)

@@ -37,7 +37,7 @@ const void *ckpt_member_note(const ckpt_entry *file)
 
 void ckpt_mount(ckpt_job *job, ckpt_entry *file, const ckpt_store *store)
 {
-    job->commons->mount(job, file, store);
+    job->shared->mount(job, file, store);
 }
 
 bool ckpt_wants_member(ckpt_job *job, const char *name, ckpt_bytes head)
@@ -54,10 +54,11 @@ bool ckpt_wants_member(ckpt_job *job, const char *name, ckpt_bytes head)
     /* In a job of its own, so that nothing a bidder finds is held against the archive. */
     ckpt_job trial;
     ckpt_frame frame;
-    ckpt_job_init(&trial, job->commons);
+    ckpt_job_init(&trial, job->shared);
     ckpt_frame_enter(&trial, &frame);
     unsigned stages = ckpt_stages_for(&member) | CKPT_STAGE_BIT(CKPT_STAGE_RECORD);
-    bool is_wanted = ckpt_auction(&trial, &member, job->commons->formats, stages).format != NULL;
+    bool is_wanted =
+        ckpt_detect_format(&trial, &member, job->shared->formats, stages).format != NULL;
     ckpt_frame_leave(&trial);
     ckpt_job_inherit_failure(job, trial.lasting.state);
     ckpt_job_release(&trial);
@@ -86,7 +87,7 @@ static int read_counted(void *context, uint64_t offset, void *buffer, size_t siz
         input->allowance -= size;
     }
     int error = read_uncounted(context, offset, buffer, size, arrived);
-    ckpt_commons *shared = input->job->commons;
+    ckpt_shared *shared = input->job->shared;
     shared->bytes_read += error ? 0 : *arrived;
     if (!error && !shared->goes_on(shared))
         error = ECANCELED;

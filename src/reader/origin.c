@@ -5,8 +5,7 @@
 ckpt_origin ckpt_trace_origin(ckpt_job *job, ckpt_entry *file)
 {
     ckpt_origin origin = {0};
-    for (const ckpt_format *const *format = job->commons->formats; *format && !origin.kind;
-         format++)
+    for (const ckpt_format *const *format = job->shared->formats; *format && !origin.kind; format++)
         if ((*format)->trace)
             origin = (*format)->trace(job, file);
     return origin;

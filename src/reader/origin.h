@@ -14,7 +14,7 @@ typedef enum {
 /* Its strings are text from files, or NULL. Whoever uses one checks its form. */
 typedef struct {
     ckpt_origin_kind kind;
-    const char *refusal; /* why it cannot be fetched, and what to do instead */
+    const char *error_text; /* why it cannot be fetched, and what to do instead */
 
     /* Hub: a cache's name for the repository, "models--ORG--NAME". Wheel: the project. */
     const char *name;

@@ -81,7 +81,7 @@ static const char *json_gist(ckpt_job *job, ckpt_bytes text)
 }
 
 /* What the Hub, GitHub and bare servers send as plain text. */
-static bool is_plain_refusal(ckpt_bytes text)
+static bool is_plain_error_text(ckpt_bytes text)
 {
     static const char *const refusals[] = {
         "Entry not found",     "Repository not found",  "Revision not found",
@@ -101,7 +101,7 @@ static const char *page_gist(ckpt_job *job, ckpt_bytes text)
 {
     if (is_markup(text))
         return ckpt_arena_text(ckpt_scratch(job), markup_gist(text));
-    if (is_plain_refusal(text))
+    if (is_plain_error_text(text))
         return ckpt_arena_text(ckpt_scratch(job), text);
     return starts_loosely(text, "{") ? json_gist(job, text) : NULL;
 }

@@ -15,7 +15,7 @@
 /* What a record knows of the values of a file's tensors. */
 typedef enum {
     CKPT_WAS_UNSCANNED,
-    CKPT_HAD_ODDITIES,
+    CKPT_HAD_BAD_VALUES,
     CKPT_WAS_CLEAN,
     CKPT_HAD_NAN
 } ckpt_past_values;
@@ -46,10 +46,10 @@ typedef struct ckpt_expectation {
 void ckpt_expect(ckpt_job *record, const ckpt_expectation *expectation);
 
 /* The record alone judges this file: no format sees it, and artifacts that need it are dropped. */
-void ckpt_vouch(ckpt_job *record, ckpt_entry *file);
+void ckpt_claim_exclusively(ckpt_job *record, ckpt_entry *file);
 
 /* Damage to artifacts below this folder is only a warning: it holds files broken on purpose. */
-void ckpt_excuse(ckpt_entry *folder);
+void ckpt_downgrade_errors(ckpt_entry *folder);
 
 /* Whether the entry is a target or lies in one. A record may skip work on all else. */
 static inline bool ckpt_is_wanted(const ckpt_entry *entry)

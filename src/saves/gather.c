@@ -7,7 +7,7 @@ enum { DEEPEST = 6 };
  */
 typedef struct {
     CKPT_LIST(const ckpt_artifact *) artifacts;
-    ckpt_strings barren, unrecognised;
+    ckpt_strings bare_folders, unrecognised;
 } holdings;
 
 /* One folder's entries, by what they seem to be. */
@@ -184,11 +184,11 @@ static void sort_entries(gathering *work, const holdings *all)
     CKPT_EACH (artifact, &all->artifacts)
         if ((inner = ckpt_path_below(work->folder, (*artifact)->path)))
             sort_artifact(work, *artifact, inner);
-    CKPT_EACH (path, &all->barren) {
+    CKPT_EACH (path, &all->bare_folders) {
         inner = ckpt_path_below(work->folder, *path);
         const ckpt_candidate *folder = inner ? folder_of(work, inner) : NULL;
         if (folder)
-            (void)CKPT_PUSH(arena, &holdings_of(work, folder)->barren, *path);
+            (void)CKPT_PUSH(arena, &holdings_of(work, folder)->bare_folders, *path);
     }
     CKPT_EACH (path, &all->unrecognised) {
         inner = ckpt_path_below(work->folder, *path);
@@ -347,7 +347,7 @@ static ckpt_candidates gather(ckpt_saves *saves, ckpt_candidates *aside, const c
 void ckpt_gather_candidates(ckpt_saves *saves, const char *folder)
 {
     const ckpt_report *overview = saves->overview;
-    holdings all = {.barren = overview->barren, .unrecognised = overview->unrecognised};
+    holdings all = {.bare_folders = overview->bare_folders, .unrecognised = overview->unrecognised};
     CKPT_EACH (artifact, &overview->artifacts)
         (void)CKPT_PUSH(&saves->arena, &all.artifacts, artifact);
     CKPT_EACH (link, &overview->dangling)

@@ -34,7 +34,7 @@ static const char *trace_of_a_save(const ckpt_report *overview, const char *fold
     CKPT_EACH (path, &overview->unrecognised)
         if (ckpt_name_suggests_save(ckpt_path_name(*path)))
             return *path;
-    CKPT_EACH (path, &overview->barren)
+    CKPT_EACH (path, &overview->bare_folders)
         if (ckpt_path_below(folder, *path) && was_step_folder(*path))
             return *path;
     return overview->dangling.count ? overview->dangling.items[0] : NULL;

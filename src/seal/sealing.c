@@ -109,13 +109,14 @@ static void list_hashes(ckpt_sealing *sealing)
 static void carry_out(ckpt_sealing *sealing)
 {
     const ckpt_seal_options *how = sealing->how;
-    const char *refusal = "";
+    const char *error_text = "";
     if (strstr(sealing->target, "://") || ckpt_text_is(sealing->target, "-"))
         ckpt_sealing_fail(sealing, "only local files can be sealed, which %s is not",
                           ckpt_target_shown(&sealing->arena, sealing->target));
-    else if (how->key_path && !(sealing->key = ckpt_key_read_private(&sealing->arena, how->key_path,
-                                                                     how->key_password, &refusal)))
-        ckpt_sealing_fail(sealing, "%s", refusal);
+    else if (how->key_path &&
+             !(sealing->key = ckpt_key_read_private(&sealing->arena, how->key_path,
+                                                    how->key_password, &error_text)))
+        ckpt_sealing_fail(sealing, "%s", error_text);
     else
         name_outputs(sealing);
     if (ckpt_sealing_goes_on(sealing))

@@ -15,7 +15,7 @@ typedef struct {
     ckpt_map ignored; /* the manifest's */
     CKPT_LIST(item) found;
     const char *listing; /* the folder whose items are arriving */
-    const char *refusal;
+    const char *error_text;
 } signer;
 
 const char *ckpt_signature_name(ckpt_arena *arena, const ckpt_model *model)
@@ -34,8 +34,8 @@ static const char *shown(const signer *self, const char *path)
 
 static void refuse(signer *self, const char *path, const char *reason)
 {
-    if (!self->refusal)
-        self->refusal =
+    if (!self->error_text)
+        self->error_text =
             ckpt_arena_printf(self->arena, "%s cannot be signed: %s", shown(self, path), reason);
 }
 
@@ -153,7 +153,7 @@ static void draw_up_manifest(signer *self)
     for (const char *const *path = ckpt_folder_sidecars; !model->name && *path; path++)
         ignore(self, *path);
     list_folder(self, "");
-    for (size_t i = 0; i < self->found.count && !self->refusal; i++)
+    for (size_t i = 0; i < self->found.count && !self->error_text; i++)
         account_for(self, self->found.items[i]);
     if (manifest->resources.count == 0)
         refuse(self, model->name ? model->name : "", "it has no files");
@@ -166,16 +166,16 @@ static void draw_up_manifest(signer *self)
 }
 
 ckpt_bytes ckpt_sign(ckpt_arena *arena, const ckpt_request *request, const ckpt_key *key,
-                     const ckpt_model *model, const char **refusal)
+                     const ckpt_model *model, const char **error_text)
 {
     signer self = {arena, request, model};
     draw_up_manifest(&self);
     ckpt_bytes bundle = {0};
-    if (!self.refusal)
+    if (!self.error_text)
         bundle = ckpt_write_bundle(arena, key, &self.manifest);
     if (bundle.size == 0)
-        *refusal = self.refusal && arena->state == CKPT_ARENA_OK
-                       ? self.refusal
-                       : "there is not enough memory to sign";
+        *error_text = self.error_text && arena->state == CKPT_ARENA_OK
+                          ? self.error_text
+                          : "there is not enough memory to sign";
     return bundle;
 }

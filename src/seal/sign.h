@@ -22,11 +22,11 @@ typedef struct {
 const char *ckpt_signature_name(ckpt_arena *arena, const ckpt_model *model);
 
 /*
- * The signature's bytes, in `arena`; otherwise nothing, and a sentence in `refusal`. The folder is
- * listed, but no file is read. Sidecars, secrets and what the options exclude are recorded as left
- * out, and any other file of a whole folder must be among `files`.
+ * The signature's bytes, in `arena`; otherwise nothing, and a sentence in `error_text`. The folder
+ * is listed, but no file is read. Sidecars, secrets and what the options exclude are recorded as
+ * left out, and any other file of a whole folder must be among `files`.
  */
 ckpt_bytes ckpt_sign(ckpt_arena *arena, const ckpt_request *request, const ckpt_key *key,
-                     const ckpt_model *model, const char **refusal);
+                     const ckpt_model *model, const char **error_text);
 
 #endif

@@ -229,13 +229,13 @@ static const char *read_keys(ckpt_trust *trust, const ckpt_options *options)
     if (options->flags[CKPT_FLAG_QUICK])
         return "a signature cannot be verified with --quick, which reads no payload";
     CKPT_EACH (path, &options->rules[CKPT_RULE_KEY]) {
-        const char *refusal = NULL;
+        const char *error_text = NULL;
         if (!CKPT_PUSH(&trust->arena, &trust->keys, NULL))
             return "there is not enough memory to read the keys";
         trust->keys.items[trust->keys.count - 1] =
-            ckpt_key_read_public(&trust->arena, *path, &refusal);
-        if (refusal)
-            return refusal;
+            ckpt_key_read_public(&trust->arena, *path, &error_text);
+        if (error_text)
+            return error_text;
     }
     return NULL;
 }
@@ -262,13 +262,13 @@ bool ckpt_signatures_start(ckpt_listener *self, ckpt_run *run)
     pthread_mutex_init(&trust->lock, NULL);
     *self = (ckpt_listener){trust, .walked = choose_signatures, .surveyed = report_gaps,
                             .finish = release};
-    const char *refusal = read_keys(trust, run->options);
-    if (refusal) {
+    const char *error_text = read_keys(trust, run->options);
+    if (error_text) {
         run->report->misses_target = true;
-        ckpt_run_say(run, &run->report->complaints, "%s", refusal);
+        ckpt_run_say(run, &run->report->complaints, "%s", error_text);
         return false;
     }
     ckpt_run_demand(run, &ckpt_format_signature);
-    run->commons.settings.trust = trust;
+    run->shared.settings.trust = trust;
     return true;
 }

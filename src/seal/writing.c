@@ -83,7 +83,7 @@ static int write_block(void *context, const ckpt_sealed_file *parity, uint64_t b
 static int count_read(void *context, size_t size)
 {
     ckpt_run *run = ((parity_writer *)context)->run;
-    run->commons.bytes_read += size;
+    run->shared.bytes_read += size;
     return ckpt_run_goes_on(run) ? 0 : ECANCELED;
 }
 
@@ -230,11 +230,11 @@ static ckpt_bytes sign(ckpt_sealing *sealing)
         if (!CKPT_PUSH(&sealing->arena, &sealing->model.files, file))
             return (ckpt_bytes){0};
     }
-    const char *refusal = "";
+    const char *error_text = "";
     ckpt_bytes bundle =
-        ckpt_sign(&sealing->arena, &sealing->request, sealing->key, &sealing->model, &refusal);
+        ckpt_sign(&sealing->arena, &sealing->request, sealing->key, &sealing->model, &error_text);
     if (bundle.size == 0)
-        ckpt_sealing_fail(sealing, "%s", refusal);
+        ckpt_sealing_fail(sealing, "%s", error_text);
     return bundle;
 }
 

@@ -13,7 +13,7 @@ typedef struct {
     ckpt_arena *arena;
     uint64_t *loads;
     size_t count;
-    ckpt_pieces dealt;
+    ckpt_pieces assigned;
 } dealer;
 
 typedef struct {
@@ -30,7 +30,7 @@ static void give(dealer *self, ckpt_piece piece, uint32_t part)
 {
     piece.part = part;
     self->loads[part] += weight_of(&piece);
-    (void)CKPT_PUSH(self->arena, &self->dealt, piece);
+    (void)CKPT_PUSH(self->arena, &self->assigned, piece);
 }
 
 static int compare_weights(const void *a, const void *b)
@@ -64,7 +64,7 @@ static void sink_root(hand *heap, size_t count)
     heap[at] = sinking;
 }
 
-static void deal_heavy(dealer *self, ckpt_pieces heavy)
+static void assign_heavy(dealer *self, ckpt_pieces heavy)
 {
     hand *heap = heavy.count ? ckpt_arena_array(self->arena, self->count, sizeof *heap) : NULL;
     if (!heap)
@@ -121,7 +121,7 @@ static void pour(dealer *self, ckpt_pieces light, uint64_t volume)
         }
 }
 
-ckpt_pieces ckpt_deal(ckpt_arena *arena, ckpt_pieces pieces, uint64_t *loads, size_t count)
+ckpt_pieces ckpt_assign(ckpt_arena *arena, ckpt_pieces pieces, uint64_t *loads, size_t count)
 {
     dealer self = {arena, loads, count};
     uint64_t total = 0;
@@ -136,8 +136,8 @@ ckpt_pieces ckpt_deal(ckpt_arena *arena, ckpt_pieces pieces, uint64_t *loads, si
         (void)CKPT_PUSH(arena, pile, *piece);
         volume += is_heavy ? 0 : weight_of(piece);
     }
-    deal_heavy(&self, heavy);
+    assign_heavy(&self, heavy);
     if (light.count)
         pour(&self, light, volume);
-    return self.dealt;
+    return self.assigned;
 }

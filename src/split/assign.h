@@ -19,6 +19,6 @@ typedef CKPT_LIST(ckpt_piece) ckpt_pieces;
  * Gives every piece, or each of its cuttings, to one of `count` parts so that their `loads`, which
  * it adds to, come out even. Neighbours stay together where they can. Failure shows in the arena.
  */
-ckpt_pieces ckpt_deal(ckpt_arena *arena, ckpt_pieces pieces, uint64_t *loads, size_t count);
+ckpt_pieces ckpt_assign(ckpt_arena *arena, ckpt_pieces pieces, uint64_t *loads, size_t count);
 
 #endif

@@ -4,23 +4,23 @@
 #include "store/local/pipe.h"
 #include "store/remote/remote.h"
 
-static int compare_annexed(const void *a, const void *b)
+static int compare_unclaimed(const void *a, const void *b)
 {
-    const ckpt_annexed_file *first = a;
-    const ckpt_annexed_file *second = b;
+    const ckpt_unclaimed_file *first = a;
+    const ckpt_unclaimed_file *second = b;
     int order = ckpt_order(first->key, second->key);
     return order ? order : ckpt_order(second->is_adopted, first->is_adopted);
 }
 
 /* Threads note them in any order, and a retry must give the same bytes. */
-static void tidy_annexed(ckpt_part *part)
+static void tidy_unclaimed(ckpt_part *part)
 {
     size_t kept = 0;
-    CKPT_SORT(&part->annexed, compare_annexed);
-    CKPT_EACH (file, &part->annexed)
-        if (kept == 0 || part->annexed.items[kept - 1].key != file->key)
-            part->annexed.items[kept++] = *file;
-    part->annexed.count = kept;
+    CKPT_SORT(&part->unclaimed, compare_unclaimed);
+    CKPT_EACH (file, &part->unclaimed)
+        if (kept == 0 || part->unclaimed.items[kept - 1].key != file->key)
+            part->unclaimed.items[kept++] = *file;
+    part->unclaimed.count = kept;
 }
 
 /* How a part gets at the bytes may differ from node to node. */
@@ -40,7 +40,7 @@ static void pack(ckpt_split *split, ckpt_report *report)
     CKPT_EACH (spelling, &part->spellings)
         if ((*spelling)[0] != '/' && !ckpt_is_url(*spelling) && !part->directory)
             part->directory = ckpt_arena_string(&split->arena, getcwd(directory, sizeof directory));
-    tidy_annexed(part);
+    tidy_unclaimed(part);
     part->report = *report;
     report->part.payload = ckpt_part_encode(&report->arena, part);
     report->part.index = part->index;

@@ -67,7 +67,7 @@ static void adopt_findings(combiner *self, size_t first, const char *file)
     for (size_t i = first; i < self->job.findings.count; i++) {
         ckpt_finding *finding = self->job.findings.items[i];
         finding->file = file;
-        if (view->share->is_excused)
+        if (view->share->is_downgraded)
             ckpt_lower(finding, CKPT_WARNING);
         if (!finding->next && finding->severity == ckpt_code_severity(finding->code))
             finding->next = ckpt_code_remedy(finding->code);
@@ -133,9 +133,10 @@ static void flag_tensor(combiner *self, ckpt_odd_tensor *odd)
     if (is_faulted(self, odd->file, odd->name) || is_faulted(self, odd->file, ""))
         return;
     ckpt_dtype dtype = {.block_items = odd->is_quantised ? 2 : 1};
-    ckpt_tally tally = {{odd->name, &dtype, &odd->element_count, 1}, &odd->found};
+    ckpt_tensor_state tensor_state = {{odd->name, &dtype, &odd->element_count, 1}, &odd->found};
     size_t first = self->job.findings.count;
-    ckpt_flag_oddities(&self->job, &(ckpt_slot){.extent.tensor = &tally.tensor}, &tally);
+    ckpt_flag_bad_values(&self->job, &(ckpt_slot){.extent.tensor = &tensor_state.tensor},
+                         &tensor_state);
     adopt_findings(self, first, odd->file);
 }
 
@@ -149,7 +150,7 @@ static void judge_values(combiner *self)
     for (size_t first = 0, count = 1; first < all.count; first += count, count = 1) {
         ckpt_odd_tensor *total = &all.items[first];
         for (; first + count < all.count && total[count].slot == total->slot; count++)
-            ckpt_oddities_add(&total->found, &total[count].found);
+            ckpt_bad_values_add(&total->found, &total[count].found);
         flag_tensor(self, total);
     }
 }
@@ -199,9 +200,9 @@ ckpt_artifact ckpt_combine_views(ckpt_arena *arena, const ckpt_options *options,
     if (moving)
         return *moving;
     ckpt_artifact artifact = *views[0];
-    ckpt_commons commons = {.settings.max_memory = CKPT_UNKNOWN, .heap = arena->heap};
+    ckpt_shared shared = {.settings.max_memory = CKPT_UNKNOWN, .heap = arena->heap};
     combiner self = {.options = options, .views = views, .count = count};
-    ckpt_job_init(&self.job, &commons);
+    ckpt_job_init(&self.job, &shared);
     for (const ckpt_format *const *format = ckpt_registry; *format; format++)
         if (ckpt_text_is(artifact.format, (*format)->name))
             self.job.format = *format;

@@ -5,14 +5,14 @@
 typedef struct {
     ckpt_artifact *artifact;
     size_t part;
-} sighting;
+} part_view;
 
 typedef struct {
     ckpt_report *report;
     ckpt_arena *arena;
     ckpt_parts parts;
     ckpt_request request; /* with the parts' options, and the merge's own rules */
-    ckpt_doubts doubts;
+    ckpt_pending_replays pending_replays;
 } merger;
 
 #define SAY(self, list, ...)                                                                       \
@@ -46,7 +46,7 @@ static bool parts_agree(merger *self)
         else if (!are_same_options(&first->options, &part->options))
             SAY(self, complaints, "part %" PRIu64 " was made with other options than part 0",
                 part->index);
-        else if (part->state != first->state || part->dealing != first->dealing ||
+        else if (part->state != first->state || part->assignment != first->assignment ||
                  part->targets.count != first->targets.count)
             SAY(self, complaints,
                 "part %" PRIu64 " saw another target than part 0, or another state of it",
@@ -138,7 +138,7 @@ static void respell_part(const merger *self, ckpt_part *part)
     }
     CKPT_EACH (path, &part->report.unrecognised)
         respell(self, part, path);
-    CKPT_EACH (file, &part->annexed)
+    CKPT_EACH (file, &part->unclaimed)
         respell(self, part, &file->path);
 }
 
@@ -158,7 +158,7 @@ static void merge_lists(merger *self)
     ckpt_map paths = {0};
     ckpt_map sentences = {0};
     CKPT_EACH (part, &self->parts)
-        CKPT_EACH (file, &part->annexed)
+        CKPT_EACH (file, &part->unclaimed)
             ckpt_map_put(self->arena, &paths, ckpt_bytes_of(file->path), NULL);
     CKPT_EACH (part, &self->parts) {
         add_unseen(self, &paths, &report->unrecognised, &part->report.unrecognised);
@@ -185,20 +185,20 @@ static int compare_identities(const ckpt_artifact *first, const ckpt_artifact *s
     return order ? order : strcmp(first->format, second->format);
 }
 
-static int compare_sightings(const void *a, const void *b)
+static int compare_part_views(const void *a, const void *b)
 {
-    const sighting *first = a;
-    const sighting *second = b;
+    const part_view *first = a;
+    const part_view *second = b;
     int order = compare_identities(first->artifact, second->artifact);
     order = order ? order : ckpt_order(first->part, second->part);
     return order ? order : ckpt_order((uintptr_t)first->artifact, (uintptr_t)second->artifact);
 }
 
 /* Some things every part reports in full, such as a folder that it cannot list. */
-static void keep_gravest(merger *self, const sighting *seen, size_t count)
+static void keep_gravest(merger *self, const part_view *seen, size_t count)
 {
     static const int gravity[] = {[CKPT_WELLFORMED] = 1, [CKPT_UNCHECKED] = 2, [CKPT_DAMAGED] = 3};
-    const sighting *gravest = seen;
+    const part_view *gravest = seen;
     for (size_t i = 1; i < count; i++)
         if (gravity[seen[i].artifact->status] > gravity[gravest->artifact->status])
             gravest = &seen[i];
@@ -208,30 +208,30 @@ static void keep_gravest(merger *self, const sighting *seen, size_t count)
 }
 
 /* Then the records have read some files that a single run leaves to an artifact. */
-static bool has_annexed_expectations(const merger *self)
+static bool has_unclaimed_expectations(const merger *self)
 {
     CKPT_EACH (part, &self->parts)
-        CKPT_EACH (file, &part->annexed)
+        CKPT_EACH (file, &part->unclaimed)
             if (file->is_adopted)
                 return true;
     return false;
 }
 
-static void combine(merger *self, const sighting *seen, size_t count, bool doubts_all)
+static void combine(merger *self, const part_view *seen, size_t count, bool replays_all)
 {
     CKPT_LIST(const ckpt_artifact *) views = {0};
-    ckpt_doubt doubt = {.artifact = self->report->artifacts.count};
+    ckpt_pending_replay pending_replay = {.artifact = self->report->artifacts.count};
     uint64_t size = 0;
     bool is_final = false;
-    bool is_doubtful = doubts_all;
+    bool needs_replay = replays_all;
     for (size_t i = 0; i < count; i++) {
         const ckpt_share *share = seen[i].artifact->share;
         if (!CKPT_PUSH(self->arena, &views, seen[i].artifact) ||
-            !CKPT_PUSH(self->arena, &doubt.replayed.shares, share))
+            !CKPT_PUSH(self->arena, &pending_replay.replayed.shares, share))
             return;
         size += share->size;
         is_final |= share->is_final;
-        is_doubtful |= share->has_open_zeros || share->tensors.count;
+        needs_replay |= share->has_open_zeros || share->tensors.count;
     }
     if (size != seen->artifact->share->total_size)
         SAY(self, complaints, "%s: the parts do not cover it", seen->artifact->path);
@@ -239,27 +239,27 @@ static void combine(merger *self, const sighting *seen, size_t count, bool doubt
         ckpt_combine_views(self->arena, &self->request.options, views.items, count);
     artifact.is_incomplete |= size != seen->artifact->share->total_size;
     ckpt_artifact_settle(&artifact);
-    is_doubtful |= count > 1 && artifact.findings.count;
-    if (CKPT_PUSH(self->arena, &self->report->artifacts, artifact) && is_doubtful && !is_final &&
+    needs_replay |= count > 1 && artifact.findings.count;
+    if (CKPT_PUSH(self->arena, &self->report->artifacts, artifact) && needs_replay && !is_final &&
         size == artifact.share->total_size)
-        (void)CKPT_PUSH(self->arena, &self->doubts, doubt);
+        (void)CKPT_PUSH(self->arena, &self->pending_replays, pending_replay);
 }
 
 static void merge_artifacts(merger *self)
 {
-    CKPT_LIST(sighting) all = {0};
+    CKPT_LIST(part_view) all = {0};
     CKPT_EACH (part, &self->parts)
         CKPT_EACH (artifact, &part->report.artifacts)
-            (void)CKPT_PUSH(self->arena, &all, (sighting){artifact, part->index});
-    CKPT_SORT(&all, compare_sightings);
-    bool doubts_all = has_annexed_expectations(self);
+            (void)CKPT_PUSH(self->arena, &all, (part_view){artifact, part->index});
+    CKPT_SORT(&all, compare_part_views);
+    bool replays_all = has_unclaimed_expectations(self);
     for (size_t first = 0, count = 1; first < all.count; first += count, count = 1) {
-        const sighting *seen = &all.items[first];
+        const part_view *seen = &all.items[first];
         while (first + count < all.count &&
                !compare_identities(seen->artifact, seen[count].artifact))
             count++;
         if (seen->artifact->share)
-            combine(self, seen, count, doubts_all);
+            combine(self, seen, count, replays_all);
         else
             keep_gravest(self, seen, count);
     }
@@ -267,20 +267,20 @@ static void merge_artifacts(merger *self)
 
 static bool may_lack_causes(const merger *self)
 {
-    CKPT_EACH (doubt, &self->doubts)
-        CKPT_EACH (finding, &self->report->artifacts.items[doubt->artifact].findings)
+    CKPT_EACH (pending_replay, &self->pending_replays)
+        CKPT_EACH (finding, &self->report->artifacts.items[pending_replay->artifact].findings)
             if (finding->severity == CKPT_ERROR || finding->code == CKPT_ZEROS)
                 return true;
     return false;
 }
 
-static ckpt_error resolve_doubts(merger *self)
+static ckpt_error run_replays(merger *self)
 {
-    bool is_done = self->doubts.count == 0;
+    bool is_done = self->pending_replays.count == 0;
     if (is_done || self->arena->state != CKPT_ARENA_OK)
         return CKPT_OK;
     ckpt_error error =
-        ckpt_revisit(self->report, &self->request, self->parts, self->doubts, &is_done);
+        ckpt_revisit(self->report, &self->request, self->parts, self->pending_replays, &is_done);
     if (!is_done && may_lack_causes(self))
         SAY(self, notices, "%s",
             "the target could not be read again as the parts saw it, so causes may be missing");
@@ -333,7 +333,7 @@ static ckpt_error merge_texts(ckpt_report *report, const ckpt_request *request,
         respell_part(&self, part);
     merge_lists(&self);
     merge_artifacts(&self);
-    ckpt_error error = resolve_doubts(&self);
+    ckpt_error error = run_replays(&self);
     if (!error && report->arena.state == CKPT_ARENA_OK)
         finish(&self, given);
     return error;

@@ -37,7 +37,7 @@ typedef struct {
     const char *file, *name;
     uint64_t element_count;
     bool is_quantised;
-    ckpt_oddities found;
+    ckpt_bad_values found;
 } ckpt_odd_tensor;
 
 /* What a codec, a consumer or a failed read had to say. */
@@ -54,14 +54,14 @@ typedef struct {
 typedef struct ckpt_share {
     uint64_t key;              /* of the artifact */
     uint64_t digest;           /* of its files' state and its checksums */
-    uint64_t size, total_size; /* of the payload that was dealt to this part, and to all */
+    uint64_t size, total_size; /* of the payload that was assigned to this part, and to all */
 
     const char *title, *unit;
     uint64_t count, tensor_count; /* as described */
     uint64_t counted;             /* by this part's consumers */
     uint64_t own_size;            /* of a record's files that no other part knows to be its */
     uint64_t hashes_matched;
-    bool is_excused;
+    bool is_downgraded;
     bool is_final;       /* the lists below do not explain the view, so no replay may replace it */
     bool has_open_zeros; /* a run of zeros may go on in another share */
 
@@ -83,7 +83,7 @@ typedef struct {
     uint64_t key;
     const char *path;
     bool is_adopted; /* with what records expect of it */
-} ckpt_annexed_file;
+} ckpt_unclaimed_file;
 
 typedef struct {
     const char *folder;    /* the target or its parent, as shown */
@@ -94,15 +94,15 @@ typedef struct {
     uint64_t index, count;
     const char *release; /* of the ckptcheck that made it; from its lines, not its payload */
     uint64_t state;      /* a digest of the artifacts' files and checksums */
-    uint64_t dealing;    /* and one of who got what */
+    uint64_t assignment; /* and one of who got what */
 
     ckpt_options options;
     const char *directory; /* that relative targets start in; NULL if unknown */
     ckpt_strings spellings;
     CKPT_LIST(ckpt_part_target) targets;
 
-    CKPT_LIST(ckpt_annexed_file) annexed;
-    CKPT_LIST(uint64_t) unadopted; /* files dealt to this part that records were left to read */
+    CKPT_LIST(ckpt_unclaimed_file) unclaimed;
+    CKPT_LIST(uint64_t) unadopted; /* files assigned to this part that records were left to read */
     ckpt_report report;            /* whose arena is not used */
 } ckpt_part;
 

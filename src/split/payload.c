@@ -200,7 +200,7 @@ static void code_share(coder *self, ckpt_share *share)
     NUMBER(share->counted);
     NUMBER(share->own_size);
     NUMBER(share->hashes_matched);
-    FLAG(share->is_excused);
+    FLAG(share->is_downgraded);
     FLAG(share->is_final);
     FLAG(share->has_open_zeros);
     LIST(share->results, code_result);
@@ -255,7 +255,7 @@ static void code_target(coder *self, ckpt_part_target *target)
     code_optional(self, &target->complaint);
 }
 
-static void code_annexed(coder *self, ckpt_annexed_file *file)
+static void code_unclaimed(coder *self, ckpt_unclaimed_file *file)
 {
     NUMBER(file->key);
     code_text(self, &file->path);
@@ -267,12 +267,12 @@ static void code_part(coder *self, ckpt_part *part)
     NUMBER(part->index);
     NUMBER(part->count);
     NUMBER(part->state);
-    NUMBER(part->dealing);
+    NUMBER(part->assignment);
     code_options(self, &part->options);
     code_optional(self, &part->directory);
     LIST(part->spellings, code_text);
     LIST(part->targets, code_target);
-    LIST(part->annexed, code_annexed);
+    LIST(part->unclaimed, code_unclaimed);
     LIST(part->unadopted, code_key);
     LIST(part->report.artifacts, code_artifact);
     LIST(part->report.unrecognised, code_text);

@@ -74,11 +74,12 @@ static void apply_values(ckpt_job *job, const ckpt_odd_tensor *odd)
 {
     if (odd->slot >= job->slots.count || !has_floats(&job->slots.items[odd->slot]))
         return;
-    ckpt_tally *tally = ckpt_tally_of(job->slots.items[odd->slot].extent.tensor);
-    if (!tally->oddities)
-        tally->oddities = CKPT_NEW(&job->lasting, ckpt_oddities);
-    if (tally->oddities)
-        ckpt_oddities_add(tally->oddities, &odd->found);
+    ckpt_tensor_state *tensor_state =
+        ckpt_tensor_state_of(job->slots.items[odd->slot].extent.tensor);
+    if (!tensor_state->bad_values)
+        tensor_state->bad_values = CKPT_NEW(&job->lasting, ckpt_bad_values);
+    if (tensor_state->bad_values)
+        ckpt_bad_values_add(tensor_state->bad_values, &odd->found);
 }
 
 static void apply_zeros(replay *self, const ckpt_zero_pages *pages)

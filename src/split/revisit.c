@@ -46,19 +46,19 @@ static bool is_harmless(const ckpt_part *part)
     return part->spellings.count > 0;
 }
 
-static void prepare(ckpt_split *split, ckpt_parts parts, ckpt_doubts doubts)
+static void prepare(ckpt_split *split, ckpt_parts parts, ckpt_pending_replays pending_replays)
 {
-    CKPT_EACH (doubt, &doubts) {
-        doubt->replayed.token = NULL;
-        ckpt_map_value *value = ckpt_map_put_number(&split->arena, &split->replayed,
-                                                    doubt->replayed.shares.items[0]->key, NULL);
+    CKPT_EACH (pending_replay, &pending_replays) {
+        pending_replay->replayed.token = NULL;
+        ckpt_map_value *value = ckpt_map_put_number(
+            &split->arena, &split->replayed, pending_replay->replayed.shares.items[0]->key, NULL);
         if (value)
-            value->pointer = &doubt->replayed;
+            value->pointer = &pending_replay->replayed;
     }
     CKPT_EACH (part, &parts) {
         CKPT_EACH (key, &part->unadopted)
             ckpt_map_put_number(&split->arena, &split->unadopted, *key, NULL);
-        CKPT_EACH (file, &part->annexed)
+        CKPT_EACH (file, &part->unclaimed)
             if (file->is_adopted)
                 ckpt_map_put_number(&split->arena, &split->adopted, file->key, NULL);
     }
@@ -87,7 +87,8 @@ static bool is_troubled(const ckpt_artifact *artifact)
 }
 
 /* Returns whether it took them all. */
-static bool take_outcomes(ckpt_report *report, const ckpt_report *outcome, ckpt_doubts doubts)
+static bool take_outcomes(ckpt_report *report, const ckpt_report *outcome,
+                          ckpt_pending_replays pending_replays)
 {
     ckpt_map by_token = {0};
     CKPT_EACH (artifact, &outcome->artifacts) {
@@ -97,9 +98,9 @@ static bool take_outcomes(ckpt_report *report, const ckpt_report *outcome, ckpt_
             value->pointer = artifact;
     }
     bool took_all = true;
-    CKPT_EACH (doubt, &doubts) {
-        ckpt_artifact *ours = &report->artifacts.items[doubt->artifact];
-        const ckpt_share *token = doubt->replayed.token;
+    CKPT_EACH (pending_replay, &pending_replays) {
+        ckpt_artifact *ours = &report->artifacts.items[pending_replay->artifact];
+        const ckpt_share *token = pending_replay->replayed.token;
         const ckpt_map_value *exact = ckpt_map_get_number(&by_token, (uintptr_t)token);
         if (!token || (exact && is_troubled(exact->pointer) && !is_troubled(ours)))
             took_all = false;
@@ -112,12 +113,12 @@ static bool take_outcomes(ckpt_report *report, const ckpt_report *outcome, ckpt_
 }
 
 static ckpt_error replay_in(const char *directory, ckpt_report *report, ckpt_request request,
-                            ckpt_parts parts, ckpt_doubts doubts, bool *is_done)
+                            ckpt_parts parts, ckpt_pending_replays pending_replays, bool *is_done)
 {
     const ckpt_part *first = parts.items;
     ckpt_split split;
     ckpt_split_init(&split, request.options.heap, first->count);
-    prepare(&split, parts, doubts);
+    prepare(&split, parts, pending_replays);
     request.scheduler = &split.scheduler;
     moved_store moved = {*request.store, request.store, directory};
     moved.store.stat = moved_stat;
@@ -137,7 +138,8 @@ static ckpt_error replay_in(const char *directory, ckpt_report *report, ckpt_req
         error = CKPT_ERROR_MEMORY;
     if (!error) {
         report->bytes_read += outcome->bytes_read;
-        *is_done = split.part.state == first->state && take_outcomes(report, outcome, doubts);
+        *is_done =
+            split.part.state == first->state && take_outcomes(report, outcome, pending_replays);
     }
     ckpt_report_free(outcome);
     ckpt_split_release(&split);
@@ -154,16 +156,16 @@ static bool names_its_targets(const ckpt_part *part)
 }
 
 ckpt_error ckpt_revisit(ckpt_report *report, const ckpt_request *request, ckpt_parts parts,
-                        ckpt_doubts doubts, bool *is_done)
+                        ckpt_pending_replays pending_replays, bool *is_done)
 {
     *is_done = false;
     /* Another release may describe the same files by other extents. */
     if (!is_harmless(parts.items) || !ckpt_text_is(parts.items->release, CKPT_VERSION))
         return CKPT_OK;
     const char *directory = request->store == &ckpt_local_store ? parts.items->directory : NULL;
-    ckpt_error error = replay_in(directory, report, *request, parts, doubts, is_done);
+    ckpt_error error = replay_in(directory, report, *request, parts, pending_replays, is_done);
     /* The parts may have run where the same files are mounted elsewhere. */
     if (!error && !*is_done && directory && names_its_targets(parts.items))
-        error = replay_in(NULL, report, *request, parts, doubts, is_done);
+        error = replay_in(NULL, report, *request, parts, pending_replays, is_done);
     return error;
 }

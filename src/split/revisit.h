@@ -7,9 +7,9 @@
 typedef struct {
     ckpt_replayed replayed;
     size_t artifact; /* its index in the report */
-} ckpt_doubt;
+} ckpt_pending_replay;
 
-typedef CKPT_LIST(ckpt_doubt) ckpt_doubts;
+typedef CKPT_LIST(ckpt_pending_replay) ckpt_pending_replays;
 
 /*
  * Describes the targets again, and replaces those artifacts by what a single run makes of their
@@ -17,6 +17,6 @@ typedef CKPT_LIST(ckpt_doubt) ckpt_doubts;
  * changed, the artifacts stay and `*is_done` is false.
  */
 ckpt_error ckpt_revisit(ckpt_report *report, const ckpt_request *request, ckpt_parts parts,
-                        ckpt_doubts doubts, bool *is_done);
+                        ckpt_pending_replays pending_replays, bool *is_done);
 
 #endif

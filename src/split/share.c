@@ -122,7 +122,7 @@ typedef struct {
     ckpt_share *share;
     const ckpt_anchors *anchors;
     ckpt_arena *arena;
-} scribe;
+} share_scanner;
 
 static void add_clipped(ckpt_arena *arena, ckpt_plan *plan, ckpt_task task, ckpt_slot *const *slots)
 {
@@ -173,7 +173,7 @@ void ckpt_assume_sound(ckpt_slot *slot)
         memcpy(slot->hash, slot->extent.hash, ckpt_hash_size(slot->extent.hash_kind));
 }
 
-static const char *file_of(const scribe *self, const ckpt_slot *slot)
+static const char *file_of(const share_scanner *self, const ckpt_slot *slot)
 {
     const ckpt_entry *shown = slot->extent.file;
     while (shown->is_embedded && !shown->name[0])
@@ -181,7 +181,7 @@ static const char *file_of(const scribe *self, const ckpt_slot *slot)
     return ckpt_entry_path(self->arena, shown);
 }
 
-static void note_cut(const scribe *self, const ckpt_slot *slot, uint64_t key)
+static void note_cut(const share_scanner *self, const ckpt_slot *slot, uint64_t key)
 {
     const ckpt_extent *extent = &slot->extent;
     bool is_served = ckpt_slot_is_served(slot);
@@ -192,7 +192,7 @@ static void note_cut(const scribe *self, const ckpt_slot *slot, uint64_t key)
                                is_served ? CKPT_CRC_NONE : extent->crc_kind, extent->crc});
 }
 
-static void note_result(const scribe *self, ckpt_slot *slot)
+static void note_result(const share_scanner *self, ckpt_slot *slot)
 {
     const ckpt_extent *extent = &slot->extent;
     portion ours = portion_of(self->share, self->job, slot);
@@ -236,20 +236,20 @@ static void drop_twins(ckpt_share *share)
 }
 
 /* Only the totals of a tensor mean something, so the view is left without them. */
-static void withhold_values(const scribe *self)
+static void withhold_values(const share_scanner *self)
 {
     for (size_t i = 0; i < self->job->slots.count; i++) {
         const ckpt_slot *slot = &self->job->slots.items[i];
-        ckpt_tally *tally = ckpt_tally_of(slot->extent.tensor);
-        if (!tally || !tally->oddities)
+        ckpt_tensor_state *tensor_state = ckpt_tensor_state_of(slot->extent.tensor);
+        if (!tensor_state || !tensor_state->bad_values)
             continue;
-        const ckpt_tensor *tensor = &tally->tensor;
-        (void)CKPT_PUSH(self->arena, &self->share->tensors,
-                        (ckpt_odd_tensor){i, file_of(self, slot),
-                                          ckpt_arena_string(self->arena, tensor->name),
-                                          ckpt_element_count(tensor),
-                                          tensor->dtype->block_items > 1, *tally->oddities});
-        tally->oddities = NULL;
+        const ckpt_tensor *tensor = &tensor_state->tensor;
+        (void)CKPT_PUSH(
+            self->arena, &self->share->tensors,
+            (ckpt_odd_tensor){i, file_of(self, slot), ckpt_arena_string(self->arena, tensor->name),
+                              ckpt_element_count(tensor), tensor->dtype->block_items > 1,
+                              *tensor_state->bad_values});
+        tensor_state->bad_values = NULL;
     }
 }
 
@@ -261,7 +261,7 @@ static int compare_zeros(const void *a, const void *b)
     return order ? order : ckpt_order(first->start, second->start);
 }
 
-static void note_zeros(const scribe *self, const ckpt_zero_runs *zeros)
+static void note_zeros(const share_scanner *self, const ckpt_zero_runs *zeros)
 {
     ckpt_share *share = self->share;
     CKPT_EACH (run, zeros) {
@@ -276,7 +276,7 @@ static void note_zeros(const scribe *self, const ckpt_zero_runs *zeros)
     CKPT_SORT(&share->zeros, compare_zeros);
 }
 
-static void note_findings(const scribe *self, size_t first)
+static void note_findings(const share_scanner *self, size_t first)
 {
     for (size_t i = first; i < self->job->findings.count; i++) {
         const ckpt_finding *finding = self->job->findings.items[i];
@@ -288,7 +288,7 @@ static void note_findings(const scribe *self, size_t first)
 
 static void scan(ckpt_scanner *scanner, ckpt_job *job, ckpt_zero_runs *zeros)
 {
-    const scribe *self = (scribe *)scanner;
+    const share_scanner *self = (share_scanner *)scanner;
     CKPT_LIST(ckpt_slot *) ours = {0};
     CKPT_EACH (slot, &job->slots) {
         if (!awaits_reading(job, slot))
@@ -308,19 +308,19 @@ static void scan(ckpt_scanner *scanner, ckpt_job *job, ckpt_zero_runs *zeros)
     withhold_values(self);
     note_zeros(self, zeros);
     note_findings(self, first_finding);
-    ckpt_in_place_settle(self->whole);
+    ckpt_remote_check_settle(self->whole);
 }
 
 static void judge(ckpt_scanner *scanner, ckpt_job *job)
 {
-    ckpt_scanner *whole = ((scribe *)scanner)->whole;
+    ckpt_scanner *whole = ((share_scanner *)scanner)->whole;
     if (whole->judge)
         whole->judge(whole, job);
 }
 
 static void annotate(ckpt_scanner *scanner, ckpt_arena *arena, ckpt_artifact *artifact)
 {
-    const scribe *self = (scribe *)scanner;
+    const share_scanner *self = (share_scanner *)scanner;
     if (self->whole->annotate)
         self->whole->annotate(self->whole, arena, artifact);
     artifact->share = self->share;
@@ -328,7 +328,7 @@ static void annotate(ckpt_scanner *scanner, ckpt_arena *arena, ckpt_artifact *ar
 
 static bool starts_here(const void *context, const ckpt_slot *slot)
 {
-    const scribe *self = context;
+    const share_scanner *self = context;
     return portion_of(self->share, self->job, slot).has_start;
 }
 
@@ -338,9 +338,9 @@ void ckpt_conclude_share(ckpt_job *job, ckpt_share *share, ckpt_scanner *whole,
     share->title = ckpt_arena_string(arena, job->title ? job->title : job->format->title);
     share->unit = job->format->unit;
     share->count = job->count;
-    share->tensor_count = job->tallies.count;
-    share->is_excused = ckpt_job_is_excused(job);
-    scribe self = {{scan, judge, annotate}, whole, job, share, anchors, arena};
+    share->tensor_count = job->tensors.count;
+    share->is_downgraded = ckpt_job_is_downgraded(job);
+    share_scanner self = {{scan, judge, annotate}, whole, job, share, anchors, arena};
     ckpt_conclude_with(job, &self.scanner);
     if (job->count != share->count)
         share->counted = job->count - (share->count == CKPT_UNKNOWN ? 0 : share->count);

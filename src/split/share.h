@@ -8,10 +8,11 @@
 #include "split/identity.h"
 #include "split/part.h"
 
-/* A record's file that is left to the part it was dealt to: no other knows that it is unadopted. */
+/* A record's file that is left to the part it was assigned to: no other knows that it is unadopted.
+ */
 static inline bool ckpt_is_private(const ckpt_job *job, const ckpt_entry *file)
 {
-    return job->format->stage == CKPT_STAGE_RECORD && ckpt_is_marked(file, CKPT_MARK_DEALT);
+    return job->format->stage == CKPT_STAGE_RECORD && ckpt_is_marked(file, CKPT_MARK_ASSIGNED);
 }
 
 /* Appends the payload of a prepared job, but for its private files. */

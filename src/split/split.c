@@ -4,7 +4,7 @@
 #include "split/share.h"
 
 enum {
-    BATCH_SIZE = 256,    /* so many artifacts are described, and held, before they are dealt */
+    BATCH_SIZE = 256,    /* so many artifacts are described, and held, before they are assigned */
     SMALL_FRACTION = 16, /* of a share: an artifact below that is not worth cutting */
     JOB_WEIGHT = 4096,   /* what an artifact costs beside its payload */
 };
@@ -15,28 +15,28 @@ enum {
 typedef struct {
     const ckpt_claim *claim;
     uint64_t key, digest;
-    bool is_dealt_whole;
+    bool is_assigned_whole;
     bool is_ours;  /* all of it */
     ckpt_job *job; /* NULL unless it is described, and an artifact */
     ckpt_scanner *scanner;
     size_t described_members;
     ckpt_share share;
-} lot;
+} work_item;
 
 typedef struct {
     ckpt_survey *survey;
     ckpt_split *split;
-    CKPT_LIST(lot) lots; /* those that are dealt whole come last */
-    size_t first, count; /* the batch */
-    ckpt_arena arena;    /* for the batch */
+    CKPT_LIST(work_item) work_items; /* those that are assigned whole come last */
+    size_t first, count;             /* the batch */
+    ckpt_arena arena;                /* for the batch */
     ckpt_job *jobs;
-    ckpt_entries annexed; /* and newly adopted */
+    ckpt_entries unclaimed; /* and newly adopted */
 } stage_work;
 
 static void begin(ckpt_scheduler *scheduler, ckpt_survey *survey)
 {
     /* To spare the payload of a remote store would leave nothing to split. */
-    survey->run->commons.settings.deep |= survey->tree.store->is_remote;
+    survey->run->shared.settings.deep |= survey->tree.store->is_remote;
     ckpt_anchor_targets(&((ckpt_split *)scheduler)->anchors, survey);
 }
 
@@ -56,7 +56,7 @@ static void leave_to_others(ckpt_entry *file)
     ckpt_mark_entry(file, CKPT_MARK_ELSEWHERE);
 }
 
-static bool describe_record(const stage_work *work, lot *item)
+static bool describe_record(const stage_work *work, work_item *item)
 {
     ckpt_job *record = item->claim->record;
     item->digest = ckpt_job_digest(&work->split->anchors, record);
@@ -64,13 +64,13 @@ static bool describe_record(const stage_work *work, lot *item)
     CKPT_EACH (expected, &record->expectations)
         if (is_listed(work->split, &work->split->adopted, (*expected)->file))
             leave_to_others((*expected)->file);
-    return ckpt_adopt_leavings(record);
+    return ckpt_adopt_unclaimed_files(record);
 }
 
-static void describe_lot(void *context, size_t index)
+static void describe_work_item(void *context, size_t index)
 {
     const stage_work *work = context;
-    lot *item = &work->lots.items[work->first + index];
+    work_item *item = &work->work_items.items[work->first + index];
     ckpt_job *job = item->claim->record ? item->claim->record : &work->jobs[index];
     if (item->claim->record) {
         if (!describe_record(work, item))
@@ -82,7 +82,8 @@ static void describe_lot(void *context, size_t index)
         item->digest = ckpt_job_digest(&work->split->anchors, job);
     }
     ckpt_prepare(job);
-    /* Before the deal, since the store's checksums may need more bytes, or a file in one piece. */
+    /* Before the assignment, since the store's checksums may need more bytes, or a file in one
+     * piece. */
     item->scanner = is_replay(work->split) ? NULL : ckpt_scanner_for(job);
     ckpt_sort_slots(job);
     ckpt_job_close_files(job);
@@ -92,8 +93,9 @@ static void describe_lot(void *context, size_t index)
 static void receive(stage_work *work, const ckpt_piece *piece)
 {
     ckpt_part *part = &work->split->part;
-    lot *item = &work->lots.items[piece->artifact];
-    part->dealing += ckpt_mix(ckpt_mix(ckpt_mix(item->key, piece->start), piece->end), piece->part);
+    work_item *item = &work->work_items.items[piece->artifact];
+    part->assignment +=
+        ckpt_mix(ckpt_mix(ckpt_mix(item->key, piece->start), piece->end), piece->part);
     bool is_ours = piece->part == part->index;
     item->is_ours &= is_ours;
     if (piece->member == NO_MEMBER) {
@@ -130,7 +132,7 @@ static void join_ranges(ckpt_share *share)
 }
 
 /* A record gains files that this part alone knows of: private ones, and those it found changed. */
-static void add_own_files(stage_work *work, lot *item)
+static void add_own_files(stage_work *work, work_item *item)
 {
     const ckpt_job *record = item->job;
     for (uint32_t i = 0; i < record->members.count; i++) {
@@ -147,12 +149,12 @@ static void add_own_files(stage_work *work, lot *item)
     item->is_ours = false;
 }
 
-static void deal_batch(stage_work *work)
+static void assign_batch(stage_work *work)
 {
     ckpt_pieces pieces = {0};
-    for (size_t i = work->first; i < work->lots.count; i++) {
-        lot *item = &work->lots.items[i];
-        if (!item->job && !(item->is_dealt_whole && work->first == 0))
+    for (size_t i = work->first; i < work->work_items.count; i++) {
+        work_item *item = &work->work_items.items[i];
+        if (!item->job && !(item->is_assigned_whole && work->first == 0))
             continue;
         item->is_ours = true;
         uint64_t weight = JOB_WEIGHT + (item->job ? 0 : item->claim->size);
@@ -162,11 +164,11 @@ static void deal_batch(stage_work *work)
     }
     if (work->arena.state != CKPT_ARENA_OK)
         return;
-    pieces = ckpt_deal(&work->arena, pieces, work->split->loads, work->split->part.count);
+    pieces = ckpt_assign(&work->arena, pieces, work->split->loads, work->split->part.count);
     CKPT_EACH (piece, &pieces)
         receive(work, piece);
-    for (lot *item = work->lots.items + work->first;
-         item < work->lots.items + work->first + work->count; item++) {
+    for (work_item *item = work->work_items.items + work->first;
+         item < work->work_items.items + work->first + work->count; item++) {
         if (item->job && item->claim->record)
             add_own_files(work, item);
         join_ranges(&item->share);
@@ -174,7 +176,7 @@ static void deal_batch(stage_work *work)
 }
 
 /* In an arena of its own, which the job's thread can fill without a lock. NULL on failure. */
-static ckpt_share *keep_share(const stage_work *work, const lot *item, ckpt_arena **arena)
+static ckpt_share *keep_share(const stage_work *work, const work_item *item, ckpt_arena **arena)
 {
     ckpt_split *split = work->split;
     pthread_mutex_lock(&split->lock);
@@ -191,7 +193,7 @@ static ckpt_share *keep_share(const stage_work *work, const lot *item, ckpt_aren
     return share;
 }
 
-static void replay_lot(const stage_work *work, const lot *item)
+static void replay_work_item(const stage_work *work, const work_item *item)
 {
     const ckpt_map_value *value = ckpt_map_get_number(&work->split->replayed, item->key);
     ckpt_replayed *wanted = value ? value->pointer : NULL;
@@ -203,20 +205,20 @@ static void replay_lot(const stage_work *work, const lot *item)
 }
 
 /* What a signature would otherwise learn from the artifact's conclusion. */
-static void mark_foreign_files(const lot *item)
+static void mark_foreign_files(const work_item *item)
 {
     CKPT_EACH (slot, &item->job->slots)
         if (slot->expected && !ckpt_share_reaches(&item->share, item->job, slot))
             ckpt_mark_entry(slot->extent.file, CKPT_MARK_ELSEWHERE);
     CKPT_EACH (member, &item->job->members)
         if (!ckpt_is_wanted(member->entry) && ckpt_is_file(member->entry) && !item->claim->record)
-            ckpt_mark_yielded(member->entry);
+            ckpt_mark_reported(member->entry);
 }
 
-static void conclude_lot(void *context, size_t index)
+static void conclude_work_item(void *context, size_t index)
 {
     const stage_work *work = context;
-    const lot *item = &work->lots.items[work->first + index];
+    const work_item *item = &work->work_items.items[work->first + index];
     ckpt_job *job = item->job;
     if (!job || !ckpt_run_goes_on(work->survey->run))
         return;
@@ -224,7 +226,7 @@ static void conclude_lot(void *context, size_t index)
     ckpt_arena *arena;
     ckpt_share *share;
     if (is_replay(work->split)) {
-        replay_lot(work, item);
+        replay_work_item(work, item);
     } else if (item->is_ours) {
         ckpt_conclude_with(job, item->scanner);
     } else if ((item->share.is_home || item->share.is_final || item->share.ranges.count) &&
@@ -244,13 +246,13 @@ static void run_batch(stage_work *work)
         return;
     for (size_t i = 0; i < work->count; i++)
         ckpt_survey_start_job(survey, &work->jobs[i]);
-    ckpt_survey_loop(survey, work->count, describe_lot, work);
+    ckpt_survey_loop(survey, work->count, describe_work_item, work);
     if (!is_replay(work->split))
-        deal_batch(work);
+        assign_batch(work);
     if (work->arena.state == CKPT_ARENA_OK)
-        ckpt_survey_loop(survey, work->count, conclude_lot, work);
+        ckpt_survey_loop(survey, work->count, conclude_work_item, work);
     for (size_t i = 0; i < work->count; i++) {
-        lot *item = &work->lots.items[work->first + i];
+        work_item *item = &work->work_items.items[work->first + i];
         if (item->job && (!item->job->is_outside || item->job->expectations.count))
             work->split->part.state += ckpt_mix(item->key, item->digest);
         item->job = NULL;
@@ -259,21 +261,21 @@ static void run_batch(stage_work *work)
     ckpt_arena_release(&work->arena);
 }
 
-static void note_annexed(stage_work *work, const ckpt_job *job)
+static void note_unclaimed(stage_work *work, const ckpt_job *job)
 {
     ckpt_split *split = work->split;
     CKPT_EACH (member, &job->members) {
         ckpt_entry *file = member->entry;
-        if (ckpt_is_marked(file, CKPT_MARK_DEALT) || ckpt_is_folder(file))
+        if (ckpt_is_marked(file, CKPT_MARK_ASSIGNED) || ckpt_is_folder(file))
             continue;
         bool is_adopted = file->expected && member->role != CKPT_ROLE_LITTER &&
                           !ckpt_is_marked(file, CKPT_MARK_ADOPTED);
         pthread_mutex_lock(&split->lock);
-        (void)CKPT_PUSH(&split->arena, &split->part.annexed,
-                        (ckpt_annexed_file){ckpt_entry_key(&split->anchors, file),
-                                            ckpt_entry_path(&split->arena, file), is_adopted});
+        (void)CKPT_PUSH(&split->arena, &split->part.unclaimed,
+                        (ckpt_unclaimed_file){ckpt_entry_key(&split->anchors, file),
+                                              ckpt_entry_path(&split->arena, file), is_adopted});
         if (is_adopted)
-            (void)CKPT_PUSH(&split->arena, &work->annexed, file);
+            (void)CKPT_PUSH(&split->arena, &work->unclaimed, file);
         pthread_mutex_unlock(&split->lock);
     }
 }
@@ -281,13 +283,13 @@ static void note_annexed(stage_work *work, const ckpt_job *job)
 static void check_whole(void *context, size_t index)
 {
     stage_work *work = context;
-    const lot *item = &work->lots.items[work->first + index];
+    const work_item *item = &work->work_items.items[work->first + index];
     if (!item->is_ours || !ckpt_run_goes_on(work->survey->run))
         return;
     ckpt_job job;
     ckpt_survey_start_job(work->survey, &job);
     if (ckpt_describe_claim(&job, item->claim)) {
-        note_annexed(work, &job);
+        note_unclaimed(work, &job);
         ckpt_adopt_expectations(&job);
         ckpt_conclude(&job);
     }
@@ -298,10 +300,10 @@ static void check_whole(void *context, size_t index)
 static void settle_marks(stage_work *work)
 {
     ckpt_split *split = work->split;
-    CKPT_EACH (file, &work->annexed)
+    CKPT_EACH (file, &work->unclaimed)
         (*file)->marks &= ~(unsigned)CKPT_MARK_ADOPTED;
-    CKPT_EACH (item, &work->lots) {
-        if (!item->is_dealt_whole)
+    CKPT_EACH (item, &work->work_items) {
+        if (!item->is_assigned_whole)
             continue;
         CKPT_EACH (file, &item->claim->entries) {
             if (!item->is_ours && !is_listed(split, &split->unadopted, *file)) {
@@ -316,17 +318,18 @@ static void settle_marks(stage_work *work)
 }
 
 /* The heaviest first. */
-static int compare_lots(const void *a, const void *b)
+static int compare_work_items(const void *a, const void *b)
 {
-    const lot *first = a;
-    const lot *second = b;
-    int order = ckpt_order(first->is_dealt_whole, second->is_dealt_whole);
+    const work_item *first = a;
+    const work_item *second = b;
+    int order = ckpt_order(first->is_assigned_whole, second->is_assigned_whole);
     order = order ? order : ckpt_order(second->claim->size, first->claim->size);
     return order ? order : ckpt_order(first->key, second->key);
 }
 
 /* Returns how many of them every part describes. An archive is read as it is described. */
-static size_t list_lots(stage_work *work, ckpt_arena *arena, ckpt_claims claims, ckpt_stage stage)
+static size_t list_work_items(stage_work *work, ckpt_arena *arena, ckpt_claims claims,
+                              ckpt_stage stage)
 {
     ckpt_split *split = work->split;
     uint64_t total = 0;
@@ -334,18 +337,19 @@ static size_t list_lots(stage_work *work, ckpt_arena *arena, ckpt_claims claims,
         total += claim->size;
     size_t shared = 0;
     CKPT_EACH (claim, &claims) {
-        lot item = {claim, ckpt_claim_key(&split->anchors, claim)};
-        item.is_dealt_whole = stage == CKPT_STAGE_FILE &&
-                              (claim->size <= total / split->part.count / SMALL_FRACTION ||
-                               claim->format->names_archive || claim->format == &ckpt_passage);
-        if (item.is_dealt_whole) {
+        work_item item = {claim, ckpt_claim_key(&split->anchors, claim)};
+        item.is_assigned_whole =
+            stage == CKPT_STAGE_FILE &&
+            (claim->size <= total / split->part.count / SMALL_FRACTION ||
+             claim->format->names_archive || claim->format == &ckpt_archive_search);
+        if (item.is_assigned_whole) {
             split->part.state += ckpt_claim_digest(&split->anchors, claim);
             CKPT_EACH (file, &claim->entries)
-                ckpt_mark_entry(*file, CKPT_MARK_DEALT);
+                ckpt_mark_entry(*file, CKPT_MARK_ASSIGNED);
         }
-        shared += CKPT_PUSH(arena, &work->lots, item) && !item.is_dealt_whole;
+        shared += CKPT_PUSH(arena, &work->work_items, item) && !item.is_assigned_whole;
     }
-    CKPT_SORT(&work->lots, compare_lots);
+    CKPT_SORT(&work->work_items, compare_work_items);
     return shared;
 }
 
@@ -353,20 +357,20 @@ static void check_claims(ckpt_scheduler *scheduler, ckpt_survey *survey, ckpt_cl
                          ckpt_stage stage)
 {
     stage_work work = {survey, (ckpt_split *)scheduler};
-    size_t shared = list_lots(&work, &survey->arena, claims, stage);
-    for (bool has_more = work.lots.count > 0; has_more; has_more = work.first < shared) {
+    size_t shared = list_work_items(&work, &survey->arena, claims, stage);
+    for (bool has_more = work.work_items.count > 0; has_more; has_more = work.first < shared) {
         work.count = ckpt_min(BATCH_SIZE, shared - work.first);
         run_batch(&work);
         work.first += work.count;
     }
-    ckpt_survey_loop(survey, work.lots.count - shared, check_whole, &work);
+    ckpt_survey_loop(survey, work.work_items.count - shared, check_whole, &work);
     settle_marks(&work);
     if (work.split->arena.state != CKPT_ARENA_OK)
         ckpt_run_stop(survey->run, CKPT_ERROR_MEMORY);
     /* Files that nothing bid for are the same in all parts, so the first alone lists them. */
     CKPT_EACH (entry, &survey->wanted)
         if (stage == CKPT_STAGE_RECORD && work.split->part.index != 0 &&
-            !ckpt_is_marked(*entry, CKPT_MARK_DEALT))
+            !ckpt_is_marked(*entry, CKPT_MARK_ASSIGNED))
             ckpt_mark_entry(*entry, CKPT_MARK_TAKEN);
 }
 
@@ -378,7 +382,7 @@ static void account(ckpt_scheduler *scheduler, ckpt_survey *survey)
         const ckpt_entry *entry = target->entries.items[0];
         const char *folder =
             ckpt_entry_path(&split->arena, ckpt_is_folder(entry) ? entry : entry->parent);
-        const char *reason = ckpt_why_fruitless(survey, target);
+        const char *reason = ckpt_why_no_artifact(survey, target);
         const char *complaint =
             reason ? ckpt_arena_printf(&split->arena, "%s: %s", target->spelling, reason) : NULL;
         (void)CKPT_PUSH(&split->arena, &split->part.targets, (ckpt_part_target){folder, complaint});

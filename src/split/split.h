@@ -2,8 +2,8 @@
  * How a survey of the targets runs as one part, or as the merge's replay.
  *
  * Every part walks, takes bids and describes records, folders and indexes, because what those take
- * decides what is left. Of single files, the many small ones and the archives are dealt out whole
- * and unparsed. All else is described by every part, and its payload is dealt out.
+ * decides what is left. Of single files, the many small ones and the archives are shared out whole
+ * and unparsed. All else is described by every part, and its payload is shared out.
  */
 #ifndef CKPT_SPLIT_SPLIT_H
 #define CKPT_SPLIT_SPLIT_H

@@ -18,13 +18,13 @@ typedef enum {
     CKPT_MARK_TARGET = 1 << 1,     /* the user named it */
     CKPT_MARK_EXCLUDED = 1 << 2,   /* by --exclude */
     CKPT_MARK_TAKEN = 1 << 3,      /* it belongs to an artifact */
-    CKPT_MARK_VOUCHED = 1 << 4,    /* a record alone judges it */
-    CKPT_MARK_EXCUSED = 1 << 5,    /* a folder in which damage is only a warning */
+    CKPT_MARK_EXCLUSIVE = 1 << 4,  /* a record alone judges it */
+    CKPT_MARK_DOWNGRADED = 1 << 5, /* a folder in which damage is only a warning */
     CKPT_MARK_ADOPTED = 1 << 6,    /* an artifact has taken over what records expect of it */
-    CKPT_MARK_YIELDED = 1 << 7,    /* it is, or holds, a part of a reported artifact */
+    CKPT_MARK_REPORTED = 1 << 7,   /* it is, or holds, a part of a reported artifact */
     CKPT_MARK_ABOVE = 1 << 8,      /* a target lies somewhere below it */
     CKPT_MARK_FLUSHED = 1 << 9,    /* for a direct read */
-    CKPT_MARK_DEALT = 1 << 10,     /* one part of a split check has it, and no other parses it */
+    CKPT_MARK_ASSIGNED = 1 << 10,  /* one part of a split check has it, and no other parses it */
     CKPT_MARK_ELSEWHERE = 1 << 11, /* another part holds it against the records */
     CKPT_MARK_NEEDED = 1 << 12, /* an artifact's loader reads it; see engine/manifest/secrets.h */
     CKPT_MARK_PARSED = 1 << 13, /* its content is of a known format; the same */

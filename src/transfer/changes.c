@@ -4,9 +4,9 @@
 
 #include "transfer/match.h"
 
-bool ckpt_is_unchanged(ckpt_site *site, ckpt_transfer_file *file)
+bool ckpt_is_unchanged(ckpt_endpoint *endpoint, ckpt_transfer_file *file)
 {
-    ckpt_transfer *transfer = site->transfer;
+    ckpt_transfer *transfer = endpoint->transfer;
     const ckpt_store *store = transfer->request.store;
     ckpt_stat now;
     /* By the user's spelling, so that a link which now leads elsewhere is a change too. */
@@ -14,18 +14,18 @@ bool ckpt_is_unchanged(ckpt_site *site, ckpt_transfer_file *file)
     if (error == ENOENT || error == ENOTDIR)
         ckpt_transfer_note(transfer, file, CKPT_OUTCOME_CHANGED, "it was deleted after the check");
     else if (error)
-        ckpt_site_give_up(site, file, error, ckpt_errno_text(error).text);
+        ckpt_endpoint_give_up(endpoint, file, error, ckpt_errno_text(error).text);
     else if (!ckpt_stat_is_same_file(&file->local->stat, &now))
         ckpt_transfer_note(transfer, file, CKPT_OUTCOME_CHANGED, CKPT_CHANGED_TEXT);
     else /* A new hard link or mode moves the ctime too, so then the bytes decide. */
-        return now.ctime == file->local->stat.ctime || ckpt_read_again(site, file, NULL);
+        return now.ctime == file->local->stat.ctime || ckpt_read_again(endpoint, file, NULL);
     return false;
 }
 
-static void look_at_file(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+static void look_at_file(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
     (void)arena;
-    ckpt_is_unchanged(site, file);
+    ckpt_is_unchanged(endpoint, file);
 }
 
 /* False if the target could not be walked. */
@@ -50,12 +50,12 @@ static bool find_new_files(ckpt_transfer *transfer)
     return is_walked;
 }
 
-bool ckpt_find_changes(ckpt_site *site)
+bool ckpt_find_changes(ckpt_endpoint *endpoint)
 {
-    ckpt_transfer *transfer = site->transfer;
-    ckpt_site_visit(site, transfer->files.items, transfer->files.count, look_at_file);
+    ckpt_transfer *transfer = endpoint->transfer;
+    ckpt_endpoint_visit(endpoint, transfer->files.items, transfer->files.count, look_at_file);
     bool is_walked = find_new_files(transfer);
-    return ckpt_site_fail_for_files(site) &&
+    return ckpt_endpoint_fail_for_files(endpoint) &&
            (is_walked ||
             ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE,
                                "%s could not be listed again, to see whether it has changed",

@@ -5,9 +5,9 @@
 #include "transfer/endpoint.h"
 
 /* If not, the file's outcome says so. */
-bool ckpt_is_unchanged(ckpt_site *site, ckpt_transfer_file *file);
+bool ckpt_is_unchanged(ckpt_endpoint *endpoint, ckpt_transfer_file *file);
 
 /* Fails the transfer, and returns false, if a file has changed, gone or appeared. */
-bool ckpt_find_changes(ckpt_site *site);
+bool ckpt_find_changes(ckpt_endpoint *endpoint);
 
 #endif

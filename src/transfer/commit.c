@@ -44,13 +44,13 @@ static int compare_for_removal(const void *a, const void *b)
 }
 
 /* A wave begins only when the one before it has ended. */
-static void run_waves(ckpt_site *site, ckpt_transfer_files files, ckpt_file_step *step)
+static void run_waves(ckpt_endpoint *endpoint, ckpt_transfer_files files, ckpt_file_step *step)
 {
     for (size_t first = 0, count = 1; first < files.count; first += count, count = 1) {
         ckpt_transfer_file **wave = files.items + first;
         while (first + count < files.count && compare_waves(wave[0], wave[count]) == 0)
             count++;
-        ckpt_site_visit(site, wave, count, step);
+        ckpt_endpoint_visit(endpoint, wave, count, step);
     }
 }
 
@@ -60,68 +60,69 @@ static void note_outcome(ckpt_transfer_file *file)
         file->save->has_failed = true;
 }
 
-static void advance(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file,
+static void advance(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file,
                     ckpt_file_step *step)
 {
     if (!file->save->has_failed)
-        step(site, arena, file);
+        step(endpoint, arena, file);
     note_outcome(file);
 }
 
-static void stage_file(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+static void stage_file(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
-    advance(site, arena, file, ckpt_send_stage);
+    advance(endpoint, arena, file, ckpt_send_stage);
 }
 
-static void recheck_file(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+static void recheck_file(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
-    advance(site, arena, file, ckpt_send_recheck);
+    advance(endpoint, arena, file, ckpt_send_recheck);
 }
 
-static void remove_file(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+static void remove_file(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
-    advance(site, arena, file, ckpt_send_remove);
+    advance(endpoint, arena, file, ckpt_send_remove);
     if (!file->exists)
         file->save->is_half_written = true;
 }
 
-static void complete_file(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+static void complete_file(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
-    advance(site, arena, file, ckpt_send);
+    advance(endpoint, arena, file, ckpt_send);
 }
 
 /* The rest of the target may be many unrelated files, so one that fails holds up only indexes. */
-static void send_file(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+static void send_file(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
     if (!file->save->has_failed || (!file->save->key[0] && file->local->role == CKPT_ROLE_DATA))
-        ckpt_send(site, arena, file);
+        ckpt_send(endpoint, arena, file);
     note_outcome(file);
 }
 
-static bool is_stopped(const ckpt_site *site)
+static bool is_stopped(const ckpt_endpoint *endpoint)
 {
-    return site->is_down || site->run->error || site->transfer->arena.state != CKPT_ARENA_OK;
+    return endpoint->is_down || endpoint->run->error ||
+           endpoint->transfer->arena.state != CKPT_ARENA_OK;
 }
 
-static bool will_take_commits(ckpt_site *site, const batch *work)
+static bool will_take_commits(ckpt_endpoint *endpoint, const batch *work)
 {
     CKPT_EACH (file, &work->staged)
-        if (!site->takes_commits && !is_stopped(site) && !(*file)->save->has_failed)
-            site->takes_commits = ckpt_replace_try(site, *file);
-    return site->takes_commits;
+        if (!endpoint->takes_commits && !is_stopped(endpoint) && !(*file)->save->has_failed)
+            endpoint->takes_commits = ckpt_replace_try(endpoint, *file);
+    return endpoint->takes_commits;
 }
 
-static void replace(ckpt_site *site, batch *work)
+static void replace(ckpt_endpoint *endpoint, batch *work)
 {
-    ckpt_site_visit(site, work->staged.items, work->staged.count, stage_file);
-    if (will_take_commits(site, work))
-        ckpt_site_visit(site, work->rechecked.items, work->rechecked.count, recheck_file);
-    site->is_committing = !is_stopped(site);
-    if (site->is_committing) {
-        run_waves(site, work->removed, remove_file);
-        run_waves(site, work->staged, complete_file);
+    ckpt_endpoint_visit(endpoint, work->staged.items, work->staged.count, stage_file);
+    if (will_take_commits(endpoint, work))
+        ckpt_endpoint_visit(endpoint, work->rechecked.items, work->rechecked.count, recheck_file);
+    endpoint->is_committing = !is_stopped(endpoint);
+    if (endpoint->is_committing) {
+        run_waves(endpoint, work->removed, remove_file);
+        run_waves(endpoint, work->staged, complete_file);
     }
-    site->is_committing = false;
+    endpoint->is_committing = false;
     /* The uploads of a half-written save stay open, for a rerun to complete. */
     CKPT_EACH (file, &work->staged)
         if ((*file)->staged_upload && !(*file)->save->is_half_written)
@@ -141,15 +142,15 @@ static void add_save(ckpt_arena *arena, batch *work, const ckpt_push_save *save)
     }
 }
 
-static void send_batch(ckpt_site *site, batch *work)
+static void send_batch(ckpt_endpoint *endpoint, batch *work)
 {
     CKPT_SORT(&work->direct, compare_for_sending);
     CKPT_SORT(&work->staged, compare_for_sending);
     CKPT_SORT(&work->removed, compare_for_removal);
-    if (!is_stopped(site))
-        run_waves(site, work->direct, send_file);
-    if (!is_stopped(site))
-        replace(site, work);
+    if (!is_stopped(endpoint))
+        run_waves(endpoint, work->direct, send_file);
+    if (!is_stopped(endpoint))
+        replace(endpoint, work);
     *work = (batch){0};
 }
 
@@ -161,34 +162,34 @@ static bool has_any_failed(const ckpt_push_saves *saves)
     return false;
 }
 
-static void send_pointers(ckpt_site *site, ckpt_push_saves *saves)
+static void send_pointers(ckpt_endpoint *endpoint, ckpt_push_saves *saves)
 {
     bool has_failed = has_any_failed(saves);
     ckpt_transfer_files sound = {0};
     CKPT_EACH (file, &saves->pointers)
         if ((*file)->outcome == CKPT_OUTCOME_PENDING &&
-            !(has_failed && ckpt_pointer_would_dangle(site, saves, *file)))
-            (void)CKPT_PUSH(&site->transfer->arena, &sound, *file);
+            !(has_failed && ckpt_pointer_would_dangle(endpoint, saves, *file)))
+            (void)CKPT_PUSH(&endpoint->transfer->arena, &sound, *file);
     CKPT_SORT(&sound, compare_for_sending);
-    if (!is_stopped(site))
-        run_waves(site, sound, ckpt_send);
+    if (!is_stopped(endpoint))
+        run_waves(endpoint, sound, ckpt_send);
 }
 
-void ckpt_commit_saves(ckpt_site *site, ckpt_push_saves *saves)
+void ckpt_commit_saves(ckpt_endpoint *endpoint, ckpt_push_saves *saves)
 {
     batch work = {0};
     CKPT_EACH (each, &saves->list) {
         ckpt_push_save *save = *each;
         /* A seal among the rest covers the saves, so it waits for them all. */
         if (!save->key[0]) {
-            send_batch(site, &work);
+            send_batch(endpoint, &work);
             save->has_failed = save->has_record && has_any_failed(saves);
         }
-        add_save(&site->transfer->arena, &work, save);
+        add_save(&endpoint->transfer->arena, &work, save);
         if (each == saves->list.items || work.size >= BATCH_SIZE ||
             work.direct.count + work.staged.count >= BATCH_FILES)
-            send_batch(site, &work);
+            send_batch(endpoint, &work);
     }
-    send_batch(site, &work);
-    send_pointers(site, saves);
+    send_batch(endpoint, &work);
+    send_pointers(endpoint, saves);
 }

@@ -6,6 +6,6 @@
 #include "transfer/saves.h"
 
 /* Sends the pending files of each save, and then the pointers. Their outcomes tell how it went. */
-void ckpt_commit_saves(ckpt_site *site, ckpt_push_saves *saves);
+void ckpt_commit_saves(ckpt_endpoint *endpoint, ckpt_push_saves *saves);
 
 #endif

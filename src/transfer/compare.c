@@ -7,17 +7,17 @@
 #define COPY_FORMAT "copy"
 
 typedef struct {
-    ckpt_site *site;
+    ckpt_endpoint *endpoint;
     ckpt_arena *arena; /* the transfer's */
     CKPT_LIST(ckpt_finding) findings;
     const char *folder; /* that is being listed */
-    ckpt_strings strangers;
+    ckpt_strings extra_files;
 } comparison;
 
-static void match_file(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+static void match_file(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
     if (file->outcome == CKPT_OUTCOME_PENDING)
-        ckpt_match(site, arena, file, CKPT_MATCH_COPY);
+        ckpt_match(endpoint, arena, file, CKPT_MATCH_COPY);
 }
 
 static void flag(comparison *work, ckpt_finding finding)
@@ -55,11 +55,11 @@ static void flag_file(comparison *work, const ckpt_transfer_file *file)
         flag(work, ckpt_finding_make(CKPT_CHANGING, file->local->path, file->message));
 }
 
-static bool note_stranger(void *context, const char *name, const ckpt_object *object)
+static bool note_extra_file(void *context, const char *name, const ckpt_object *object)
 {
     (void)object;
     comparison *work = context;
-    const ckpt_transfer *transfer = work->site->transfer;
+    const ckpt_transfer *transfer = work->endpoint->transfer;
     ckpt_arena *arena = work->arena;
     const char *below = ckpt_arena_printf(arena, "%s%s", work->folder, name);
     if (!name[0] || ckpt_text_is(name, ".git") || ckpt_text_ends(name, CKPT_UNDO_SUFFIX) ||
@@ -67,45 +67,45 @@ static bool note_stranger(void *context, const char *name, const ckpt_object *ob
         ckpt_options_exclude(&transfer->request.options,
                              ckpt_path_join(arena, transfer->manifest.folder, below)))
         return true;
-    return CKPT_PUSH(arena, &work->strangers,
-                     ckpt_arena_printf(arena, "%s%s", work->site->shown, below));
+    return CKPT_PUSH(arena, &work->extra_files,
+                     ckpt_arena_printf(arena, "%s%s", work->endpoint->shown, below));
 }
 
 /* Only folders that the original has are listed, which bounds the search. */
-static void flag_strangers(comparison *work)
+static void flag_extra_files(comparison *work)
 {
-    ckpt_site *site = work->site;
-    CKPT_EACH (folder, &site->transfer->manifest.folders) {
+    ckpt_endpoint *endpoint = work->endpoint;
+    CKPT_EACH (folder, &endpoint->transfer->manifest.folders) {
         ckpt_arena scratch;
-        ckpt_mishap mishap = {0};
+        ckpt_failure failure = {0};
         ckpt_arena_init_child(&scratch, work->arena);
         work->folder = *folder;
-        const char *prefix = ckpt_arena_printf(&scratch, "%s%s", site->prefix, *folder);
-        bool is_listed =
-            site->service->list(site->service, &scratch, prefix, note_stranger, work, &mishap);
+        const char *prefix = ckpt_arena_printf(&scratch, "%s%s", endpoint->prefix, *folder);
+        bool is_listed = endpoint->service->list(endpoint->service, &scratch, prefix,
+                                                 note_extra_file, work, &failure);
         ckpt_arena_release(&scratch);
-        if (!is_listed && mishap.error != ENOENT) {
-            flag(work, ckpt_finding_make(CKPT_UNREADABLE, site->shown,
-                                         ckpt_arena_string(work->arena, mishap.text)));
+        if (!is_listed && failure.error != ENOENT) {
+            flag(work, ckpt_finding_make(CKPT_UNREADABLE, endpoint->shown,
+                                         ckpt_arena_string(work->arena, failure.text)));
             break;
         }
     }
-    ckpt_strings_sort(&work->strangers);
+    ckpt_strings_sort(&work->extra_files);
     const char *message =
-        ckpt_arena_printf(work->arena, "%s has nothing of this name", site->transfer->target);
-    CKPT_EACH (path, &work->strangers)
+        ckpt_arena_printf(work->arena, "%s has nothing of this name", endpoint->transfer->target);
+    CKPT_EACH (path, &work->extra_files)
         flag(work, ckpt_finding_make(CKPT_LEFTOVER, *path, message));
 }
 
 /* NULL on failure. */
-static const ckpt_artifact *report_copy(ckpt_site *site, uint64_t size, size_t count)
+static const ckpt_artifact *report_copy(ckpt_endpoint *endpoint, uint64_t size, size_t count)
 {
-    ckpt_transfer *transfer = site->transfer;
-    comparison work = {site, &transfer->arena};
+    ckpt_transfer *transfer = endpoint->transfer;
+    comparison work = {endpoint, &transfer->arena};
     CKPT_EACH (file, &transfer->files)
         flag_file(&work, *file);
-    if (!transfer->manifest.name && !site->is_down)
-        flag_strangers(&work);
+    if (!transfer->manifest.name && !endpoint->is_down)
+        flag_extra_files(&work);
     ckpt_artifact copy = ckpt_artifact_make(
         transfer->destination, COPY_FORMAT,
         ckpt_arena_printf(&transfer->report->arena, "copy of %s, %s, %s", transfer->target,
@@ -117,24 +117,24 @@ static const ckpt_artifact *report_copy(ckpt_site *site, uint64_t size, size_t c
                            work.findings.count);
 }
 
-void ckpt_compare_files(ckpt_site *site)
+void ckpt_compare_files(ckpt_endpoint *endpoint)
 {
-    ckpt_transfer *transfer = site->transfer;
+    ckpt_transfer *transfer = endpoint->transfer;
     uint64_t size = 0;
     size_t count = transfer->files.count - ckpt_transfer_count(transfer, CKPT_OUTCOME_LEFT, NULL);
     CKPT_EACH (file, &transfer->files)
         size += (*file)->outcome == CKPT_OUTCOME_LEFT ? 0 : (*file)->local->stat.size;
-    ckpt_site_expect(site, size);
-    ckpt_site_visit(site, transfer->files.items, transfer->files.count, match_file);
-    transfer->report->bytes_read += site->run->commons.bytes_read;
-    const ckpt_artifact *copy = report_copy(site, size, count);
+    ckpt_endpoint_expect(endpoint, size);
+    ckpt_endpoint_visit(endpoint, transfer->files.items, transfer->files.count, match_file);
+    transfer->report->bytes_read += endpoint->run->shared.bytes_read;
+    const ckpt_artifact *copy = report_copy(endpoint, size, count);
     if (copy && ckpt_artifact_bar(copy))
         ckpt_transfer_fail(transfer, CKPT_EXIT_REFUSED, "%s differs from %s", copy->path,
                            transfer->target);
     else if (!copy || !copy->is_usable)
         ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s could not be compared with %s",
                            transfer->destination, transfer->target);
-    ckpt_site_mention_unconfirmed(site);
+    ckpt_endpoint_mention_unconfirmed(endpoint);
     ckpt_report_sort(transfer->report);
     CKPT_EACH (artifact, &transfer->report->artifacts)
         if (ckpt_text_is(artifact->format, COPY_FORMAT))
@@ -145,17 +145,17 @@ void ckpt_compare_files(ckpt_site *site)
 void ckpt_compare_target(ckpt_transfer *transfer, unsigned flags)
 {
     (void)flags;
-    ckpt_site site;
-    if (ckpt_site_open(&site, transfer, false) && ckpt_inventory_take(transfer)) {
+    ckpt_endpoint endpoint;
+    if (ckpt_endpoint_open(&endpoint, transfer, false) && ckpt_inventory_take(transfer)) {
         ckpt_report *report = transfer->report;
         bool has_files =
             transfer->files.count > ckpt_transfer_count(transfer, CKPT_OUTCOME_LEFT, NULL);
-        if (has_files && ckpt_site_address(&site))
-            ckpt_compare_files(&site);
+        if (has_files && ckpt_endpoint_address(&endpoint))
+            ckpt_compare_files(&endpoint);
         int status = has_files ? ckpt_report_exit_status(report) : CKPT_EXIT_TROUBLE;
         if (status)
             ckpt_transfer_fail(transfer, status, "%s did not pass the check", transfer->target);
         transfer->exit_status = status == CKPT_EXIT_REFUSED ? status : transfer->exit_status;
     }
-    ckpt_site_close(&site);
+    ckpt_endpoint_close(&endpoint);
 }

@@ -5,7 +5,7 @@
 #include "transfer/endpoint.h"
 
 /* Fails the transfer if the copy differs or cannot be read. */
-void ckpt_compare_files(ckpt_site *site);
+void ckpt_compare_files(ckpt_endpoint *endpoint);
 
 /* The work of ckpt_compare, for ckpt_transfer_run. */
 void ckpt_compare_target(ckpt_transfer *transfer, unsigned flags);

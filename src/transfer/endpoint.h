@@ -25,40 +25,42 @@ typedef struct {
     bool is_committing;    /* a save is half replaced, so nothing stops the rest of it */
     bool takes_commits;    /* a trial has shown it */
     int64_t grace;         /* until when requests go on after a cancellation, or 0 */
-} ckpt_site;
+} ckpt_endpoint;
 
 /* Sends nothing yet. False after failing the transfer. Close it either way. */
-bool ckpt_site_open(ckpt_site *site, ckpt_transfer *transfer, bool writes);
-void ckpt_site_close(ckpt_site *site);
+bool ckpt_endpoint_open(ckpt_endpoint *endpoint, ckpt_transfer *transfer, bool writes);
+void ckpt_endpoint_close(ckpt_endpoint *endpoint);
 
-static inline bool ckpt_site_is_mounted(const ckpt_site *site)
+static inline bool ckpt_endpoint_is_mounted(const ckpt_endpoint *endpoint)
 {
-    return site->service == &site->mounted.service;
+    return endpoint->service == &endpoint->mounted.service;
 }
 
 /* Gives each file of the inventory its key. False after failing the transfer. */
-bool ckpt_site_address(ckpt_site *site);
+bool ckpt_endpoint_address(ckpt_endpoint *endpoint);
 
-typedef void ckpt_file_step(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file);
+typedef void ckpt_file_step(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file);
 
-/* In parallel, for those that do not stay behind. A step may use ckpt_site_in_parallel. */
-void ckpt_site_visit(ckpt_site *site, ckpt_transfer_file **files, size_t count,
-                     ckpt_file_step *step);
-void ckpt_site_in_parallel(ckpt_site *site, size_t count, ckpt_step *step, void *context);
+/* In parallel, for those that do not stay behind. A step may use ckpt_endpoint_in_parallel. */
+void ckpt_endpoint_visit(ckpt_endpoint *endpoint, ckpt_transfer_file **files, size_t count,
+                         ckpt_file_step *step);
+void ckpt_endpoint_in_parallel(ckpt_endpoint *endpoint, size_t count, ckpt_step *step,
+                               void *context);
 
 /* Starts the progress and the rate limit anew. */
-void ckpt_site_expect(ckpt_site *site, uint64_t size);
+void ckpt_endpoint_expect(ckpt_endpoint *endpoint, uint64_t size);
 
 /* Counts bytes that were moved. False once the work has been stopped. */
-bool ckpt_site_advance(ckpt_site *site, uint64_t size);
+bool ckpt_endpoint_advance(ckpt_endpoint *endpoint, uint64_t size);
 
 /* Marks a file as failed. */
-void ckpt_site_give_up(ckpt_site *site, ckpt_transfer_file *file, int error, const char *reason);
+void ckpt_endpoint_give_up(ckpt_endpoint *endpoint, ckpt_transfer_file *file, int error,
+                           const char *reason);
 
 /* Fails the transfer, and returns false, if the work was stopped or a file changed or failed. */
-bool ckpt_site_fail_for_files(ckpt_site *site);
+bool ckpt_endpoint_fail_for_files(ckpt_endpoint *endpoint);
 
 /* Tells the report of files that the store could not confirm. */
-void ckpt_site_mention_unconfirmed(ckpt_site *site);
+void ckpt_endpoint_mention_unconfirmed(ckpt_endpoint *endpoint);
 
 #endif

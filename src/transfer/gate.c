@@ -93,21 +93,21 @@ bool ckpt_gate_pass(ckpt_transfer *transfer)
 void ckpt_gate_open(ckpt_transfer *transfer, unsigned flags)
 {
     (void)flags;
-    ckpt_site site;
-    if (ckpt_site_open(&site, transfer, false) && ckpt_gate_pass(transfer) &&
-        ckpt_site_address(&site))
-        ckpt_find_changes(&site);
-    ckpt_site_close(&site);
+    ckpt_endpoint endpoint;
+    if (ckpt_endpoint_open(&endpoint, transfer, false) && ckpt_gate_pass(transfer) &&
+        ckpt_endpoint_address(&endpoint))
+        ckpt_find_changes(&endpoint);
+    ckpt_endpoint_close(&endpoint);
 }
 
 ckpt_error ckpt_gate_confirm(ckpt_transfer *transfer)
 {
     if (!ckpt_transfer_goes_on(transfer))
         return ckpt_transfer_error(transfer);
-    ckpt_site site;
-    if (ckpt_site_open(&site, transfer, false) && ckpt_site_address(&site) &&
-        ckpt_find_changes(&site) && transfer->destination)
-        ckpt_compare_files(&site);
-    ckpt_site_close(&site);
+    ckpt_endpoint endpoint;
+    if (ckpt_endpoint_open(&endpoint, transfer, false) && ckpt_endpoint_address(&endpoint) &&
+        ckpt_find_changes(&endpoint) && transfer->destination)
+        ckpt_compare_files(&endpoint);
+    ckpt_endpoint_close(&endpoint);
     return ckpt_transfer_error(transfer);
 }

@@ -11,9 +11,10 @@ typedef enum {
 } ckpt_match_kind;
 
 /* Sets the outcome to identical, unconfirmed, missing, different, changed or failed. */
-void ckpt_match(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file, ckpt_match_kind kind);
+void ckpt_match(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file,
+                ckpt_match_kind kind);
 
 /* Whether the local file still has the bytes that were checked. `hasher` may be NULL. */
-bool ckpt_read_again(ckpt_site *site, ckpt_transfer_file *file, ckpt_hasher *hasher);
+bool ckpt_read_again(ckpt_endpoint *endpoint, ckpt_transfer_file *file, ckpt_hasher *hasher);
 
 #endif

@@ -11,10 +11,10 @@ typedef struct {
     void *context;
 } listener;
 
-static bool succeeds(int error, ckpt_mishap *mishap)
+static bool succeeds(int error, ckpt_failure *failure)
 {
-    return !error || ckpt_mishap_set(mishap, error == ENOTDIR ? ENOENT : error, "%s",
-                                     ckpt_errno_text(error).text);
+    return !error || ckpt_failure_set(failure, error == ENOTDIR ? ENOENT : error, "%s",
+                                      ckpt_errno_text(error).text);
 }
 
 static bool pass_on(void *context, const char *name, const ckpt_stat *stat)
@@ -25,16 +25,17 @@ static bool pass_on(void *context, const char *name, const ckpt_stat *stat)
 }
 
 static bool list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
-                 ckpt_object_visitor *visit, void *context, ckpt_mishap *mishap)
+                 ckpt_object_visitor *visit, void *context, ckpt_failure *failure)
 {
     (void)arena;
     const ckpt_store *store = ((ckpt_mounted *)service)->store;
     return succeeds(
-        store->list(store, prefix[0] ? prefix : ".", pass_on, &(listener){visit, context}), mishap);
+        store->list(store, prefix[0] ? prefix : ".", pass_on, &(listener){visit, context}),
+        failure);
 }
 
 static bool stat_file(ckpt_service *service, ckpt_arena *arena, const char *key,
-                      ckpt_object *object, ckpt_mishap *mishap)
+                      ckpt_object *object, ckpt_failure *failure)
 {
     (void)arena;
     const ckpt_store *store = ((ckpt_mounted *)service)->store;
@@ -43,7 +44,7 @@ static bool stat_file(ckpt_service *service, ckpt_arena *arena, const char *key,
     if (!error && stat.kind != CKPT_KIND_FILE)
         error = stat.kind == CKPT_KIND_DENIED ? EACCES : ENOENT;
     *object = (ckpt_object){stat.size, stat.mtime, .has_all_sums = true};
-    return succeeds(error, mishap);
+    return succeeds(error, failure);
 }
 
 static int read_range(const ckpt_store *store, const char *path, ckpt_read_mode mode,
@@ -79,7 +80,7 @@ static int read_direct(const ckpt_store *store, ckpt_arena *arena, const char *p
 
 static bool read_file(ckpt_service *service, ckpt_arena *arena, const char *key,
                       const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
-                      ckpt_mishap *mishap)
+                      ckpt_failure *failure)
 {
     (void)object;
     const ckpt_mounted *self = (ckpt_mounted *)service;
@@ -90,8 +91,8 @@ static bool read_file(ckpt_service *service, ckpt_arena *arena, const char *key,
     if (error == EINVAL)
         error = read_range(self->store, key, CKPT_READ_CACHED, offset, buffer, size, &arrived);
     if (!error && arrived < size)
-        return ckpt_mishap_set(mishap, ESTALE, "it became shorter while it was read");
-    return succeeds(error, mishap);
+        return ckpt_failure_set(failure, ESTALE, "it became shorter while it was read");
+    return succeeds(error, failure);
 }
 
 ckpt_mounted ckpt_mounted_service(const ckpt_store *store, ckpt_read_mode mode)

@@ -16,23 +16,24 @@ static const char *name_in(ckpt_arena *arena, const ckpt_transfer_file *file, ck
 
 static const char *read_name(ckpt_service *service, ckpt_arena *arena, const char *key,
                              const ckpt_object *object, const ckpt_transfer_file *file,
-                             ckpt_mishap *mishap)
+                             ckpt_failure *failure)
 {
     size_t size = ckpt_min(object->size, MOST_READ);
     uint8_t *text = ckpt_arena_alloc(arena, size + 1);
     if (!text)
-        ckpt_mishap_no_memory(mishap);
-    return text && service->read(service, arena, key, object, 0, text, size, mishap)
+        ckpt_failure_no_memory(failure);
+    return text && service->read(service, arena, key, object, 0, text, size, failure)
                ? name_in(arena, file, (ckpt_bytes){text, size})
                : NULL;
 }
 
-static const char *our_name(ckpt_site *site, ckpt_arena *arena, const ckpt_transfer_file *file)
+static const char *our_name(ckpt_endpoint *endpoint, ckpt_arena *arena,
+                            const ckpt_transfer_file *file)
 {
     return file->local->held.data
                ? name_in(arena, file, file->local->held)
-               : read_name(&site->mounted.service, arena, file->local->source,
-                           &(ckpt_object){file->local->digests.size}, file, &(ckpt_mishap){0});
+               : read_name(&endpoint->mounted.service, arena, file->local->source,
+                           &(ckpt_object){file->local->digests.size}, file, &(ckpt_failure){0});
 }
 
 static const char *beside(ckpt_arena *arena, const char *path, const char *name)
@@ -40,10 +41,10 @@ static const char *beside(ckpt_arena *arena, const char *path, const char *name)
     return ckpt_arena_printf(arena, "%.*s%s", (int)(ckpt_path_name(path) - path), path, name);
 }
 
-static bool is_later(ckpt_site *site, ckpt_arena *arena, const ckpt_transfer_file *file,
+static bool is_later(ckpt_endpoint *endpoint, ckpt_arena *arena, const ckpt_transfer_file *file,
                      const char *theirs, int64_t their_mtime)
 {
-    const char *ours = our_name(site, arena, file);
+    const char *ours = our_name(endpoint, arena, file);
     if (!ours || ckpt_text_is(ours, theirs))
         return false;
     ckpt_save_step our = ckpt_step_in_name(ours), their = ckpt_step_in_name(theirs);
@@ -54,31 +55,31 @@ static bool is_later(ckpt_site *site, ckpt_arena *arena, const ckpt_transfer_fil
         return ckpt_step_order(their, our) > 0;
     }
     /* Tags such as "final" have no order. A copy that has the bucket's save is not behind it. */
-    const ckpt_store *store = site->request.store;
+    const ckpt_store *store = endpoint->request.store;
     bool has_theirs =
         ckpt_path_stays_inside(theirs) &&
         store->stat(store, beside(arena, file->local->path, theirs), &(ckpt_stat){0}) == 0;
     return !has_theirs && their_mtime > file->local->stat.mtime;
 }
 
-void ckpt_pointer_keep_later(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+void ckpt_pointer_keep_later(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
     ckpt_object object = {file->found_size, file->found_mtime, file->version};
-    ckpt_mishap mishap = {0};
-    const char *theirs = read_name(site->service, arena, file->key, &object, file, &mishap);
-    if (!theirs && mishap.error)
-        ckpt_site_give_up(site, file, mishap.error, mishap.text);
-    else if (theirs && is_later(site, arena, file, theirs, object.mtime))
-        ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_LEFT,
+    ckpt_failure failure = {0};
+    const char *theirs = read_name(endpoint->service, arena, file->key, &object, file, &failure);
+    if (!theirs && failure.error)
+        ckpt_endpoint_give_up(endpoint, file, failure.error, failure.text);
+    else if (theirs && is_later(endpoint, arena, file, theirs, object.mtime))
+        ckpt_transfer_note(endpoint->transfer, file, CKPT_OUTCOME_LEFT,
                            "the bucket's names a later save, %.200s; --force moves it back",
                            theirs);
 }
 
-bool ckpt_pointer_would_dangle(ckpt_site *site, const ckpt_push_saves *saves,
+bool ckpt_pointer_would_dangle(ckpt_endpoint *endpoint, const ckpt_push_saves *saves,
                                ckpt_transfer_file *file)
 {
-    ckpt_arena *arena = &site->transfer->arena;
-    const char *name = our_name(site, arena, file);
+    ckpt_arena *arena = &endpoint->transfer->arena;
+    const char *name = our_name(endpoint, arena, file);
     const ckpt_push_save *save =
         name ? ckpt_push_save_named(saves, arena, beside(arena, file->local->name, name)) : NULL;
     return !save || !save->key[0] || save->has_failed;

@@ -6,10 +6,10 @@
 #include "transfer/saves.h"
 
 /* A step for a pointer that differs: leaves it behind if the bucket's names a later save. */
-void ckpt_pointer_keep_later(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file);
+void ckpt_pointer_keep_later(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file);
 
 /* After some save has failed: whether that may be the one that it names. */
-bool ckpt_pointer_would_dangle(ckpt_site *site, const ckpt_push_saves *saves,
+bool ckpt_pointer_would_dangle(ckpt_endpoint *endpoint, const ckpt_push_saves *saves,
                                ckpt_transfer_file *file);
 
 #endif

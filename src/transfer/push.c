@@ -37,31 +37,31 @@ static bool note_any(void *context, const char *name, const ckpt_object *object)
 }
 
 /* One listing can spare a request for each file. */
-static bool may_be_occupied(ckpt_site *site)
+static bool may_be_occupied(ckpt_endpoint *endpoint)
 {
-    ckpt_transfer *transfer = site->transfer;
+    ckpt_transfer *transfer = endpoint->transfer;
     if (transfer->manifest.name)
         return true;
     bool is_occupied = false;
-    ckpt_mishap mishap = {0};
-    if (site->service->list(site->service, &transfer->arena, site->prefix, note_any, &is_occupied,
-                            &mishap))
+    ckpt_failure failure = {0};
+    if (endpoint->service->list(endpoint->service, &transfer->arena, endpoint->prefix, note_any,
+                                &is_occupied, &failure))
         return is_occupied;
-    return mishap.error == EACCES ||
-           ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s: %s", site->shown, mishap.text);
+    return failure.error == EACCES ||
+           ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s: %s", endpoint->shown, failure.text);
 }
 
-static void look_ahead(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+static void look_ahead(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
-    ckpt_match(site, arena, file, CKPT_MATCH_PROVE);
+    ckpt_match(endpoint, arena, file, CKPT_MATCH_PROVE);
     if (file->outcome == CKPT_OUTCOME_MISSING)
         file->outcome = CKPT_OUTCOME_PENDING;
 }
 
 /* A pointer that differs is no conflict: moving it is what a push is for. */
-static void weigh_pointers(ckpt_site *site, bool is_forced)
+static void weigh_pointers(ckpt_endpoint *endpoint, bool is_forced)
 {
-    ckpt_transfer *transfer = site->transfer;
+    ckpt_transfer *transfer = endpoint->transfer;
     ckpt_transfer_files moved = {0};
     CKPT_EACH (file, &transfer->files) {
         if ((*file)->local->role != CKPT_ROLE_POINTER || (*file)->outcome != CKPT_OUTCOME_DIFFERENT)
@@ -71,7 +71,7 @@ static void weigh_pointers(ckpt_site *site, bool is_forced)
         (void)CKPT_PUSH(&transfer->arena, &moved, *file);
     }
     if (!is_forced)
-        ckpt_site_visit(site, moved.items, moved.count, ckpt_pointer_keep_later);
+        ckpt_endpoint_visit(endpoint, moved.items, moved.count, ckpt_pointer_keep_later);
 }
 
 static bool may_write(ckpt_transfer *transfer, const char *place, bool is_forced)
@@ -84,18 +84,19 @@ static bool may_write(ckpt_transfer *transfer, const char *place, bool is_forced
                               place, ckpt_count_text(count, "file").text);
 }
 
-static void send_pending(ckpt_site *site)
+static void send_pending(ckpt_endpoint *endpoint)
 {
-    ckpt_transfer *transfer = site->transfer;
+    ckpt_transfer *transfer = endpoint->transfer;
     ckpt_push_saves saves = ckpt_push_saves_of(transfer);
     CKPT_EACH (save, &saves.list)
         ckpt_replace_plan(&transfer->arena, *save);
     uint64_t size = 0;
     CKPT_EACH (file, &transfer->files)
         size += (*file)->outcome == CKPT_OUTCOME_PENDING ? (*file)->local->stat.size : 0;
-    ckpt_site_expect(site, site->request.options.flags[CKPT_FLAG_DEEP] ? 2 * size : size);
+    ckpt_endpoint_expect(endpoint,
+                         endpoint->request.options.flags[CKPT_FLAG_DEEP] ? 2 * size : size);
     if (ckpt_transfer_goes_on(transfer))
-        ckpt_commit_saves(site, &saves);
+        ckpt_commit_saves(endpoint, &saves);
     CKPT_EACH (save, &saves.list)
         if ((*save)->is_half_written && (*save)->has_failed)
             (void)CKPT_PUSH(&transfer->report->arena, &transfer->report->notices,
@@ -103,33 +104,34 @@ static void send_pending(ckpt_site *site)
                                               "the save that holds %s is half replaced and "
                                               "incomplete; push --force again to finish it",
                                               (*save)->files.items[0]->destination));
-    site->grace = ckpt_steady_clock() + CKPT_GRACE;
-    ckpt_site_visit(site, transfer->files.items, transfer->files.count, ckpt_send_tidy);
+    endpoint->grace = ckpt_steady_clock() + CKPT_GRACE;
+    ckpt_endpoint_visit(endpoint, transfer->files.items, transfer->files.count, ckpt_send_tidy);
 }
 
-void ckpt_push_files(ckpt_site *site, unsigned flags)
+void ckpt_push_files(ckpt_endpoint *endpoint, unsigned flags)
 {
-    ckpt_transfer *transfer = site->transfer;
-    if (!ckpt_site_address(site) || !can_be_sent(transfer))
+    ckpt_transfer *transfer = endpoint->transfer;
+    if (!ckpt_endpoint_address(endpoint) || !can_be_sent(transfer))
         return;
-    ckpt_site_expect(site, 0);
-    if (may_be_occupied(site))
-        ckpt_site_visit(site, transfer->files.items, transfer->files.count, look_ahead);
-    weigh_pointers(site, flags & CKPT_PUSH_FORCE);
-    if (ckpt_site_fail_for_files(site) && may_write(transfer, site->shown, flags & CKPT_PUSH_FORCE))
-        send_pending(site);
+    ckpt_endpoint_expect(endpoint, 0);
+    if (may_be_occupied(endpoint))
+        ckpt_endpoint_visit(endpoint, transfer->files.items, transfer->files.count, look_ahead);
+    weigh_pointers(endpoint, flags & CKPT_PUSH_FORCE);
+    if (ckpt_endpoint_fail_for_files(endpoint) &&
+        may_write(transfer, endpoint->shown, flags & CKPT_PUSH_FORCE))
+        send_pending(endpoint);
     const ckpt_transfer_file *first;
-    if (ckpt_site_fail_for_files(site) &&
+    if (ckpt_endpoint_fail_for_files(endpoint) &&
         ckpt_transfer_count(transfer, CKPT_OUTCOME_DIFFERENT, &first))
         ckpt_transfer_fail(transfer, CKPT_EXIT_REFUSED, "%s: %s", first->destination,
                            first->message);
-    ckpt_site_mention_unconfirmed(site);
+    ckpt_endpoint_mention_unconfirmed(endpoint);
 }
 
 void ckpt_push_target(ckpt_transfer *transfer, unsigned flags)
 {
-    ckpt_site site;
-    if (ckpt_site_open(&site, transfer, true) && ckpt_gate_pass(transfer))
-        ckpt_push_files(&site, flags);
-    ckpt_site_close(&site);
+    ckpt_endpoint endpoint;
+    if (ckpt_endpoint_open(&endpoint, transfer, true) && ckpt_gate_pass(transfer))
+        ckpt_push_files(&endpoint, flags);
+    ckpt_endpoint_close(&endpoint);
 }

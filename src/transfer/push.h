@@ -5,7 +5,7 @@
 #include "transfer/endpoint.h"
 
 /* Uploads files that have passed the gate, or fails the transfer. `flags` are ckpt_push_flag. */
-void ckpt_push_files(ckpt_site *site, unsigned flags);
+void ckpt_push_files(ckpt_endpoint *endpoint, unsigned flags);
 
 /* The work of ckpt_push, for ckpt_transfer_run. */
 void ckpt_push_target(ckpt_transfer *transfer, unsigned flags);

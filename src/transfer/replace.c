@@ -60,75 +60,75 @@ void ckpt_replace_plan(ckpt_arena *arena, ckpt_push_save *save)
 }
 
 typedef struct {
-    ckpt_site *site;
+    ckpt_endpoint *endpoint;
     ckpt_arena arena;
-    const char *key, *ticket;
+    const char *key, *resume_token;
     ckpt_object object;
-    ckpt_mishap mishap;
+    ckpt_failure failure;
 } trial;
 
-static void keep_ticket(void *context, const char *ticket)
+static void keep_resume_token(void *context, const char *resume_token)
 {
     trial *self = context;
-    self->ticket = ckpt_arena_string(&self->arena, ticket);
+    self->resume_token = ckpt_arena_string(&self->arena, resume_token);
 }
 
 static void in_parallel(void *context, size_t count, void (*step)(void *, size_t), void *argument)
 {
-    ckpt_site_in_parallel(((trial *)context)->site, count, step, argument);
+    ckpt_endpoint_in_parallel(((trial *)context)->endpoint, count, step, argument);
 }
 
 static bool write_trial(trial *self, ckpt_bytes text)
 {
-    ckpt_service *service = self->site->service;
+    ckpt_service *service = self->endpoint->service;
     ckpt_digests digests = {text.size};
     ckpt_digests_take(&digests, text, &self->arena);
     ckpt_digests_finish(&digests);
     if (!digests.is_complete)
-        return ckpt_mishap_no_memory(&self->mishap);
-    ckpt_parcel parcel = {self->key,
-                          self->object.version,
-                          {text},
-                          .sums = digests.whole,
-                          .parts = digests.parts,
-                          .part_size = digests.part_size,
-                          .in_parallel = in_parallel,
-                          .keep_ticket = keep_ticket,
-                          .context = self};
+        return ckpt_failure_no_memory(&self->failure);
+    ckpt_put_request put_request = {self->key,
+                                    self->object.version,
+                                    {text},
+                                    .sums = digests.whole,
+                                    .parts = digests.parts,
+                                    .part_size = digests.part_size,
+                                    .in_parallel = in_parallel,
+                                    .keep_resume_token = keep_resume_token,
+                                    .context = self};
     ckpt_bytes staged;
-    if (!service->stage(service, &self->arena, &parcel, &staged, &self->mishap))
+    if (!service->stage(service, &self->arena, &put_request, &staged, &self->failure))
         return false;
-    parcel.staged = staged;
-    parcel.ticket = self->ticket;
-    return service->put(service, &self->arena, &parcel, &self->mishap) &&
-           service->stat(service, &self->arena, self->key, &self->object, &self->mishap);
+    put_request.staged = staged;
+    put_request.resume_token = self->resume_token;
+    return service->put(service, &self->arena, &put_request, &self->failure) &&
+           service->stat(service, &self->arena, self->key, &self->object, &self->failure);
 }
 
-bool ckpt_replace_try(ckpt_site *site, ckpt_transfer_file *file)
+bool ckpt_replace_try(ckpt_endpoint *endpoint, ckpt_transfer_file *file)
 {
-    ckpt_service *service = site->service;
-    trial self = {site};
+    ckpt_service *service = endpoint->service;
+    trial self = {endpoint};
     ckpt_arena *arena = &self.arena;
-    ckpt_arena_init(arena, site->request.options.heap, CKPT_UNKNOWN);
+    ckpt_arena_init(arena, endpoint->request.options.heap, CKPT_UNKNOWN);
     self.key = ckpt_arena_printf(arena, "%s" CKPT_OUTPUT_SUFFIX, file->key);
     /* Removing comes first too: what could not be removed must not be written. */
-    bool is_begun = service->remove(service, arena, self.key, NULL, &self.mishap);
+    bool is_begun = service->remove(service, arena, self.key, NULL, &self.failure);
     bool is_taken = is_begun && write_trial(&self, CKPT_LITERAL("created\n")) &&
                     write_trial(&self, CKPT_LITERAL("replaced\n"));
-    ckpt_mishap later = {0};
-    site->grace = ckpt_steady_clock() + CKPT_GRACE;
-    if (self.ticket)
-        (void)service->abort(service, arena, self.key, self.ticket, &later);
+    ckpt_failure later = {0};
+    endpoint->grace = ckpt_steady_clock() + CKPT_GRACE;
+    if (self.resume_token)
+        (void)service->abort(service, arena, self.key, self.resume_token, &later);
     if (is_begun)
         is_taken &=
-            service->remove(service, arena, self.key, NULL, is_taken ? &self.mishap : &later);
-    site->grace = 0;
+            service->remove(service, arena, self.key, NULL, is_taken ? &self.failure : &later);
+    endpoint->grace = 0;
     if (!is_taken)
-        ckpt_site_give_up(site, file, self.mishap.error,
-                          ckpt_arena_printf(arena,
-                                            "it was left as it is, since a trial of "
-                                            "replacing an object failed: %s",
-                                            self.mishap.text));
+        ckpt_endpoint_give_up(endpoint, file, self.failure.error,
+                              ckpt_arena_printf(arena,
+                                                "it was left as it is, since a trial of "
+                                                "replacing an object failed: %s",
+                                                self.failure.text));
     ckpt_arena_release(arena);
     return is_taken;
 }

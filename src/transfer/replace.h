@@ -13,6 +13,6 @@ void ckpt_replace_plan(ckpt_arena *arena, ckpt_push_save *save);
  * takes. A store that accepts the parts of an upload may still refuse those. False after marking
  * the file as failed.
  */
-bool ckpt_replace_try(ckpt_site *site, ckpt_transfer_file *file);
+bool ckpt_replace_try(ckpt_endpoint *endpoint, ckpt_transfer_file *file);
 
 #endif

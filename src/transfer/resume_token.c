@@ -49,13 +49,13 @@ static bool is_ours(int descriptor)
            !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-static void stand_aside(ckpt_ticket *ticket)
+static void stand_aside(ckpt_resume_token *resume_token)
 {
-    ckpt_ticket_close(ticket);
-    ticket->path = NULL;
+    ckpt_resume_token_close(resume_token);
+    resume_token->path = NULL;
 }
 
-bool ckpt_ticket_parse(ckpt_ticket *ticket, ckpt_bytes stored)
+bool ckpt_resume_token_parse(ckpt_resume_token *resume_token, ckpt_bytes stored)
 {
     if (!ckpt_bytes_ends(stored, CKPT_LITERAL("\n")))
         return true;
@@ -65,68 +65,72 @@ bool ckpt_ticket_parse(ckpt_ticket *ticket, ckpt_bytes stored)
     ckpt_bytes subject = ckpt_bytes_split(&stored, '\n');
     ckpt_bytes text = ckpt_bytes_split(&stored, '\n');
     if (text.size) {
-        ticket->text = ckpt_arena_text(ticket->arena, text);
-        ticket->is_stale = !ckpt_bytes_is(subject, ticket->subject);
+        resume_token->text = ckpt_arena_text(resume_token->arena, text);
+        resume_token->is_stale = !ckpt_bytes_is(subject, resume_token->subject);
     }
     return true;
 }
 
-static void load(ckpt_ticket *ticket)
+static void load(ckpt_resume_token *resume_token)
 {
     uint8_t buffer[MOST_SIZE];
     ckpt_bytes stored = {buffer};
-    if (ckpt_disk_read(NULL, ticket->descriptor, 0, buffer, sizeof buffer, &stored.size) == 0 &&
-        !ckpt_ticket_parse(ticket, stored))
-        stand_aside(ticket);
+    if (ckpt_disk_read(NULL, resume_token->descriptor, 0, buffer, sizeof buffer, &stored.size) ==
+            0 &&
+        !ckpt_resume_token_parse(resume_token, stored))
+        stand_aside(resume_token);
 }
 
-void ckpt_ticket_open(ckpt_ticket *ticket, ckpt_arena *arena, const ckpt_transfer *transfer,
-                      const ckpt_transfer_file *file)
+void ckpt_resume_token_open(ckpt_resume_token *resume_token, ckpt_arena *arena,
+                            const ckpt_transfer *transfer, const ckpt_transfer_file *file)
 {
     const ckpt_digests *digests = &file->local->digests;
-    *ticket =
-        (ckpt_ticket){arena, path_for(arena, transfer, file->destination), CKPT_NO_DESCRIPTOR};
-    ticket->subject = ckpt_arena_printf(
+    *resume_token = (ckpt_resume_token){arena, path_for(arena, transfer, file->destination),
+                                        CKPT_NO_DESCRIPTOR};
+    resume_token->subject = ckpt_arena_printf(
         arena, "%" PRIu64 " %" PRIu64 " %016" PRIx64 " %s", digests->size, digests->part_size,
         digests->whole.crc64, file->version && !file->is_removed_first ? file->version : "-");
-    if (!ticket->path || ckpt_disk_open(NULL, ticket->path, &ticket->descriptor) != 0)
+    if (!resume_token->path ||
+        ckpt_disk_open(NULL, resume_token->path, &resume_token->descriptor) != 0)
         return;
-    if (is_ours(ticket->descriptor))
-        load(ticket);
+    if (is_ours(resume_token->descriptor))
+        load(resume_token);
     else
-        stand_aside(ticket);
+        stand_aside(resume_token);
 }
 
-void ckpt_ticket_close(ckpt_ticket *ticket)
+void ckpt_resume_token_close(ckpt_resume_token *resume_token)
 {
-    (void)ckpt_disk_close(NULL, &ticket->descriptor);
+    (void)ckpt_disk_close(NULL, &resume_token->descriptor);
 }
 
-static bool create(ckpt_ticket *ticket)
+static bool create(ckpt_resume_token *resume_token)
 {
-    for (const char *slash = ticket->path; slash[0] && (slash = strchr(slash + 1, '/'));) {
-        ckpt_bytes folder = {(const uint8_t *)ticket->path, (size_t)(slash - ticket->path)};
-        (void)mkdir(ckpt_arena_text(ticket->arena, folder), S_IRWXU);
+    for (const char *slash = resume_token->path; slash[0] && (slash = strchr(slash + 1, '/'));) {
+        ckpt_bytes folder = {(const uint8_t *)resume_token->path,
+                             (size_t)(slash - resume_token->path)};
+        (void)mkdir(ckpt_arena_text(resume_token->arena, folder), S_IRWXU);
     }
-    return ckpt_disk_create(NULL, ticket->path, S_IRUSR | S_IWUSR, &ticket->descriptor) == 0 &&
-           is_ours(ticket->descriptor);
+    return ckpt_disk_create(NULL, resume_token->path, S_IRUSR | S_IWUSR,
+                            &resume_token->descriptor) == 0 &&
+           is_ours(resume_token->descriptor);
 }
 
-void ckpt_ticket_keep(ckpt_ticket *ticket, const char *text)
+void ckpt_resume_token_keep(ckpt_resume_token *resume_token, const char *text)
 {
-    if (text && ckpt_text_is(ticket->text, text))
+    if (text && ckpt_text_is(resume_token->text, text))
         return;
-    ticket->text = ckpt_arena_string(ticket->arena, text);
-    ticket->is_stale = false;
-    if (ticket->descriptor != CKPT_NO_DESCRIPTOR)
-        (void)ckpt_disk_unlink(NULL, ticket->path);
-    ckpt_ticket_close(ticket);
-    if (!text || !ticket->path)
+    resume_token->text = ckpt_arena_string(resume_token->arena, text);
+    resume_token->is_stale = false;
+    if (resume_token->descriptor != CKPT_NO_DESCRIPTOR)
+        (void)ckpt_disk_unlink(NULL, resume_token->path);
+    ckpt_resume_token_close(resume_token);
+    if (!text || !resume_token->path)
         return;
     const char *lines =
-        ckpt_arena_printf(ticket->arena, HEADING "\n%s\n%s\n", ticket->subject, text);
-    if (!create(ticket))
-        stand_aside(ticket);
-    else if (ckpt_disk_write(NULL, ticket->descriptor, 0, ckpt_bytes_of(lines)) == 0)
-        (void)ckpt_disk_sync(NULL, ticket->descriptor);
+        ckpt_arena_printf(resume_token->arena, HEADING "\n%s\n%s\n", resume_token->subject, text);
+    if (!create(resume_token))
+        stand_aside(resume_token);
+    else if (ckpt_disk_write(NULL, resume_token->descriptor, 0, ckpt_bytes_of(lines)) == 0)
+        (void)ckpt_disk_sync(NULL, resume_token->descriptor);
 }

@@ -7,11 +7,11 @@
 #include "transfer/resume_token.h"
 
 typedef struct {
-    ckpt_site *site;
+    ckpt_endpoint *endpoint;
     ckpt_transfer_file *file;
     bool stages;
     ckpt_handle handle;
-    ckpt_ticket ticket;
+    ckpt_resume_token resume_token;
     atomic_bool has_changed;
 } sending;
 
@@ -20,7 +20,7 @@ typedef struct {
 static int peek_body(void *context, uint64_t offset, void *buffer, size_t size)
 {
     sending *work = context;
-    const ckpt_store *store = work->site->request.store;
+    const ckpt_store *store = work->endpoint->request.store;
     ckpt_stat now = work->file->local->stat;
     size_t arrived = 0;
     int error = store->read(store, work->handle, offset, buffer, size, &arrived);
@@ -39,209 +39,215 @@ static int peek_body(void *context, uint64_t offset, void *buffer, size_t size)
 static int read_body(void *context, uint64_t offset, void *buffer, size_t size)
 {
     int error = peek_body(context, offset, buffer, size);
-    return error || ckpt_site_advance(((sending *)context)->site, size) ? error : ECANCELED;
+    return error || ckpt_endpoint_advance(((sending *)context)->endpoint, size) ? error : ECANCELED;
 }
 
 static void in_parallel(void *context, size_t count, void (*step)(void *, size_t), void *argument)
 {
-    ckpt_site_in_parallel(((sending *)context)->site, count, step, argument);
+    ckpt_endpoint_in_parallel(((sending *)context)->endpoint, count, step, argument);
 }
 
-static void keep_ticket(void *context, const char *text)
+static void keep_resume_token(void *context, const char *text)
 {
-    ckpt_ticket_keep(&((sending *)context)->ticket, text);
+    ckpt_resume_token_keep(&((sending *)context)->resume_token, text);
 }
 
-static void abort_upload(ckpt_site *site, const ckpt_transfer_file *file, ckpt_ticket *ticket)
+static void abort_upload(ckpt_endpoint *endpoint, const ckpt_transfer_file *file,
+                         ckpt_resume_token *resume_token)
 {
-    ckpt_mishap mishap = {0};
-    if (site->service->abort(site->service, ticket->arena, file->key, ticket->text, &mishap) ||
-        mishap.error == ENOENT)
-        ckpt_ticket_keep(ticket, NULL);
+    ckpt_failure failure = {0};
+    if (endpoint->service->abort(endpoint->service, resume_token->arena, file->key,
+                                 resume_token->text, &failure) ||
+        failure.error == ENOENT)
+        ckpt_resume_token_keep(resume_token, NULL);
 }
 
-static bool stage(sending *work, ckpt_arena *arena, const ckpt_parcel *parcel, ckpt_mishap *mishap)
+static bool stage(sending *work, ckpt_arena *arena, const ckpt_put_request *put_request,
+                  ckpt_failure *failure)
 {
-    ckpt_service *service = work->site->service;
-    ckpt_transfer *transfer = work->site->transfer;
+    ckpt_service *service = work->endpoint->service;
+    ckpt_transfer *transfer = work->endpoint->transfer;
     ckpt_bytes staged;
-    if (!service->stage(service, arena, parcel, &staged, mishap))
+    if (!service->stage(service, arena, put_request, &staged, failure))
         return false;
     pthread_mutex_lock(&transfer->lock);
     work->file->staged = ckpt_arena_copy(&transfer->arena, staged);
-    work->file->staged_upload = ckpt_arena_string(&transfer->arena, work->ticket.text);
+    work->file->staged_upload = ckpt_arena_string(&transfer->arena, work->resume_token.text);
     bool is_kept = transfer->arena.state == CKPT_ARENA_OK;
     pthread_mutex_unlock(&transfer->lock);
-    return is_kept || ckpt_mishap_no_memory(mishap);
+    return is_kept || ckpt_failure_no_memory(failure);
 }
 
-static bool put(sending *work, ckpt_arena *arena, ckpt_mishap *mishap)
+static bool put(sending *work, ckpt_arena *arena, ckpt_failure *failure)
 {
-    ckpt_site *site = work->site;
+    ckpt_endpoint *endpoint = work->endpoint;
     ckpt_transfer_file *file = work->file;
-    ckpt_ticket_open(&work->ticket, arena, site->transfer, file);
+    ckpt_resume_token_open(&work->resume_token, arena, endpoint->transfer, file);
     if (file->staged_upload)
-        ckpt_ticket_keep(&work->ticket, file->staged_upload);
-    if (work->ticket.is_stale)
-        abort_upload(site, file, &work->ticket);
-    ckpt_parcel parcel = {.key = file->key,
-                          .replaces = file->version,
-                          .body = {file->local->held, file->local->held.data ? NULL : read_body,
-                                   work, file->local->digests.size},
-                          .peek = peek_body,
-                          .sums = file->local->digests.whole,
-                          .parts = file->local->digests.parts,
-                          .part_size = file->local->digests.part_size,
-                          .preferred = file->local->own_crc ? file->local->own_crc : CKPT_CRC32C,
-                          .embedded = file->local->embedded_crc.kind,
-                          .in_parallel = in_parallel,
-                          .ticket = work->ticket.is_stale ? NULL : work->ticket.text,
-                          .keep_ticket = keep_ticket,
-                          .context = work,
-                          .is_removed_first =
-                              file->is_removed_first && (work->stages || file->staged.data),
-                          .staged = file->staged};
-    bool is_sent = work->stages ? stage(work, arena, &parcel, mishap)
-                                : site->service->put(site->service, arena, &parcel, mishap);
+        ckpt_resume_token_keep(&work->resume_token, file->staged_upload);
+    if (work->resume_token.is_stale)
+        abort_upload(endpoint, file, &work->resume_token);
+    ckpt_put_request put_request = {
+        .key = file->key,
+        .replaces = file->version,
+        .body = {file->local->held, file->local->held.data ? NULL : read_body, work,
+                 file->local->digests.size},
+        .peek = peek_body,
+        .sums = file->local->digests.whole,
+        .parts = file->local->digests.parts,
+        .part_size = file->local->digests.part_size,
+        .preferred = file->local->own_crc ? file->local->own_crc : CKPT_CRC32C,
+        .embedded = file->local->embedded_crc.kind,
+        .in_parallel = in_parallel,
+        .resume_token = work->resume_token.is_stale ? NULL : work->resume_token.text,
+        .keep_resume_token = keep_resume_token,
+        .context = work,
+        .is_removed_first = file->is_removed_first && (work->stages || file->staged.data),
+        .staged = file->staged};
+    bool is_sent = work->stages
+                       ? stage(work, arena, &put_request, failure)
+                       : endpoint->service->put(endpoint->service, arena, &put_request, failure);
     /* After trouble with the network, the parts that arrived are worth keeping for a rerun. */
-    bool is_given_up = site->run->error || work->has_changed || mishap->error == EBADMSG ||
-                       mishap->error == ESTALE || !work->ticket.path || work->stages;
+    bool is_given_up = endpoint->run->error || work->has_changed || failure->error == EBADMSG ||
+                       failure->error == ESTALE || !work->resume_token.path || work->stages;
     if (!work->stages)
         file->staged_upload = NULL;
-    if (!is_sent && is_given_up && work->ticket.text && !work->ticket.is_stale) {
-        pthread_mutex_lock(&site->transfer->lock);
-        file->doomed_upload = ckpt_arena_string(&site->transfer->arena, work->ticket.text);
-        pthread_mutex_unlock(&site->transfer->lock);
+    if (!is_sent && is_given_up && work->resume_token.text && !work->resume_token.is_stale) {
+        pthread_mutex_lock(&endpoint->transfer->lock);
+        file->doomed_upload =
+            ckpt_arena_string(&endpoint->transfer->arena, work->resume_token.text);
+        pthread_mutex_unlock(&endpoint->transfer->lock);
     }
-    ckpt_ticket_close(&work->ticket);
+    ckpt_resume_token_close(&work->resume_token);
     return is_sent;
 }
 
-static bool open_and_put(sending *work, ckpt_arena *arena, ckpt_mishap *mishap)
+static bool open_and_put(sending *work, ckpt_arena *arena, ckpt_failure *failure)
 {
-    const ckpt_store *store = work->site->request.store;
+    const ckpt_store *store = work->endpoint->request.store;
     if (work->file->local->held.data || work->file->staged.data ||
         work->file->local->digests.size == 0)
-        return put(work, arena, mishap);
+        return put(work, arena, failure);
     int error = store->open(store, work->file->local->source, CKPT_READ_CACHED, &work->handle);
     work->has_changed = error == ENOENT;
     if (error)
-        return ckpt_mishap_set(mishap, error, "%s: %s", work->file->local->path,
-                               ckpt_errno_text(error).text);
-    bool is_sent = put(work, arena, mishap);
+        return ckpt_failure_set(failure, error, "%s: %s", work->file->local->path,
+                                ckpt_errno_text(error).text);
+    bool is_sent = put(work, arena, failure);
     store->close(store, work->handle);
     return is_sent;
 }
 
 /* What a store took without checking must not stay there to be loaded. */
-static void withdraw(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+static void withdraw(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
-    ckpt_mishap mishap = {0};
+    ckpt_failure failure = {0};
     bool is_removed =
-        site->service->remove(site->service, arena, file->key, file->version, &mishap);
-    ckpt_transfer_note(site->transfer, file, file->outcome, "%s; what arrived %s", file->message,
-                       is_removed ? "was removed" : "could not be removed");
+        endpoint->service->remove(endpoint->service, arena, file->key, file->version, &failure);
+    ckpt_transfer_note(endpoint->transfer, file, file->outcome, "%s; what arrived %s",
+                       file->message, is_removed ? "was removed" : "could not be removed");
 }
 
-static void confirm(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+static void confirm(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
-    ckpt_match(site, arena, file, CKPT_MATCH_SENT);
+    ckpt_match(endpoint, arena, file, CKPT_MATCH_SENT);
     if (file->outcome == CKPT_OUTCOME_IDENTICAL)
         file->outcome = CKPT_OUTCOME_UPLOADED;
     else if (file->outcome == CKPT_OUTCOME_MISSING)
-        ckpt_site_give_up(site, file, ENOENT, "the store accepted it, but does not have it");
+        ckpt_endpoint_give_up(endpoint, file, ENOENT,
+                              "the store accepted it, but does not have it");
     else if (file->outcome == CKPT_OUTCOME_DIFFERENT && !file->local->held.data &&
-             !ckpt_is_unchanged(site, file) && file->outcome == CKPT_OUTCOME_CHANGED)
-        withdraw(site, arena, file);
+             !ckpt_is_unchanged(endpoint, file) && file->outcome == CKPT_OUTCOME_CHANGED)
+        withdraw(endpoint, arena, file);
 }
 
-static void explain(sending *work, ckpt_arena *arena, const ckpt_mishap *mishap)
+static void explain(sending *work, ckpt_arena *arena, const ckpt_failure *failure)
 {
-    ckpt_site *site = work->site;
+    ckpt_endpoint *endpoint = work->endpoint;
     ckpt_transfer_file *file = work->file;
     if (work->has_changed) {
-        if (ckpt_is_unchanged(site, file))
-            ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_CHANGED, CKPT_CHANGED_TEXT);
-    } else if (mishap->error == EBADMSG) {
-        if (file->local->held.data || ckpt_read_again(site, file, NULL))
-            ckpt_site_give_up(site, file, mishap->error, mishap->text);
+        if (ckpt_is_unchanged(endpoint, file))
+            ckpt_transfer_note(endpoint->transfer, file, CKPT_OUTCOME_CHANGED, CKPT_CHANGED_TEXT);
+    } else if (failure->error == EBADMSG) {
+        if (file->local->held.data || ckpt_read_again(endpoint, file, NULL))
+            ckpt_endpoint_give_up(endpoint, file, failure->error, failure->text);
         else if (file->outcome == CKPT_OUTCOME_CHANGED)
             file->message = CKPT_CHANGED_TEXT ", so it was not stored";
-    } else if (mishap->error == ESTALE) {
+    } else if (failure->error == ESTALE) {
         /* It may be our own write, whose reply was lost, or that of another push of these files. */
-        ckpt_match(site, arena, file, CKPT_MATCH_PROVE);
+        ckpt_match(endpoint, arena, file, CKPT_MATCH_PROVE);
         if (file->outcome == CKPT_OUTCOME_DIFFERENT || file->outcome == CKPT_OUTCOME_MISSING)
-            ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_DIFFERENT, CKPT_RACE_TEXT);
+            ckpt_transfer_note(endpoint->transfer, file, CKPT_OUTCOME_DIFFERENT, CKPT_RACE_TEXT);
     } else {
-        ckpt_site_give_up(site, file, mishap->error, mishap->text);
+        ckpt_endpoint_give_up(endpoint, file, failure->error, failure->text);
     }
 }
 
-void ckpt_send(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+void ckpt_send(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
-    sending work = {site, file};
-    ckpt_mishap mishap = {0};
-    if (open_and_put(&work, arena, &mishap))
-        confirm(site, arena, file);
+    sending work = {endpoint, file};
+    ckpt_failure failure = {0};
+    if (open_and_put(&work, arena, &failure))
+        confirm(endpoint, arena, file);
     else
-        explain(&work, arena, &mishap);
+        explain(&work, arena, &failure);
 }
 
-void ckpt_send_stage(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+void ckpt_send_stage(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
-    sending work = {site, file, .stages = true};
-    ckpt_mishap mishap = {0};
-    if (file->local->digests.size == 0 || open_and_put(&work, arena, &mishap))
+    sending work = {endpoint, file, .stages = true};
+    ckpt_failure failure = {0};
+    if (file->local->digests.size == 0 || open_and_put(&work, arena, &failure))
         return;
-    if (mishap.error == ESTALE && !work.has_changed)
-        ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_DIFFERENT, CKPT_RACE_TEXT);
+    if (failure.error == ESTALE && !work.has_changed)
+        ckpt_transfer_note(endpoint->transfer, file, CKPT_OUTCOME_DIFFERENT, CKPT_RACE_TEXT);
     else
-        explain(&work, arena, &mishap);
+        explain(&work, arena, &failure);
 }
 
-void ckpt_send_recheck(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+void ckpt_send_recheck(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
     ckpt_object object = {0};
-    ckpt_mishap mishap = {0};
-    bool exists = site->service->stat(site->service, arena, file->key, &object, &mishap);
-    if (!exists && mishap.error != ENOENT)
-        ckpt_site_give_up(site, file, mishap.error, mishap.text);
+    ckpt_failure failure = {0};
+    bool exists = endpoint->service->stat(endpoint->service, arena, file->key, &object, &failure);
+    if (!exists && failure.error != ENOENT)
+        ckpt_endpoint_give_up(endpoint, file, failure.error, failure.text);
     else if (exists != file->exists ||
              (file->version && !ckpt_text_is(object.version, file->version)))
-        ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_DIFFERENT, CKPT_RACE_TEXT);
+        ckpt_transfer_note(endpoint->transfer, file, CKPT_OUTCOME_DIFFERENT, CKPT_RACE_TEXT);
 }
 
 /* A removal that seems to have failed may only have lost its reply. */
 static bool is_gone(ckpt_service *service, ckpt_arena *arena, const char *key)
 {
-    ckpt_mishap mishap = {0};
-    return !service->stat(service, arena, key, &(ckpt_object){0}, &mishap) &&
-           mishap.error == ENOENT;
+    ckpt_failure failure = {0};
+    return !service->stat(service, arena, key, &(ckpt_object){0}, &failure) &&
+           failure.error == ENOENT;
 }
 
-void ckpt_send_remove(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+void ckpt_send_remove(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
-    ckpt_mishap mishap = {0};
-    if (site->service->remove(site->service, arena, file->key, file->version, &mishap) ||
-        mishap.error == ENOENT || is_gone(site->service, arena, file->key)) {
+    ckpt_failure failure = {0};
+    if (endpoint->service->remove(endpoint->service, arena, file->key, file->version, &failure) ||
+        failure.error == ENOENT || is_gone(endpoint->service, arena, file->key)) {
         file->exists = false;
         file->version = NULL;
-    } else if (mishap.error == ESTALE) {
-        ckpt_transfer_note(site->transfer, file, CKPT_OUTCOME_DIFFERENT, CKPT_RACE_TEXT);
+    } else if (failure.error == ESTALE) {
+        ckpt_transfer_note(endpoint->transfer, file, CKPT_OUTCOME_DIFFERENT, CKPT_RACE_TEXT);
     } else {
-        ckpt_site_give_up(site, file, mishap.error, mishap.text);
+        ckpt_endpoint_give_up(endpoint, file, failure.error, failure.text);
     }
 }
 
-void ckpt_send_tidy(ckpt_site *site, ckpt_arena *arena, ckpt_transfer_file *file)
+void ckpt_send_tidy(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file)
 {
     bool is_there = file->outcome == CKPT_OUTCOME_IDENTICAL && file->local->digests.part_count > 1;
     if (!is_there && !file->doomed_upload)
         return;
-    ckpt_ticket ticket;
-    ckpt_ticket_open(&ticket, arena, site->transfer, file);
-    ticket.text = file->doomed_upload ? file->doomed_upload : ticket.text;
-    if (ticket.text)
-        abort_upload(site, file, &ticket);
-    ckpt_ticket_close(&ticket);
+    ckpt_resume_token resume_token;
+    ckpt_resume_token_open(&resume_token, arena, endpoint->transfer, file);
+    resume_token.text = file->doomed_upload ? file->doomed_upload : resume_token.text;
+    if (resume_token.text)
+        abort_upload(endpoint, file, &resume_token);
+    ckpt_resume_token_close(&resume_token);
 }

@@ -25,13 +25,13 @@ struct ckpt_transfer_file {
     uint64_t found_size;
     int64_t found_mtime;
     uint64_t wrong_part;       /* the first, if it was read; otherwise CKPT_UNKNOWN */
-    const char *doomed_upload; /* the ticket of one that nothing will resume */
+    const char *doomed_upload; /* the resume token of one that nothing will resume */
 
     /* Of a push. */
     struct ckpt_push_save *save;
     bool is_removed_first;     /* the old object goes before any new one of its save appears */
     ckpt_bytes staged;         /* from the service, for an upload that is open and has its bytes */
-    const char *staged_upload; /* its ticket */
+    const char *staged_upload; /* its resume token */
 };
 
 /* Only a push can leave a file behind; behind a gate, another program chooses the files. */

@@ -44,10 +44,10 @@ static void push_save(pusher *self, bool is_newest)
     }
     if (!ckpt_gate_judge(transfer))
         return;
-    ckpt_site site;
-    if (ckpt_site_open(&site, transfer, true))
-        ckpt_push_files(&site, self->flags);
-    ckpt_site_close(&site);
+    ckpt_endpoint endpoint;
+    if (ckpt_endpoint_open(&endpoint, transfer, true))
+        ckpt_push_files(&endpoint, self->flags);
+    ckpt_endpoint_close(&endpoint);
 }
 
 static bool settle(void *context, ckpt_report *report, bool is_newest)
@@ -78,9 +78,9 @@ static bool on_save(void *context, const char *path, const ckpt_report *report)
 /* A mistyped URL should show now, and not with the first save. */
 static ckpt_error try_destination(pusher *self)
 {
-    ckpt_site site;
-    ckpt_site_open(&site, &self->transfer, true);
-    ckpt_site_close(&site);
+    ckpt_endpoint endpoint;
+    ckpt_endpoint_open(&endpoint, &self->transfer, true);
+    ckpt_endpoint_close(&endpoint);
     if (!self->transfer.failure || ckpt_transfer_error(&self->transfer))
         return ckpt_transfer_error(&self->transfer);
     self->watcher(self->context, NULL,

@@ -6,8 +6,8 @@
 
 SUITE(values);
 
-static ckpt_oddities scan_in_pieces(const ckpt_dtype *dtype, bool big_endian, ckpt_isa isa,
-                                    ckpt_bytes bytes, size_t largest_piece)
+static ckpt_bad_values scan_in_pieces(const ckpt_dtype *dtype, bool big_endian, ckpt_isa isa,
+                                      ckpt_bytes bytes, size_t largest_piece)
 {
     ckpt_value_scan scan;
     ckpt_value_scan_init(&scan, dtype, big_endian, 0);
@@ -22,8 +22,8 @@ static ckpt_oddities scan_in_pieces(const ckpt_dtype *dtype, bool big_endian, ck
 Test(values, the_scalar_code_agrees_with_the_c_library)
 {
     const float floats[] = {1, -INFINITY, 0x1.fffffep127F, NAN, 0, INFINITY, -NAN};
-    ckpt_oddities found = scan_in_pieces(CKPT_DTYPE(F32), false, CKPT_ISA_SCALAR,
-                                         (ckpt_bytes){(const uint8_t *)floats, sizeof floats}, 7);
+    ckpt_bad_values found = scan_in_pieces(CKPT_DTYPE(F32), false, CKPT_ISA_SCALAR,
+                                           (ckpt_bytes){(const uint8_t *)floats, sizeof floats}, 7);
     cr_assert(found.nan_count == 2 && found.first_nan == 3);
     cr_assert(found.inf_count == 2 && found.first_inf == 1 && found.negative_inf_count == 1);
     const double doubles[] = {0x1p1023, INFINITY, NAN};
@@ -45,8 +45,8 @@ Test(values, every_small_float_is_classed_as_its_standard_says)
         uint8_t *all = ckpt_arena_array(test_arena(), count, dtype->block_size);
         for (size_t bits = 0; bits < count; bits++)
             ckpt_store_le(all + bits * dtype->block_size, bits, dtype->block_size);
-        ckpt_oddities found = scan_in_pieces(dtype, false, CKPT_ISA_SCALAR,
-                                             (ckpt_bytes){all, count * dtype->block_size}, 999);
+        ckpt_bad_values found = scan_in_pieces(dtype, false, CKPT_ISA_SCALAR,
+                                               (ckpt_bytes){all, count * dtype->block_size}, 999);
         cr_assert(found.nan_count == types[i].nans && found.inf_count == types[i].infinities, "%s",
                   dtype->name);
     }
@@ -72,13 +72,13 @@ Test(values, vector_code_finds_what_the_scalar_code_finds)
         ckpt_bytes bytes = nearly_ordinary_bytes(48 * CKPT_KIB);
         for (size_t id = CKPT_F16; id < CKPT_DTYPE_COUNT; id++) {
             const ckpt_dtype *dtype = &ckpt_dtypes[id];
-            ckpt_oddities scalar =
+            ckpt_bad_values scalar =
                 scan_in_pieces(dtype, round % 2, CKPT_ISA_SCALAR, bytes, SIZE_MAX);
             seen += scalar.nan_count + scalar.inf_count;
             for (ckpt_isa isa = CKPT_ISA_SCALAR; isa < CKPT_ISA_COUNT; isa++) {
                 if (!ckpt_isa_available(isa))
                     continue;
-                ckpt_oddities found = scan_in_pieces(dtype, round % 2, isa, bytes, 9000);
+                ckpt_bad_values found = scan_in_pieces(dtype, round % 2, isa, bytes, 9000);
                 REQUIRE(memcmp(&found, &scalar, sizeof found) == 0, "%s differs in set %d",
                         dtype->name, isa);
             }
@@ -99,7 +99,7 @@ static void expect_one_loop_like_two(const ckpt_dtype *dtype, ckpt_isa isa, ckpt
         crc = ckpt_value_scan_feed_with_crc(&scan, CKPT_CRC32, crc,
                                             (ckpt_bytes){bytes.data + at, size});
     }
-    ckpt_oddities scalar = scan_in_pieces(dtype, big_endian, CKPT_ISA_SCALAR, bytes, SIZE_MAX);
+    ckpt_bad_values scalar = scan_in_pieces(dtype, big_endian, CKPT_ISA_SCALAR, bytes, SIZE_MAX);
     REQUIRE(memcmp(&scan.found, &scalar, sizeof scalar) == 0, "%s differs in set %d", dtype->name,
             isa);
     cr_assert_eq(crc, crc32_z(0, bytes.data, bytes.size));
@@ -138,9 +138,9 @@ Test(values, folding_gives_the_crcs_of_zlib_and_isal)
 Test(values, only_the_scale_of_a_quantised_block_is_a_float)
 {
     static const ckpt_dtype quantised = {"q", 6, 32, CKPT_FLOAT_F16, 1, 4};
-    ckpt_oddities found = scan_in_pieces(&quantised, false, CKPT_ISA_SCALAR,
-                                         CKPT_LITERAL("\xff\xff\xff\xff\x00\x3c"
-                                                      "\0\0\0\0\x01\x7c"),
-                                         5);
+    ckpt_bad_values found = scan_in_pieces(&quantised, false, CKPT_ISA_SCALAR,
+                                           CKPT_LITERAL("\xff\xff\xff\xff\x00\x3c"
+                                                        "\0\0\0\0\x01\x7c"),
+                                           5);
     cr_assert(found.nan_count == 1 && found.first_nan == 32 && found.inf_count == 0);
 }

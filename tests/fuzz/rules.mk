@@ -10,7 +10,7 @@ FUZZ_CFLAGS := -O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize
 FUZZ_SOURCES := $(filter-out tests/fuzz/test_%,$(wildcard tests/fuzz/*.c))
 
 # tests/fuzz/script.c can stand in for the network.
-$(BUILD)/fuzzer $(BUILD)/tests: override LDFLAGS += -Wl,--wrap=ckpt_http_transfer_run
+$(BUILD)/fuzzer $(BUILD)/tests: override LDFLAGS += -Wl,--wrap=ckpt_http_exchange_run
 
 $(BUILD)/fuzzer: $(call objects,$(FUZZ_SOURCES)) $(BUILD)/libckptcheck.a
 	@echo "LD $@"

@@ -67,18 +67,18 @@ static void cut_to_range(ckpt_arena *arena, const char *range, ckpt_reply *reply
     (void)CKPT_PUSH(arena, &reply->headers, (ckpt_header){"content-range", value});
 }
 
-typedef ckpt_http_transfer_result transfer_function(ckpt_channel *channel,
-                                                    const ckpt_http_transfer *transfer,
-                                                    ckpt_reply *reply, ckpt_mishap *mishap);
-transfer_function real_transfer __asm__("__real_ckpt_http_transfer_run");
-transfer_function scripted_transfer __asm__("__wrap_ckpt_http_transfer_run");
+typedef ckpt_http_exchange_result transfer_function(ckpt_channel *channel,
+                                                    const ckpt_http_exchange *transfer,
+                                                    ckpt_reply *reply, ckpt_failure *failure);
+transfer_function real_transfer __asm__("__real_ckpt_http_exchange_run");
+transfer_function scripted_transfer __asm__("__wrap_ckpt_http_exchange_run");
 
-ckpt_http_transfer_result scripted_transfer(ckpt_channel *channel,
-                                            const ckpt_http_transfer *transfer, ckpt_reply *reply,
-                                            ckpt_mishap *mishap)
+ckpt_http_exchange_result scripted_transfer(ckpt_channel *channel,
+                                            const ckpt_http_exchange *transfer, ckpt_reply *reply,
+                                            ckpt_failure *failure)
 {
     if (!script)
-        return real_transfer(channel, transfer, reply, mishap);
+        return real_transfer(channel, transfer, reply, failure);
     const ckpt_attempt *attempt = &transfer->attempt;
     const ckpt_http_request *request = transfer->request;
     ckpt_arena *arena = attempt->arena;
@@ -95,9 +95,9 @@ ckpt_http_transfer_result scripted_transfer(ckpt_channel *channel,
         reply->body = ckpt_arena_copy(arena, reply->body);
     }
     if (arena->state)
-        ckpt_mishap_no_memory(mishap);
+        ckpt_failure_no_memory(failure);
     else if (++request_count > MOST_REQUESTS)
-        ckpt_mishap_set(mishap, ECONNREFUSED, "the script has ended");
+        ckpt_failure_set(failure, ECONNREFUSED, "the script has ended");
     else
         return CKPT_TRANSFER_ANSWERED;
     return CKPT_TRANSFER_FAILED;

@@ -1,4 +1,5 @@
-/* The actions whose files are the replies of a service (see script.h), credentials or tickets. */
+/* The actions whose files are the replies of a service (see script.h), credentials or resume
+ * tokens. */
 #include <curl/curl.h>
 
 #include "fuzz/actions.h"
@@ -56,10 +57,10 @@ static void in_turn(void *context, size_t count, void (*step)(void *, size_t), v
         step(argument, i);
 }
 
-static void keep_ticket(void *context, const char *text)
+static void keep_resume_token(void *context, const char *text)
 {
     FUZZ_REQUIRE(!text || !strchr(text, '\n'));
-    ckpt_ticket_keep(context, text);
+    ckpt_resume_token_keep(context, text);
 }
 
 static ckpt_sums sums_of(ckpt_bytes bytes)
@@ -74,40 +75,41 @@ static ckpt_sums sums_of(ckpt_bytes bytes)
 
 /*
  * An upload in two parts; if it is left open, it is resumed and then given up. The first file may
- * be the ticket that an earlier run has stored.
+ * be the resume token that an earlier run has stored.
  */
 static void upload(const fuzz_run *run, const char *url)
 {
     start(run);
-    ckpt_mishap mishap = {0};
+    ckpt_failure failure = {0};
     const char *key;
     ckpt_service_settings settings = {.heap = run->options->heap, .writes = true};
-    ckpt_service *service = ckpt_service_open(url, &settings, &key, &mishap);
-    ckpt_ticket ticket = {run->arena, .descriptor = CKPT_NO_DESCRIPTOR, .subject = "3 2 crc -"};
-    FUZZ_REQUIRE(ckpt_ticket_parse(&ticket, run->bytes) || !ticket.text);
+    ckpt_service *service = ckpt_service_open(url, &settings, &key, &failure);
+    ckpt_resume_token resume_token = {run->arena, .descriptor = CKPT_NO_DESCRIPTOR,
+                                      .subject = "3 2 crc -"};
+    FUZZ_REQUIRE(ckpt_resume_token_parse(&resume_token, run->bytes) || !resume_token.text);
     const ckpt_sums parts[] = {sums_of(CKPT_LITERAL("ab")), sums_of(CKPT_LITERAL("c"))};
-    ckpt_parcel parcel = {.key = key,
-                          .body = {.bytes = CKPT_LITERAL("abc"), .size = 3},
-                          .sums = sums_of(CKPT_LITERAL("abc")),
-                          .parts = parts,
-                          .part_size = 2,
-                          .preferred = CKPT_CRC32C,
-                          .in_parallel = in_turn,
-                          .keep_ticket = keep_ticket,
-                          .context = &ticket};
+    ckpt_put_request put_request = {.key = key,
+                                    .body = {.bytes = CKPT_LITERAL("abc"), .size = 3},
+                                    .sums = sums_of(CKPT_LITERAL("abc")),
+                                    .parts = parts,
+                                    .part_size = 2,
+                                    .preferred = CKPT_CRC32C,
+                                    .in_parallel = in_turn,
+                                    .keep_resume_token = keep_resume_token,
+                                    .context = &resume_token};
     ckpt_arena arena;
     ckpt_arena_init(&arena, settings.heap, CKPT_UNKNOWN);
-    if (service && ticket.is_stale) {
-        service->abort(service, &arena, key, ticket.text, &(ckpt_mishap){0});
-        ckpt_ticket_keep(&ticket, NULL);
+    if (service && resume_token.is_stale) {
+        service->abort(service, &arena, key, resume_token.text, &(ckpt_failure){0});
+        ckpt_resume_token_keep(&resume_token, NULL);
     }
-    for (int round = 0; service && round < 2 && (round == 0 || ticket.text); round++) {
-        parcel.ticket = ticket.text;
-        mishap = (ckpt_mishap){0};
-        FUZZ_REQUIRE(service->put(service, &arena, &parcel, &mishap) || mishap.error);
+    for (int round = 0; service && round < 2 && (round == 0 || resume_token.text); round++) {
+        put_request.resume_token = resume_token.text;
+        failure = (ckpt_failure){0};
+        FUZZ_REQUIRE(service->put(service, &arena, &put_request, &failure) || failure.error);
     }
-    if (service && ticket.text)
-        service->abort(service, &arena, key, ticket.text, &(ckpt_mishap){0});
+    if (service && resume_token.text)
+        service->abort(service, &arena, key, resume_token.text, &(ckpt_failure){0});
     ckpt_arena_release(&arena);
     ckpt_service_free(service);
     fuzz_script_stop();
@@ -158,7 +160,7 @@ static void credentials(const fuzz_run *run)
     ckpt_gcs_token token;
     ckpt_gcs_credentials found = {0};
     ckpt_hub_address address;
-    ckpt_mishap mishap = {0};
+    ckpt_failure failure = {0};
     if (ckpt_aws_parse_json_keys(arena, run->bytes, &keys) ||
         ckpt_aws_parse_role_keys(arena, run->bytes, &keys))
         FUZZ_REQUIRE(keys.id && keys.secret && !strpbrk(keys.id, "\r\n"));
@@ -166,8 +168,8 @@ static void credentials(const fuzz_run *run)
         FUZZ_REQUIRE(!strpbrk(token.text, "\r\n"));
     if (ckpt_is_url(text) && ckpt_hub_parse_url(arena, text, &address))
         FUZZ_REQUIRE(address.repository && address.revision && address.key);
-    FUZZ_REQUIRE(ckpt_gcs_parse_credentials(arena, run->bytes, "file", &found, &mishap) ||
-                 mishap.error);
+    FUZZ_REQUIRE(ckpt_gcs_parse_credentials(arena, run->bytes, "file", &found, &failure) ||
+                 failure.error);
     FUZZ_REQUIRE(
         !strcmp(ckpt_url_unescape(arena, ckpt_bytes_of(ckpt_url_escape(arena, text))), text));
 }
@@ -181,11 +183,11 @@ static void head(const fuzz_run *run)
     CKPT_EACH (header, &reply.headers)
         FUZZ_REQUIRE(!strpbrk(header->name, ":\r\n") && !strpbrk(header->value, "\r\n"));
     reply.body = body;
-    ckpt_mishap mishap = {0};
+    ckpt_failure failure = {0};
     FUZZ_REQUIRE(ckpt_reply_wait(&reply) >= 0);
-    FUZZ_REQUIRE(ckpt_reply_is_range(&reply, 3, 4, 10, &mishap) ? body.size == 4 : mishap.error);
+    FUZZ_REQUIRE(ckpt_reply_is_range(&reply, 3, 4, 10, &failure) ? body.size == 4 : failure.error);
     const char *next =
-        ckpt_reply_is_redirect(&reply) ? ckpt_reply_location(run->arena, &reply, &mishap) : NULL;
+        ckpt_reply_is_redirect(&reply) ? ckpt_reply_location(run->arena, &reply, &failure) : NULL;
     FUZZ_REQUIRE(!next || (ckpt_url_is_http(next) && !strpbrk(next, " \t\r\n")));
 }
 

@@ -8,7 +8,7 @@
 static ckpt_http *http;
 static mock *web;
 static ckpt_reply reply;
-static ckpt_mishap mishap;
+static ckpt_failure failure;
 
 static void leave(void)
 {
@@ -34,20 +34,20 @@ static void start(const char *settings)
 static bool send_request(ckpt_http_request request)
 {
     request.url = request.url ? request.url : text_of("%s/file", web->url);
-    return ckpt_http_send(http, test_arena(), &request, &reply, &mishap);
+    return ckpt_http_send(http, test_arena(), &request, &reply, &failure);
 }
 
 static void expect_file(ckpt_http_request request)
 {
-    cr_assert(send_request(request), "%s", mishap.text);
+    cr_assert(send_request(request), "%s", failure.text);
     cr_assert_str_eq((const char *)reply.body.data, "0123456789");
 }
 
-static void expect_mishap(bool succeeded, int error, const char *says)
+static void expect_failure(bool succeeded, int error, const char *says)
 {
     cr_assert_not(succeeded, "no mishap that says %s", says);
-    cr_assert(mishap.error == error && strstr(mishap.text, says), "%d: %s", mishap.error,
-              mishap.text);
+    cr_assert(failure.error == error && strstr(failure.text, says), "%d: %s", failure.error,
+              failure.text);
 }
 
 static ckpt_headers one_header(const char *name, const char *value)
@@ -99,7 +99,7 @@ Test(http, retries_what_may_pass_and_nothing_else)
     }
     mock_reset(web);
     mock_fault(web, "cut=3 times=all");
-    expect_mishap(send_request((ckpt_http_request){0}), ECONNRESET, "in the middle of the reply");
+    expect_failure(send_request((ckpt_http_request){0}), ECONNRESET, "in the middle of the reply");
     for (int i = 0; i < 20; i++)
         cr_assert_not(send_request((ckpt_http_request){0}));
     cr_assert_lt(mock_count(web, ""), 50, "an outage is not waited out for each request");
@@ -115,14 +115,14 @@ Test(http, gives_up_on_a_stall_or_when_cancelled)
     start("");
     connect_with((ckpt_http_settings){.goes_on = before_first_request, .context = web});
     mock_fault(web, "stall=-1");
-    expect_mishap(send_request((ckpt_http_request){0}), ECANCELED, "cancelled");
+    expect_failure(send_request((ckpt_http_request){0}), ECANCELED, "cancelled");
     mock_reset(web);
     mock_fault(web, "status=429 header=Retry-After:300");
-    expect_mishap(send_request((ckpt_http_request){0}), ECANCELED, "cancelled");
+    expect_failure(send_request((ckpt_http_request){0}), ECANCELED, "cancelled");
     setenv("CKPTCHECK_HTTP_STALL_MS", "20", 1);
     connect_with((ckpt_http_settings){0});
     mock_fault(web, "stall=4 times=all");
-    expect_mishap(send_request((ckpt_http_request){0}), ETIMEDOUT, "stalled");
+    expect_failure(send_request((ckpt_http_request){0}), ETIMEDOUT, "stalled");
 }
 
 Test(http, keeps_headers_within_their_origin)
@@ -137,23 +137,23 @@ Test(http, keeps_headers_within_their_origin)
     expect_file(request);
     cr_assert(mock_count(other, "") == 1 && mock_count(other, "secret") == 0);
     mock_fault(web, "status=302 header=Location:file:///file");
-    expect_mishap(send_request(request), EPROTO, "other than HTTP");
+    expect_failure(send_request(request), EPROTO, "other than HTTP");
     mock_fault(web, "status=302 header=Location:/file times=all");
-    expect_mishap(send_request(request), EPROTO, "more than 10 times");
+    expect_failure(send_request(request), EPROTO, "more than 10 times");
     request.headers = one_header("Authorization", "secret\r\nX-Other: 1");
-    expect_mishap(send_request(request), EINVAL, "control character");
-    cr_assert_null(strstr(mishap.text, "secret"));
+    expect_failure(send_request(request), EINVAL, "control character");
+    cr_assert_null(strstr(failure.text, "secret"));
 }
 
 Test(http, verifies_tls_and_never_leaves_it)
 {
     start("tls=1");
-    expect_mishap(send_request((ckpt_http_request){0}), EPROTO, "certificate");
+    expect_failure(send_request((ckpt_http_request){0}), EPROTO, "certificate");
     setenv("SSL_CERT_FILE", MOCK_CERTIFICATE, 1);
     expect_file((ckpt_http_request){0});
     mock_fault(web, "status=302 header=Location:http://127.0.0.1:1/file");
-    expect_mishap(send_request((ckpt_http_request){.follows_redirects = true}), EPROTO,
-                  "to http://");
+    expect_failure(send_request((ckpt_http_request){.follows_redirects = true}), EPROTO,
+                   "to http://");
 }
 
 Test(http, goes_through_a_proxy_unless_link_local)
@@ -164,7 +164,7 @@ Test(http, goes_through_a_proxy_unless_link_local)
     cr_assert(send_request(request));
     cr_assert_eq(mock_count(web, "^GET http://127.0.0.1:1/file"), 1);
     request.is_link_local = true;
-    expect_mishap(send_request(request), ECONNREFUSED, "127.0.0.1:1");
+    expect_failure(send_request(request), ECONNREFUSED, "127.0.0.1:1");
 }
 
 static bool get_range(uint64_t offset, uint64_t total)
@@ -172,21 +172,21 @@ static bool get_range(uint64_t offset, uint64_t total)
     ckpt_http_request request = {.url = text_of("%s/file", web->url),
                                  .buffer = ckpt_arena_alloc(test_arena(), 4),
                                  .buffer_size = 4};
-    return ckpt_http_get_range(http, test_arena(), &request, offset, total, &reply, &mishap);
+    return ckpt_http_get_range(http, test_arena(), &request, offset, total, &reply, &failure);
 }
 
 Test(http, accepts_only_the_range_that_it_asked_for)
 {
     start("");
     cr_assert(get_range(3, 10) && ckpt_bytes_is(reply.body, "3456"));
-    expect_mishap(get_range(3, 11), ESTALE, "size");
+    expect_failure(get_range(3, 11), ESTALE, "size");
     mock_fault(web, "header='Content-Range: bytes 2-5/10'");
-    expect_mishap(get_range(3, 10), EPROTO, "other bytes");
+    expect_failure(get_range(3, 10), EPROTO, "other bytes");
     mock_fault(web, "status=200 body=oops");
-    expect_mishap(get_range(0, 10), EPROTO, "something else");
+    expect_failure(get_range(0, 10), EPROTO, "something else");
     mock_fault(web, "ignore_range=1 times=2");
     cr_assert(get_range(0, 10) && ckpt_bytes_is(reply.body, "0123"));
-    expect_mishap(get_range(3, 10), ESPIPE, "ignores");
+    expect_failure(get_range(3, 10), ESPIPE, "ignores");
     mock_fault(web, "status=200 body=3456 header='Content-Range: bytes 3-6/10'");
     cr_assert(get_range(3, 10) && ckpt_bytes_is(reply.body, "3456"));
 }
@@ -215,14 +215,14 @@ Test(http, takes_status_and_headers_from_the_final_head_alone)
 Test(http, takes_no_cut_head_for_an_empty_body)
 {
     start("");
-    expect_mishap(get_raw("HTTP/1.1 200 OK\r\nETag: a\r\n"), ECONNRESET, "in the middle");
+    expect_failure(get_raw("HTTP/1.1 200 OK\r\nETag: a\r\n"), ECONNRESET, "in the middle");
 }
 
 Test(http, bounds_a_reply)
 {
     start("");
     cr_assert_eq(truncate("file", 33 * CKPT_MIB), 0);
-    expect_mishap(send_request((ckpt_http_request){0}), EMSGSIZE, "exceeds 32");
+    expect_failure(send_request((ckpt_http_request){0}), EMSGSIZE, "exceeds 32");
 }
 
 Test(http, reads_how_long_to_wait)

@@ -27,9 +27,9 @@ void trust_new_key(void)
 
 static ckpt_key *own_key(void)
 {
-    const char *refusal = NULL;
-    ckpt_key *key = ckpt_key_read_private(test_arena(), "me.key", NULL, &refusal);
-    REQUIRE(key, "%s", refusal);
+    const char *error_text = NULL;
+    ckpt_key *key = ckpt_key_read_private(test_arena(), "me.key", NULL, &error_text);
+    REQUIRE(key, "%s", error_text);
     return key;
 }
 
@@ -50,20 +50,20 @@ const char *try_signing(const char *folder, const char *name, const char *paths)
                     CKPT_PUSH(test_arena(), &model.files, file),
                 "cannot list %s", file.path);
     }
-    const char *refusal = NULL;
+    const char *error_text = NULL;
     ckpt_key *key = own_key();
     ckpt_request request = ckpt_request_of(test_options());
-    ckpt_bytes bundle = ckpt_sign(test_arena(), &request, key, &model, &refusal);
+    ckpt_bytes bundle = ckpt_sign(test_arena(), &request, key, &model, &error_text);
     ckpt_key_free(key);
     if (bundle.size)
         write_file(text_of("%s/%s", folder, ckpt_signature_name(test_arena(), &model)), bundle);
-    return refusal;
+    return error_text;
 }
 
 void sign_files(const char *folder, const char *name, const char *paths)
 {
-    const char *refusal = try_signing(folder, name, paths);
-    REQUIRE(!refusal, "%s", refusal);
+    const char *error_text = try_signing(folder, name, paths);
+    REQUIRE(!error_text, "%s", error_text);
 }
 
 static const char *base64_of(ckpt_bytes bytes)

@@ -3,17 +3,17 @@
 
 SUITE(signing_keys);
 
-static void expect_refusal(const char *refusal, const char *words)
+static void expect_error_text(const char *error_text, const char *words)
 {
-    REQUIRE(refusal && strstr(refusal, words), "wanted \"%s\" in \"%s\"", words,
-            refusal ? refusal : "");
+    REQUIRE(error_text && strstr(error_text, words), "wanted \"%s\" in \"%s\"", words,
+            error_text ? error_text : "");
 }
 
-static const char *refusal_of_private(const char *path, const char *password)
+static const char *error_text_of_private(const char *path, const char *password)
 {
-    const char *refusal = NULL;
-    ckpt_key_free(ckpt_key_read_private(test_arena(), path, password, &refusal));
-    return refusal;
+    const char *error_text = NULL;
+    ckpt_key_free(ckpt_key_read_private(test_arena(), path, password, &error_text));
+    return error_text;
 }
 
 Test(signing_keys, the_fingerprint_ignores_how_the_file_is_spelled)
@@ -23,9 +23,9 @@ Test(signing_keys, the_fingerprint_ignores_how_the_file_is_spelled)
     write_text("me.pub", "A preamble\n");
     append_bytes("me.pub", plain);
     convert_to_crlf("me.pub");
-    const char *refusal = NULL;
-    ckpt_key *key = ckpt_key_read_public(test_arena(), "me.pub", &refusal);
-    REQUIRE(key, "%s", refusal);
+    const char *error_text = NULL;
+    ckpt_key *key = ckpt_key_read_public(test_arena(), "me.pub", &error_text);
+    REQUIRE(key, "%s", error_text);
     cr_assert_str_eq(ckpt_key_fingerprint(key), sha256_of(plain));
     ckpt_key_free(key);
 }
@@ -33,36 +33,36 @@ Test(signing_keys, the_fingerprint_ignores_how_the_file_is_spelled)
 Test(signing_keys, an_encrypted_key_needs_its_password)
 {
     make_keys("me", "P-256", "open sesame");
-    expect_refusal(refusal_of_private("me.key", NULL), "no password");
-    expect_refusal(refusal_of_private("me.key", "wrong"), "does not open");
-    cr_assert_null(refusal_of_private("me.key", "open sesame"));
+    expect_error_text(error_text_of_private("me.key", NULL), "no password");
+    expect_error_text(error_text_of_private("me.key", "wrong"), "does not open");
+    cr_assert_null(error_text_of_private("me.key", "open sesame"));
 }
 
 Test(signing_keys, other_kinds_of_key_are_refused)
 {
     make_keys("edwards", "ED25519", NULL);
     make_keys("koblitz", "secp256k1", NULL);
-    expect_refusal(refusal_of_private("edwards.key", NULL), "P-256");
-    expect_refusal(refusal_of_private("koblitz.key", NULL), "P-256");
-    expect_refusal(refusal_of_private("koblitz.pub", NULL), "no private key");
-    expect_refusal(refusal_of_private("absent", NULL), "absent: No such file");
+    expect_error_text(error_text_of_private("edwards.key", NULL), "P-256");
+    expect_error_text(error_text_of_private("koblitz.key", NULL), "P-256");
+    expect_error_text(error_text_of_private("koblitz.pub", NULL), "no private key");
+    expect_error_text(error_text_of_private("absent", NULL), "absent: No such file");
     const char *errors;
     cr_assert_eq(run_command("check --key edwards.key .", NULL, &errors), 2);
-    expect_refusal(errors, "it is a private key");
+    expect_error_text(errors, "it is a private key");
 }
 
 Test(signing_keys, a_folder_is_signed_whole_or_not_at_all)
 {
     make_keys("me", "P-256", NULL);
     make_folder("m");
-    expect_refusal(try_signing("m", NULL, ""), "no files");
+    expect_error_text(try_signing("m", NULL, ""), "no files");
     write_text("m/a", "a");
     write_text("m/\xff", "b");
-    expect_refusal(try_signing("m", NULL, "a"), "when the others were read");
-    expect_refusal(try_signing("m", NULL, "a \xff"), "not UTF-8");
+    expect_error_text(try_signing("m", NULL, "a"), "when the others were read");
+    expect_error_text(try_signing("m", NULL, "a \xff"), "not UTF-8");
     remove_path("m/\xff");
     make_link("nowhere", "m/broken");
-    expect_refusal(try_signing("m", NULL, "a"), "m/broken cannot be signed");
+    expect_error_text(try_signing("m", NULL, "a"), "m/broken cannot be signed");
 }
 
 Test(signing_keys, the_help_of_seal_asks_for_the_private_key_alone)

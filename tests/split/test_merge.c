@@ -132,7 +132,7 @@ static const char *report_with(ckpt_bytes payload, size_t index, size_t count)
     return json_of(&(ckpt_report){.part = {index, count, payload}});
 }
 
-Test(parts_merge, a_false_payload_gets_a_verdict_or_a_refusal)
+Test(parts_merge, a_false_payload_gets_a_verdict_or_a_error_text)
 {
     uint64_t start = write_matrix(&containers[NPZ], dense_values(10000), 100, 100);
     overwrite("m.npz", start + 30000, CKPT_LITERAL("\xff\xff\xff\xff"));

@@ -324,13 +324,13 @@ static int interrupt(mock *server, const char *signal)
     return status;
 }
 
-Test(push, a_killed_run_is_resumed_by_its_private_ticket)
+Test(push, a_killed_run_is_resumed_by_its_private_resume_token)
 {
     mock *server = serve_s3("");
     cr_assert_eq(interrupt(server, "KILL"), 137);
-    const char *ticket;
-    run_shell("cd state/ckptcheck/uploads; stat -c %a . *; head -1 *", &ticket, NULL);
-    cr_assert_str_eq(ticket, "700\n600\nckptcheck-upload 1\n");
+    const char *resume_token;
+    run_shell("cd state/ckptcheck/uploads; stat -c %a . *; head -1 *", &resume_token, NULL);
+    cr_assert_str_eq(resume_token, "700\n600\nckptcheck-upload 1\n");
     push("run", URL, 0, 0);
     cr_assert_eq(mock_count(server, "uploads|partNumber=1"), 0);
     expect_same("run", "bucket/x");
@@ -347,7 +347,7 @@ Test(push, an_upload_of_other_bytes_is_aborted_and_not_resumed)
     cr_assert_str_eq(mock_ask(server, "uploads"), "0");
 }
 
-Test(push, an_upload_without_a_ticket_is_left_alone)
+Test(push, an_upload_without_a_resume_token_is_left_alone)
 {
     mock *server = serve_s3("");
     interrupt(server, "KILL");

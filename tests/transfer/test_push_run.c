@@ -87,7 +87,7 @@ Test(push_run, no_pointer_names_a_save_that_did_not_arrive)
     cr_assert_str_eq(files_in("bucket/x"), files_in("run"));
 }
 
-static void expect_refusal(const char *variable, const char *value, const char *says)
+static void expect_error_text(const char *variable, const char *value, const char *says)
 {
     setenv(variable, value, 1);
     expect_part(ckpt_transfer_failure(push("run", URL, 0, 2)), says);
@@ -99,12 +99,12 @@ Test(push_run, a_mistyped_setting_is_an_error_even_with_keys_in_the_environment)
     copy_sample(TF_RUN, "run");
     mock *server = serve_s3("");
     write_text("config", "[profile staging]\n[profile own]\nservices = mino\n[services minio]\n");
-    expect_refusal("AWS_CONFIG_FILE", "confg", "confg");
-    expect_refusal("AWS_SHARED_CREDENTIALS_FILE", "credentails", "credentails");
+    expect_error_text("AWS_CONFIG_FILE", "confg", "confg");
+    expect_error_text("AWS_SHARED_CREDENTIALS_FILE", "credentails", "credentails");
     setenv("AWS_CONFIG_FILE", "config", 1);
-    expect_refusal("AWS_PROFILE", "stagign", "stagign");
-    expect_refusal("AWS_DEFAULT_PROFILE", "stagign", "stagign");
-    expect_refusal("AWS_PROFILE", "own", "mino");
+    expect_error_text("AWS_PROFILE", "stagign", "stagign");
+    expect_error_text("AWS_DEFAULT_PROFILE", "stagign", "stagign");
+    expect_error_text("AWS_PROFILE", "own", "mino");
     cr_assert_str_empty(mock_log(server));
     setenv("AWS_PROFILE", "staging", 1);
     push("run", URL, 0, 0);

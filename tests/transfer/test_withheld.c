@@ -25,7 +25,7 @@ static void drop_rules(ckpt_rule_id id)
     test_options()->rules[id].count = 0;
 }
 
-static const char *refusal(const char *target)
+static const char *error_text(const char *target)
 {
     const char *failure = ckpt_transfer_failure(push(target, URL, 0, 2));
     cr_assert_str_eq(files_in("bucket"), "");
@@ -104,7 +104,8 @@ Test(withheld, a_link_to_much_data_stops_the_push_until_the_user_chooses)
     make_link("../home", "store/home");
     make_link("../store", "run/data");
     serve_s3("");
-    expect_part(refusal("run"), "--allow secret:run/data sends that too, and --exclude run/data");
+    expect_part(error_text("run"),
+                "--allow secret:run/data sends that too, and --exclude run/data");
     add_rule(CKPT_RULE_EXCLUDE, "run/data");
     push("run", URL, 0, 0);
     cr_assert_str_eq(files_in("bucket/x"), MODEL " ");
@@ -178,10 +179,10 @@ Test(withheld, parity_over_an_excluded_file_is_refused)
     add_rule(CKPT_RULE_EXCLUDE, "holdout.txt");
     add_rule(CKPT_RULE_ALLOW, "missing");
     serve_s3("");
-    expect_part(refusal("run"), "run/holdout.txt stays behind, but anyone could rebuild it");
+    expect_part(error_text("run"), "run/holdout.txt stays behind, but anyone could rebuild it");
     gate("run", NULL, 2);
     remove_path("run/holdout.txt");
-    expect_part(refusal("run"), "run/holdout.txt stays behind, but anyone could rebuild it");
+    expect_part(error_text("run"), "run/holdout.txt stays behind, but anyone could rebuild it");
     SEAL("run", 0);
     push("run", URL, 0, 0);
     cr_assert_str_eq(files_in("bucket/x"), files_in("run"));
@@ -195,7 +196,7 @@ Test(withheld, parity_over_a_secret_is_refused)
     SEAL("run", .parity_percent = 5);
     drop_rules(CKPT_RULE_ALLOW);
     serve_s3("");
-    expect_part(refusal("run"), "run/.env stays behind, but anyone could rebuild it");
+    expect_part(error_text("run"), "run/.env stays behind, but anyone could rebuild it");
     add_rule(CKPT_RULE_EXCLUDE, "run/ckptcheck.seal");
     push("run", URL, 0, 0);
     cr_assert_str_eq(files_in("bucket/x"), MODEL " ");
@@ -208,9 +209,9 @@ Test(withheld, no_copy_goes_that_its_own_record_calls_damaged)
     SEAL("run", .flags[CKPT_SEAL_SUMS] = true);
     add_rule(CKPT_RULE_EXCLUDE, "holdout.txt");
     serve_s3("");
-    expect_part(refusal("run"), "would call the copy damaged");
+    expect_part(error_text("run"), "would call the copy damaged");
     remove_path("run/ckptcheck.seal");
-    expect_part(refusal("run"), "but run/SHA256SUMS lists it");
+    expect_part(error_text("run"), "but run/SHA256SUMS lists it");
     add_rule(CKPT_RULE_ALLOW, "missing:holdout.txt");
     push("run", URL, 0, 0);
 }

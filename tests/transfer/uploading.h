@@ -15,7 +15,7 @@ void uploading_leave(void);
 #define UPLOAD_SUITE(name)                                                                         \
     TestSuite(name, .init = sandbox_enter, .fini = uploading_leave, .timeout = 300)
 
-/* s3://bucket is then the folder "bucket", and tickets go to the folder "state". */
+/* s3://bucket is then the folder "bucket", and resume tokens go to the folder "state". */
 mock *serve_s3(const char *settings);
 mock *serve_gcs(const char *settings); /* the same for gs://bucket */
 

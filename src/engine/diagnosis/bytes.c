@@ -139,7 +139,7 @@ static bool is_zeroed_number(ckpt_job *job, const ckpt_slot *slot)
                ckpt_sample(job, ckpt_slot_file(job, slot), slot->offset, slot->size));
 }
 
-ckpt_cause ckpt_cause_in_place(ckpt_job *job, ckpt_finding *finding)
+ckpt_cause ckpt_cause_in_bytes(ckpt_job *job, ckpt_finding *finding)
 {
     const ckpt_slot *slot = finding->slot;
     ckpt_cause zeros = {0};

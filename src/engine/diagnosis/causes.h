@@ -24,7 +24,7 @@ ckpt_cause ckpt_cause_doubling(ckpt_job *job, ckpt_entry *file, uint64_t surplus
 uint64_t ckpt_find_restart(ckpt_job *job, ckpt_entry *file, uint64_t surplus);
 
 /* Of one finding: `hardware`, `bit-flip` or `zero-filled`. It may turn out to be no damage. */
-ckpt_cause ckpt_cause_in_place(ckpt_job *job, ckpt_finding *finding);
+ckpt_cause ckpt_cause_in_bytes(ckpt_job *job, ckpt_finding *finding);
 
 /* Follows runs of zeros through bytes that arrive in order, and keeps the most suspect. */
 typedef struct {

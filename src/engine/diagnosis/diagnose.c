@@ -110,9 +110,9 @@ static ckpt_cause other_save(const ckpt_job *job, const ckpt_entry *file)
         if (!slot->extent.tensor || !slot->extent.crc_kind || !slot->size ||
             ckpt_slot_file(job, slot) != file)
             continue;
-        __typeof__(failed) *tally = slot->state == CKPT_SLOT_DAMAGED ? &failed : &passed;
-        tally->count++;
-        tally->size += slot->size;
+        __typeof__(failed) *tensor_state = slot->state == CKPT_SLOT_DAMAGED ? &failed : &passed;
+        tensor_state->count++;
+        tensor_state->size += slot->size;
     }
     /* Counters, untouched biases and the object graph are small, and the same in both saves. */
     if (failed.count < LEAST_FAILURES || failed.count < passed.count ||
@@ -149,7 +149,7 @@ static void diagnose_file(ckpt_job *job, ckpt_entry *file, size_t *budget)
         if (finding->cause || is_plain_cut(finding) || finding->code == CKPT_TRAILING || !*budget)
             continue;
         --*budget;
-        attribute(job, finding, ckpt_cause_in_place(job, finding));
+        attribute(job, finding, ckpt_cause_in_bytes(job, finding));
         explained |=
             ckpt_text_is(finding->cause, "zero-filled") || ckpt_text_is(finding->cause, "hardware");
     }

@@ -5,18 +5,19 @@ bool ckpt_reread(ckpt_job *job, ckpt_entry *file, uint64_t offset, uint64_t size
                  ckpt_read_mode mode, ckpt_sink *sink, void *context)
 {
     ckpt_arena arena;
-    ckpt_arena_init(&arena, job->commons->heap, CKPT_UNKNOWN);
-    ckpt_tap tap;
-    bool read = ckpt_tap_open(&tap, job, file, mode, &arena, size);
-    ckpt_tap_expect(&tap, offset + size);
+    ckpt_arena_init(&arena, job->shared->heap, CKPT_UNKNOWN);
+    ckpt_payload_reader reader;
+    bool read = ckpt_payload_reader_open(&reader, job, file, mode, &arena, size);
+    ckpt_payload_reader_expect(&reader, offset + size);
     ckpt_bytes bytes = {0};
     for (uint64_t end = offset + size; read && offset < end; offset += bytes.size) {
-        read = ckpt_tap_read(&tap, offset, ckpt_min(end, ckpt_tap_limit(&tap, offset)) - offset,
-                             &bytes);
+        read = ckpt_payload_reader_read(
+            &reader, offset, ckpt_min(end, ckpt_payload_reader_limit(&reader, offset)) - offset,
+            &bytes);
         if (read && !sink(context, bytes))
             break;
     }
-    ckpt_tap_close(&tap);
+    ckpt_payload_reader_close(&reader);
     ckpt_arena_release(&arena);
     return read;
 }

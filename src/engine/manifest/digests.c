@@ -138,9 +138,9 @@ void ckpt_digests_take(ckpt_digests *digests, ckpt_bytes bytes, ckpt_arena *aren
 void ckpt_digests_follow(ckpt_digests *digests, ckpt_job *job, ckpt_entry *file, ckpt_arena *arena)
 {
     static const ckpt_consumer crcs = {sizeof(piece), feed_crcs, end_crcs, .takes_pieces = true,
-                                       .is_onlooker = true};
+                                       .is_passive = true};
     static const ckpt_consumer hash = {sizeof(ckpt_hasher *), feed_hash, end_hash, release_hash,
-                                       .is_onlooker = true};
+                                       .is_passive = true};
     ckpt_extent whole = {file, 0, digests->size, .consumer = &crcs, .context = digests};
     if (digests->size == 0) {
         ckpt_digests_take(digests, CKPT_LITERAL(""), arena);

@@ -167,7 +167,7 @@ static ckpt_past_values values_of(const ckpt_job *job)
     CKPT_EACH (finding, &job->findings) {
         ckpt_code code = (*finding)->code;
         if (code == CKPT_NAN || code == CKPT_INF || code == CKPT_ZEROS || code == CKPT_UNSUPPORTED)
-            return CKPT_HAD_ODDITIES;
+            return CKPT_HAD_BAD_VALUES;
     }
     return CKPT_WAS_CLEAN;
 }
@@ -291,5 +291,5 @@ void ckpt_manifest_complete(ckpt_survey *survey)
     }
     CKPT_EACH (entry, &survey->targets.items->entries)
         if (has_digests && manifest->accepts_unrecognised)
-            ckpt_mark_yielded(*entry);
+            ckpt_mark_reported(*entry);
 }

@@ -13,7 +13,7 @@
 #define CKPT_REASON_ERRORS "what was read of it has errors"
 
 /* Decides what will be read, and may add extents. NULL unless the job's store is remote. */
-ckpt_scanner *ckpt_in_place_plan(ckpt_job *job);
+ckpt_scanner *ckpt_remote_check_plan(ckpt_job *job);
 
 /* For a part of a split check, which scans only its share and spares nothing. */
 
@@ -25,8 +25,8 @@ const char *ckpt_served_name(const ckpt_slot *slot);
 uint64_t ckpt_served_withhold_crc64(const ckpt_slot *slot, bool has_start);
 
 /* After ckpt_scan: holds what was read against the store's checksums, if the scanner is one
- * from ckpt_in_place_plan. */
-void ckpt_in_place_settle(ckpt_scanner *scanner);
+ * from ckpt_remote_check_plan. */
+void ckpt_remote_check_settle(ckpt_scanner *scanner);
 
 /* After that: whether it counts as a hash that the file matched. */
 bool ckpt_served_is_matched_hash(const ckpt_slot *slot);

@@ -23,32 +23,32 @@ typedef struct {
     ckpt_agreement fold;
     ckpt_embedded_crc embedded_crc; /* sought only where a record could be misled by it */
 
-    const ckpt_expectation *voucher;    /* agrees with the store */
-    const ckpt_expectation *dissenter;  /* does not */
-    const ckpt_expectation *uncompared; /* has no kind of checksum that the store has */
-    const char *voucher_kind;
+    const ckpt_expectation *matching_record;  /* agrees with the store */
+    const ckpt_expectation *differing_record; /* does not */
+    const ckpt_expectation *uncompared;       /* has no kind of checksum that the store has */
+    const char *matching_kind;
 
     _Atomic uint64_t crc64; /* of the bytes that were read, since a slot has no room for it */
     ckpt_agreement served;  /* those bytes, with the store's checksum */
-} ckpt_upload;
+} ckpt_stored_object;
 
 typedef struct {
     ckpt_scanner scanner;
     ckpt_job *job;
     struct {
-        ckpt_upload *items;
+        ckpt_stored_object *items;
         size_t count;
-    } uploads; /* one for each member that the job had when it was described */
+    } objects; /* one for each member that the job had when it was described */
     const char *reason;
     ckpt_values values;
-} ckpt_in_place;
+} ckpt_remote_check;
 
 /* verdict.c */
 
-extern const ckpt_scanner ckpt_in_place_scanner;
+extern const ckpt_scanner ckpt_remote_check_scanner;
 
 /* Gives each upload its slots, which are sorted. */
-void ckpt_in_place_deal_slots(ckpt_in_place *work);
+void ckpt_remote_check_group_slots(ckpt_remote_check *work);
 
 /* fold.c */
 
@@ -58,20 +58,20 @@ uint64_t ckpt_fold_allowance(uint64_t size);
 typedef CKPT_LIST(ckpt_extent) ckpt_extents;
 
 /* If the file's own CRCs can be folded, adds to `wanted` the extents between them. */
-void ckpt_fold_plan(ckpt_job *job, ckpt_upload *upload, ckpt_extents *wanted);
+void ckpt_fold_plan(ckpt_job *job, ckpt_stored_object *object, ckpt_extents *wanted);
 
 /* After the scan. Incomparable if those extents could not be read. */
-ckpt_agreement ckpt_fold_compare(const ckpt_upload *upload);
+ckpt_agreement ckpt_fold_compare(const ckpt_stored_object *object);
 
 /* served.c */
 
 /* An extent that takes the store's kind of checksum of the whole file. */
-ckpt_extent ckpt_served_extent(ckpt_upload *upload);
+ckpt_extent ckpt_served_extent(ckpt_stored_object *object);
 
 /* After the scan. Incomparable if that extent was not read. */
-ckpt_agreement ckpt_served_compare(const ckpt_upload *upload);
+ckpt_agreement ckpt_served_compare(const ckpt_stored_object *object);
 
 /* reason.c: sets `reason` and `values`. */
-void ckpt_in_place_explain(ckpt_in_place *work);
+void ckpt_remote_check_explain(ckpt_remote_check *work);
 
 #endif

@@ -4,10 +4,10 @@
 /* Of an artifact's files, the one with the last of these speaks for it. */
 typedef enum { READ, HELD, PARSED, VOUCHED, FOLDED, UNCOMPARED, SAMPLED, FOLLOWED } basis;
 
-static bool has_spared(const ckpt_upload *upload)
+static bool has_spared(const ckpt_stored_object *object)
 {
-    CKPT_EACH (slot, &upload->slots)
-        if (slot->is_spared && !ckpt_slot_is_onlooker(slot))
+    CKPT_EACH (slot, &object->slots)
+        if (slot->is_spared && !ckpt_slot_is_passive(slot))
             return true;
     return false;
 }
@@ -17,66 +17,67 @@ static bool lacks_proof(const ckpt_member *member)
     return member->role == CKPT_ROLE_DATA && !member->is_covered;
 }
 
-static basis basis_of(const ckpt_upload *upload, const ckpt_member *member)
+static basis basis_of(const ckpt_stored_object *object, const ckpt_member *member)
 {
-    if (upload->fold == CKPT_SUMS_DIFFER || upload->dissenter)
+    if (object->fold == CKPT_SUMS_DIFFER || object->differing_record)
         return FOLLOWED;
-    if (upload->fold == CKPT_SUMS_AGREE && member->is_covered)
+    if (object->fold == CKPT_SUMS_AGREE && member->is_covered)
         return FOLDED;
-    if (upload->voucher)
+    if (object->matching_record)
         return VOUCHED;
     if (member->is_sampled)
         return SAMPLED;
-    if (upload->is_read)
-        return upload->served == CKPT_SUMS_AGREE ? HELD : READ;
-    return has_spared(upload) && lacks_proof(member) ? UNCOMPARED : PARSED;
+    if (object->is_read)
+        return object->served == CKPT_SUMS_AGREE ? HELD : READ;
+    return has_spared(object) && lacks_proof(member) ? UNCOMPARED : PARSED;
 }
 
-static const char *why_uncompared(ckpt_arena *arena, const ckpt_upload *upload)
+static const char *why_uncompared(ckpt_arena *arena, const ckpt_stored_object *object)
 {
-    const char *stored = ckpt_sums_name(&upload->stored);
-    if (!upload->wants_sums || upload->fold == CKPT_SUMS_AGREE)
+    const char *stored = ckpt_sums_name(&object->stored);
+    if (!object->wants_sums || object->fold == CKPT_SUMS_AGREE)
         return "it lacks checksums or a seal to compare, and the store's checksum only tells which "
                "bytes were uploaded";
     if (!stored)
         return "the store gave no checksum to compare with its own";
-    if (upload->uncovered > ckpt_fold_allowance(upload->file->stat.size))
+    if (object->uncovered > ckpt_fold_allowance(object->file->stat.size))
         return ckpt_arena_printf(arena,
                                  "comparing it with the store's checksum would take fetching %s "
                                  "that is compressed or has no plain CRC",
-                                 ckpt_size_text(upload->uncovered).text);
-    if (upload->is_folding)
+                                 ckpt_size_text(object->uncovered).text);
+    if (object->is_folding)
         return "the bytes between its checksums could not be read";
-    if (upload->own_kind)
+    if (object->own_kind)
         return ckpt_arena_printf(arena,
                                  "the store keeps a %s, which is not comparable with its own %s; "
                                  "a seal would be",
-                                 stored, ckpt_crc_name(upload->own_kind));
+                                 stored, ckpt_crc_name(object->own_kind));
     return ckpt_arena_printf(
         arena, "the store keeps a %s, which is not comparable with its %s", stored,
-        upload->uncompared ? upload->uncompared->record->format->title : "own checksums");
+        object->uncompared ? object->uncompared->record->format->title : "own checksums");
 }
 
-static const char *wording_of(ckpt_arena *arena, const ckpt_upload *upload, basis kind)
+static const char *wording_of(ckpt_arena *arena, const ckpt_stored_object *object, basis kind)
 {
     switch (kind) {
     case READ:
         break;
     case HELD:
         return ckpt_arena_printf(arena, "it was read, and has the %s %s",
-                                 ckpt_sums_name(&upload->stored),
-                                 upload->stored.is_identity ? "by which the store names it"
+                                 ckpt_sums_name(&object->stored),
+                                 object->stored.is_identity ? "by which the store names it"
                                                             : "that it was uploaded with");
     case PARSED:
         return "its structure was read";
     case VOUCHED:
         return ckpt_arena_printf(arena, "the store keeps the %s that is in its %s",
-                                 upload->voucher_kind, upload->voucher->record->format->title);
+                                 object->matching_kind,
+                                 object->matching_record->record->format->title);
     case FOLDED:
         return ckpt_arena_printf(arena, "its own checksums add up to the %s that the store keeps",
-                                 ckpt_crc_name(upload->own_kind));
+                                 ckpt_crc_name(object->own_kind));
     case UNCOMPARED:
-        return ckpt_arena_printf(arena, "payload was not read: %s", why_uncompared(arena, upload));
+        return ckpt_arena_printf(arena, "payload was not read: %s", why_uncompared(arena, object));
     case SAMPLED:
         return "it can only be checked from start to end, and only its start was read, so a cut "
                "would not show";
@@ -87,30 +88,30 @@ static const char *wording_of(ckpt_arena *arena, const ckpt_upload *upload, basi
 }
 
 /* What that leaves open. */
-static const char *reservation(ckpt_arena *arena, const ckpt_upload *upload,
+static const char *reservation(ckpt_arena *arena, const ckpt_stored_object *object,
                                const ckpt_member *member)
 {
-    if (lacks_proof(member) && !has_spared(upload) && !member->is_sampled)
+    if (lacks_proof(member) && !has_spared(object) && !member->is_sampled)
         return ckpt_arena_printf(arena, "%s has bytes without a checksum of their own",
-                                 upload->file->name);
-    if (upload->is_read || !member->is_covered)
+                                 object->file->name);
+    if (object->is_read || !member->is_covered)
         return NULL;
     if (member->is_sampled)
         return "what it holds was not examined";
-    if (upload->voucher && upload->voucher->values == CKPT_HAD_ODDITIES)
+    if (object->matching_record && object->matching_record->values == CKPT_HAD_BAD_VALUES)
         return ckpt_arena_printf(arena, "the %s does not record that its values were clean",
-                                 upload->voucher->record->format->title);
-    if (upload->uncompared && !upload->voucher)
+                                 object->matching_record->record->format->title);
+    if (object->uncompared && !object->matching_record)
         return ckpt_arena_printf(arena, "its %s has no checksum that the store can confirm",
-                                 upload->uncompared->record->format->title);
+                                 object->uncompared->record->format->title);
     return NULL;
 }
 
-static ckpt_values values_of(const ckpt_job *job, const ckpt_upload *upload,
+static ckpt_values values_of(const ckpt_job *job, const ckpt_stored_object *object,
                              const ckpt_member *member)
 {
     bool has_tensors = false, is_spared = member->is_sampled;
-    CKPT_EACH (slot, &upload->slots) {
+    CKPT_EACH (slot, &object->slots) {
         has_tensors |= slot->extent.tensor != NULL;
         is_spared |= ckpt_slot_is_own(slot) && (slot->is_spared || slot->state == CKPT_SLOT_UNREAD);
     }
@@ -119,12 +120,12 @@ static ckpt_values values_of(const ckpt_job *job, const ckpt_upload *upload,
         return CKPT_VALUES_UNSTATED;
     if (!is_spared && scans)
         return CKPT_VALUES_SCANNED;
-    bool is_sealed =
-        !upload->is_read && upload->voucher && upload->voucher->values >= CKPT_WAS_CLEAN;
+    bool is_sealed = !object->is_read && object->matching_record &&
+                     object->matching_record->values >= CKPT_WAS_CLEAN;
     return is_sealed && scans ? CKPT_VALUES_SEALED : CKPT_VALUES_UNSCANNED;
 }
 
-void ckpt_in_place_explain(ckpt_in_place *work)
+void ckpt_remote_check_explain(ckpt_remote_check *work)
 {
     ckpt_job *job = work->job;
     if (ckpt_settings_of(job)->quick) {
@@ -132,26 +133,26 @@ void ckpt_in_place_explain(ckpt_in_place *work)
         work->values = CKPT_VALUES_UNSCANNED;
         return;
     }
-    const ckpt_upload *speaker = NULL;
+    const ckpt_stored_object *speaker = NULL;
     basis last = READ;
     const char *open = NULL;
-    for (size_t i = 0; i < work->uploads.count; i++) {
-        const ckpt_upload *upload = &work->uploads.items[i];
+    for (size_t i = 0; i < work->objects.count; i++) {
+        const ckpt_stored_object *object = &work->objects.items[i];
         const ckpt_member *member = &job->members.items[i];
-        if (!upload->file)
+        if (!object->file)
             continue;
-        basis own = basis_of(upload, member);
+        basis own = basis_of(object, member);
         /* The summary of a folder gives no reasons, and "wellformed" would promise the lengths. */
         if (own == SAMPLED)
             ckpt_run_say(ckpt_run_of(job), &ckpt_run_of(job)->report->notices,
                          "of long streams and archives only the start was read, so a cut would not "
                          "show; --deep reads them to the end");
         if (own > last) {
-            speaker = upload;
+            speaker = object;
             last = own;
         }
-        open = open ? open : reservation(&job->lasting, upload, member);
-        ckpt_values values = values_of(job, upload, member);
+        open = open ? open : reservation(&job->lasting, object, member);
+        ckpt_values values = values_of(job, object, member);
         work->values = values > work->values ? values : work->values;
     }
     if (ckpt_error_count(job, NULL)) {

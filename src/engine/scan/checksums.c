@@ -33,8 +33,8 @@ static void flag_lost(ckpt_job *job, const ckpt_slot *slots, size_t count)
         needed = ckpt_max(needed, ckpt_add(extent->offset, extent->size, &end) ? end : UINT64_MAX);
         if (ckpt_extent_item(extent) && (!first || extent->offset < first->offset))
             first = extent;
-        if (extent->tensor && !ckpt_tally_of(extent->tensor)->is_lost)
-            tensors += ckpt_tally_of(extent->tensor)->is_lost = true;
+        if (extent->tensor && !ckpt_tensor_state_of(extent->tensor)->is_lost)
+            tensors += ckpt_tensor_state_of(extent->tensor)->is_lost = true;
     }
     ckpt_entry *file = slots->extent.file;
     uint64_t size = file->stat.size;
@@ -113,9 +113,9 @@ static void flag_mismatch(ckpt_job *job, ckpt_slot *slot)
         finding->slot = slot;
 }
 
-static void tally(const ckpt_slot *slot, bool is_damaged)
+static void tensor_state(const ckpt_slot *slot, bool is_damaged)
 {
-    ckpt_tally *of_tensor = ckpt_tally_of(slot->extent.tensor);
+    ckpt_tensor_state *of_tensor = ckpt_tensor_state_of(slot->extent.tensor);
     if (!of_tensor)
         return;
     of_tensor->is_uncovered |= !slot->is_covered;
@@ -131,7 +131,7 @@ static void compare_member(ckpt_job *job, ckpt_member *member, ckpt_slot *slots,
     bool all_covered = !member->declared_unproven;
     size_t judged = 0;
     for (ckpt_slot *slot = slots; slot < slots + count; slot++) {
-        if (ckpt_slot_is_onlooker(slot))
+        if (ckpt_slot_is_passive(slot))
             continue;
         judged++;
         bool was_read = slot->state == CKPT_SLOT_READ;
@@ -148,8 +148,8 @@ static void compare_member(ckpt_job *job, ckpt_member *member, ckpt_slot *slots,
         all_covered &= slot->is_covered;
         if (slot->state == CKPT_SLOT_DAMAGED && slot->size)
             damaged_end = ckpt_max(damaged_end, slot->offset + slot->size);
-        tally(slot, slot->state == CKPT_SLOT_DAMAGED ||
-                        (slot->offset < damaged_end && !slot->is_covered));
+        tensor_state(slot, slot->state == CKPT_SLOT_DAMAGED ||
+                               (slot->offset < damaged_end && !slot->is_covered));
     }
     all_covered &= judged || member->entry->stat.size == 0;
     member->is_covered = all_covered || proven_end == CKPT_UNKNOWN;

@@ -214,7 +214,7 @@ static void finish_decoding(ckpt_pass *pass)
 static void add_to_job(ckpt_pass *pass)
 {
     ckpt_job *job = pass->job;
-    ckpt_oddities *found = &pass->values.found;
+    ckpt_bad_values *found = &pass->values.found;
     if (pass->slot->extent.first_index == CKPT_UNKNOWN)
         found->first_nan = found->first_inf = CKPT_UNKNOWN;
     bool odd = pass->scans_values && (found->nan_count || found->inf_count);
@@ -223,11 +223,11 @@ static void add_to_job(ckpt_pass *pass)
     pthread_mutex_lock(&job->lock);
     if (pass->stream.count)
         job->count = (job->count == CKPT_UNKNOWN ? 0 : job->count) + pass->stream.count;
-    ckpt_tally *tally = odd ? ckpt_tally_of(pass->slot->extent.tensor) : NULL;
-    if (tally && !tally->oddities)
-        tally->oddities = CKPT_NEW(&job->lasting, ckpt_oddities);
-    if (tally && tally->oddities)
-        ckpt_oddities_add(tally->oddities, found);
+    ckpt_tensor_state *tensor_state = odd ? ckpt_tensor_state_of(pass->slot->extent.tensor) : NULL;
+    if (tensor_state && !tensor_state->bad_values)
+        tensor_state->bad_values = CKPT_NEW(&job->lasting, ckpt_bad_values);
+    if (tensor_state && tensor_state->bad_values)
+        ckpt_bad_values_add(tensor_state->bad_values, found);
     pthread_mutex_unlock(&job->lock);
 }
 

@@ -13,28 +13,30 @@ typedef struct {
     uint8_t *buffer;
     bool is_open;
     int error; /* of the read that failed; 0 if the file ended early */
-} ckpt_tap;
+} ckpt_payload_reader;
 
 /*
  * For reads of up to `largest` bytes. Falls back to the cache where the store cannot read past it,
  * which shows in `mode`. False on failure, which is in `error` or in the arena. Close it either
  * way.
  */
-CKPT_MUST_USE bool ckpt_tap_open(ckpt_tap *tap, ckpt_job *job, ckpt_entry *file,
-                                 ckpt_read_mode mode, ckpt_arena *arena, uint64_t largest);
-void ckpt_tap_close(ckpt_tap *tap);
+CKPT_MUST_USE bool ckpt_payload_reader_open(ckpt_payload_reader *reader, ckpt_job *job,
+                                            ckpt_entry *file, ckpt_read_mode mode,
+                                            ckpt_arena *arena, uint64_t largest);
+void ckpt_payload_reader_close(ckpt_payload_reader *reader);
 
 /* Lets a store read ahead, as far as `end`. */
-void ckpt_tap_expect(const ckpt_tap *tap, uint64_t end);
+void ckpt_payload_reader_expect(const ckpt_payload_reader *reader, uint64_t end);
 
 /* Where a read from `offset` must end at the latest: the next multiple of the capacity. */
-static inline uint64_t ckpt_tap_limit(const ckpt_tap *tap, uint64_t offset)
+static inline uint64_t ckpt_payload_reader_limit(const ckpt_payload_reader *reader, uint64_t offset)
 {
-    return (offset | (tap->capacity - 1)) + 1;
+    return (offset | (reader->capacity - 1)) + 1;
 }
 
 /* Up to `capacity` bytes, valid until the next read. False on failure, or if the run has stopped.
  */
-CKPT_MUST_USE bool ckpt_tap_read(ckpt_tap *tap, uint64_t offset, size_t size, ckpt_bytes *bytes);
+CKPT_MUST_USE bool ckpt_payload_reader_read(ckpt_payload_reader *reader, uint64_t offset,
+                                            size_t size, ckpt_bytes *bytes);
 
 #endif

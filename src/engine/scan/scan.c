@@ -18,7 +18,7 @@ typedef struct {
     const scan *whole;
     const ckpt_task *task;
     ckpt_arena arena;
-    ckpt_tap tap;
+    ckpt_payload_reader reader;
     ckpt_slot **next, **last; /* the slots that have not begun */
     ckpt_pass *active, *spare;
 } sweep;
@@ -78,7 +78,7 @@ static uint64_t useful_end(const sweep *work, uint64_t offset, uint64_t limit)
 static bool read_and_serve(sweep *work, uint64_t offset, uint64_t end)
 {
     ckpt_bytes bytes;
-    if (!ckpt_tap_read(&work->tap, offset, end - offset, &bytes))
+    if (!ckpt_payload_reader_read(&work->reader, offset, end - offset, &bytes))
         return false;
     ckpt_pass *waiting = work->active;
     work->active = NULL;
@@ -107,9 +107,10 @@ static bool read_range(sweep *work)
         if (offset == task->end)
             break;
         if (offset >= expected)
-            ckpt_tap_expect(&work->tap, expected = useful_end(work, offset, task->end));
-        uint64_t end =
-            useful_end(work, offset, ckpt_min(ckpt_tap_limit(&work->tap, offset), task->end));
+            ckpt_payload_reader_expect(&work->reader,
+                                       expected = useful_end(work, offset, task->end));
+        uint64_t end = useful_end(
+            work, offset, ckpt_min(ckpt_payload_reader_limit(&work->reader, offset), task->end));
         if (!read_and_serve(work, offset, end))
             return false;
         offset = end;
@@ -117,7 +118,7 @@ static bool read_range(sweep *work)
     /* An element that the cut between two tasks divides belongs to the first. */
     for (ckpt_pass *pass = work->active; pass; pass = pass->next) {
         ckpt_bytes rest = {.size = ckpt_pass_overhang(pass)};
-        if (rest.size && !ckpt_tap_read(&work->tap, task->end, rest.size, &rest))
+        if (rest.size && !ckpt_payload_reader_read(&work->reader, task->end, rest.size, &rest))
             return false;
         if (rest.size)
             ckpt_value_scan_feed(&pass->values, rest);
@@ -131,18 +132,19 @@ static void sweep_file(sweep *work)
     ckpt_run *run = ckpt_run_of(job);
     ckpt_entry *file = work->task->file;
     bool direct = ckpt_job_has_flag(job, CKPT_FLAG_DIRECT);
-    bool read = ckpt_tap_open(&work->tap, job, file, direct ? CKPT_READ_DIRECT : CKPT_READ_CACHED,
-                              &work->arena, file->stat.size) &&
+    bool read = ckpt_payload_reader_open(&work->reader, job, file,
+                                         direct ? CKPT_READ_DIRECT : CKPT_READ_CACHED, &work->arena,
+                                         file->stat.size) &&
                 read_range(work);
-    ckpt_tap_close(&work->tap);
+    ckpt_payload_reader_close(&work->reader);
     while (work->active) {
         ckpt_pass *pass = work->active;
         work->active = pass->next;
         end_pass(work, pass, read);
     }
     if (!read && !run->error && work->arena.state == CKPT_ARENA_OK)
-        ckpt_job_fail(job, file, work->tap.error);
-    if (direct && work->tap.mode != CKPT_READ_DIRECT)
+        ckpt_job_fail(job, file, work->reader.error);
+    if (direct && work->reader.mode != CKPT_READ_DIRECT)
         ckpt_run_say(run, &run->report->notices,
                      "--direct: some files could only be read through the page cache");
 }
@@ -162,7 +164,7 @@ static void run_task(void *context, size_t index)
     const ckpt_task *task = &whole->plan.tasks.items[index];
     ckpt_slot **slots = whole->plan.slots.items + task->first;
     sweep work = {whole, task, .next = slots, .last = slots + task->count};
-    ckpt_arena_init(&work.arena, whole->job->commons->heap,
+    ckpt_arena_init(&work.arena, whole->job->shared->heap,
                     ckpt_settings_of(whole->job)->max_memory);
     if (!ckpt_run_of(whole->job)->error)
         (task->file ? sweep_file : sweep_memory)(&work);

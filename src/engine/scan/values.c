@@ -8,13 +8,13 @@ uint64_t ckpt_element_count(const ckpt_tensor *tensor)
 }
 
 /* Infinity is the usual start of a best score or an observed range, and how a mask says "never". */
-static bool is_infinite_on_purpose(const ckpt_tally *tally)
+static bool is_infinite_on_purpose(const ckpt_tensor_state *tensor_state)
 {
     static const char *const words[] = {"mask", "best", "kth_value", "min_val", "max_val"};
     enum { LEAST_MASKED_SHARE = 8 };
-    const ckpt_oddities *odd = tally->oddities;
-    uint64_t count = ckpt_element_count(&tally->tensor);
-    const char *name = tally->tensor.name;
+    const ckpt_bad_values *odd = tensor_state->bad_values;
+    uint64_t count = ckpt_element_count(&tensor_state->tensor);
+    const char *name = tensor_state->tensor.name;
     bool is_weight = ckpt_text_ends(name, "weight") || strstr(name, "kernel");
     if (odd->nan_count || (is_weight && count > 1))
         return false;
@@ -42,14 +42,15 @@ static ckpt_finding *flag_count(ckpt_job *job, ckpt_code code, const ckpt_slot *
                      ckpt_count_text(ckpt_element_count(tensor), "element").text, where);
 }
 
-void ckpt_flag_oddities(ckpt_job *job, const ckpt_slot *slot, const ckpt_tally *tally)
+void ckpt_flag_bad_values(ckpt_job *job, const ckpt_slot *slot,
+                          const ckpt_tensor_state *tensor_state)
 {
-    const ckpt_oddities *odd = tally->oddities;
+    const ckpt_bad_values *odd = tensor_state->bad_values;
     if (odd->nan_count)
         flag_count(job, CKPT_NAN, slot, odd->nan_count, odd->first_nan);
     if (odd->inf_count)
         ckpt_lower(flag_count(job, CKPT_INF, slot, odd->inf_count, odd->first_inf),
-                   is_infinite_on_purpose(tally) ? CKPT_NOTE : CKPT_WARNING);
+                   is_infinite_on_purpose(tensor_state) ? CKPT_NOTE : CKPT_WARNING);
 }
 
 /* ZeRO-3 and FSDP leave a parameter that lives on other ranks with the shape [0]. */
@@ -63,9 +64,9 @@ static void flag_ungathered(ckpt_job *job)
 {
     const char *first = NULL;
     uint64_t count = 0;
-    CKPT_EACH (tally, &job->tallies)
-        if (is_ungathered(&(*tally)->tensor) && count++ == 0)
-            first = (*tally)->tensor.name;
+    CKPT_EACH (tensor_state, &job->tensors)
+        if (is_ungathered(&(*tensor_state)->tensor) && count++ == 0)
+            first = (*tensor_state)->tensor.name;
     if (count == 0)
         return;
     ckpt_finding *finding = ckpt_flag(
@@ -86,16 +87,16 @@ void ckpt_flag_values(ckpt_job *job)
             ckpt_map_put_number(&job->lasting, &misshapen,
                                 (uintptr_t)ckpt_stored_file((*finding)->entry), NULL);
     CKPT_EACH (slot, &job->slots) {
-        ckpt_tally *tally = ckpt_tally_of(slot->extent.tensor);
-        if (!tally || !tally->oddities || tally->is_flagged)
+        ckpt_tensor_state *tensor_state = ckpt_tensor_state_of(slot->extent.tensor);
+        if (!tensor_state || !tensor_state->bad_values || tensor_state->is_flagged)
             continue;
-        tally->is_flagged = true;
+        tensor_state->is_flagged = true;
         /* The values of a damaged tensor, or of shifted bytes, are a symptom and no second fault.
          */
         bool is_in_doubt = !slot->is_covered &&
                            ckpt_map_get_number(&misshapen, (uintptr_t)ckpt_slot_file(job, slot));
-        if (!tally->is_damaged && !is_in_doubt)
-            ckpt_flag_oddities(job, slot, tally);
+        if (!tensor_state->is_damaged && !is_in_doubt)
+            ckpt_flag_bad_values(job, slot, tensor_state);
     }
     flag_ungathered(job);
 }

@@ -20,8 +20,8 @@ void ckpt_note_origin(ckpt_repair *repair, ckpt_job *job, ckpt_entry *file, ckpt
     ckpt_frame_enter(job, &frame);
     ckpt_origin *origin = &patient->origin;
     *origin = ckpt_trace_origin(job, file);
-    const char **texts[] = {&origin->refusal, &origin->name,   &origin->version, &origin->path,
-                            &origin->guess,   &origin->python, &origin->tag};
+    const char **texts[] = {&origin->error_text, &origin->name,   &origin->version, &origin->path,
+                            &origin->guess,      &origin->python, &origin->tag};
     for (size_t i = 0; i < CKPT_COUNT(texts); i++)
         *texts[i] = ckpt_arena_string(&repair->arena, *texts[i]);
     ckpt_frame_leave(job);
@@ -43,7 +43,7 @@ bool ckpt_offer_origins(ckpt_repair *repair)
         ckpt_fetcher *fetch = patient->download_tries < MOST_TRIES
                                   ? fetchers[kind_of(patient)][patient->download_tries]
                                   : NULL;
-        if (!(repair->flags & CKPT_REPAIR_DOWNLOAD) || !fetch || patient->origin.refusal ||
+        if (!(repair->flags & CKPT_REPAIR_DOWNLOAD) || !fetch || patient->origin.error_text ||
             !ckpt_patient_is_waiting(patient) || !ckpt_repair_goes_on(repair))
             continue;
         ckpt_gather_offers(repair, patient);
@@ -63,9 +63,9 @@ const char *ckpt_why_not_downloaded(const ckpt_repair *repair, const ckpt_patien
 {
     if (!(repair->flags & CKPT_REPAIR_DOWNLOAD))
         return NULL;
-    if (patient->origin.refusal)
-        return patient->origin.refusal;
-    if (patient->download_tries || patient->refusal || repair->copies.count)
+    if (patient->origin.error_text)
+        return patient->origin.error_text;
+    if (patient->download_tries || patient->error_text || repair->copies.count)
         return patient->download_failure;
     return "nothing says where it came from; name another copy with --from";
 }

@@ -33,7 +33,7 @@ ckpt_fetcher ckpt_fetch_preferred_wheel, ckpt_fetch_tagged_wheel;
 /* What one download brought, for all patients that need it. */
 typedef struct {
     bool is_tried;
-    const char *refusal;
+    const char *error_text;
     ckpt_copy copy;
 } ckpt_haul;
 

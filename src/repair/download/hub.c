@@ -86,7 +86,7 @@ static void open_commit(ckpt_repair *repair, const ckpt_origin *origin, ckpt_hau
     repository = repository ? repository : repository_id(arena, origin->guess, "/");
     haul->is_tried = true;
     if (!repository) {
-        haul->refusal = ckpt_arena_printf(
+        haul->error_text = ckpt_arena_printf(
             arena, "nothing on disk names its repository: add --from hf://ORG/NAME@%s",
             origin->version);
         return;
@@ -99,10 +99,10 @@ static void open_commit(ckpt_repair *repair, const ckpt_origin *origin, ckpt_hau
 /* A cache holds many repositories, and one that is gone or closed must not stop the others. */
 static const char *explain(ckpt_repair *repair, const ckpt_copy *copy, const char *path, int error)
 {
-    ckpt_mishap mishap = ckpt_store_mishap(copy->store, path, error);
+    ckpt_failure failure = ckpt_store_failure(copy->store, path, error);
     if (error != ENOENT && error != ENOTDIR && error != EACCES)
         ckpt_store_did(repair, copy->store, error, path);
-    return ckpt_arena_printf(&repair->arena, "%s: %s", copy->shown, mishap.text);
+    return ckpt_arena_printf(&repair->arena, "%s: %s", copy->shown, failure.text);
 }
 
 /* Where no hash is on disk, as for a shard that never arrived, the commit's own is as good. */
@@ -136,7 +136,7 @@ const char *ckpt_fetch_from_hub(ckpt_repair *repair, ckpt_patient *patient)
     if (haul && !haul->is_tried)
         open_commit(repair, origin, haul);
     if (!haul || !haul->copy.store)
-        return haul ? haul->refusal : NULL;
+        return haul ? haul->error_text : NULL;
     const ckpt_copy *copy = &haul->copy;
     const char *path = ckpt_path_join(arena, copy->root, origin->path);
     ckpt_object object;

@@ -33,11 +33,11 @@ static const ckpt_haul *repository_of(ckpt_repair *repair, const char *folder)
         ckpt_printed_by(repair, (ckpt_program){words, variables, folder}, sizeof path - 1, &end);
     if (!said || !said->size ||
         !ckpt_repair_did(repair, said->read(said, 0, path, said->size - 1), folder))
-        haul->refusal = ckpt_program_failure(arena, "git", end, "fatal:");
+        haul->error_text = ckpt_program_failure(arena, "git", end, "fatal:");
     const char *root = ckpt_path_join(arena, path[0] == '/' ? "" : folder, path);
     haul->copy.root = ckpt_probe_resolve(&(ckpt_probe){arena, repair->request.store}, root);
-    if (!haul->copy.root && !haul->refusal)
-        haul->refusal = "its repository's .git cannot be found";
+    if (!haul->copy.root && !haul->error_text)
+        haul->error_text = "its repository's .git cannot be found";
     return haul;
 }
 
@@ -46,8 +46,8 @@ const char *ckpt_fetch_kept_lfs_object(ckpt_repair *repair, ckpt_patient *patien
     ckpt_arena *arena = &repair->arena;
     const ckpt_store *store = repair->request.store;
     const ckpt_haul *git = repository_of(repair, ckpt_folder_above(repair, patient->real, 1));
-    if (!git || git->refusal)
-        return git ? git->refusal : NULL;
+    if (!git || git->error_text)
+        return git ? git->error_text : NULL;
     const char *oid = oid_of(repair, patient);
     const char *path =
         ckpt_arena_printf(arena, "%s/lfs/objects/%.2s/%.2s/%s", git->copy.root, oid, oid + 2, oid);
@@ -124,9 +124,9 @@ static const ckpt_supply *smudge(ckpt_repair *repair, const ckpt_patient *patien
 const char *ckpt_fetch_lfs_object(ckpt_repair *repair, ckpt_patient *patient)
 {
     const ckpt_haul *git = repository_of(repair, ckpt_folder_above(repair, patient->real, 1));
-    const char *temporary = git && !git->refusal ? ckpt_download_folder(repair) : NULL;
+    const char *temporary = git && !git->error_text ? ckpt_download_folder(repair) : NULL;
     if (!temporary)
-        return git ? git->refusal : NULL;
+        return git ? git->error_text : NULL;
     ckpt_program_end end;
     const ckpt_supply *object = smudge(repair, patient, git, temporary, &end);
     ckpt_remove_download_folder(temporary);

@@ -98,7 +98,7 @@ static void fetch_wheel(ckpt_repair *repair, const ckpt_origin *origin, const ch
     if (ckpt_program_succeeded(end))
         haul->copy = (ckpt_copy){&ckpt_local_store, folder, folder, {.kind = CKPT_KIND_FOLDER}};
     else
-        haul->refusal = ckpt_program_failure(arena, "pip download", end, "ERROR:");
+        haul->error_text = ckpt_program_failure(arena, "pip download", end, "ERROR:");
 }
 
 static const char *offer_wheel(ckpt_repair *repair, ckpt_patient *patient, const char *tag)
@@ -112,7 +112,7 @@ static const char *offer_wheel(ckpt_repair *repair, ckpt_patient *patient, const
     if (haul && !haul->is_tried)
         fetch_wheel(repair, origin, tag, haul);
     if (!haul || !haul->copy.store)
-        return haul ? haul->refusal : NULL;
+        return haul ? haul->error_text : NULL;
     ckpt_offer_wheels(repair, &haul->copy, patient);
     return "the index's wheel has no file of its name and size; reinstall the package";
 }

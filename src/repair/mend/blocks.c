@@ -115,7 +115,8 @@ static bool mend_from_offers(seal_work *work, const ckpt_lost_block *lost)
     ckpt_proof proof = {range_of(lost->file, lost->block), CKPT_CRC32C,
                         ckpt_sealed_block_crc(lost->file, lost->block), .is_plain = true};
     if (work->seal->parity_percent && !patient->offers.count)
-        patient->refusal = "more is lost than the parity can rebuild; --from can add another copy";
+        patient->error_text =
+            "more is lost than the parity can rebuild; --from can add another copy";
     return work->repair->copies.count && ckpt_mend_range(work->repair, patient, &proof);
 }
 

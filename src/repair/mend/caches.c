@@ -124,7 +124,7 @@ void ckpt_mend_caches(ckpt_repair *repair)
         if (!patient->cache.source || !patient->is_unmended || !ckpt_repair_goes_on(repair))
             continue;
         if (!has_sound_source(repair, patient)) {
-            patient->refusal =
+            patient->error_text =
                 "its source is damaged too, and it may hold all that is left of that";
             continue;
         }

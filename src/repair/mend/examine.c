@@ -53,7 +53,7 @@ static bool calls_for_repair(ckpt_job *job, const ckpt_finding *finding)
         is_grave = is_cache
                        ? finding->code == CKPT_MALFORMED
                        : finding->code == CKPT_MODIFIED || ckpt_text_is(finding->cause, "doubled");
-    if (!is_grave || ckpt_job_is_excused(job) || ckpt_finding_is_out_of_scope(finding, job))
+    if (!is_grave || ckpt_job_is_downgraded(job) || ckpt_finding_is_out_of_scope(finding, job))
         return false;
     ckpt_finding graded = *finding;
     ckpt_options_grade(ckpt_run_of(job)->options, &graded, ckpt_job_path(job, &job->lasting));
@@ -157,7 +157,7 @@ static void chart_members(visit *round)
         chart->role = job->format->stage == CKPT_STAGE_RECORD ? chart->role : member->role;
         chart->is_covered |= member->is_covered;
         chart->has_own_checksums |= member->declared_proven;
-        patient->is_installed |= ckpt_is_marked(member->entry, CKPT_MARK_VOUCHED);
+        patient->is_installed |= ckpt_is_marked(member->entry, CKPT_MARK_EXCLUSIVE);
         ckpt_note_origin(round->repair, job, member->entry, patient);
         if (member->role == CKPT_ROLE_CACHE && !patient->has_first_chart)
             ckpt_note_cache(round->repair, job, member->entry, patient);

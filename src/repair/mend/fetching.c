@@ -114,10 +114,10 @@ const ckpt_store *ckpt_repair_open_store(ckpt_repair *repair, const char *url, c
     if (!shared)
         return NULL;
     ckpt_service_settings settings = ckpt_service_settings_of(&repair->request.options);
-    ckpt_mishap mishap = {0};
-    ckpt_store *store = ckpt_remote_open(url, &settings, path, &mishap);
+    ckpt_failure failure = {0};
+    ckpt_store *store = ckpt_remote_open(url, &settings, path, &failure);
     if (!store)
-        ckpt_repair_refuse(repair, "%s: %s", ckpt_target_shown(&repair->arena, url), mishap.text);
+        ckpt_repair_refuse(repair, "%s: %s", ckpt_target_shown(&repair->arena, url), failure.text);
     else if (CKPT_PUSH(&repair->arena, &shared->stores, store))
         return store;
     ckpt_remote_close(store);
@@ -129,7 +129,7 @@ bool ckpt_store_did(ckpt_repair *repair, const ckpt_store *store, int error, con
     if (!error || !ckpt_remote_service(store))
         return ckpt_repair_did(repair, error, path);
     return ckpt_repair_refuse(repair, "%s%s: %s", ckpt_remote_root(store), path,
-                              ckpt_store_mishap(store, path, error).text);
+                              ckpt_store_failure(store, path, error).text);
 }
 
 void ckpt_blame_fetching(ckpt_repair *repair)

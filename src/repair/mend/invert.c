@@ -40,7 +40,7 @@ void ckpt_mend_by_inverting(ckpt_repair *repair)
         if (patient->is_proven)
             continue;
         if (!patient->chart.is_faulty)
-            patient->refusal =
+            patient->error_text =
                 "the damage seems reversible, but no checksum could prove the result";
         patient->draft = ckpt_draft_make(&patient->old.supply);
         has_failure = true;

@@ -41,7 +41,7 @@ typedef struct {
     bool is_faulty, has_proof;
 
     bool is_held, is_judged, is_unproven;
-    const char *refusal;
+    const char *error_text;
 } ckpt_ward;
 
 /* A seal's account of a file, and where the file's blocks may be wrong. */
@@ -126,7 +126,7 @@ typedef struct ckpt_patient {
     const struct ckpt_change *interrupted; /* by an earlier repair that was stopped */
     const char *account;                   /* for the plan, if the patches do not tell */
     const char *hold;                      /* why changing it takes --force */
-    const char *refusal;                   /* why the last source was of no use */
+    const char *error_text;                /* why the last source was of no use */
     struct ckpt_trial *trial;
 } ckpt_patient;
 

@@ -36,10 +36,10 @@ void ckpt_mend_pointers(ckpt_repair *repair)
     if (!ckpt_repair_goes_on(repair))
         return;
     if (plan.is_undecided)
-        ckpt_repair_refuse(repair, "%s", plan.refusal);
-    else if (plan.refusal)
+        ckpt_repair_refuse(repair, "%s", plan.error_text);
+    else if (plan.error_text)
         (void)CKPT_PUSH(&repair->arena, &repair->steps,
-                        (ckpt_repair_step){CKPT_ACTION_LEAVE, repair->target, plan.refusal});
+                        (ckpt_repair_step){CKPT_ACTION_LEAVE, repair->target, plan.error_text});
     CKPT_EACH (pointer, &plan.pointers)
         repoint(repair, pointer);
     ckpt_hold_outsiders(repair);

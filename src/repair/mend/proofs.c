@@ -153,8 +153,9 @@ bool ckpt_mend_range(ckpt_repair *repair, ckpt_patient *patient, const ckpt_proo
     ckpt_arena_init_child(&work.scratch, &repair->arena);
     bool is_mended = mend_range(&work);
     if (!is_mended && patient->offers.count)
-        patient->refusal = "what the copies have there fails the checksum too: they are of another "
-                           "save, or damaged in the same place";
+        patient->error_text =
+            "what the copies have there fails the checksum too: they are of another "
+            "save, or damaged in the same place";
     ckpt_arena_release(&work.scratch);
     return is_mended;
 }

@@ -42,7 +42,7 @@ bool ckpt_repair_lock(ckpt_repair *repair, const char *folder, int *descriptor)
 static const char *folder_of_environment(ckpt_repair *repair)
 {
     ckpt_environment found = {0};
-    const char *refusal =
+    const char *error_text =
         ckpt_environment_find(&repair->arena, repair->request.store,
                               repair->request.options.rules[CKPT_RULE_PYTHON].items[0], &found);
     const char *folder = NULL;
@@ -53,9 +53,9 @@ static const char *folder_of_environment(ckpt_repair *repair)
             (!folder ||
              (!ckpt_text_ends(folder, "-packages") && ckpt_text_ends(*target, "-packages"))))
             folder = *target;
-    if (refusal || !folder)
-        ckpt_repair_refuse(repair, "%s", refusal ? refusal : "the environment has no folder");
-    return refusal ? NULL : folder;
+    if (error_text || !folder)
+        ckpt_repair_refuse(repair, "%s", error_text ? error_text : "the environment has no folder");
+    return error_text ? NULL : folder;
 }
 
 static bool find_home(ckpt_repair *repair)

@@ -16,7 +16,7 @@ static const char *beside(ckpt_arena *arena, const char *path, const char *name)
 
 static void refuse(planner *work, bool is_undecided, const char *subject, const char *predicate)
 {
-    work->plan->refusal = ckpt_arena_printf(work->arena, "%s%s", subject, predicate);
+    work->plan->error_text = ckpt_arena_printf(work->arena, "%s%s", subject, predicate);
     work->plan->is_undecided = is_undecided;
     work->plan->pointers.count = 0;
 }
@@ -29,7 +29,7 @@ static void accept_save(planner *work, const char *save, const ckpt_manifest *ma
                " is the newest usable save, but no pointer can name it; resume from it by name");
     CKPT_EACH (pointer, &manifest->pointers) {
         const char *shown = beside(work->arena, save, pointer->name);
-        if (pointer->contents.size == 0 || work->plan->refusal)
+        if (pointer->contents.size == 0 || work->plan->error_text)
             continue;
         if (pointer->exists && pointer->stat.kind != CKPT_KIND_FILE)
             refuse(work, false, shown, " is not a regular file; move it away first");
@@ -38,7 +38,7 @@ static void accept_save(planner *work, const char *save, const ckpt_manifest *ma
                             (ckpt_new_pointer){pointer->source, shown, save, pointer->contents,
                                                pointer->exists, pointer->stat});
     }
-    work->plan->save = work->plan->refusal ? NULL : save;
+    work->plan->save = work->plan->error_text ? NULL : save;
 }
 
 /* Falling back past a save that may be good would throw its training away. */
@@ -65,7 +65,7 @@ static ckpt_error choose(planner *work, const ckpt_saves *saves, const char *fol
     if (ckpt_saves_doubt(saves))
         refuse(work, true, ckpt_saves_doubt(saves), "");
     size_t count = 0;
-    for (; !plan->save && !plan->refusal && ckpt_saves_path(saves, count); count++) {
+    for (; !plan->save && !plan->error_text && ckpt_saves_path(saves, count); count++) {
         const ckpt_candidate *save = &saves->candidates.items[count];
         ckpt_manifest manifest = {work->arena, .passed_over = &work->passed_over};
         ckpt_report *report;
@@ -75,7 +75,7 @@ static ckpt_error choose(planner *work, const ckpt_saves *saves, const char *fol
         weigh(work, save->load_path, ckpt_report_usability(report), &manifest);
         ckpt_report_free(report);
     }
-    if (!plan->save && !plan->refusal)
+    if (!plan->save && !plan->error_text)
         refuse(work, count == 0, folder, count ? " holds no usable save" : " holds no save");
     return CKPT_OK;
 }

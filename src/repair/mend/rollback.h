@@ -18,7 +18,7 @@ typedef struct {
     CKPT_LIST(ckpt_new_pointer) pointers; /* none that names the save already */
     const char *save;                     /* the newest usable one; NULL after a refusal */
     ckpt_strings passed_over;             /* newer saves that are not usable; they stay */
-    const char *refusal;                  /* a sentence: why no pointer can be made right */
+    const char *error_text;               /* a sentence: why no pointer can be made right */
     bool is_undecided;                    /* the refusal is for want of a finished check */
 } ckpt_rollback;
 

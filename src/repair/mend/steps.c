@@ -141,8 +141,8 @@ static const char *why_unmended(ckpt_repair *repair, const ckpt_patient *patient
     const char *failure = ckpt_why_not_downloaded(repair, patient);
     if (failure)
         return failure;
-    if (patient->refusal)
-        return patient->refusal;
+    if (patient->error_text)
+        return patient->error_text;
     if (repair->copies.count && patient->has_offers && patient->offers.count == 0)
         return "no copy has this file";
     if (patient->is_installed)

@@ -99,7 +99,7 @@ static void try_copy(ckpt_repair *repair, const ckpt_copy *copy, bool takes_unpr
     CKPT_EACH (each, &repair->patients) {
         ckpt_ward *ward = (*each)->trial ? (*each)->chart.ward : NULL;
         if (ward && !ward->is_judged && ckpt_repair_goes_on(repair)) {
-            ward->refusal = doubt_ward(repair, ward);
+            ward->error_text = doubt_ward(repair, ward);
             ward->is_judged = true;
         }
     }
@@ -107,7 +107,7 @@ static void try_copy(ckpt_repair *repair, const ckpt_copy *copy, bool takes_unpr
     CKPT_EACH (each, &repair->patients) {
         ckpt_patient *patient = *each;
         const ckpt_ward *ward = patient->chart.ward;
-        bool fits = patient->trial && ward && ward->is_judged && !ward->refusal;
+        bool fits = patient->trial && ward && ward->is_judged && !ward->error_text;
         if (fits)
             patient->is_unproven = ward->is_unproven;
         if (fits && (takes_unproven || !ward->is_unproven)) {
@@ -115,8 +115,8 @@ static void try_copy(ckpt_repair *repair, const ckpt_copy *copy, bool takes_unpr
             patient->model = patient->trial->offer;
         } else if (patient->trial) {
             patient->draft = patient->trial->before;
-            if (ward && !(ward->is_faulty && patient->refusal))
-                patient->refusal = ward->refusal;
+            if (ward && !(ward->is_faulty && patient->error_text))
+                patient->error_text = ward->error_text;
             has_failure = true;
         }
         patient->trial = NULL;

@@ -66,7 +66,7 @@ static void close_file(const ckpt_store *store, ckpt_handle handle)
 
 static void judge(ckpt_salvager *salvager, const ckpt_report *report)
 {
-    const ckpt_artifact *artifact = ckpt_report_artifact(report, 0);
+    const ckpt_artifact *artifact = report->artifacts.count ? report->artifacts.items : NULL;
     if (!artifact) {
         ckpt_salvage_refuse(salvager, "the result would be of no use by itself");
         return;

@@ -165,7 +165,8 @@ static ckpt_error check_source(operation *work, ckpt_report **report)
 static void account_for_trouble(ckpt_salvager *salvager, const ckpt_report *report)
 {
     if (report->misses_target)
-        ckpt_salvage_stop(salvager, CKPT_SALVAGE_TROUBLE, "%s", ckpt_report_complaint(report, 0));
+        ckpt_salvage_stop(salvager, CKPT_SALVAGE_TROUBLE, "%s",
+                          report->complaints.count ? report->complaints.items[0] : NULL);
     CKPT_EACH (artifact, &report->artifacts)
         CKPT_EACH (finding, &artifact->findings)
             if (finding->severity == CKPT_TROUBLE)

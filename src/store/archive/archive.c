@@ -179,7 +179,7 @@ static int read_file(const ckpt_store *store, ckpt_handle handle, uint64_t offse
     *arrived = size = offset < content->size ? ckpt_min(size, content->size - offset) : 0;
     if (size == 0)
         return 0;
-    if (content->whereabouts == CKPT_IN_PLACE)
+    if (content->whereabouts == CKPT_REMOTE_CHECK)
         return archive->source->read(archive->source->context, content->offset + offset, buffer,
                                      size, arrived);
     if (content->whereabouts == CKPT_PASSED_OVER) {

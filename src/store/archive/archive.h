@@ -36,7 +36,7 @@ typedef struct {
 /* Returns false to stop the walk. */
 typedef bool ckpt_packed_visitor(void *context, const ckpt_packed *member);
 
-typedef enum { CKPT_PASSED_OVER, CKPT_IN_PLACE, CKPT_SPOOLED } ckpt_whereabouts;
+typedef enum { CKPT_PASSED_OVER, CKPT_REMOTE_CHECK, CKPT_SPOOLED } ckpt_whereabouts;
 
 /* The bytes of a file, which hard links share. Whoever adds the member fills this in. */
 typedef struct {

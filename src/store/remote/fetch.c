@@ -15,7 +15,7 @@ enum {
 };
 
 static bool call_service(ckpt_remote *remote, ckpt_remote_node *node, uint64_t offset, void *buffer,
-                         size_t size, ckpt_mishap *mishap)
+                         size_t size, ckpt_failure *failure)
 {
     pthread_mutex_lock(&remote->lock);
     ckpt_object object = node->object;
@@ -23,12 +23,12 @@ static bool call_service(ckpt_remote *remote, ckpt_remote_node *node, uint64_t o
     ckpt_arena scratch;
     ckpt_remote_scratch(remote, &scratch);
     bool read = remote->service->read(remote->service, &scratch, node->key, &object, offset, buffer,
-                                      size, mishap);
+                                      size, failure);
     if (scratch.state != CKPT_ARENA_OK)
-        read = ckpt_mishap_no_memory(mishap);
+        read = ckpt_failure_no_memory(failure);
     ckpt_arena_release(&scratch);
     return read ||
-           (mishap->error == ENOENT && ckpt_mishap_set(mishap, ESTALE, "it has been deleted"));
+           (failure->error == ENOENT && ckpt_failure_set(failure, ESTALE, "it has been deleted"));
 }
 
 /* Temporary space that a service can read into. Its blocks are reserved, so no write can fault. */
@@ -48,16 +48,16 @@ static int map_spool(uint64_t size, uint64_t room, uint8_t **memory)
 }
 
 /* For a server that ignores ranges, which would send the object's start anew for every read. */
-static bool spool_whole(ckpt_remote *remote, ckpt_remote_node *node, ckpt_mishap *mishap)
+static bool spool_whole(ckpt_remote *remote, ckpt_remote_node *node, ckpt_failure *failure)
 {
     uint64_t size = node->object.size;
     uint8_t *memory = NULL;
     int error = map_spool(size, remote->spool_room, &memory);
     if (error)
-        return ckpt_mishap_set(mishap, ESPIPE, "%s, and all %s do not fit below %s: %s",
-                               mishap->text, ckpt_size_text(size).text, ckpt_spool_folder(),
-                               error == EFBIG ? "raise --max-spool" : ckpt_errno_text(error).text);
-    if (!call_service(remote, node, 0, memory, size, mishap)) {
+        return ckpt_failure_set(failure, ESPIPE, "%s, and all %s do not fit below %s: %s",
+                                failure->text, ckpt_size_text(size).text, ckpt_spool_folder(),
+                                error == EFBIG ? "raise --max-spool" : ckpt_errno_text(error).text);
+    if (!call_service(remote, node, 0, memory, size, failure)) {
         munmap(memory, size);
         return false;
     }
@@ -74,7 +74,7 @@ static bool spool_whole(ckpt_remote *remote, ckpt_remote_node *node, ckpt_mishap
 static bool is_settled(ckpt_remote *remote, const ckpt_remote_node *node, int *error)
 {
     pthread_mutex_lock(&remote->lock);
-    *error = node->mishap ? node->mishap->error : 0;
+    *error = node->failure ? node->failure->error : 0;
     bool settled = *error || node->spooled;
     pthread_mutex_unlock(&remote->lock);
     return settled;
@@ -85,14 +85,14 @@ int ckpt_remote_fetch(ckpt_remote *remote, ckpt_remote_node *node, uint64_t offs
 {
     int error = 0;
     if (!is_settled(remote, node, &error)) {
-        ckpt_mishap mishap = {0};
-        if (call_service(remote, node, offset, buffer, size, &mishap))
+        ckpt_failure failure = {0};
+        if (call_service(remote, node, offset, buffer, size, &failure))
             return 0;
-        if (mishap.error != ESPIPE)
-            return ckpt_remote_fail(remote, node, &mishap);
+        if (failure.error != ESPIPE)
+            return ckpt_remote_fail(remote, node, &failure);
         pthread_mutex_lock(&remote->spooling);
-        if (!is_settled(remote, node, &error) && !spool_whole(remote, node, &mishap))
-            error = ckpt_remote_fail(remote, node, &mishap);
+        if (!is_settled(remote, node, &error) && !spool_whole(remote, node, &failure))
+            error = ckpt_remote_fail(remote, node, &failure);
         pthread_mutex_unlock(&remote->spooling);
     }
     if (!error && node->spooled)

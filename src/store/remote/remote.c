@@ -25,7 +25,7 @@ static ckpt_stat stat_of(const char *path, const ckpt_object *object)
                        .mtime = object->mtime,
                        .device = UINT64_MAX,
                        .inode = identity | 1,
-                       .kind = object->refusal ? CKPT_KIND_DENIED : CKPT_KIND_FILE};
+                       .kind = object->error_text ? CKPT_KIND_DENIED : CKPT_KIND_FILE};
 }
 
 static ckpt_stat stat_of_node(const ckpt_remote_node *node)
@@ -67,13 +67,13 @@ static bool is_same_version(const ckpt_object *was, const ckpt_object *now)
 }
 
 /* The listing that a node came from may not have shown that its size is none to go by. */
-static int heed_refusal(ckpt_remote *remote, ckpt_remote_node *node, const ckpt_object *now)
+static int heed_error_text(ckpt_remote *remote, ckpt_remote_node *node, const ckpt_object *now)
 {
-    if (!now->refusal || node->object.refusal)
+    if (!now->error_text || node->object.error_text)
         return 0;
-    ckpt_mishap mishap;
-    ckpt_mishap_set(&mishap, ENOTSUP, "%s", now->refusal);
-    return ckpt_remote_fail(remote, node, &mishap);
+    ckpt_failure failure;
+    ckpt_failure_set(&failure, ENOTSUP, "%s", now->error_text);
+    return ckpt_remote_fail(remote, node, &failure);
 }
 
 static int stat_anew(const ckpt_store *store, const char *path, ckpt_stat *stat)
@@ -91,7 +91,7 @@ static int stat_anew(const ckpt_store *store, const char *path, ckpt_stat *stat)
     if (!error && !(was_there && is_same_version(&node->object, &now)))
         *stat = stat_of(path, &now);
     else if (!error)
-        error = heed_refusal(remote_of(store), node, &now);
+        error = heed_error_text(remote_of(store), node, &now);
     ckpt_arena_release(&scratch);
     return error == EISDIR ? ENOENT : error;
 }
@@ -103,9 +103,9 @@ static int complete_sums(ckpt_remote *remote, ckpt_remote_node *node)
     ckpt_object now = {0};
     int error = ckpt_remote_ask(remote, &scratch, node->path, &now);
     if (error == ENOENT || (!error && !is_same_version(&node->object, &now)))
-        error = ckpt_remote_fail(remote, node, &(ckpt_mishap){ESTALE, "it has been replaced"});
+        error = ckpt_remote_fail(remote, node, &(ckpt_failure){ESTALE, "it has been replaced"});
     else if (!error)
-        error = heed_refusal(remote, node, &now);
+        error = heed_error_text(remote, node, &now);
     pthread_mutex_lock(&remote->lock);
     if (!error) {
         node->object.sums = now.sums;
@@ -171,16 +171,16 @@ static void name_root(ckpt_remote *remote, const char *url, const char *key)
 }
 
 ckpt_store *ckpt_remote_open(const char *url, const ckpt_service_settings *settings,
-                             const char **path, ckpt_mishap *mishap)
+                             const char **path, ckpt_failure *failure)
 {
     const char *key;
-    ckpt_service *service = ckpt_service_open(url, settings, &key, mishap);
+    ckpt_service *service = ckpt_service_open(url, settings, &key, failure);
     if (!service)
         return NULL;
     ckpt_remote *remote = calloc(1, sizeof *remote);
     if (!remote) {
         ckpt_service_free(service);
-        ckpt_mishap_no_memory(mishap);
+        ckpt_failure_no_memory(failure);
         return NULL;
     }
     remote->store = operations;
@@ -195,7 +195,7 @@ ckpt_store *ckpt_remote_open(const char *url, const ckpt_service_settings *setti
     if (*path)
         return &remote->store;
     ckpt_remote_close(&remote->store);
-    ckpt_mishap_no_memory(mishap);
+    ckpt_failure_no_memory(failure);
     return NULL;
 }
 
@@ -231,18 +231,19 @@ ckpt_service *ckpt_remote_service(const ckpt_store *store)
     return store->list == list ? remote_of(store)->service : NULL;
 }
 
-ckpt_mishap ckpt_store_mishap(const ckpt_store *store, const char *path, int error)
+ckpt_failure ckpt_store_failure(const ckpt_store *store, const char *path, int error)
 {
-    ckpt_mishap mishap = {0};
+    ckpt_failure failure = {0};
     if (ckpt_remote_service(store)) {
         ckpt_remote *remote = remote_of(store);
         pthread_mutex_lock(&remote->lock);
         const ckpt_map_value *value = ckpt_map_get(&remote->nodes, ckpt_bytes_of(path));
-        const ckpt_mishap *own = value ? ((const ckpt_remote_node *)value->pointer)->mishap : NULL;
-        mishap = own && own->error == error ? *own : remote->latest;
+        const ckpt_failure *own =
+            value ? ((const ckpt_remote_node *)value->pointer)->failure : NULL;
+        failure = own && own->error == error ? *own : remote->latest;
         pthread_mutex_unlock(&remote->lock);
     }
-    if (mishap.error != error)
-        ckpt_mishap_set(&mishap, error, "%s", ckpt_errno_text(error).text);
-    return mishap;
+    if (failure.error != error)
+        ckpt_failure_set(&failure, error, "%s", ckpt_errno_text(error).text);
+    return failure;
 }

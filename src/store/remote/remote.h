@@ -23,10 +23,10 @@ const char *ckpt_target_shown(ckpt_arena *arena, const char *target);
 
 /*
  * Sends nothing yet. `*path` is where `url` leads in the store, and lasts as long as the store.
- * With a '/' at its end, `url` is a folder even if it holds nothing. NULL with a mishap.
+ * With a '/' at its end, `url` is a folder even if it holds nothing. NULL with a failure.
  */
 ckpt_store *ckpt_remote_open(const char *url, const ckpt_service_settings *settings,
-                             const char **path, ckpt_mishap *mishap);
+                             const char **path, ckpt_failure *failure);
 void ckpt_remote_close(ckpt_store *store);
 
 /* Where another URL leads in the store; NULL if it lies elsewhere. */
@@ -47,9 +47,9 @@ int ckpt_remote_object(const ckpt_store *store, const char *path, bool with_sums
                        ckpt_object *object, const char **key);
 
 /*
- * In words, why a call on `path` gave `error`: a remote store's mishap, or else the errno's text.
+ * In words, why a call on `path` gave `error`: a remote store's failure, or else the errno's text.
  * The store may be of any kind.
  */
-ckpt_mishap ckpt_store_mishap(const ckpt_store *store, const char *path, int error);
+ckpt_failure ckpt_store_failure(const ckpt_store *store, const char *path, int error);
 
 #endif

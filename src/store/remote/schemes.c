@@ -59,20 +59,20 @@ void ckpt_service_free(ckpt_service *service)
 
 static ckpt_service *open_kind(const ckpt_service_kind *kind, const char *url,
                                ckpt_service_settings settings, const char **key,
-                               ckpt_mishap *mishap)
+                               ckpt_failure *failure)
 {
     ckpt_service *service = calloc(1, kind->size);
     if (!service) {
-        ckpt_mishap_no_memory(mishap);
+        ckpt_failure_no_memory(failure);
         return NULL;
     }
     *service = kind->operations;
     ckpt_arena_init(&service->arena, settings.heap, CKPT_UNKNOWN);
     pthread_mutex_init(&service->lock, NULL);
-    bool is_open = kind->configure(service, url, &settings, key, mishap);
+    bool is_open = kind->configure(service, url, &settings, key, failure);
     service->http = is_open ? ckpt_http_new(&settings.http) : NULL;
     if (service->arena.state != CKPT_ARENA_OK || (is_open && !service->http))
-        is_open = ckpt_mishap_no_memory(mishap);
+        is_open = ckpt_failure_no_memory(failure);
     if (is_open)
         return service;
     ckpt_service_free(service);
@@ -80,15 +80,15 @@ static ckpt_service *open_kind(const ckpt_service_kind *kind, const char *url,
 }
 
 ckpt_service *ckpt_service_open(const char *url, const ckpt_service_settings *settings,
-                                const char **key, ckpt_mishap *mishap)
+                                const char **key, ckpt_failure *failure)
 {
     const struct scheme *scheme = scheme_of(url);
     const char *rest = scheme ? url + strlen(scheme->start) : "";
     if (!scheme)
-        ckpt_mishap_set(mishap, EINVAL, "not an s3://, gs://, hf:// or https:// URL");
+        ckpt_failure_set(failure, EINVAL, "not an s3://, gs://, hf:// or https:// URL");
     else if (!scheme->has_query && rest[strcspn(rest, ":/")] == ':')
-        ckpt_mishap_set(mishap, EINVAL, "credentials and ports do not go into such a URL");
+        ckpt_failure_set(failure, EINVAL, "credentials and ports do not go into such a URL");
     else
-        return open_kind(scheme->kind, url, *settings, key, mishap);
+        return open_kind(scheme->kind, url, *settings, key, failure);
     return NULL;
 }

@@ -3,7 +3,7 @@
  * them into folders and files.
  *
  * A key has no leading '/'. Operations may be called from several threads at once, allocate from
- * the arena that they are given, and return false with a mishap: ENOENT for an absent object, and
+ * the arena that they are given, and return false with a failure: ENOENT for an absent object, and
  * ESTALE for one that is not of the version asked for.
  */
 #ifndef CKPT_STORE_REMOTE_SERVICE_H
@@ -15,7 +15,7 @@
 #include "store/sums.h"
 
 /* As an object's refusal; or with ENOTSUP, where a listing did not show it. */
-#define CKPT_PACKED_REFUSAL                                                                        \
+#define CKPT_PACKED_ERROR                                                                          \
     "it is stored packed (Content-Encoding), so its size and checksum are not the "                \
     "file's; check a download of it"
 
@@ -24,8 +24,8 @@ typedef struct {
     int64_t mtime;       /* as in ckpt_stat */
     const char *version; /* an ETag or a generation, which pins reads; NULL if there is none */
     ckpt_sums sums;
-    bool has_all_sums;   /* `stat` would tell no more of them */
-    const char *refusal; /* a constant: why it can be neither read nor measured; or NULL */
+    bool has_all_sums;      /* `stat` would tell no more of them */
+    const char *error_text; /* a constant: why it can be neither read nor measured; or NULL */
 } ckpt_object;
 
 /* `object` is NULL for a folder. Both last for the call. Returns false to stop the listing. */
@@ -49,16 +49,16 @@ typedef struct {
     void (*in_parallel)(void *context, size_t count, void (*step)(void *, size_t), void *argument);
 
     /*
-     * An upload in parts has a ticket, with which a later run resumes it. `keep_ticket` gets it
-     * before the first part is sent, and NULL once that upload is finished or aborted.
+     * An upload in parts has a resume token, with which a later run resumes it. `keep_resume_token`
+     * gets it before the first part is sent, and NULL once that upload is finished or aborted.
      */
-    const char *ticket;
-    void (*keep_ticket)(void *context, const char *ticket);
+    const char *resume_token;
+    void (*keep_resume_token)(void *context, const char *resume_token);
     void *context;
 
     bool is_removed_first; /* the caller removes `replaces` between `stage` and `put` */
-    ckpt_bytes staged;     /* for `put`: what `stage` gave, whose ticket is in `ticket` */
-} ckpt_parcel;
+    ckpt_bytes staged; /* for `put`: what `stage` gave, whose resume token is in `resume_token` */
+} ckpt_put_request;
 
 /* An implementation embeds this as its first member. */
 typedef struct ckpt_service ckpt_service;
@@ -70,32 +70,32 @@ struct ckpt_service {
 
     /* One level below `prefix`, which is "" or ends in '/'. */
     bool (*list)(ckpt_service *service, ckpt_arena *arena, const char *prefix,
-                 ckpt_object_visitor *visit, void *context, ckpt_mishap *mishap);
+                 ckpt_object_visitor *visit, void *context, ckpt_failure *failure);
     /* With every checksum that the service has of the whole object. */
     bool (*stat)(ckpt_service *service, ckpt_arena *arena, const char *key, ckpt_object *object,
-                 ckpt_mishap *mishap);
+                 ckpt_failure *failure);
     /* Exactly `size` bytes, which lie within the object. */
     bool (*read)(ckpt_service *service, ckpt_arena *arena, const char *key,
                  const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
-                 ckpt_mishap *mishap);
+                 ckpt_failure *failure);
     /* NULL if it owns nothing beyond the members above. It follows a failed `configure` too. */
     void (*release)(ckpt_service *service);
 
     /* The rest are NULL for a service that is only read. */
 
     /* EBADMSG if the service refuses the bytes, and ESTALE if `replaces` does not hold. */
-    bool (*put)(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
-                ckpt_mishap *mishap);
+    bool (*put)(ckpt_service *service, ckpt_arena *arena, const ckpt_put_request *put_request,
+                ckpt_failure *failure);
     /*
      * Sends a body that is not empty, but leaves the upload open, so that the object stays as it
      * is. With `*staged`, `put` completes the upload and does not read the body.
      */
-    bool (*stage)(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
-                  ckpt_bytes *staged, ckpt_mishap *mishap);
-    bool (*abort)(ckpt_service *service, ckpt_arena *arena, const char *key, const char *ticket,
-                  ckpt_mishap *mishap);
+    bool (*stage)(ckpt_service *service, ckpt_arena *arena, const ckpt_put_request *put_request,
+                  ckpt_bytes *staged, ckpt_failure *failure);
+    bool (*abort)(ckpt_service *service, ckpt_arena *arena, const char *key,
+                  const char *resume_token, ckpt_failure *failure);
     bool (*remove)(ckpt_service *service, ckpt_arena *arena, const char *key, const char *version,
-                   ckpt_mishap *mishap);
+                   ckpt_failure *failure);
 };
 
 typedef struct {
@@ -112,15 +112,15 @@ typedef struct {
 
     /* As ckpt_service_open, for a service that has no `http` yet, and may change its settings. */
     bool (*configure)(ckpt_service *service, const char *url, ckpt_service_settings *settings,
-                      const char **key, ckpt_mishap *mishap);
+                      const char **key, ckpt_failure *failure);
 } ckpt_service_kind;
 
 /*
  * Opens the service that `url` lies in, and sends nothing yet. `*key` points into `url`, at what
- * follows the service's root; or into the service, if it had to be unescaped. NULL with a mishap.
+ * follows the service's root; or into the service, if it had to be unescaped. NULL with a failure.
  */
 ckpt_service *ckpt_service_open(const char *url, const ckpt_service_settings *settings,
-                                const char **key, ckpt_mishap *mishap);
+                                const char **key, ckpt_failure *failure);
 void ckpt_service_free(ckpt_service *service);
 
 #endif

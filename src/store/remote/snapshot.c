@@ -24,15 +24,15 @@ void ckpt_remote_scratch(const ckpt_remote *remote, ckpt_arena *scratch)
     ckpt_arena_init(scratch, remote->arena.heap, remote->arena.budget);
 }
 
-int ckpt_remote_fail(ckpt_remote *remote, ckpt_remote_node *node, const ckpt_mishap *mishap)
+int ckpt_remote_fail(ckpt_remote *remote, ckpt_remote_node *node, const ckpt_failure *failure)
 {
     pthread_mutex_lock(&remote->lock);
-    remote->latest = *mishap;
-    ckpt_mishap *kept = node && !node->mishap ? CKPT_NEW(&remote->arena, ckpt_mishap) : NULL;
+    remote->latest = *failure;
+    ckpt_failure *kept = node && !node->failure ? CKPT_NEW(&remote->arena, ckpt_failure) : NULL;
     if (kept)
-        node->mishap = memcpy(kept, mishap, sizeof *kept);
+        node->failure = memcpy(kept, failure, sizeof *kept);
     pthread_mutex_unlock(&remote->lock);
-    return mishap->error ? mishap->error : EIO;
+    return failure->error ? failure->error : EIO;
 }
 
 /* With the lock held, as for the next three. */
@@ -60,10 +60,10 @@ static ckpt_remote_node *pin(ckpt_remote *remote, ckpt_remote_node seen)
     if (!node || !value)
         return NULL;
     *node = seen;
-    ckpt_mishap *refusal = seen.object.refusal ? CKPT_NEW(arena, ckpt_mishap) : NULL;
-    if (refusal)
-        ckpt_mishap_set(refusal, EACCES, "%s", seen.object.refusal);
-    node->mishap = refusal;
+    ckpt_failure *error_text = seen.object.error_text ? CKPT_NEW(arena, ckpt_failure) : NULL;
+    if (error_text)
+        ckpt_failure_set(error_text, EACCES, "%s", seen.object.error_text);
+    node->failure = error_text;
     value->pointer = node;
     return node;
 }
@@ -173,23 +173,23 @@ static bool adopt(ckpt_remote *remote, ckpt_remote_node *folder, listing *found)
 }
 
 static bool fetch_listing(ckpt_remote *remote, const char *prefix, listing *found,
-                          ckpt_mishap *mishap)
+                          ckpt_failure *failure)
 {
     ckpt_arena scratch;
     ckpt_remote_scratch(remote, &scratch);
-    bool listed = remote->service->list(remote->service, &scratch, prefix, note, found, mishap);
+    bool listed = remote->service->list(remote->service, &scratch, prefix, note, found, failure);
     if (scratch.state != CKPT_ARENA_OK || found->arena.state != CKPT_ARENA_OK)
-        listed = ckpt_mishap_no_memory(mishap);
+        listed = ckpt_failure_no_memory(failure);
     ckpt_arena_release(&scratch);
     if (listed && found->has_bad_name)
-        return ckpt_mishap_set(mishap, EPROTO, "the listing has names from another folder");
+        return ckpt_failure_set(failure, EPROTO, "the listing has names from another folder");
     return listed;
 }
 
 static int list_at_most(ckpt_remote *remote, ckpt_remote_node *folder, size_t most)
 {
     pthread_mutex_lock(&remote->lock);
-    const ckpt_mishap *earlier = folder->mishap;
+    const ckpt_failure *earlier = folder->failure;
     bool is_settled = folder->listing == CKPT_LISTED ||
                       (folder->listing == CKPT_TOO_LONG_TO_LIST && most != SIZE_MAX);
     pthread_mutex_unlock(&remote->lock);
@@ -197,18 +197,18 @@ static int list_at_most(ckpt_remote *remote, ckpt_remote_node *folder, size_t mo
         return is_settled ? 0 : ckpt_remote_fail(remote, NULL, earlier);
     listing found = {.most = most};
     ckpt_remote_scratch(remote, &found.arena);
-    ckpt_mishap mishap = {0};
-    bool listed = fetch_listing(remote, folder->key, &found, &mishap);
+    ckpt_failure failure = {0};
+    bool listed = fetch_listing(remote, folder->key, &found, &failure);
     CKPT_SORT(&found.seen, compare_sightings);
     pthread_mutex_lock(&remote->lock);
     if (listed && folder->listing != CKPT_LISTED) {
         folder->listing = CKPT_TOO_LONG_TO_LIST;
         if (found.seen.count <= most && !adopt(remote, folder, &found))
-            listed = ckpt_mishap_no_memory(&mishap);
+            listed = ckpt_failure_no_memory(&failure);
     }
     pthread_mutex_unlock(&remote->lock);
     ckpt_arena_release(&found.arena);
-    return listed ? 0 : ckpt_remote_fail(remote, folder, &mishap);
+    return listed ? 0 : ckpt_remote_fail(remote, folder, &failure);
 }
 
 int ckpt_remote_list(ckpt_remote *remote, ckpt_remote_node *folder)
@@ -218,30 +218,30 @@ int ckpt_remote_list(ckpt_remote *remote, ckpt_remote_node *folder)
 
 /* Fills in what `seen->key` is: an object, or else a folder if some key goes on from it. */
 static bool probe(ckpt_remote *remote, ckpt_arena *scratch, ckpt_remote_node *seen,
-                  ckpt_mishap *mishap)
+                  ckpt_failure *failure)
 {
     ckpt_service *service = remote->service;
-    seen->exists = service->stat(service, scratch, seen->key, &seen->object, mishap);
+    seen->exists = service->stat(service, scratch, seen->key, &seen->object, failure);
     const char *prefix = ckpt_arena_printf(scratch, "%s/", seen->key);
-    bool is_folder = !seen->exists && mishap->error == EISDIR;
-    bool may_be_folder =
-        seen->exists ? seen->object.size == 0 : mishap->error == ENOENT || mishap->error == EACCES;
+    bool is_folder = !seen->exists && failure->error == EISDIR;
+    bool may_be_folder = seen->exists ? seen->object.size == 0
+                                      : failure->error == ENOENT || failure->error == EACCES;
     if (may_be_folder && !service->lists_partly) {
         listing found = {.most = 0};
         ckpt_remote_scratch(remote, &found.arena);
-        ckpt_mishap unlisted = {0};
+        ckpt_failure unlisted = {0};
         bool listed = fetch_listing(remote, prefix, &found, &unlisted);
         is_folder = listed && found.seen.count;
         ckpt_arena_release(&found.arena);
         if (!listed && unlisted.error != EACCES && unlisted.error != ENOENT) {
-            *mishap = unlisted;
+            *failure = unlisted;
             seen->exists = false;
         }
     }
     if (is_folder)
         *seen = (ckpt_remote_node){seen->path, prefix, true, true};
     if (scratch->state != CKPT_ARENA_OK)
-        seen->exists = ckpt_mishap_no_memory(mishap);
+        seen->exists = ckpt_failure_no_memory(failure);
     return seen->exists;
 }
 
@@ -253,19 +253,19 @@ static int probe_child(ckpt_remote *remote, const ckpt_remote_node *folder, cons
     ckpt_remote_node seen = {
         ckpt_arena_printf(&scratch, "%s/%s", folder->path, name),
         ckpt_arena_printf(&scratch, "%s%s", folder->key, respell(name, false))};
-    ckpt_mishap mishap = {0};
-    if (!probe(remote, &scratch, &seen, &mishap))
+    ckpt_failure failure = {0};
+    if (!probe(remote, &scratch, &seen, &failure))
         seen.object = (ckpt_object){0};
     /* Where nothing may be listed, absent names are denied too. Asking anew tells the two apart. */
-    if (mishap.error == EACCES && remote->service->lists_partly)
-        mishap.error = ENOENT;
+    if (failure.error == EACCES && remote->service->lists_partly)
+        failure.error = ENOENT;
     pthread_mutex_lock(&remote->lock);
     *node = scratch.state == CKPT_ARENA_OK ? pin(remote, seen) : NULL;
     pthread_mutex_unlock(&remote->lock);
     ckpt_arena_release(&scratch);
     if (!*node)
         return ENOMEM;
-    return (*node)->exists ? 0 : ckpt_remote_fail(remote, *node, &mishap);
+    return (*node)->exists ? 0 : ckpt_remote_fail(remote, *node, &failure);
 }
 
 /* False if the path is not known yet. Otherwise `*error` says whether something is there. */
@@ -273,11 +273,11 @@ static bool recall(ckpt_remote *remote, ckpt_bytes path, ckpt_remote_node **node
 {
     pthread_mutex_lock(&remote->lock);
     *node = known(remote, path);
-    const ckpt_mishap *mishap = *node ? (*node)->mishap : NULL;
+    const ckpt_failure *failure = *node ? (*node)->failure : NULL;
     pthread_mutex_unlock(&remote->lock);
-    if (!*node || (!(*node)->exists && !mishap))
+    if (!*node || (!(*node)->exists && !failure))
         return false;
-    *error = (*node)->exists ? 0 : ckpt_remote_fail(remote, NULL, mishap);
+    *error = (*node)->exists ? 0 : ckpt_remote_fail(remote, NULL, failure);
     return true;
 }
 
@@ -345,10 +345,10 @@ int ckpt_remote_ask(ckpt_remote *remote, ckpt_arena *scratch, const char *path, 
     const char *rest = path + start.size;
     const char *key =
         ckpt_arena_printf(scratch, "%s%s", node->key, rest + (node->is_folder && rest[0]));
-    ckpt_mishap mishap = {0};
+    ckpt_failure failure = {0};
     bool found = scratch->state == CKPT_ARENA_OK &&
-                 remote->service->stat(remote->service, scratch, key, object, &mishap);
+                 remote->service->stat(remote->service, scratch, key, object, &failure);
     if (scratch->state != CKPT_ARENA_OK)
-        found = ckpt_mishap_no_memory(&mishap);
-    return found ? 0 : ckpt_remote_fail(remote, NULL, &mishap);
+        found = ckpt_failure_no_memory(&failure);
+    return found ? 0 : ckpt_remote_fail(remote, NULL, &failure);
 }

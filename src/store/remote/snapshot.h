@@ -18,7 +18,7 @@ typedef struct ckpt_remote_node {
     ckpt_object object; /* only its sums are ever added to */
 
     /* The rest are under the store's lock. A failure lasts, so that nobody waits for it again. */
-    const ckpt_mishap *mishap;
+    const ckpt_failure *failure;
     ckpt_listing_state listing;
     CKPT_LIST(struct ckpt_remote_node *) children;
     bool is_child; /* it is in that list of its parent */
@@ -44,7 +44,7 @@ typedef struct {
     pthread_mutex_t lock;
     ckpt_arena arena;
     ckpt_map nodes; /* by path */
-    ckpt_mishap latest;
+    ckpt_failure latest;
 
     /* Recent small reads, in a ring. */
     ckpt_remote_scrap scraps[CKPT_REMOTE_SCRAPS];
@@ -70,7 +70,7 @@ int ckpt_remote_ask(ckpt_remote *remote, ckpt_arena *scratch, const char *path,
                     ckpt_object *object);
 
 /* Notes a failure, which lasts unless `node` is NULL, and returns its errno value. */
-int ckpt_remote_fail(ckpt_remote *remote, ckpt_remote_node *node, const ckpt_mishap *mishap);
+int ckpt_remote_fail(ckpt_remote *remote, ckpt_remote_node *node, const ckpt_failure *failure);
 
 /* For one call of the service. */
 void ckpt_remote_scratch(const ckpt_remote *remote, ckpt_arena *scratch);

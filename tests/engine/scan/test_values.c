@@ -2,7 +2,7 @@
 
 #include "support/tensors.h"
 
-SUITE(oddities);
+SUITE(bad_values);
 
 enum { ROWS = 200, COLUMNS = 300, COUNT = ROWS * COLUMNS, PAGE = 4096 };
 
@@ -17,7 +17,7 @@ static ckpt_status sound_status(const tensor_container *container)
     return container->has_crc ? CKPT_VERIFIED : CKPT_WELLFORMED;
 }
 
-Test(oddities, nan_makes_a_save_unusable_but_not_damaged)
+Test(bad_values, nan_makes_a_save_unusable_but_not_damaged)
 {
     float *values = dense_values(COUNT);
     values[777] = values[40000] = NAN;
@@ -32,7 +32,7 @@ Test(oddities, nan_makes_a_save_unusable_but_not_damaged)
     expect_sound(check_matrix(&containers[NPZ], values), CKPT_VERIFIED);
 }
 
-Test(oddities, infinity_in_weights_is_a_warning)
+Test(bad_values, infinity_in_weights_is_a_warning)
 {
     float *values = dense_values(COUNT);
     values[59999] = -INFINITY;
@@ -43,7 +43,7 @@ Test(oddities, infinity_in_weights_is_a_warning)
     }
 }
 
-Test(oddities, masks_and_best_scores_are_quiet)
+Test(bad_values, masks_and_best_scores_are_quiet)
 {
     float *values = dense_values(COUNT);
     for (size_t i = 0; i < COUNT; i++)
@@ -70,7 +70,7 @@ static void write_ungathered_weights(void)
                                          "float32\xc4\x00"));
 }
 
-Test(oddities, weights_without_elements_were_never_gathered)
+Test(bad_values, weights_without_elements_were_never_gathered)
 {
     static const char *const files[] = {"m.safetensors", "m.gguf", "m.msgpack"};
     write_ungathered_weights();
@@ -83,7 +83,7 @@ Test(oddities, weights_without_elements_were_never_gathered)
     cr_assert_eq(ckpt_report_usability(check("zero")), CKPT_USABLE);
 }
 
-Test(oddities, pages_of_zeros_amid_weights_are_a_warning)
+Test(bad_values, pages_of_zeros_amid_weights_are_a_warning)
 {
     const float *values = dense_values(COUNT);
     for (const tensor_container *each = containers; !each->has_crc; each++) {
@@ -97,7 +97,7 @@ Test(oddities, pages_of_zeros_amid_weights_are_a_warning)
     }
 }
 
-Test(oddities, zeros_that_fill_rows_or_tensors_are_quiet)
+Test(bad_values, zeros_that_fill_rows_or_tensors_are_quiet)
 {
     for (const tensor_container *each = containers; each < containers + CONTAINER_COUNT; each++) {
         for (size_t first_row = 0; first_row < ROWS - 10; first_row++) {
@@ -109,7 +109,7 @@ Test(oddities, zeros_that_fill_rows_or_tensors_are_quiet)
     }
 }
 
-Test(oddities, a_download_that_stopped_anywhere_and_many_holes_are_warnings)
+Test(bad_values, a_download_that_stopped_anywhere_and_many_holes_are_warnings)
 {
     const float *values = dense_values(COUNT);
     for (const tensor_container *each = containers; !each->has_crc; each++) {
@@ -124,7 +124,7 @@ Test(oddities, a_download_that_stopped_anywhere_and_many_holes_are_warnings)
     }
 }
 
-Test(oddities, a_weight_is_not_excused_by_the_name_of_its_layer)
+Test(bad_values, a_weight_is_not_downgraded_by_the_name_of_its_layer)
 {
     static const char header[] =
         "{\"mask_head.weight\":{\"dtype\":\"F16\",\"shape\":[2],\"data_offsets\":[0,4]}}";

@@ -315,12 +315,12 @@ Test(dist_info, vendored_and_parked_records_are_left_alone)
 
 Test(dist_info, damage_in_tests_without_hashes_is_only_a_warning)
 {
-    const char *excused[] = {"env/lib/python3.11/test/data/bad.whl", SITE "/egg/tests/bad.whl",
-                             SITE "/~emo/bad.whl"};
+    const char *downgraded[] = {"env/lib/python3.11/test/data/bad.whl", SITE "/egg/tests/bad.whl",
+                                SITE "/~emo/bad.whl"};
     install_with("pip");
-    for (size_t i = 0; i < CKPT_COUNT(excused); i++) {
-        write_text(excused[i], "");
-        EXPECT_WARNING(check("env"), CKPT_TRUNCATED, excused[i]);
+    for (size_t i = 0; i < CKPT_COUNT(downgraded); i++) {
+        write_text(downgraded[i], "");
+        EXPECT_WARNING(check("env"), CKPT_TRUNCATED, downgraded[i]);
     }
     write_text(SITE "/demo/tests/bad.whl", "");
     write_text("env/tests/bad.whl", "");

@@ -14,7 +14,7 @@ static mock *start_hub(const char *settings)
     return server;
 }
 
-static void expect_refusal(const char *target, const char *text)
+static void expect_error_text(const char *target, const char *text)
 {
     const char *output, *errors;
     cr_assert_eq(run_command(target, &output, &errors), 2);
@@ -63,23 +63,23 @@ Test(hub_service, verifies_by_the_hashes_of_a_paged_tree)
 Test(hub_service, follows_the_rules_for_tokens)
 {
     mock *server = start_hub("token=hf_secret");
-    expect_refusal("hf://org/name", "it is private: set HF_TOKEN");
+    expect_error_text("hf://org/name", "it is private: set HF_TOKEN");
     write_text("home/.cache/huggingface/token", "hf_secret\n");
     setenv("HOME", "home", 1);
     expect_sound(check("hf://org/name"), CKPT_VERIFIED);
     cr_assert_str_eq(mock_ask(server, "cdn count authorization"), "0");
-    expect_refusal("hf://org/name@v9", "no revision v9");
-    expect_refusal("hf://org/name/absent", "no such object");
+    expect_error_text("hf://org/name@v9", "no revision v9");
+    expect_error_text("hf://org/name/absent", "no such object");
     setenv("HF_TOKEN", "hf_other_secret", 1);
-    expect_refusal("hf://org/name", "the token does not open it");
+    expect_error_text("hf://org/name", "the token does not open it");
     setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1", 1);
     mock_ask(server, "set gated 1");
     mock_reset(server);
-    expect_refusal("hf://org/name", "gated");
+    expect_error_text("hf://org/name", "gated");
     cr_assert_eq(mock_count(server, "authorization"), 0);
     mock_reset(server);
     setenv("HF_HUB_OFFLINE", "YES", 1);
-    expect_refusal("hf://org/name", "HF_HUB_OFFLINE forbids");
+    expect_error_text("hf://org/name", "HF_HUB_OFFLINE forbids");
     cr_assert_eq(mock_count(server, ""), 0);
 }
 
@@ -101,7 +101,7 @@ Test(hub_service, renews_a_signed_url_and_notices_a_new_commit)
     mock_ask(server, "cdn fault status=403");
     expect_sound(check(url), CKPT_VERIFIED);
     mock_ask(server, "cdn fault status=403 times=all");
-    expect_refusal(url, "403");
+    expect_error_text(url, "403");
     mock_ask(server, "cdn reset");
     copy_path("repo/" SHARD, "new");
     flip_bit("new", file_size("new") - 4);

@@ -208,7 +208,7 @@ Test(url_targets, stream_payload_once_in_large_pieces)
     ckpt_bytes content = read_file(npz->file);
     const char *path;
     ckpt_store *store =
-        ckpt_remote_open(url, &(ckpt_service_settings){0}, &path, &(ckpt_mishap){0});
+        ckpt_remote_open(url, &(ckpt_service_settings){0}, &path, &(ckpt_failure){0});
     for (int announces = 0; announces < 2; announces++) {
         static uint8_t buffer[100000];
         ckpt_handle handle;

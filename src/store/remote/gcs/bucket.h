@@ -13,16 +13,16 @@ typedef struct {
     bool writes;
 
     /* Under the service's lock. */
-    char *token;        /* from malloc; NULL until one is needed, and after it was refused */
-    int64_t renewal;    /* on the wall clock, which goes on while the machine sleeps */
-    ckpt_mishap denial; /* why there will be no token */
+    char *token;         /* from malloc; NULL until one is needed, and after it was refused */
+    int64_t renewal;     /* on the wall clock, which goes on while the machine sleeps */
+    ckpt_failure denial; /* why there will be no token */
 } ckpt_gcs;
 
 /* token.c */
 
 /* `*token` is a copy in the arena, or NULL where requests go without. */
 CKPT_MUST_USE bool ckpt_gcs_token_for(ckpt_gcs *gcs, ckpt_arena *arena, const char **token,
-                                      ckpt_mishap *mishap);
+                                      ckpt_failure *failure);
 
 /* After the service has refused `token`: whether there may be a better one. */
 bool ckpt_gcs_drop_token(ckpt_gcs *gcs, const char *token);
@@ -49,10 +49,10 @@ void ckpt_gcs_call_init(ckpt_gcs_call *call, ckpt_gcs *gcs, ckpt_arena *arena, c
                         const char *url);
 
 /* True for a reply of any status. */
-CKPT_MUST_USE bool ckpt_gcs_send(ckpt_gcs_call *call, ckpt_mishap *mishap);
+CKPT_MUST_USE bool ckpt_gcs_send(ckpt_gcs_call *call, ckpt_failure *failure);
 
-/* Whether the reply is a 2xx, and parsed if it should be; otherwise the mishap says why not. */
-bool ckpt_gcs_succeeded(ckpt_gcs_call *call, ckpt_mishap *mishap);
+/* Whether the reply is a 2xx, and parsed if it should be; otherwise the failure says why not. */
+bool ckpt_gcs_succeeded(ckpt_gcs_call *call, ckpt_failure *failure);
 
 /* `query` is empty or begins with '?'. */
 const char *ckpt_gcs_object_url(const ckpt_gcs *gcs, ckpt_arena *arena, const char *key,
@@ -60,11 +60,11 @@ const char *ckpt_gcs_object_url(const ckpt_gcs *gcs, ckpt_arena *arena, const ch
 
 /* upload.c: the service's `put`, `stage` and `abort`. */
 
-bool ckpt_gcs_put(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
-                  ckpt_mishap *mishap);
-bool ckpt_gcs_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
-                    ckpt_bytes *staged, ckpt_mishap *mishap);
-bool ckpt_gcs_abort(ckpt_service *service, ckpt_arena *arena, const char *key, const char *ticket,
-                    ckpt_mishap *mishap);
+bool ckpt_gcs_put(ckpt_service *service, ckpt_arena *arena, const ckpt_put_request *put_request,
+                  ckpt_failure *failure);
+bool ckpt_gcs_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_put_request *put_request,
+                    ckpt_bytes *staged, ckpt_failure *failure);
+bool ckpt_gcs_abort(ckpt_service *service, ckpt_arena *arena, const char *key,
+                    const char *resume_token, ckpt_failure *failure);
 
 #endif

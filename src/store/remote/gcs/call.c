@@ -3,12 +3,12 @@
 #include "net/url.h"
 #include "store/remote/gcs/bucket.h"
 
-static bool prepare(void *context, ckpt_attempt *attempt, ckpt_mishap *mishap)
+static bool prepare(void *context, ckpt_attempt *attempt, ckpt_failure *failure)
 {
     ckpt_gcs_call *call = context;
     ckpt_arena *arena = attempt->arena;
     const char *project = call->gcs->credentials.quota_project;
-    if (!ckpt_gcs_token_for(call->gcs, arena, &call->token, mishap))
+    if (!ckpt_gcs_token_for(call->gcs, arena, &call->token, failure))
         return false;
     if (call->token)
         (void)CKPT_PUSH(
@@ -39,10 +39,10 @@ void ckpt_gcs_call_init(ckpt_gcs_call *call, ckpt_gcs *gcs, ckpt_arena *arena, c
         gcs, arena, {method, url, .prepare = prepare, .judge = judge, .context = call}};
 }
 
-bool ckpt_gcs_send(ckpt_gcs_call *call, ckpt_mishap *mishap)
+bool ckpt_gcs_send(ckpt_gcs_call *call, ckpt_failure *failure)
 {
     return ckpt_http_send(call->gcs->service.http, call->arena, &call->request, &call->reply,
-                          mishap);
+                          failure);
 }
 
 /* NULL if the server repeats the token or an upload's id, which is as good as one. */
@@ -59,17 +59,17 @@ static const char *complaint_of(const ckpt_gcs_call *call)
     return text;
 }
 
-static bool explain_anonymity(ckpt_gcs_call *call, ckpt_mishap *mishap)
+static bool explain_anonymity(ckpt_gcs_call *call, ckpt_failure *failure)
 {
     ckpt_gcs *gcs = call->gcs;
     pthread_mutex_lock(&gcs->service.lock);
-    ckpt_mishap denial = gcs->denial;
+    ckpt_failure denial = gcs->denial;
     pthread_mutex_unlock(&gcs->service.lock);
     if (denial.error)
-        return ckpt_mishap_set(mishap, EACCES, "the bucket wants credentials (HTTP %d); %s",
-                               call->reply.status, denial.text);
-    return ckpt_mishap_set(
-        mishap, EACCES, "the bucket wants credentials (HTTP %d), and %s", call->reply.status,
+        return ckpt_failure_set(failure, EACCES, "the bucket wants credentials (HTTP %d); %s",
+                                call->reply.status, denial.text);
+    return ckpt_failure_set(
+        failure, EACCES, "the bucket wants credentials (HTTP %d), and %s", call->reply.status,
         gcs->credentials.source
             ? gcs->credentials.source
             : "there are none: set GOOGLE_APPLICATION_CREDENTIALS or CLOUDSDK_AUTH_ACCESS_TOKEN, "
@@ -77,20 +77,20 @@ static bool explain_anonymity(ckpt_gcs_call *call, ckpt_mishap *mishap)
               "--instance-credentials");
 }
 
-bool ckpt_gcs_succeeded(ckpt_gcs_call *call, ckpt_mishap *mishap)
+bool ckpt_gcs_succeeded(ckpt_gcs_call *call, ckpt_failure *failure)
 {
     int status = call->reply.status;
     if (call->arena->state != CKPT_ARENA_OK)
-        return ckpt_mishap_no_memory(mishap);
+        return ckpt_failure_no_memory(failure);
     if (status / 100 == 2 && (!call->parse || call->is_parsed))
         return true;
     if ((status == 401 || status == 403) && !call->token)
-        return explain_anonymity(call, mishap);
+        return explain_anonymity(call, failure);
     const char *complaint = complaint_of(call);
     if (status / 100 != 2)
-        return ckpt_reply_fail(&call->reply, complaint, mishap);
-    return ckpt_mishap_set(mishap, EPROTO, "the server's answer is not what was asked for%s%s",
-                           complaint ? ": " : "", complaint ? complaint : "");
+        return ckpt_reply_fail(&call->reply, complaint, failure);
+    return ckpt_failure_set(failure, EPROTO, "the server's answer is not what was asked for%s%s",
+                            complaint ? ": " : "", complaint ? complaint : "");
 }
 
 const char *ckpt_gcs_object_url(const ckpt_gcs *gcs, ckpt_arena *arena, const char *key,

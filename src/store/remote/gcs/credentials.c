@@ -14,10 +14,10 @@
 enum { LONGEST_TYPE = 64 };
 
 /* Always EACCES, lest an absent file of credentials be taken for an absent object. */
-static bool refuse(ckpt_mishap *mishap, const char *source, const char *reason)
+static bool refuse(ckpt_failure *failure, const char *source, const char *reason)
 {
-    return ckpt_mishap_set(mishap, EACCES, "the Google credentials in %s cannot be used: %s",
-                           source, reason);
+    return ckpt_failure_set(failure, EACCES, "the Google credentials in %s cannot be used: %s",
+                            source, reason);
 }
 
 static const char *take_fields(ckpt_arena *arena, const ckpt_json *file,
@@ -49,7 +49,7 @@ static const char *take_fields(ckpt_arena *arena, const ckpt_json *file,
 }
 
 bool ckpt_gcs_parse_credentials(ckpt_arena *arena, ckpt_bytes text, const char *source,
-                                ckpt_gcs_credentials *credentials, ckpt_mishap *mishap)
+                                ckpt_gcs_credentials *credentials, ckpt_failure *failure)
 {
     const ckpt_json *file = ckpt_json_from_bytes(arena, text);
     const char *url = ckpt_json_text(file, "token_uri");
@@ -65,16 +65,16 @@ bool ckpt_gcs_parse_credentials(ckpt_arena *arena, ckpt_bytes text, const char *
     if (!fault && universe && !ckpt_text_is(universe, "googleapis.com"))
         fault = "they are for another universe_domain than googleapis.com";
     if (arena->state != CKPT_ARENA_OK)
-        return ckpt_mishap_no_memory(mishap);
-    return !fault || refuse(mishap, source, fault);
+        return ckpt_failure_no_memory(failure);
+    return !fault || refuse(failure, source, fault);
 }
 
 static bool take_token(ckpt_arena *arena, ckpt_bytes text, const char *source,
-                       ckpt_gcs_credentials *credentials, ckpt_mishap *mishap)
+                       ckpt_gcs_credentials *credentials, ckpt_failure *failure)
 {
     *credentials = (ckpt_gcs_credentials){CKPT_GCS_READY_TOKEN, source,
                                           .secret = ckpt_arena_text(arena, ckpt_bytes_trim(text))};
-    return ckpt_is_word(credentials->secret) || refuse(mishap, source, "it is no access token");
+    return ckpt_is_word(credentials->secret) || refuse(failure, source, "it is no access token");
 }
 
 static const char *gcloud_file(ckpt_arena *arena)
@@ -98,13 +98,13 @@ static void choose_instance(ckpt_arena *arena, ckpt_gcs_credentials *credentials
 }
 
 static bool find_identity(ckpt_arena *arena, bool may_ask_instance,
-                          ckpt_gcs_credentials *credentials, ckpt_mishap *mishap)
+                          ckpt_gcs_credentials *credentials, ckpt_failure *failure)
 {
     static const char *const tokens[] = {"CLOUDSDK_AUTH_ACCESS_TOKEN", "GOOGLE_OAUTH_ACCESS_TOKEN"};
     for (size_t i = 0; i < CKPT_COUNT(tokens); i++) {
         const char *token = ckpt_variable(tokens[i]);
         if (token)
-            return take_token(arena, ckpt_bytes_of(token), tokens[i], credentials, mishap);
+            return take_token(arena, ckpt_bytes_of(token), tokens[i], credentials, failure);
     }
     const char *token_file = ckpt_variable("CLOUDSDK_AUTH_ACCESS_TOKEN_FILE");
     const char *named = token_file ? token_file : ckpt_variable("GOOGLE_APPLICATION_CREDENTIALS");
@@ -113,7 +113,7 @@ static bool find_identity(ckpt_arena *arena, bool may_ask_instance,
         const char *folder = ckpt_variable("CLOUDSDK_CONFIG");
         if (may_ask_instance && folder && access(ckpt_settings_path(arena, folder), F_OK) != 0 &&
             errno == ENOENT)
-            return refuse(mishap, "the folder that CLOUDSDK_CONFIG names", "it does not exist");
+            return refuse(failure, "the folder that CLOUDSDK_CONFIG names", "it does not exist");
         if (may_ask_instance)
             choose_instance(arena, credentials);
         return true;
@@ -125,20 +125,20 @@ static bool find_identity(ckpt_arena *arena, bool may_ask_instance,
     ckpt_bytes text;
     int error = ckpt_settings_read(arena, path, &text);
     if (error)
-        return refuse(mishap, source, ckpt_errno_text(error).text);
-    return token_file ? take_token(arena, text, source, credentials, mishap)
-                      : ckpt_gcs_parse_credentials(arena, text, source, credentials, mishap);
+        return refuse(failure, source, ckpt_errno_text(error).text);
+    return token_file ? take_token(arena, text, source, credentials, failure)
+                      : ckpt_gcs_parse_credentials(arena, text, source, credentials, failure);
 }
 
 bool ckpt_gcs_find_credentials(ckpt_arena *arena, bool may_ask_instance,
-                               ckpt_gcs_credentials *credentials, ckpt_mishap *mishap)
+                               ckpt_gcs_credentials *credentials, ckpt_failure *failure)
 {
     *credentials = (ckpt_gcs_credentials){0};
-    bool is_found = find_identity(arena, may_ask_instance, credentials, mishap);
+    bool is_found = find_identity(arena, may_ask_instance, credentials, failure);
     const char *project = ckpt_variable("GOOGLE_CLOUD_QUOTA_PROJECT");
     if (project)
         credentials->quota_project = ckpt_arena_string(arena, project);
     if (!ckpt_is_word(credentials->quota_project))
         credentials->quota_project = NULL;
-    return arena->state == CKPT_ARENA_OK ? is_found : ckpt_mishap_no_memory(mishap);
+    return arena->state == CKPT_ARENA_OK ? is_found : ckpt_failure_no_memory(failure);
 }

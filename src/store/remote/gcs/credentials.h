@@ -24,14 +24,14 @@ typedef struct {
 /* Reads variables and files only. */
 CKPT_MUST_USE bool ckpt_gcs_find_credentials(ckpt_arena *arena, bool may_ask_instance,
                                              ckpt_gcs_credentials *credentials,
-                                             ckpt_mishap *mishap);
+                                             ckpt_failure *failure);
 
 CKPT_MUST_USE bool ckpt_gcs_parse_credentials(ckpt_arena *arena, ckpt_bytes text,
                                               const char *source, ckpt_gcs_credentials *credentials,
-                                              ckpt_mishap *mishap);
+                                              ckpt_failure *failure);
 
-/* What to post to the token URL of a service account or a user. NULL with a mishap. */
+/* What to post to the token URL of a service account or a user. NULL with a failure. */
 const char *ckpt_gcs_grant(ckpt_arena *arena, const ckpt_gcs_credentials *credentials, bool writes,
-                           ckpt_mishap *mishap);
+                           ckpt_failure *failure);
 
 #endif

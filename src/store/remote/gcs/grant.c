@@ -60,7 +60,7 @@ static const char *assertion(ckpt_arena *arena, const ckpt_gcs_credentials *acco
 }
 
 const char *ckpt_gcs_grant(ckpt_arena *arena, const ckpt_gcs_credentials *credentials, bool writes,
-                           ckpt_mishap *mishap)
+                           ckpt_failure *failure)
 {
     if (credentials->identity == CKPT_GCS_USER)
         return ckpt_arena_printf(
@@ -74,11 +74,11 @@ const char *ckpt_gcs_grant(ckpt_arena *arena, const ckpt_gcs_credentials *creden
             arena, "grant_type=%s&assertion=%s",
             ckpt_url_escape(arena, "urn:ietf:params:oauth:grant-type:jwt-bearer"), token);
     if (arena->state != CKPT_ARENA_OK)
-        ckpt_mishap_no_memory(mishap);
+        ckpt_failure_no_memory(failure);
     else
-        ckpt_mishap_set(mishap, EACCES,
-                        "the Google credentials in %s cannot be used: private_key is no RSA key, "
-                        "or client_email no address",
-                        credentials->source);
+        ckpt_failure_set(failure, EACCES,
+                         "the Google credentials in %s cannot be used: private_key is no RSA key, "
+                         "or client_email no address",
+                         credentials->source);
     return NULL;
 }

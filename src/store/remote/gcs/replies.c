@@ -34,8 +34,8 @@ static bool take_object(ckpt_arena *arena, const ckpt_json *item, ckpt_object *o
     if (ckpt_json_count(item, "generation", &number))
         object->version = ckpt_arena_printf(arena, "%" PRIu64, number);
     if (is_packed(item))
-        object->refusal = CKPT_PACKED_REFUSAL;
-    if (!object->refusal &&
+        object->error_text = CKPT_PACKED_ERROR;
+    if (!object->error_text &&
         ckpt_crc_from_base64(ckpt_json_text(item, "crc32c"), sizeof(uint32_t), &number)) {
         object->sums.has_crc32c = true;
         object->sums.crc32c = (uint32_t)number;

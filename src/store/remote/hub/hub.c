@@ -52,7 +52,8 @@ static ckpt_http_request request_for(const hub *self, ckpt_arena *arena, const c
     return request;
 }
 
-static bool refuse(const hub *self, ckpt_arena *arena, const ckpt_reply *reply, ckpt_mishap *mishap)
+static bool refuse(const hub *self, ckpt_arena *arena, const ckpt_reply *reply,
+                   ckpt_failure *failure)
 {
     const char *code = ckpt_reply_header(reply, "x-error-code");
     const char *detail = ckpt_reply_header(reply, "x-error-message");
@@ -64,11 +65,11 @@ static bool refuse(const hub *self, ckpt_arena *arena, const ckpt_reply *reply, 
                      : "there is no such repository, or it is private: set HF_TOKEN";
     else if (ckpt_text_is(code, "RevisionNotFound"))
         detail = ckpt_arena_printf(arena, "there is no revision %s", self->address.revision);
-    return ckpt_reply_fail(reply, detail, mishap);
+    return ckpt_reply_fail(reply, detail, failure);
 }
 
 static bool list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
-                 ckpt_object_visitor *visit, void *context, ckpt_mishap *mishap)
+                 ckpt_object_visitor *visit, void *context, ckpt_failure *failure)
 {
     hub *self = (hub *)service;
     const char *url =
@@ -82,16 +83,16 @@ static bool list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
         ckpt_arena_init_child(&page, arena);
         ckpt_http_request request = request_for(self, &page, url);
         ckpt_reply reply = {0};
-        listed = ckpt_http_send(service->http, &page, &request, &reply, mishap) &&
-                 (reply.status == 200 || refuse(self, &page, &reply, mishap)) &&
-                 ckpt_hub_parse_tree(&page, reply.body, prefix, visit, context, &goes_on, mishap);
+        listed = ckpt_http_send(service->http, &page, &request, &reply, failure) &&
+                 (reply.status == 200 || refuse(self, &page, &reply, failure)) &&
+                 ckpt_hub_parse_tree(&page, reply.body, prefix, visit, context, &goes_on, failure);
         if (listed)
             pin_commit(self, &reply);
         const char *next = listed ? ckpt_hub_next_page(arena, &reply) : NULL;
         if (next && (pages == MOST_PAGES || ckpt_text_is(next, url)))
-            listed = ckpt_mishap_set(mishap, EPROTO, "the Hub's list of files never ends");
+            listed = ckpt_failure_set(failure, EPROTO, "the Hub's list of files never ends");
         else if (next && ckpt_text_starts(url, "https:") && !ckpt_text_starts(next, "https:"))
-            listed = ckpt_mishap_set(mishap, EPROTO, "the Hub's list of files leaves https://");
+            listed = ckpt_failure_set(failure, EPROTO, "the Hub's list of files leaves https://");
         url = next;
         ckpt_arena_release(&page);
     }
@@ -108,7 +109,7 @@ static const char *file_url(hub *self, ckpt_arena *arena, const char *key)
 
 /* The facts are in the last reply that is the Hub's own: a download server's ETag is no hash. */
 static bool resolve(hub *self, ckpt_arena *arena, const char *key, ckpt_object *object,
-                    const char **download, ckpt_mishap *mishap)
+                    const char **download, ckpt_failure *failure)
 {
     const char *url = file_url(self, arena, key);
     for (unsigned hops = 0; hops < MOST_HOPS; hops++) {
@@ -116,35 +117,35 @@ static bool resolve(hub *self, ckpt_arena *arena, const char *key, ckpt_object *
         request.method = "HEAD";
         request.follows_redirects = false;
         ckpt_reply reply;
-        if (!ckpt_http_send(self->service.http, arena, &request, &reply, mishap))
+        if (!ckpt_http_send(self->service.http, arena, &request, &reply, failure))
             return false;
         bool redirects = ckpt_reply_is_redirect(&reply);
         if (!redirects && reply.status != 200)
-            return refuse(self, arena, &reply, mishap);
-        if (redirects && !(url = ckpt_reply_location(arena, &reply, mishap)))
+            return refuse(self, arena, &reply, failure);
+        if (redirects && !(url = ckpt_reply_location(arena, &reply, failure)))
             return false;
         if (redirects && !ckpt_reply_header(&reply, "x-linked-size"))
             continue;
-        if (!ckpt_hub_parse_file(arena, &reply, object, mishap))
+        if (!ckpt_hub_parse_file(arena, &reply, object, failure))
             return false;
         pin_commit(self, &reply);
         bool is_pinned = redirects || strstr(url, ckpt_reply_header(&reply, "x-repo-commit"));
         *download = is_pinned ? url : file_url(self, arena, key);
         return true;
     }
-    return ckpt_mishap_set(mishap, EPROTO, "the Hub redirects more than %d times", MOST_HOPS);
+    return ckpt_failure_set(failure, EPROTO, "the Hub redirects more than %d times", MOST_HOPS);
 }
 
 static bool stat_file(ckpt_service *service, ckpt_arena *arena, const char *key,
-                      ckpt_object *object, ckpt_mishap *mishap)
+                      ckpt_object *object, ckpt_failure *failure)
 {
     const char *download;
-    return resolve((hub *)service, arena, key, object, &download, mishap);
+    return resolve((hub *)service, arena, key, object, &download, failure);
 }
 
-/* NULL with a mishap. */
+/* NULL with a failure. */
 static const char *download_url(hub *self, ckpt_arena *arena, const char *key,
-                                const ckpt_object *wanted, bool is_expired, ckpt_mishap *mishap)
+                                const ckpt_object *wanted, bool is_expired, ckpt_failure *failure)
 {
     ckpt_bytes name = ckpt_bytes_of(
         ckpt_arena_printf(arena, "%s/%s", wanted->version ? wanted->version : "", key));
@@ -153,11 +154,11 @@ static const char *download_url(hub *self, ckpt_arena *arena, const char *key,
     const char *url = known && !is_expired ? known->pointer : NULL;
     pthread_mutex_unlock(&self->service.lock);
     ckpt_object now = {0};
-    if (url || !resolve(self, arena, key, &now, &url, mishap))
+    if (url || !resolve(self, arena, key, &now, &url, failure))
         return url;
     if (now.size != wanted->size ||
         (now.version && wanted->version && !ckpt_text_is(now.version, wanted->version))) {
-        ckpt_mishap_set(mishap, ESTALE, "a new commit has replaced it");
+        ckpt_failure_set(failure, ESTALE, "a new commit has replaced it");
         return NULL;
     }
     pthread_mutex_lock(&self->service.lock);
@@ -174,11 +175,11 @@ static const char *download_url(hub *self, ckpt_arena *arena, const char *key,
 
 static bool read_file(ckpt_service *service, ckpt_arena *arena, const char *key,
                       const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
-                      ckpt_mishap *mishap)
+                      ckpt_failure *failure)
 {
     hub *self = (hub *)service;
     for (bool is_expired = false;; is_expired = true) {
-        const char *url = download_url(self, arena, key, object, is_expired, mishap);
+        const char *url = download_url(self, arena, key, object, is_expired, failure);
         if (!url)
             return false;
         ckpt_http_request request = request_for(self, arena, url);
@@ -186,17 +187,17 @@ static bool read_file(ckpt_service *service, ckpt_arena *arena, const char *key,
         request.buffer_size = size;
         ckpt_reply reply;
         if (!ckpt_http_get_range(service->http, arena, &request, offset, object->size, &reply,
-                                 mishap))
+                                 failure))
             return false;
         if (reply.status / 100 == 2)
             return true;
         if (is_expired || (reply.status != 403 && reply.status != 401))
-            return refuse(self, arena, &reply, mishap);
+            return refuse(self, arena, &reply, failure);
     }
 }
 
 static bool configure(ckpt_service *service, const char *url, ckpt_service_settings *settings,
-                      const char **key, ckpt_mishap *mishap)
+                      const char **key, ckpt_failure *failure)
 {
     (void)settings;
     static const char *const offline[] = {"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"};
@@ -207,14 +208,14 @@ static bool configure(ckpt_service *service, const char *url, ckpt_service_setti
     self->endpoint = ckpt_path_trim(arena, endpoint ? endpoint : "https://huggingface.co");
     self->authorization = token ? ckpt_arena_printf(arena, "Bearer %s", token) : NULL;
     if (!ckpt_hub_parse_url(arena, url, &self->address))
-        return ckpt_mishap_set(mishap, EINVAL,
-                               "expected hf://[datasets/|spaces/]ORG/REPO[@REVISION]/PATH");
+        return ckpt_failure_set(failure, EINVAL,
+                                "expected hf://[datasets/|spaces/]ORG/REPO[@REVISION]/PATH");
     *key = self->address.key;
     for (size_t i = 0; i < CKPT_COUNT(offline); i++)
         if (ckpt_variable_is_on(offline[i]))
-            return ckpt_mishap_set(mishap, ENETDOWN, "%s forbids asking the Hub", offline[i]);
+            return ckpt_failure_set(failure, ENETDOWN, "%s forbids asking the Hub", offline[i]);
     return ckpt_url_is_http(self->endpoint) ||
-           ckpt_mishap_set(mishap, EINVAL, "HF_ENDPOINT is not an http:// or https:// URL");
+           ckpt_failure_set(failure, EINVAL, "HF_ENDPOINT is not an http:// or https:// URL");
 }
 
 const ckpt_service_kind ckpt_hub_kind = {

@@ -26,13 +26,13 @@ const char *ckpt_hub_token(ckpt_arena *arena);
 /* One page of a tree. `*goes_on` becomes false if `visit` asks to stop. */
 CKPT_MUST_USE bool ckpt_hub_parse_tree(ckpt_arena *arena, ckpt_bytes page, const char *prefix,
                                        ckpt_object_visitor *visit, void *context, bool *goes_on,
-                                       ckpt_mishap *mishap);
+                                       ckpt_failure *failure);
 
 /* The URL of the next page, or NULL. */
 const char *ckpt_hub_next_page(ckpt_arena *arena, const ckpt_reply *reply);
 
 /* From the Hub's own answer to a HEAD of a file, which may be a redirect. */
 CKPT_MUST_USE bool ckpt_hub_parse_file(ckpt_arena *arena, const ckpt_reply *reply,
-                                       ckpt_object *object, ckpt_mishap *mishap);
+                                       ckpt_object *object, ckpt_failure *failure);
 
 #endif

@@ -99,11 +99,11 @@ static ckpt_object object_of(ckpt_arena *arena, uint64_t size, ckpt_bytes digits
 
 bool ckpt_hub_parse_tree(ckpt_arena *arena, ckpt_bytes page, const char *prefix,
                          ckpt_object_visitor *visit, void *context, bool *goes_on,
-                         ckpt_mishap *mishap)
+                         ckpt_failure *failure)
 {
     const ckpt_json *entries = ckpt_json_from_bytes(arena, page);
     if (!ckpt_json_is(entries, CKPT_JSON_ARRAY))
-        return ckpt_mishap_set(mishap, EPROTO, "the Hub's reply is no list of files");
+        return ckpt_failure_set(failure, EPROTO, "the Hub's reply is no list of files");
     for (const ckpt_json *entry = entries->first; entry && *goes_on; entry = entry->next) {
         const char *path = ckpt_json_text(entry, "path");
         bool is_file = ckpt_text_is(ckpt_json_text(entry, "type"), "file");
@@ -112,7 +112,7 @@ bool ckpt_hub_parse_tree(ckpt_arena *arena, ckpt_bytes page, const char *prefix,
         uint64_t size = 0;
         if (!path || !ckpt_text_starts(path, prefix) ||
             (is_file && !ckpt_json_count(content, "size", &size)))
-            return ckpt_mishap_set(mishap, EPROTO, "the Hub's list of files has a faulty entry");
+            return ckpt_failure_set(failure, EPROTO, "the Hub's list of files has a faulty entry");
         const char *oid = ckpt_json_text(content, "oid");
         ckpt_object object = object_of(arena, size, ckpt_bytes_of(oid ? oid : ""));
         /* A mirror may list all that lies below. */
@@ -138,7 +138,7 @@ const char *ckpt_hub_next_page(ckpt_arena *arena, const ckpt_reply *reply)
 }
 
 bool ckpt_hub_parse_file(ckpt_arena *arena, const ckpt_reply *reply, ckpt_object *object,
-                         ckpt_mishap *mishap)
+                         ckpt_failure *failure)
 {
     uint64_t size = 0;
     bool has_size = ckpt_reply_number(reply, "x-linked-size", &size) ||
@@ -146,7 +146,7 @@ bool ckpt_hub_parse_file(ckpt_arena *arena, const ckpt_reply *reply, ckpt_object
     const char *tag = ckpt_reply_header(reply, "x-linked-etag");
     tag = tag ? tag : ckpt_reply_header(reply, "etag");
     if (!has_size || !tag || !ckpt_reply_header(reply, "x-repo-commit"))
-        return ckpt_mishap_set(mishap, EPROTO, "the reply is not the Hub's; see HF_ENDPOINT");
+        return ckpt_failure_set(failure, EPROTO, "the reply is not the Hub's; see HF_ENDPOINT");
     tag += strspn(tag, "W/\"");
     *object = object_of(arena, size, ckpt_bytes_first(ckpt_bytes_of(tag), strcspn(tag, "\"")));
     return true;

@@ -24,7 +24,7 @@ static bool fits_in_host(const char *bucket)
 
 /* The message leaves out the URL, which may hold a password. */
 static bool read_endpoint(ckpt_arena *arena, const char *url, ckpt_s3_address *address,
-                          ckpt_mishap *mishap)
+                          ckpt_failure *failure)
 {
     address->scheme = ckpt_text_starts(url, "http://") ? "http" : "https";
     if (ckpt_text_starts(url, "http://") || ckpt_text_starts(url, "https://")) {
@@ -39,20 +39,21 @@ static bool read_endpoint(ckpt_arena *arena, const char *url, ckpt_s3_address *a
         if (consists_of(address->host, NAME ":[]") && (!path[0] || consists_of(path, NAME "/~%")))
             return true;
     }
-    return ckpt_mishap_set(mishap, EINVAL,
-                           "the S3 endpoint must have the form http[s]://HOST[:PORT][/PATH]");
+    return ckpt_failure_set(failure, EINVAL,
+                            "the S3 endpoint must have the form http[s]://HOST[:PORT][/PATH]");
 }
 
 bool ckpt_s3_address_find(ckpt_arena *arena, const ckpt_aws_profile *profile, const char *bucket,
-                          ckpt_s3_address *address, ckpt_mishap *mishap)
+                          ckpt_s3_address *address, ckpt_failure *failure)
 {
     if (!consists_of(bucket, NAME) || bucket[0] == '.' || strlen(bucket) > MAX_BUCKET)
-        return ckpt_mishap_set(mishap, EINVAL, "the URL does not begin with the name of a bucket");
+        return ckpt_failure_set(failure, EINVAL,
+                                "the URL does not begin with the name of a bucket");
     const char *url = ckpt_aws_endpoint(profile, "AWS_ENDPOINT_URL_S3", "s3.endpoint_url");
     const char *style = ckpt_aws_setting(profile, NULL, "s3.addressing_style");
     bool prefers_host = url ? ckpt_text_is(style, "virtual") : !ckpt_text_is(style, "path");
     *address = (ckpt_s3_address){bucket, "https", NULL, "", prefers_host && fits_in_host(bucket)};
-    return !url || read_endpoint(arena, url, address, mishap);
+    return !url || read_endpoint(arena, url, address, failure);
 }
 
 const char *ckpt_s3_host(ckpt_arena *arena, const ckpt_s3_address *address, const char *region)

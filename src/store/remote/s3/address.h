@@ -14,7 +14,7 @@ typedef struct {
 
 CKPT_MUST_USE bool ckpt_s3_address_find(ckpt_arena *arena, const ckpt_aws_profile *profile,
                                         const char *bucket, ckpt_s3_address *address,
-                                        ckpt_mishap *mishap);
+                                        ckpt_failure *failure);
 
 const char *ckpt_s3_host(ckpt_arena *arena, const ckpt_s3_address *address, const char *region);
 

@@ -78,12 +78,12 @@ static const char *aim(exchange *x, ckpt_arena *arena, ckpt_s3_signing *signing)
                              signing->path, signing->query[0] ? "?" : "", signing->query);
 }
 
-static bool prepare(void *context, ckpt_attempt *attempt, ckpt_mishap *mishap)
+static bool prepare(void *context, ckpt_attempt *attempt, ckpt_failure *failure)
 {
     exchange *x = context;
     ckpt_s3_signing signing;
     attempt->url = aim(x, attempt->arena, &signing);
-    if (!ckpt_s3_keyring_get(&x->s3->keyring, x->arena, signing.time, &x->keys, mishap))
+    if (!ckpt_s3_keyring_get(&x->s3->keyring, x->arena, signing.time, &x->keys, failure))
         return false;
     signing.time = ckpt_wall_clock() + x->skew; /* getting keys may have waited for a person */
 
@@ -91,13 +91,13 @@ static bool prepare(void *context, ckpt_attempt *attempt, ckpt_mishap *mishap)
     ckpt_attempt own = {attempt->arena, x->call->method};
     for (size_t i = 0; i < CKPT_S3_MAX_HEADERS; i++)
         if (x->call->headers[i].value && !CKPT_PUSH(own.arena, &own.headers, x->call->headers[i]))
-            return ckpt_mishap_no_memory(mishap);
+            return ckpt_failure_no_memory(failure);
     if (x->keys.id && !ckpt_s3_sign(&own, &x->keys, &signing))
-        return ckpt_mishap_no_memory(mishap);
+        return ckpt_failure_no_memory(failure);
     CKPT_EACH (header, &own.headers)
         if (!CKPT_PUSH(attempt->arena, &attempt->headers, *header))
             break;
-    return !(attempt->arena->state || x->arena->state) || ckpt_mishap_no_memory(mishap);
+    return !(attempt->arena->state || x->arena->state) || ckpt_failure_no_memory(failure);
 }
 
 static bool is_2xx(const ckpt_reply *reply)
@@ -196,7 +196,7 @@ static const char *detail_of(const exchange *x)
     return detail[0] ? detail : NULL;
 }
 
-bool ckpt_s3_send(ckpt_s3 *s3, ckpt_arena *arena, ckpt_s3_call *call, ckpt_mishap *mishap)
+bool ckpt_s3_send(ckpt_s3 *s3, ckpt_arena *arena, ckpt_s3_call *call, ckpt_failure *failure)
 {
     exchange x = {s3, arena, call};
     ckpt_s3_signing signing;
@@ -214,18 +214,18 @@ bool ckpt_s3_send(ckpt_s3 *s3, ckpt_arena *arena, ckpt_s3_call *call, ckpt_misha
     ckpt_http *http = s3->service.http;
     ckpt_reply reply;
     bool has_reply = call->object ? ckpt_http_get_range(http, arena, &request, call->offset,
-                                                        call->object->size, &reply, mishap)
-                                  : ckpt_http_send(http, arena, &request, &reply, mishap);
+                                                        call->object->size, &reply, failure)
+                                  : ckpt_http_send(http, arena, &request, &reply, failure);
     if (!has_reply || arena->state) {
         call->reply = (ckpt_reply){0};
         call->code = "";
-        return has_reply && ckpt_mishap_no_memory(mishap);
+        return has_reply && ckpt_failure_no_memory(failure);
     }
     if (has_succeeded(call)) /* by the reply that `judge` has left there */
         return true;
-    ckpt_reply_fail(&reply, detail_of(&x), mishap);
+    ckpt_reply_fail(&reply, detail_of(&x), failure);
     if (look_up(call->code).error)
-        mishap->error = look_up(call->code).error;
+        failure->error = look_up(call->code).error;
     return false;
 }
 
@@ -236,8 +236,8 @@ bool ckpt_s3_was_refused(const ckpt_s3_call *call)
     return (status / 100 == 4 || status == 501) && !is_passing;
 }
 
-bool ckpt_s3_misunderstood(ckpt_arena *arena, const char *what, ckpt_mishap *mishap)
+bool ckpt_s3_misunderstood(ckpt_arena *arena, const char *what, ckpt_failure *failure)
 {
-    return arena->state ? ckpt_mishap_no_memory(mishap)
-                        : ckpt_mishap_set(mishap, EPROTO, "the store's %s is malformed", what);
+    return arena->state ? ckpt_failure_no_memory(failure)
+                        : ckpt_failure_set(failure, EPROTO, "the store's %s is malformed", what);
 }

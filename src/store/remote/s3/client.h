@@ -49,12 +49,12 @@ typedef struct {
 
 /* True only for success. EBADMSG is a refused checksum, and ESTALE a failed condition. */
 CKPT_MUST_USE bool ckpt_s3_send(ckpt_s3 *s3, ckpt_arena *arena, ckpt_s3_call *call,
-                                ckpt_mishap *mishap);
+                                ckpt_failure *failure);
 
 /* Whether a failed call was understood and turned down, so that another way may be tried. */
 bool ckpt_s3_was_refused(const ckpt_s3_call *call);
 
 /* For a reply that cannot be used. `what` names it. Returns false. */
-bool ckpt_s3_misunderstood(ckpt_arena *arena, const char *what, ckpt_mishap *mishap);
+bool ckpt_s3_misunderstood(ckpt_arena *arena, const char *what, ckpt_failure *failure);
 
 #endif

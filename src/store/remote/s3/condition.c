@@ -9,9 +9,10 @@
 
 typedef enum { QUOTED, BARE, OMITTED } spelling;
 
-static ckpt_header condition_of(ckpt_arena *arena, const ckpt_parcel *parcel, spelling form)
+static ckpt_header condition_of(ckpt_arena *arena, const ckpt_put_request *put_request,
+                                spelling form)
 {
-    const char *etag = parcel->replaces;
+    const char *etag = put_request->replaces;
     if (form == OMITTED)
         return (ckpt_header){0};
     if (!etag)
@@ -22,46 +23,48 @@ static ckpt_header condition_of(ckpt_arena *arena, const ckpt_parcel *parcel, sp
 }
 
 /* Tests the condition here. ESTALE if it does not hold. */
-static bool holds(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel, ckpt_mishap *mishap)
+static bool holds(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,
+                  ckpt_failure *failure)
 {
-    ckpt_s3_call head = {"HEAD", parcel->key};
-    ckpt_mishap failure = {0};
-    bool exists = ckpt_s3_send(s3, arena, &head, &failure);
-    if (!exists && failure.error != ENOENT) {
-        *mishap = failure;
+    ckpt_s3_call head = {"HEAD", put_request->key};
+    ckpt_failure attempt = {0};
+    bool exists = ckpt_s3_send(s3, arena, &head, &attempt);
+    if (!exists && attempt.error != ENOENT) {
+        *failure = attempt;
         return false;
     }
-    if (exists && parcel->replaces)
-        return ckpt_s3_is_version(arena, &head.reply, parcel->replaces, mishap);
-    return (!exists && !parcel->replaces) ||
-           ckpt_mishap_set(mishap, ESTALE, "the object has been written or removed meanwhile");
+    if (exists && put_request->replaces)
+        return ckpt_s3_is_version(arena, &head.reply, put_request->replaces, failure);
+    return (!exists && !put_request->replaces) ||
+           ckpt_failure_set(failure, ESTALE, "the object has been written or removed meanwhile");
 }
 
-static bool send_as(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel, spelling form,
-                    ckpt_s3_call *call, ckpt_mishap *mishap)
+static bool send_as(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,
+                    spelling form, ckpt_s3_call *call, ckpt_failure *failure)
 {
-    call->headers[CKPT_S3_CONDITION_HEADER] = condition_of(arena, parcel, form);
-    *mishap = (ckpt_mishap){0};
+    call->headers[CKPT_S3_CONDITION_HEADER] = condition_of(arena, put_request, form);
+    *failure = (ckpt_failure){0};
     return call->has_checksum
-               ? ckpt_s3_send_payload(s3, arena, parcel, 0, &parcel->sums, call, mishap)
-               : ckpt_s3_send(s3, arena, call, mishap);
+               ? ckpt_s3_send_payload(s3, arena, put_request, 0, &put_request->sums, call, failure)
+               : ckpt_s3_send(s3, arena, call, failure);
 }
 
-bool ckpt_s3_send_commit(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
-                         ckpt_s3_call *call, ckpt_mishap *mishap)
+bool ckpt_s3_send_commit(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,
+                         ckpt_s3_call *call, ckpt_failure *failure)
 {
-    atomic_bool *is_lacking = parcel->replaces ? &s3->lacks_if_match : &s3->lacks_if_none_match;
+    atomic_bool *is_lacking =
+        put_request->replaces ? &s3->lacks_if_match : &s3->lacks_if_none_match;
     spelling form = *is_lacking ? OMITTED : s3->wants_bare_etags ? BARE : QUOTED;
     /* The stores that ignore conditions there are of an age that ignores checksums too. */
     bool may_be_ignored = !call->has_checksum && !s3->tests_checksums;
-    if ((form == OMITTED || may_be_ignored) && !holds(s3, arena, parcel, mishap))
+    if ((form == OMITTED || may_be_ignored) && !holds(s3, arena, put_request, failure))
         return false;
-    if (send_as(s3, arena, parcel, form, call, mishap))
+    if (send_as(s3, arena, put_request, form, call, failure))
         return true;
     bool is_unknown = call->reply.status == 501 && form != OMITTED;
-    bool may_be_misread = call->reply.status == 412 && form == QUOTED && parcel->replaces;
-    if (!(is_unknown || may_be_misread) || !holds(s3, arena, parcel, mishap) ||
-        !send_as(s3, arena, parcel, is_unknown ? OMITTED : BARE, call, mishap))
+    bool may_be_misread = call->reply.status == 412 && form == QUOTED && put_request->replaces;
+    if (!(is_unknown || may_be_misread) || !holds(s3, arena, put_request, failure) ||
+        !send_as(s3, arena, put_request, is_unknown ? OMITTED : BARE, call, failure))
         return false;
     *(is_unknown ? is_lacking : &s3->wants_bare_etags) = true;
     return true;

@@ -50,7 +50,7 @@ static void renew(ckpt_s3_keyring *keyring, int64_t now)
     ckpt_arena scratch;
     ckpt_arena_init(&scratch, keyring->arena.heap, BUDGET);
     ckpt_s3_keys found;
-    ckpt_mishap failure = {0};
+    ckpt_failure failure = {0};
     bool is_found = ckpt_aws_find_keys(keyring->service->http, &scratch, keyring->may_ask_instance,
                                        &found, &failure);
     bool is_valid = keyring->keys.id && keyring->keys.expiry > now;
@@ -63,16 +63,16 @@ static void renew(ckpt_s3_keyring *keyring, int64_t now)
     }
     if (scratch.state || keyring->arena.state) {
         keyring->keys = (ckpt_s3_keys){0};
-        ckpt_mishap_no_memory(&failure);
+        ckpt_failure_no_memory(&failure);
     }
     if (failure.error == ENOMEM || failure.error == ECANCELED)
         keyring->renewal = 0;
-    keyring->failure = is_valid && keyring->keys.id ? (ckpt_mishap){0} : failure;
+    keyring->failure = is_valid && keyring->keys.id ? (ckpt_failure){0} : failure;
     ckpt_arena_release(&scratch);
 }
 
 bool ckpt_s3_keyring_get(ckpt_s3_keyring *keyring, ckpt_arena *arena, int64_t now,
-                         ckpt_s3_keys *keys, ckpt_mishap *mishap)
+                         ckpt_s3_keys *keys, ckpt_failure *failure)
 {
     pthread_mutex_lock(&keyring->lock);
     if (now >= keyring->renewal)
@@ -81,7 +81,7 @@ bool ckpt_s3_keyring_get(ckpt_s3_keyring *keyring, ckpt_arena *arena, int64_t no
     if (is_found)
         *keys = copy_keys(arena, &keyring->keys);
     else
-        *mishap = keyring->failure;
+        *failure = keyring->failure;
     pthread_mutex_unlock(&keyring->lock);
     return is_found;
 }

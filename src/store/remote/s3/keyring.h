@@ -11,8 +11,8 @@ typedef struct {
     pthread_mutex_t lock;
     ckpt_arena arena; /* holds the keys */
     ckpt_s3_keys keys;
-    ckpt_mishap failure; /* why there are none */
-    int64_t renewal;     /* when to look again */
+    ckpt_failure failure; /* why there are none */
+    int64_t renewal;      /* when to look again */
 } ckpt_s3_keyring;
 
 void ckpt_s3_keyring_init(ckpt_s3_keyring *keyring, const ckpt_service *service,
@@ -21,7 +21,7 @@ void ckpt_s3_keyring_release(ckpt_s3_keyring *keyring);
 
 /* A copy in `arena`. `now` is by the service's clock. */
 CKPT_MUST_USE bool ckpt_s3_keyring_get(ckpt_s3_keyring *keyring, ckpt_arena *arena, int64_t now,
-                                       ckpt_s3_keys *keys, ckpt_mishap *mishap);
+                                       ckpt_s3_keys *keys, ckpt_failure *failure);
 
 /* The service has called these keys expired. */
 void ckpt_s3_keyring_reject(ckpt_s3_keyring *keyring, const ckpt_s3_keys *keys);

@@ -2,7 +2,8 @@
  * Uploading in parts. The store checks each part against the CRC of the verified bytes, and the
  * object appears only once their sum is that of the whole.
  *
- * A ticket reads "s3-1 ALGORITHM TYPE UPLOAD-ID", where 1 is its version and the id is escaped.
+ * A resume token reads "s3-1 ALGORITHM TYPE UPLOAD-ID", where 1 is its version and the id is
+ * escaped.
  */
 #include <errno.h>
 
@@ -10,7 +11,7 @@
 #include "net/url.h"
 #include "store/remote/s3/operations.h"
 
-#define TICKET_VERSION "s3-1"
+#define RESUME_TOKEN_VERSION "s3-1"
 #define FULL_OBJECT "FULL_OBJECT"
 #define COMPOSITE "COMPOSITE"
 #define PART_BUDGET (64 * CKPT_MIB)
@@ -30,19 +31,19 @@ typedef struct {
     ckpt_s3_algorithm algorithm;
     bool is_composite;
     const char *id; /* escaped; NULL while there is no upload */
-} ticket;
+} resume_token;
 
 typedef struct {
     ckpt_s3 *s3;
     ckpt_arena *arena;
-    const ckpt_parcel *parcel;
-    ticket ticket;
+    const ckpt_put_request *put_request;
+    resume_token resume_token;
     size_t count;
     char (*etags)[CKPT_S3_ETAG_SIZE]; /* "" for a part that is not stored */
     bool is_spent;                    /* only a new upload can succeed */
 
     atomic_bool has_failed;
-    ckpt_mishap failure; /* of the first part to fail */
+    ckpt_failure attempt; /* of the first part to fail */
 } upload;
 
 typedef struct {
@@ -52,97 +53,98 @@ typedef struct {
 
 /* Tickets */
 
-static bool parse_ticket(ckpt_arena *arena, const char *text, ticket *parsed)
+static bool parse_resume_token(ckpt_arena *arena, const char *text, resume_token *parsed)
 {
     ckpt_bytes rest = ckpt_bytes_of(text), version = ckpt_bytes_split(&rest, ' ');
     ckpt_bytes name = ckpt_bytes_split(&rest, ' '), type = ckpt_bytes_split(&rest, ' ');
     const char *id = ckpt_url_unescape(arena, rest);
-    if (!ckpt_bytes_is(version, TICKET_VERSION) || !id[0])
+    if (!ckpt_bytes_is(version, RESUME_TOKEN_VERSION) || !id[0])
         return false;
     for (ckpt_s3_algorithm algorithm = 0; algorithm <= CKPT_S3_CRC64NVME; algorithm++) {
         if (ckpt_bytes_is(name, ckpt_s3_algorithms[algorithm].name)) {
-            *parsed =
-                (ticket){algorithm, ckpt_bytes_is(type, COMPOSITE), ckpt_url_escape(arena, id)};
+            *parsed = (resume_token){algorithm, ckpt_bytes_is(type, COMPOSITE),
+                                     ckpt_url_escape(arena, id)};
             return true;
         }
     }
     return false;
 }
 
-static const char *type_of(const ticket *t)
+static const char *type_of(const resume_token *t)
 {
     return t->is_composite ? COMPOSITE : FULL_OBJECT;
 }
 
-static void keep_ticket(const upload *up)
+static void keep_resume_token(const upload *up)
 {
-    const ticket *t = &up->ticket;
+    const resume_token *t = &up->resume_token;
     const char *text =
-        t->id ? ckpt_arena_printf(up->arena, TICKET_VERSION " %s %s %s",
+        t->id ? ckpt_arena_printf(up->arena, RESUME_TOKEN_VERSION " %s %s %s",
                                   ckpt_s3_algorithms[t->algorithm].name, type_of(t), t->id)
               : NULL;
-    if (up->parcel->keep_ticket && (!text || text[0]))
-        up->parcel->keep_ticket(up->parcel->context, text);
+    if (up->put_request->keep_resume_token && (!text || text[0]))
+        up->put_request->keep_resume_token(up->put_request->context, text);
 }
 
 static bool abort_upload(ckpt_s3 *s3, ckpt_arena *arena, const char *key, const char *id,
-                         ckpt_mishap *mishap)
+                         ckpt_failure *failure)
 {
     ckpt_s3_call call = {"DELETE", key, ckpt_arena_printf(arena, "uploadId=%s", id)};
-    ckpt_mishap failure = {0};
-    if (ckpt_s3_send(s3, arena, &call, &failure) || failure.error == ENOENT)
+    ckpt_failure attempt = {0};
+    if (ckpt_s3_send(s3, arena, &call, &attempt) || attempt.error == ENOENT)
         return true;
-    *mishap = failure;
+    *failure = attempt;
     return false;
 }
 
 bool ckpt_s3_abort(ckpt_service *service, ckpt_arena *arena, const char *key, const char *text,
-                   ckpt_mishap *mishap)
+                   ckpt_failure *failure)
 {
-    ticket parsed;
-    if (!parse_ticket(arena, text, &parsed))
-        return ckpt_mishap_set(mishap, arena->state ? ENOMEM : EINVAL,
-                               "the record of the upload is not one that this version wrote");
-    return abort_upload((ckpt_s3 *)service, arena, key, parsed.id, mishap);
+    resume_token parsed;
+    if (!parse_resume_token(arena, text, &parsed))
+        return ckpt_failure_set(failure, arena->state ? ENOMEM : EINVAL,
+                                "the record of the upload is not one that this version wrote");
+    return abort_upload((ckpt_s3 *)service, arena, key, parsed.id, failure);
 }
 
-/* If the store cannot be told, the caller keeps the ticket and can abort it later. */
+/* If the store cannot be told, the caller keeps the resume token and can abort it later. */
 static void abandon(upload *up)
 {
-    bool is_gone =
-        abort_upload(up->s3, up->arena, up->parcel->key, up->ticket.id, &(ckpt_mishap){0});
-    up->ticket.id = NULL;
+    bool is_gone = abort_upload(up->s3, up->arena, up->put_request->key, up->resume_token.id,
+                                &(ckpt_failure){0});
+    up->resume_token.id = NULL;
     memset(up->etags, 0, up->count * sizeof *up->etags);
     if (is_gone)
-        keep_ticket(up);
+        keep_resume_token(up);
 }
 
 /* Beginning */
 
 static uint64_t size_of_part(const upload *up, size_t index)
 {
-    return ckpt_min(up->parcel->part_size,
-                    ckpt_body_size(&up->parcel->body) - index * up->parcel->part_size);
+    return ckpt_min(up->put_request->part_size,
+                    ckpt_body_size(&up->put_request->body) - index * up->put_request->part_size);
 }
 
 static const char *crc_of_part(const upload *up, ckpt_arena *arena, size_t index)
 {
-    return ckpt_s3_crc_text(arena, up->ticket.algorithm, &up->parcel->parts[index]);
+    return ckpt_s3_crc_text(arena, up->resume_token.algorithm, &up->put_request->parts[index]);
 }
 
 /* Keeps the stored parts that are those of the verified bytes. The others are sent over. */
-static bool resume(upload *up, ckpt_mishap *mishap)
+static bool resume(upload *up, ckpt_failure *failure)
 {
     uint64_t marker = 0;
     for (ckpt_s3_parts page = {.has_more = true}; page.has_more;) {
         const char *query = ckpt_arena_printf(
-            up->arena, "part-number-marker=%" PRIu64 "&uploadId=%s", marker, up->ticket.id);
-        ckpt_s3_call call = {"GET", up->parcel->key, query, .result = "ListPartsResult"};
-        if (!ckpt_s3_send(up->s3, up->arena, &call, mishap)) {
+            up->arena, "part-number-marker=%" PRIu64 "&uploadId=%s", marker, up->resume_token.id);
+        ckpt_s3_call call = {"GET", up->put_request->key, query, .result = "ListPartsResult"};
+        if (!ckpt_s3_send(up->s3, up->arena, &call, failure)) {
             up->is_spent = ckpt_s3_was_refused(&call);
             return false;
         }
-        if (!ckpt_s3_parse_parts(up->arena, call.document, up->ticket.algorithm, marker, &page))
+        if (!ckpt_s3_parse_parts(up->arena, call.document, up->resume_token.algorithm, marker,
+                                 &page))
             return true;
         CKPT_EACH (part, &page.parts) {
             size_t index = part->number - 1;
@@ -156,7 +158,7 @@ static bool resume(upload *up, ckpt_mishap *mishap)
 }
 
 /* A store that does not know the type makes a composite, and says so only by not echoing it. */
-static bool is_as_asked(const ticket *t, const ckpt_reply *reply)
+static bool is_as_asked(const resume_token *t, const ckpt_reply *reply)
 {
     const char *type = ckpt_reply_header(reply, "x-amz-checksum-type");
     if (t->is_composite)
@@ -164,21 +166,22 @@ static bool is_as_asked(const ticket *t, const ckpt_reply *reply)
     return type ? ckpt_text_is(type, FULL_OBJECT) : t->algorithm == CKPT_S3_CRC64NVME;
 }
 
-static bool begin(upload *up, ckpt_mishap *mishap)
+static bool begin(upload *up, ckpt_failure *failure)
 {
     for (size_t i = up->s3->first_scheme; i < CKPT_COUNT(schemes); i++) {
-        ticket *t = &up->ticket;
-        *t = (ticket){schemes[i].is_crc64 ? CKPT_S3_CRC64NVME : ckpt_s3_preferred(up->parcel),
-                      schemes[i].is_composite};
+        resume_token *t = &up->resume_token;
+        *t = (resume_token){schemes[i].is_crc64 ? CKPT_S3_CRC64NVME
+                                                : ckpt_s3_preferred(up->put_request),
+                            schemes[i].is_composite};
         ckpt_s3_call call = {"POST",
-                             up->parcel->key,
+                             up->put_request->key,
                              "uploads=",
                              {CKPT_S3_BINARY,
                               {"x-amz-checksum-algorithm", ckpt_s3_algorithms[t->algorithm].name},
                               {"x-amz-checksum-type", t->is_composite ? NULL : FULL_OBJECT}},
                              .result = "InitiateMultipartUploadResult"};
-        *mishap = (ckpt_mishap){0};
-        if (!ckpt_s3_send(up->s3, up->arena, &call, mishap)) {
+        *failure = (ckpt_failure){0};
+        if (!ckpt_s3_send(up->s3, up->arena, &call, failure)) {
             if (ckpt_s3_was_refused(&call) &&
                 (call.reply.status == 400 || call.reply.status == 501))
                 continue;
@@ -190,12 +193,12 @@ static bool begin(upload *up, ckpt_mishap *mishap)
         t->id = ckpt_url_escape(up->arena, id);
         if (is_as_asked(t, &call.reply)) {
             up->s3->first_scheme = i;
-            keep_ticket(up);
+            keep_resume_token(up);
             return true;
         }
-        (void)abort_upload(up->s3, up->arena, up->parcel->key, t->id, &(ckpt_mishap){0});
+        (void)abort_upload(up->s3, up->arena, up->put_request->key, t->id, &(ckpt_failure){0});
     }
-    return !mishap->error && ckpt_s3_misunderstood(up->arena, "answer to a new upload", mishap);
+    return !failure->error && ckpt_s3_misunderstood(up->arena, "answer to a new upload", failure);
 }
 
 /* The parts */
@@ -213,38 +216,39 @@ static void send_part(void *context, size_t index)
         return;
     ckpt_arena arena;
     ckpt_arena_init(&arena, up->arena->heap, PART_BUDGET);
-    slice part = {&up->parcel->body, index * up->parcel->part_size};
+    slice part = {&up->put_request->body, index * up->put_request->part_size};
     ckpt_s3_call call = {
         .method = "PUT",
-        .key = up->parcel->key,
-        .query = ckpt_arena_printf(&arena, "partNumber=%zu&uploadId=%s", index + 1, up->ticket.id),
-        .headers = {{ckpt_s3_algorithms[up->ticket.algorithm].header,
+        .key = up->put_request->key,
+        .query =
+            ckpt_arena_printf(&arena, "partNumber=%zu&uploadId=%s", index + 1, up->resume_token.id),
+        .headers = {{ckpt_s3_algorithms[up->resume_token.algorithm].header,
                      crc_of_part(up, &arena, index)}},
         .body = {.read = read_slice, .context = &part, .size = size_of_part(up, index)},
         .has_checksum = true,
     };
-    ckpt_mishap failure = {0};
-    if (ckpt_s3_send_payload(up->s3, &arena, up->parcel, part.start, &up->parcel->parts[index],
-                             &call, &failure)) {
+    ckpt_failure attempt = {0};
+    if (ckpt_s3_send_payload(up->s3, &arena, up->put_request, part.start,
+                             &up->put_request->parts[index], &call, &attempt)) {
         const char *etag = ckpt_s3_parse_etag(&arena, ckpt_reply_header(&call.reply, "etag"));
         if (etag && etag[0])
             (void)snprintf(up->etags[index], sizeof *up->etags, "%s", etag);
         else
-            ckpt_s3_misunderstood(&arena, "receipt for a part", &failure);
+            ckpt_s3_misunderstood(&arena, "receipt for a part", &attempt);
     }
-    if (failure.error && !atomic_exchange(&up->has_failed, true)) {
-        up->failure = failure;
+    if (attempt.error && !atomic_exchange(&up->has_failed, true)) {
+        up->attempt = attempt;
         up->is_spent = ckpt_text_is(call.code, "NoSuchUpload");
     }
     ckpt_arena_release(&arena);
 }
 
-static bool send_parts(upload *up, ckpt_mishap *mishap)
+static bool send_parts(upload *up, ckpt_failure *failure)
 {
     up->has_failed = false;
-    up->parcel->in_parallel(up->parcel->context, up->count, send_part, up);
+    up->put_request->in_parallel(up->put_request->context, up->count, send_part, up);
     if (up->has_failed)
-        *mishap = up->failure;
+        *failure = up->attempt;
     return !up->has_failed;
 }
 
@@ -253,7 +257,7 @@ static bool send_parts(upload *up, ckpt_mishap *mishap)
 static ckpt_bytes list_of_parts(const upload *up)
 {
     ckpt_arena *arena = up->arena;
-    const char *element = ckpt_s3_algorithms[up->ticket.algorithm].element;
+    const char *element = ckpt_s3_algorithms[up->resume_token.algorithm].element;
     ckpt_buffer text = {0};
     ckpt_buffer_append(
         arena, &text,
@@ -269,14 +273,14 @@ static ckpt_bytes list_of_parts(const upload *up)
     return ckpt_buffer_bytes(&text);
 }
 
-static bool complete(upload *up, ckpt_mishap *mishap)
+static bool complete(upload *up, ckpt_failure *failure)
 {
     ckpt_arena *arena = up->arena;
-    const ckpt_parcel *parcel = up->parcel;
-    const ticket *t = &up->ticket;
+    const ckpt_put_request *put_request = up->put_request;
+    const resume_token *t = &up->resume_token;
     ckpt_bytes list = list_of_parts(up);
     ckpt_s3_call call = {"POST",
-                         parcel->key,
+                         put_request->key,
                          ckpt_arena_printf(arena, "uploadId=%s", t->id),
                          {{"content-type", "application/xml"}},
                          .body = {list},
@@ -284,52 +288,53 @@ static bool complete(upload *up, ckpt_mishap *mishap)
                          .result = "CompleteMultipartUploadResult"};
     if (!t->is_composite) {
         call.headers[1] = (ckpt_header){ckpt_s3_algorithms[t->algorithm].header,
-                                        ckpt_s3_crc_text(arena, t->algorithm, &parcel->sums)};
+                                        ckpt_s3_crc_text(arena, t->algorithm, &put_request->sums)};
         call.headers[2] = (ckpt_header){"x-amz-checksum-type", FULL_OBJECT};
         call.headers[3] =
             (ckpt_header){"x-amz-mp-object-size",
-                          ckpt_arena_printf(arena, "%" PRIu64, ckpt_body_size(&parcel->body))};
+                          ckpt_arena_printf(arena, "%" PRIu64, ckpt_body_size(&put_request->body))};
     }
-    if (ckpt_s3_send_commit(up->s3, arena, parcel, &call, mishap)) {
-        up->ticket.id = NULL;
-        keep_ticket(up);
+    if (ckpt_s3_send_commit(up->s3, arena, put_request, &call, failure)) {
+        up->resume_token.id = NULL;
+        keep_resume_token(up);
         return true;
     }
-    if (ckpt_s3_has_arrived(up->s3, arena, parcel, &call, mishap)) {
+    if (ckpt_s3_has_arrived(up->s3, arena, put_request, &call, failure)) {
         abandon(up); /* in case those same bytes came from somebody else */
         return true;
     }
     static const char *const spent[] = {"NoSuchUpload", "InvalidPart", NULL};
     bool has_raced = ckpt_text_is(call.code, "ConditionalRequestConflict");
     up->is_spent =
-        has_raced || (mishap->error != ESTALE && ckpt_text_matches_any(call.code, spent));
+        has_raced || (failure->error != ESTALE && ckpt_text_matches_any(call.code, spent));
     return false;
 }
 
-static bool prepare(upload *up, ckpt_mishap *mishap)
+static bool prepare(upload *up, ckpt_failure *failure)
 {
-    const ckpt_parcel *parcel = up->parcel;
-    up->count = (ckpt_body_size(&parcel->body) - 1) / parcel->part_size + 1;
+    const ckpt_put_request *put_request = up->put_request;
+    up->count = (ckpt_body_size(&put_request->body) - 1) / put_request->part_size + 1;
     if (up->count > CKPT_S3_MAX_PARTS)
-        return ckpt_mishap_set(mishap, EFBIG, "S3 takes at most 10,000 parts");
+        return ckpt_failure_set(failure, EFBIG, "S3 takes at most 10,000 parts");
     up->etags = ckpt_arena_array(up->arena, up->count, sizeof *up->etags);
     if (!up->etags)
-        return ckpt_mishap_no_memory(mishap);
-    if (parcel->ticket)
-        (void)parse_ticket(up->arena, parcel->ticket, &up->ticket);
+        return ckpt_failure_no_memory(failure);
+    if (put_request->resume_token)
+        (void)parse_resume_token(up->arena, put_request->resume_token, &up->resume_token);
     return true;
 }
 
-static bool send_all(upload *up, bool completes, ckpt_mishap *mishap)
+static bool send_all(upload *up, bool completes, ckpt_failure *failure)
 {
     for (unsigned start = 0; start < MAX_STARTS; start++) {
         up->is_spent = false;
-        *mishap = (ckpt_mishap){0};
-        if ((up->ticket.id ? resume(up, mishap) : begin(up, mishap)) && send_parts(up, mishap) &&
-            (!completes || complete(up, mishap)))
+        *failure = (ckpt_failure){0};
+        if ((up->resume_token.id ? resume(up, failure) : begin(up, failure)) &&
+            send_parts(up, failure) && (!completes || complete(up, failure)))
             return true;
         /* After any other failure the parts stay, for a later run to resume. */
-        if (up->ticket.id && (up->is_spent || mishap->error == EBADMSG || mishap->error == ESTALE))
+        if (up->resume_token.id &&
+            (up->is_spent || failure->error == EBADMSG || failure->error == ESTALE))
             abandon(up);
         if (!up->is_spent)
             break;
@@ -338,11 +343,11 @@ static bool send_all(upload *up, bool completes, ckpt_mishap *mishap)
 }
 
 /* What is staged is known by its parts' ETags, one a line. */
-bool ckpt_s3_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
-                   ckpt_bytes *staged, ckpt_mishap *mishap)
+bool ckpt_s3_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_put_request *put_request,
+                   ckpt_bytes *staged, ckpt_failure *failure)
 {
-    upload up = {(ckpt_s3 *)service, arena, parcel};
-    if (!prepare(&up, mishap) || !send_all(&up, false, mishap))
+    upload up = {(ckpt_s3 *)service, arena, put_request};
+    if (!prepare(&up, failure) || !send_all(&up, false, failure))
         return false;
     ckpt_buffer lines = {0};
     for (size_t i = 0; i < up.count; i++) {
@@ -350,20 +355,20 @@ bool ckpt_s3_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *
         ckpt_buffer_append(arena, &lines, CKPT_LITERAL("\n"));
     }
     *staged = ckpt_buffer_bytes(&lines);
-    return !arena->state || ckpt_mishap_no_memory(mishap);
+    return !arena->state || ckpt_failure_no_memory(failure);
 }
 
-bool ckpt_s3_put_in_parts(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
-                          ckpt_mishap *mishap)
+bool ckpt_s3_put_in_parts(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,
+                          ckpt_failure *failure)
 {
-    upload up = {s3, arena, parcel};
-    if (!prepare(&up, mishap))
+    upload up = {s3, arena, put_request};
+    if (!prepare(&up, failure))
         return false;
-    if (!parcel->staged.data)
-        return send_all(&up, true, mishap);
-    ckpt_bytes lines = parcel->staged;
+    if (!put_request->staged.data)
+        return send_all(&up, true, failure);
+    ckpt_bytes lines = put_request->staged;
     for (size_t i = 0; i < up.count; i++)
         (void)snprintf(up.etags[i], sizeof *up.etags, "%s",
                        ckpt_arena_text(arena, ckpt_bytes_split(&lines, '\n')));
-    return up.ticket.id ? complete(&up, mishap) : ckpt_mishap_no_memory(mishap);
+    return up.resume_token.id ? complete(&up, failure) : ckpt_failure_no_memory(failure);
 }

@@ -5,51 +5,52 @@
 #include "store/remote/s3/client.h"
 
 bool ckpt_s3_list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
-                  ckpt_object_visitor *visit, void *context, ckpt_mishap *mishap);
+                  ckpt_object_visitor *visit, void *context, ckpt_failure *failure);
 bool ckpt_s3_stat(ckpt_service *service, ckpt_arena *arena, const char *key, ckpt_object *object,
-                  ckpt_mishap *mishap);
+                  ckpt_failure *failure);
 bool ckpt_s3_read(ckpt_service *service, ckpt_arena *arena, const char *key,
                   const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
-                  ckpt_mishap *mishap);
-bool ckpt_s3_put(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
-                 ckpt_mishap *mishap);
-bool ckpt_s3_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_parcel *parcel,
-                   ckpt_bytes *staged, ckpt_mishap *mishap);
-bool ckpt_s3_abort(ckpt_service *service, ckpt_arena *arena, const char *key, const char *ticket,
-                   ckpt_mishap *mishap);
+                  ckpt_failure *failure);
+bool ckpt_s3_put(ckpt_service *service, ckpt_arena *arena, const ckpt_put_request *put_request,
+                 ckpt_failure *failure);
+bool ckpt_s3_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_put_request *put_request,
+                   ckpt_bytes *staged, ckpt_failure *failure);
+bool ckpt_s3_abort(ckpt_service *service, ckpt_arena *arena, const char *key,
+                   const char *resume_token, ckpt_failure *failure);
 bool ckpt_s3_remove(ckpt_service *service, ckpt_arena *arena, const char *key, const char *version,
-                    ckpt_mishap *mishap);
+                    ckpt_failure *failure);
 
 /* What both ways of uploading share. */
 
-bool ckpt_s3_put_in_parts(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
-                          ckpt_mishap *mishap);
+bool ckpt_s3_put_in_parts(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,
+                          ckpt_failure *failure);
 
 /* The places in a call's headers that the next two functions fill. */
 enum { CKPT_S3_MD5_HEADER = CKPT_S3_MAX_HEADERS - 2, CKPT_S3_CONDITION_HEADER };
 
 /*
- * Sends a call whose body is the parcel's from `start` on, and has the CRCs `sums`, so that the
+ * Sends a call whose body is the request's from `start` on, and has the CRCs `sums`, so that the
  * store refuses any other bytes.
  */
-bool ckpt_s3_send_payload(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel, uint64_t start,
-                          const ckpt_sums *sums, ckpt_s3_call *call, ckpt_mishap *mishap);
+bool ckpt_s3_send_payload(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,
+                          uint64_t start, const ckpt_sums *sums, ckpt_s3_call *call,
+                          ckpt_failure *failure);
 
-/* Sends the call that makes the object, if the key still holds what the parcel replaces. */
-bool ckpt_s3_send_commit(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
-                         ckpt_s3_call *call, ckpt_mishap *mishap);
+/* Sends the call that makes the object, if the key still holds what the request replaces. */
+bool ckpt_s3_send_commit(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,
+                         ckpt_s3_call *call, ckpt_failure *failure);
 
 /*
  * After the write that makes the object has failed. If an earlier attempt's reply was lost, the
- * parcel is there all the same: then this clears `mishap` and returns true. Where the store has
- * no checksum to tell by, the mishap is ESTALE, and the caller may read the object back.
+ * request is there all the same: then this clears `failure` and returns true. Where the store has
+ * no checksum to tell by, the failure is ESTALE, and the caller may read the object back.
  */
-bool ckpt_s3_has_arrived(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel,
-                         const ckpt_s3_call *call, ckpt_mishap *mishap);
+bool ckpt_s3_has_arrived(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,
+                         const ckpt_s3_call *call, ckpt_failure *failure);
 
-static inline ckpt_s3_algorithm ckpt_s3_preferred(const ckpt_parcel *parcel)
+static inline ckpt_s3_algorithm ckpt_s3_preferred(const ckpt_put_request *put_request)
 {
-    return parcel->preferred == CKPT_CRC32 ? CKPT_S3_CRC32 : CKPT_S3_CRC32C;
+    return put_request->preferred == CKPT_CRC32 ? CKPT_S3_CRC32 : CKPT_S3_CRC32C;
 }
 
 #define CKPT_S3_BINARY ((ckpt_header){"content-type", "application/octet-stream"})

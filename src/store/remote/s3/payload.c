@@ -13,11 +13,11 @@
 #define READ_SIZE (256 * CKPT_KIB)
 
 /* The CRC, taken in the same read, shows that the hash is that of the verified bytes. */
-static int hash_range(EVP_MD_CTX *hash, ckpt_arena *arena, const ckpt_parcel *parcel,
+static int hash_range(EVP_MD_CTX *hash, ckpt_arena *arena, const ckpt_put_request *put_request,
                       uint64_t start, uint64_t size, uint64_t verified)
 {
-    ckpt_body body = parcel->body;
-    body.read = body.read && parcel->peek ? parcel->peek : body.read;
+    ckpt_body body = put_request->body;
+    body.read = body.read && put_request->peek ? put_request->peek : body.read;
     uint8_t *buffer = ckpt_arena_alloc(arena, ckpt_min(size, READ_SIZE) + 1);
     uint64_t crc = 0;
     int error = buffer ? 0 : ENOMEM;
@@ -31,8 +31,8 @@ static int hash_range(EVP_MD_CTX *hash, ckpt_arena *arena, const ckpt_parcel *pa
     return error || crc == verified ? error : EBADMSG;
 }
 
-static const char *md5_of(ckpt_arena *arena, const ckpt_parcel *parcel, uint64_t start,
-                          uint64_t size, const ckpt_sums *sums, ckpt_mishap *mishap)
+static const char *md5_of(ckpt_arena *arena, const ckpt_put_request *put_request, uint64_t start,
+                          uint64_t size, const ckpt_sums *sums, ckpt_failure *failure)
 {
     /* It guards against accidents only, so a machine in FIPS mode may use it too. */
     EVP_MD *md5 = EVP_MD_fetch(NULL, "MD5", "-fips");
@@ -40,7 +40,7 @@ static const char *md5_of(ckpt_arena *arena, const ckpt_parcel *parcel, uint64_t
     uint8_t digest[EVP_MAX_MD_SIZE];
     unsigned length = 0;
     int error = md5 && hash && EVP_DigestInit_ex(hash, md5, NULL)
-                    ? hash_range(hash, arena, parcel, start, size, sums->crc64)
+                    ? hash_range(hash, arena, put_request, start, size, sums->crc64)
                     : ENOTSUP;
     if (!error && !EVP_DigestFinal_ex(hash, digest, &length))
         error = ENOMEM;
@@ -48,9 +48,10 @@ static const char *md5_of(ckpt_arena *arena, const ckpt_parcel *parcel, uint64_t
     EVP_MD_free(md5);
     if (!error)
         return ckpt_base64_encode(arena, (ckpt_bytes){digest, length});
-    ckpt_mishap_set(mishap, error, "%s: %s",
-                    error == ENOTSUP ? "OpenSSL has no MD5" : "the body could not be read",
-                    error == EBADMSG ? "it is not what was verified" : ckpt_errno_text(error).text);
+    ckpt_failure_set(failure, error, "%s: %s",
+                     error == ENOTSUP ? "OpenSSL has no MD5" : "the body could not be read",
+                     error == EBADMSG ? "it is not what was verified"
+                                      : ckpt_errno_text(error).text);
     return NULL;
 }
 
@@ -64,22 +65,23 @@ static bool echoes_checksum(const ckpt_s3_call *call)
     return false;
 }
 
-bool ckpt_s3_send_payload(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_parcel *parcel, uint64_t start,
-                          const ckpt_sums *sums, ckpt_s3_call *call, ckpt_mishap *mishap)
+bool ckpt_s3_send_payload(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,
+                          uint64_t start, const ckpt_sums *sums, ckpt_s3_call *call,
+                          ckpt_failure *failure)
 {
     ckpt_header *md5 = &call->headers[CKPT_S3_MD5_HEADER];
     if (!s3->tests_checksums && !md5->value) {
-        *md5 = (ckpt_header){
-            "content-md5", md5_of(arena, parcel, start, ckpt_body_size(&call->body), sums, mishap)};
+        *md5 = (ckpt_header){"content-md5", md5_of(arena, put_request, start,
+                                                   ckpt_body_size(&call->body), sums, failure)};
         if (!md5->value)
             return false;
     }
-    bool is_sent = ckpt_s3_send(s3, arena, call, mishap);
+    bool is_sent = ckpt_s3_send(s3, arena, call, failure);
     /* A store that takes only one checksum at a time has seen that there are two. */
     if (!is_sent && md5->value && ckpt_text_is(call->code, "InvalidRequest")) {
         md5->value = NULL;
-        *mishap = (ckpt_mishap){0};
-        is_sent = ckpt_s3_send(s3, arena, call, mishap);
+        *failure = (ckpt_failure){0};
+        is_sent = ckpt_s3_send(s3, arena, call, failure);
     }
     if (is_sent && echoes_checksum(call))
         s3->tests_checksums = true;

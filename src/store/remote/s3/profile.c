@@ -118,7 +118,7 @@ static const char *value_of(const ckpt_aws_line *line)
 }
 
 static bool load(ckpt_arena *arena, const char *variable, const char *usual, ckpt_aws_file *file,
-                 ckpt_mishap *mishap)
+                 ckpt_failure *failure)
 {
     const char *path = ckpt_variable(variable);
     path = ckpt_settings_path(arena, path ? path : usual);
@@ -127,41 +127,42 @@ static bool load(ckpt_arena *arena, const char *variable, const char *usual, ckp
     ckpt_bytes text;
     int error = ckpt_settings_read(arena, path, &text);
     if (error)
-        return ckpt_mishap_set(mishap, EACCES, "cannot read %s: %s", path,
-                               ckpt_errno_text(error).text);
+        return ckpt_failure_set(failure, EACCES, "cannot read %s: %s", path,
+                                ckpt_errno_text(error).text);
     *file = ckpt_aws_parse_file(arena, text);
     return true;
 }
 
-bool ckpt_aws_profile_load(ckpt_arena *arena, ckpt_aws_profile *profile, ckpt_mishap *mishap)
+bool ckpt_aws_profile_load(ckpt_arena *arena, ckpt_aws_profile *profile, ckpt_failure *failure)
 {
     const char *name = ckpt_variable("AWS_PROFILE");
     name = name ? name : ckpt_variable("AWS_DEFAULT_PROFILE");
     *profile = (ckpt_aws_profile){.name = name ? ckpt_arena_string(arena, name) : "default"};
     if (!load(arena, "AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", &profile->credentials,
-              mishap) ||
-        !load(arena, "AWS_CONFIG_FILE", "~/.aws/config", &profile->config, mishap))
+              failure) ||
+        !load(arena, "AWS_CONFIG_FILE", "~/.aws/config", &profile->config, failure))
         return false;
     /* Going on without it would act as somebody else, or at another store, than the user meant. */
     if (!ckpt_text_is(profile->name, "default") &&
         !find(&profile->credentials, "", profile->name, "") && !find_in_config(profile, ""))
-        return ckpt_mishap_set(mishap, EACCES, "there is no AWS profile named %s", profile->name);
+        return ckpt_failure_set(failure, EACCES, "there is no AWS profile named %s", profile->name);
     const char *services = ckpt_aws_setting(profile, NULL, "services");
     return !services || find(&profile->config, "services ", services, "") ||
-           ckpt_mishap_set(mishap, EACCES,
-                           "the AWS profile %s names the services section %s, which does not exist",
-                           profile->name, services);
+           ckpt_failure_set(
+               failure, EACCES,
+               "the AWS profile %s names the services section %s, which does not exist",
+               profile->name, services);
 }
 
-bool ckpt_aws_named_files_exist(ckpt_arena *arena, ckpt_mishap *mishap)
+bool ckpt_aws_named_files_exist(ckpt_arena *arena, ckpt_failure *failure)
 {
     static const char *const variables[] = {"AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE"};
     for (size_t i = 0; i < CKPT_COUNT(variables); i++) {
         const char *path = ckpt_variable(variables[i]);
         if (path && !ckpt_settings_exist(ckpt_settings_path(arena, path)))
-            return ckpt_mishap_set(mishap, EACCES,
-                                   "%s names %s, which is no file; for none, name /dev/null",
-                                   variables[i], path);
+            return ckpt_failure_set(failure, EACCES,
+                                    "%s names %s, which is no file; for none, name /dev/null",
+                                    variables[i], path);
     }
     return true;
 }

@@ -25,10 +25,10 @@ typedef struct {
 
 /* A file that does not exist is empty, but a profile or a services section that is named must. */
 CKPT_MUST_USE bool ckpt_aws_profile_load(ckpt_arena *arena, ckpt_aws_profile *profile,
-                                         ckpt_mishap *mishap);
+                                         ckpt_failure *failure);
 
 /* False if a variable names a settings file that is not there, which may have held the endpoint. */
-CKPT_MUST_USE bool ckpt_aws_named_files_exist(ckpt_arena *arena, ckpt_mishap *mishap);
+CKPT_MUST_USE bool ckpt_aws_named_files_exist(ckpt_arena *arena, ckpt_failure *failure);
 
 /* These give NULL for what is unset or empty. */
 

@@ -20,7 +20,7 @@ typedef struct {
     bool may_ask_instance;
     ckpt_aws_profile profile;
     ckpt_s3_keys *keys;
-    ckpt_mishap *mishap;
+    ckpt_failure *failure;
     ckpt_buffer output; /* of a credential process */
 } search;
 
@@ -63,16 +63,16 @@ static bool take(search *s, const char *source, const char *id, const char *secr
                  const char *token)
 {
     return !id || make_keys(id, secret, token, NULL, s->keys) ||
-           ckpt_mishap_set(s->mishap, EACCES, "the AWS credentials in %s are %s", source,
-                           secret ? "malformed" : "without a secret access key");
+           ckpt_failure_set(s->failure, EACCES, "the AWS credentials in %s are %s", source,
+                            secret ? "malformed" : "without a secret access key");
 }
 
 static bool from_variables(search *s)
 {
     const char *token = ckpt_variable("AWS_SESSION_TOKEN");
     if (ckpt_variable("AWS_SECRET_ACCESS_KEY") && !ckpt_variable("AWS_ACCESS_KEY_ID"))
-        return ckpt_mishap_set(s->mishap, EACCES,
-                               "AWS_SECRET_ACCESS_KEY is set, but AWS_ACCESS_KEY_ID is not");
+        return ckpt_failure_set(s->failure, EACCES,
+                                "AWS_SECRET_ACCESS_KEY is set, but AWS_ACCESS_KEY_ID is not");
     return take(s, "the environment", ckpt_variable("AWS_ACCESS_KEY_ID"),
                 ckpt_variable("AWS_SECRET_ACCESS_KEY"),
                 token ? token : ckpt_variable("AWS_SECURITY_TOKEN"));
@@ -105,8 +105,8 @@ static const char *setting(const search *s, const char *key)
 /* Going on to the next source would act as somebody else than the user meant. */
 static bool refuse_profile(search *s, const char *what)
 {
-    return ckpt_mishap_set(
-        s->mishap, EACCES,
+    return ckpt_failure_set(
+        s->failure, EACCES,
         "the AWS profile %s %s, which ckptcheck leaves to the AWS CLI; first run: "
         "eval \"$(aws configure export-credentials --profile %s --format env)\"",
         s->profile.name, what, ckpt_shell_quote(s->arena, s->profile.name));
@@ -158,8 +158,8 @@ static bool from_process(search *s)
         else
             return true;
     }
-    return ckpt_mishap_set(s->mishap, EACCES, "the credential_process of the AWS profile %s %s",
-                           s->profile.name, fault);
+    return ckpt_failure_set(s->failure, EACCES, "the credential_process of the AWS profile %s %s",
+                            s->profile.name, fault);
 }
 
 /* Services */
@@ -170,8 +170,8 @@ static const char *read_token(search *s, const char *path)
     int error = ckpt_settings_read(s->arena, path, &text);
     if (!error)
         return ckpt_arena_text(s->arena, ckpt_bytes_trim(text));
-    ckpt_mishap_set(s->mishap, EACCES, "cannot read the token in %s: %s", path,
-                    ckpt_errno_text(error).text);
+    ckpt_failure_set(s->failure, EACCES, "cannot read the token in %s: %s", path,
+                     ckpt_errno_text(error).text);
     return NULL;
 }
 
@@ -195,7 +195,8 @@ static bool from_web_identity(search *s)
     if (!path)
         return true;
     if (!role)
-        return ckpt_mishap_set(s->mishap, EACCES, "a web identity needs a role; set AWS_ROLE_ARN");
+        return ckpt_failure_set(s->failure, EACCES,
+                                "a web identity needs a role; set AWS_ROLE_ARN");
     const char *token = read_token(s, path);
     if (!token)
         return false;
@@ -208,14 +209,15 @@ static bool from_web_identity(search *s)
     ckpt_header type = {"content-type", "application/x-www-form-urlencoded"};
     ckpt_http_request request = {"POST", token_service(s), {&type, 1}, {ckpt_bytes_of(form)}};
     ckpt_reply reply;
-    if (!ckpt_http_send(s->http, s->arena, &request, &reply, s->mishap))
+    if (!ckpt_http_send(s->http, s->arena, &request, &reply, s->failure))
         return false;
     if (reply.status == 200 && ckpt_aws_parse_role_keys(s->arena, reply.body, s->keys))
         return true;
     const ckpt_xml *error = ckpt_xml_child(ckpt_xml_parse(s->arena, reply.body), "Error");
     const char *code = ckpt_xml_text(error, "Code");
-    return ckpt_mishap_set(s->mishap, EACCES, "the web identity got no keys for %s: HTTP %d %.40s",
-                           role, reply.status, code ? code : "");
+    return ckpt_failure_set(s->failure, EACCES,
+                            "the web identity got no keys for %s: HTTP %d %.40s", role,
+                            reply.status, code ? code : "");
 }
 
 bool ckpt_aws_trusts_container_url(const char *url)
@@ -251,16 +253,16 @@ static bool ask_agent(search *s, const char *method, const char *url, ckpt_heade
     /* The PUT for a token is what shows whether this is an instance at all. */
     request.is_probe = ckpt_text_is(method, "PUT");
     *reply = (ckpt_reply){0};
-    return ckpt_http_send(s->http, s->arena, &request, reply, s->mishap) && reply->status == 200;
+    return ckpt_http_send(s->http, s->arena, &request, reply, s->failure) && reply->status == 200;
 }
 
 static bool agent_failed(search *s, const char *agent)
 {
-    ckpt_mishap cause = *s->mishap;
-    *s->mishap = (ckpt_mishap){0};
-    return ckpt_mishap_set(s->mishap, cause.error == ECANCELED ? ECANCELED : EACCES,
-                           "%s gave no AWS credentials%s%s", agent, cause.error ? ": " : "",
-                           cause.text);
+    ckpt_failure cause = *s->failure;
+    *s->failure = (ckpt_failure){0};
+    return ckpt_failure_set(s->failure, cause.error == ECANCELED ? ECANCELED : EACCES,
+                            "%s gave no AWS credentials%s%s", agent, cause.error ? ": " : "",
+                            cause.text);
 }
 
 static bool from_container(search *s)
@@ -271,8 +273,8 @@ static bool from_container(search *s)
     if (!url || !s->may_ask_instance)
         return true;
     if (!ckpt_aws_trusts_container_url(url))
-        return ckpt_mishap_set(s->mishap, EACCES,
-                               "the container's credentials URI is neither https nor local");
+        return ckpt_failure_set(s->failure, EACCES,
+                                "the container's credentials URI is neither https nor local");
     const char *file = ckpt_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
     const char *token =
         file ? read_token(s, file) : ckpt_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN");
@@ -305,9 +307,9 @@ const char *ckpt_aws_instance_endpoint(const ckpt_aws_profile *profile)
 }
 
 bool ckpt_aws_ask_instance(ckpt_http *http, ckpt_arena *arena, const char *endpoint,
-                           ckpt_s3_keys *keys, ckpt_mishap *mishap)
+                           ckpt_s3_keys *keys, ckpt_failure *failure)
 {
-    search s = {http, arena, .mishap = mishap};
+    search s = {http, arena, .failure = failure};
     const char *base = ckpt_path_trim(arena, endpoint);
     const char *roles =
         ckpt_arena_printf(arena, "%s/latest/meta-data/iam/security-credentials/", base);
@@ -320,9 +322,9 @@ bool ckpt_aws_ask_instance(ckpt_http *http, ckpt_arena *arena, const char *endpo
         has_role = ckpt_is_word(header.value) && ask_agent(&s, "GET", roles, header, &reply);
     }
     if (!has_role) { /* such a machine may still read public buckets */
-        if (mishap->error != ECANCELED && mishap->error != ENOMEM)
-            *mishap = (ckpt_mishap){0};
-        return !mishap->error;
+        if (failure->error != ECANCELED && failure->error != ENOMEM)
+            *failure = (ckpt_failure){0};
+        return !failure->error;
     }
     const char *role = ckpt_url_escape(arena, first_line(arena, reply.body));
     return (ask_agent(&s, "GET", ckpt_arena_printf(arena, "%s%s", roles, role), header, &reply) &&
@@ -333,7 +335,7 @@ bool ckpt_aws_ask_instance(ckpt_http *http, ckpt_arena *arena, const char *endpo
 static bool from_instance(search *s)
 {
     const char *endpoint = s->may_ask_instance ? ckpt_aws_instance_endpoint(&s->profile) : NULL;
-    return !endpoint || ckpt_aws_ask_instance(s->http, s->arena, endpoint, s->keys, s->mishap);
+    return !endpoint || ckpt_aws_ask_instance(s->http, s->arena, endpoint, s->keys, s->failure);
 }
 
 static provider *const providers[] = {
@@ -342,11 +344,11 @@ static provider *const providers[] = {
 };
 
 bool ckpt_aws_find_keys(ckpt_http *http, ckpt_arena *arena, bool may_ask_instance,
-                        ckpt_s3_keys *keys, ckpt_mishap *mishap)
+                        ckpt_s3_keys *keys, ckpt_failure *failure)
 {
-    search s = {http, arena, may_ask_instance, .keys = keys, .mishap = mishap};
+    search s = {http, arena, may_ask_instance, .keys = keys, .failure = failure};
     *keys = (ckpt_s3_keys){0};
-    if (!ckpt_aws_profile_load(arena, &s.profile, mishap))
+    if (!ckpt_aws_profile_load(arena, &s.profile, failure))
         return false;
     for (size_t i = 0; i < CKPT_COUNT(providers) && !keys->id; i++)
         if (!providers[i](&s))

@@ -7,7 +7,7 @@
 
 /* Tries each source in botocore's order. Finding none is no failure: `keys->id` is then NULL. */
 CKPT_MUST_USE bool ckpt_aws_find_keys(ckpt_http *http, ckpt_arena *arena, bool may_ask_instance,
-                                      ckpt_s3_keys *keys, ckpt_mishap *mishap);
+                                      ckpt_s3_keys *keys, ckpt_failure *failure);
 
 /* What a credential process, a container's agent or an instance gives. */
 CKPT_MUST_USE bool ckpt_aws_parse_json_keys(ckpt_arena *arena, ckpt_bytes text, ckpt_s3_keys *keys);
@@ -23,6 +23,6 @@ const char *ckpt_aws_instance_endpoint(const ckpt_aws_profile *profile);
 
 /* By IMDSv2. No answer, or no role, leaves `keys` alone and is no failure. */
 CKPT_MUST_USE bool ckpt_aws_ask_instance(ckpt_http *http, ckpt_arena *arena, const char *endpoint,
-                                         ckpt_s3_keys *keys, ckpt_mishap *mishap);
+                                         ckpt_s3_keys *keys, ckpt_failure *failure);
 
 #endif

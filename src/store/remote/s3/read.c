@@ -21,7 +21,7 @@ typedef struct {
 
 /* Leaves the next page's token, or NULL. */
 static bool list_page(const listing *list, ckpt_arena *arena, const char **token,
-                      ckpt_mishap *mishap)
+                      ckpt_failure *failure)
 {
     const char *start =
         *token ? ckpt_arena_printf(arena, "continuation-token=%s&", ckpt_url_escape(arena, *token))
@@ -34,10 +34,10 @@ static bool list_page(const listing *list, ckpt_arena *arena, const char **token
         .result = "ListBucketResult",
     };
     ckpt_s3_page page;
-    if (!ckpt_s3_send(list->s3, arena, &call, mishap))
+    if (!ckpt_s3_send(list->s3, arena, &call, failure))
         return false;
     if (!ckpt_s3_parse_page(arena, call.document, list->prefix, &page))
-        return ckpt_s3_misunderstood(arena, "listing", mishap);
+        return ckpt_s3_misunderstood(arena, "listing", failure);
     *token = NULL;
     CKPT_EACH (entry, &page.entries)
         if (!list->visit(list->context, entry->name, entry->is_folder ? NULL : &entry->object))
@@ -47,30 +47,30 @@ static bool list_page(const listing *list, ckpt_arena *arena, const char **token
 }
 
 bool ckpt_s3_list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
-                  ckpt_object_visitor *visit, void *context, ckpt_mishap *mishap)
+                  ckpt_object_visitor *visit, void *context, ckpt_failure *failure)
 {
     listing list = {(ckpt_s3 *)service, prefix, visit, context};
     const char *token = NULL, *landmark = NULL;
     for (size_t pages = 1;; pages++) {
         ckpt_arena scratch;
         ckpt_arena_init_child(&scratch, arena);
-        bool is_listed = list_page(&list, &scratch, &token, mishap);
+        bool is_listed = list_page(&list, &scratch, &token, failure);
         token = is_listed ? ckpt_arena_string(arena, token) : NULL;
         ckpt_arena_release(&scratch);
         if (!token)
             return is_listed;
         if (arena->state || ckpt_text_is(landmark, token) || pages == MAX_PAGES)
-            return ckpt_s3_misunderstood(arena, "sequence of pages", mishap);
+            return ckpt_s3_misunderstood(arena, "sequence of pages", failure);
         if ((pages & (pages - 1)) == 0) /* Brent's way to notice a circle */
             landmark = token;
     }
 }
 
 static bool send_head(ckpt_s3 *s3, ckpt_arena *arena, const char *key, ckpt_s3_call *call,
-                      ckpt_mishap *mishap)
+                      ckpt_failure *failure)
 {
     const ckpt_s3_call head = {"HEAD", key, .headers = {{"x-amz-checksum-mode", "ENABLED"}}};
-    ckpt_mishap first = {0}, second = {0};
+    ckpt_failure first = {0}, second = {0};
     *call = head;
     if (ckpt_s3_send(s3, arena, call, &first))
         return true;
@@ -83,9 +83,9 @@ static bool send_head(ckpt_s3 *s3, ckpt_arena *arena, const char *key, ckpt_s3_c
                               .buffer_size = 1};
         *call = head;
         if (ckpt_s3_send(s3, arena, &probe, &second) || probe.reply.status == 416)
-            return ckpt_s3_send(s3, arena, call, mishap);
+            return ckpt_s3_send(s3, arena, call, failure);
     }
-    *mishap = second.error ? second : first;
+    *failure = second.error ? second : first;
     return false;
 }
 
@@ -95,12 +95,12 @@ static bool send_head(ckpt_s3 *s3, ckpt_arena *arena, const char *key, ckpt_s3_c
  */
 
 static bool fold_attributes(ckpt_s3 *s3, ckpt_arena *arena, const char *key, ckpt_s3_fold *fold,
-                            ckpt_mishap *mishap)
+                            ckpt_failure *failure)
 {
     /* A store that does not know the query sends the object, of which this takes only so much. */
     void *buffer = ckpt_arena_alloc(arena, ATTRIBUTES_SIZE);
     if (!buffer)
-        return ckpt_mishap_no_memory(mishap);
+        return ckpt_failure_no_memory(failure);
     for (ckpt_s3_parts page = {.has_more = true}; page.has_more;) {
         const char *marker = ckpt_arena_printf(arena, "%" PRIu64, fold->count);
         ckpt_s3_call call = {"GET",
@@ -111,10 +111,10 @@ static bool fold_attributes(ckpt_s3 *s3, ckpt_arena *arena, const char *key, ckp
                               {"x-amz-part-number-marker", fold->count ? marker : NULL}},
                              .buffer = buffer,
                              .buffer_size = ATTRIBUTES_SIZE};
-        ckpt_mishap failure = {0};
-        bool is_answered = ckpt_s3_send(s3, arena, &call, &failure);
+        ckpt_failure attempt = {0};
+        bool is_answered = ckpt_s3_send(s3, arena, &call, &attempt);
         if (!is_answered && !ckpt_s3_was_refused(&call)) {
-            *mishap = failure;
+            *failure = attempt;
             return false;
         }
         const ckpt_xml *root = is_answered ? ckpt_xml_parse(arena, call.reply.body) : NULL;
@@ -132,9 +132,9 @@ static bool fold_attributes(ckpt_s3 *s3, ckpt_arena *arena, const char *key, ckp
 }
 
 static bool fold_heads(ckpt_s3 *s3, ckpt_arena *arena, const char *key, const ckpt_object *object,
-                       ckpt_s3_fold *fold, ckpt_mishap *mishap)
+                       ckpt_s3_fold *fold, ckpt_failure *failure)
 {
-    ckpt_mishap failure = {0};
+    ckpt_failure attempt = {0};
     bool goes_on = true, is_refused = false;
     while (goes_on && fold->count < CKPT_S3_MAX_PARTS) {
         ckpt_arena scratch;
@@ -146,31 +146,31 @@ static bool fold_heads(ckpt_s3 *s3, ckpt_arena *arena, const char *key, const ck
         ckpt_s3_head part;
         const char *header = ckpt_s3_algorithms[fold->algorithm].header;
         goes_on =
-            ckpt_s3_send(s3, &scratch, &call, &failure) &&
+            ckpt_s3_send(s3, &scratch, &call, &attempt) &&
             ckpt_s3_parse_head(&scratch, &call.reply, &part) &&
             ckpt_s3_fold_part(fold, part.object.size, ckpt_reply_header(&call.reply, header)) &&
             fold->size < object->size;
         is_refused = ckpt_s3_was_refused(&call) && call.reply.status != 412;
         ckpt_arena_release(&scratch);
     }
-    if (failure.error && !is_refused)
-        *mishap = failure;
-    return !failure.error || is_refused;
+    if (attempt.error && !is_refused)
+        *failure = attempt;
+    return !attempt.error || is_refused;
 }
 
 static bool undo_composite(ckpt_s3 *s3, ckpt_arena *arena, const char *key, ckpt_s3_head *head,
-                           ckpt_mishap *mishap)
+                           ckpt_failure *failure)
 {
     ckpt_object *object = &head->object;
     ckpt_s3_fold fold = {head->algorithm};
     ckpt_arena scratch;
     ckpt_arena_init_child(&scratch, arena);
-    bool is_asked = s3->lacks_attributes || fold_attributes(s3, &scratch, key, &fold, mishap);
+    bool is_asked = s3->lacks_attributes || fold_attributes(s3, &scratch, key, &fold, failure);
     ckpt_arena_release(&scratch);
     if (!is_asked || ckpt_s3_fold_finish(&fold, object->size, head->composite, &object->sums))
         return is_asked;
     fold = (ckpt_s3_fold){head->algorithm};
-    if (!fold_heads(s3, arena, key, object, &fold, mishap))
+    if (!fold_heads(s3, arena, key, object, &fold, failure))
         return false;
     (void)ckpt_s3_fold_finish(&fold, object->size, head->composite, &object->sums);
     return true;
@@ -184,27 +184,27 @@ static bool is_packed(const ckpt_s3_call *call)
 }
 
 bool ckpt_s3_stat(ckpt_service *service, ckpt_arena *arena, const char *key, ckpt_object *object,
-                  ckpt_mishap *mishap)
+                  ckpt_failure *failure)
 {
     ckpt_s3 *s3 = (ckpt_s3 *)service;
     if (!key[0]) /* the request would be about the bucket */
-        return ckpt_mishap_set(mishap, ENOENT, "no object has an empty name");
+        return ckpt_failure_set(failure, ENOENT, "no object has an empty name");
     ckpt_s3_call call;
     ckpt_s3_head head;
-    if (!send_head(s3, arena, key, &call, mishap))
+    if (!send_head(s3, arena, key, &call, failure))
         return false;
     bool is_understood = ckpt_s3_parse_head(arena, &call.reply, &head);
-    if (is_understood && head.is_composite && !undo_composite(s3, arena, key, &head, mishap))
+    if (is_understood && head.is_composite && !undo_composite(s3, arena, key, &head, failure))
         return false;
     *object = head.object;
-    object->refusal = is_packed(&call) ? CKPT_PACKED_REFUSAL : NULL;
+    object->error_text = is_packed(&call) ? CKPT_PACKED_ERROR : NULL;
     return (is_understood && !arena->state) ||
-           ckpt_s3_misunderstood(arena, "description of the object", mishap);
+           ckpt_s3_misunderstood(arena, "description of the object", failure);
 }
 
 bool ckpt_s3_read(ckpt_service *service, ckpt_arena *arena, const char *key,
                   const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
-                  ckpt_mishap *mishap)
+                  ckpt_failure *failure)
 {
     if (size == 0)
         return true;
@@ -215,7 +215,7 @@ bool ckpt_s3_read(ckpt_service *service, ckpt_arena *arena, const char *key,
                          .buffer_size = size,
                          .object = object,
                          .offset = offset};
-    return ckpt_s3_send((ckpt_s3 *)service, arena, &call, mishap) &&
-           ckpt_s3_is_version(arena, &call.reply, object->version, mishap) &&
-           (!is_packed(&call) || ckpt_mishap_set(mishap, ENOTSUP, CKPT_PACKED_REFUSAL));
+    return ckpt_s3_send((ckpt_s3 *)service, arena, &call, failure) &&
+           ckpt_s3_is_version(arena, &call.reply, object->version, failure) &&
+           (!is_packed(&call) || ckpt_failure_set(failure, ENOTSUP, CKPT_PACKED_ERROR));
 }

@@ -23,13 +23,13 @@ const char *ckpt_s3_parse_etag(ckpt_arena *arena, const char *text)
 }
 
 bool ckpt_s3_is_version(ckpt_arena *arena, const ckpt_reply *reply, const char *version,
-                        ckpt_mishap *mishap)
+                        ckpt_failure *failure)
 {
     const char *etag = ckpt_s3_parse_etag(arena, ckpt_reply_header(reply, "etag"));
     if (arena->state)
-        return ckpt_mishap_no_memory(mishap);
+        return ckpt_failure_no_memory(failure);
     return !etag || !version || ckpt_text_is(etag, version) ||
-           ckpt_mishap_set(mishap, ESTALE, "the object has been replaced");
+           ckpt_failure_set(failure, ESTALE, "the object has been replaced");
 }
 
 /* In whole seconds, since a listing may be more exact than a header about one object. */

@@ -13,7 +13,7 @@ const char *ckpt_s3_parse_etag(ckpt_arena *arena, const char *text);
 
 /* Not every store heeds If-Match, so its reply is looked at too. ESTALE for another version. */
 bool ckpt_s3_is_version(ckpt_arena *arena, const ckpt_reply *reply, const char *version,
-                        ckpt_mishap *mishap);
+                        ckpt_failure *failure);
 
 typedef struct {
     ckpt_object object; /* its sums are those of the whole object, never a composite */

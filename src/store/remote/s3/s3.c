@@ -12,7 +12,7 @@ static void release(ckpt_service *service)
 }
 
 static bool configure(ckpt_service *service, const char *url, ckpt_service_settings *settings,
-                      const char **key, ckpt_mishap *mishap)
+                      const char **key, ckpt_failure *failure)
 {
     ckpt_s3 *s3 = (ckpt_s3 *)service;
     ckpt_arena *arena = &service->arena;
@@ -24,13 +24,13 @@ static bool configure(ckpt_service *service, const char *url, ckpt_service_setti
     *key = name + size + (name[size] == '/');
 
     ckpt_aws_profile profile;
-    if (!ckpt_aws_profile_load(arena, &profile, mishap) ||
-        (settings->writes && !ckpt_aws_named_files_exist(arena, mishap)) ||
-        !ckpt_s3_address_find(arena, &profile, bucket, &s3->address, mishap))
+    if (!ckpt_aws_profile_load(arena, &profile, failure) ||
+        (settings->writes && !ckpt_aws_named_files_exist(arena, failure)) ||
+        !ckpt_s3_address_find(arena, &profile, bucket, &s3->address, failure))
         return false;
     const char *region = ckpt_aws_region(&profile);
     if (!ckpt_aws_is_region(region))
-        return ckpt_mishap_set(mishap, EINVAL, "'%s' is not the name of a region", region);
+        return ckpt_failure_set(failure, EINVAL, "'%s' is not the name of a region", region);
     (void)snprintf(s3->region, sizeof s3->region, "%s", region);
     const char *bundle = ckpt_aws_setting(&profile, "AWS_CA_BUNDLE", "ca_bundle");
     if (bundle)

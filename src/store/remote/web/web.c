@@ -65,7 +65,7 @@ static bool ends_with_slash(const char *url)
 
 /* By a GET of one byte, since a signed URL is good for one method only. */
 static bool stat_file(ckpt_service *service, ckpt_arena *arena, const char *key,
-                      ckpt_object *object, ckpt_mishap *mishap)
+                      ckpt_object *object, ckpt_failure *failure)
 {
     const web *self = (web *)service;
     uint8_t start[4096];
@@ -75,32 +75,32 @@ static bool stat_file(ckpt_service *service, ckpt_arena *arena, const char *key,
                                  .range = "0-0",
                                  .follows_redirects = true};
     ckpt_reply reply;
-    if (!ckpt_http_send(service->http, arena, &request, &reply, mishap))
+    if (!ckpt_http_send(service->http, arena, &request, &reply, failure))
         return false;
     bool has_content = reply.status / 100 == 2 || reply.status == 416;
     if (ends_with_slash(reply.url) &&
         ckpt_text_starts(ckpt_url_shown(arena, reply.url), ckpt_url_shown(arena, request.url)))
-        return ckpt_mishap_set(mishap, EISDIR, "it is a folder");
+        return ckpt_failure_set(failure, EISDIR, "it is a folder");
     if (!has_content)
-        return ckpt_reply_fail(&reply, NULL, mishap);
+        return ckpt_reply_fail(&reply, NULL, failure);
     /* Some servers answer any name with a page, and so does a proxy that wants a login. */
     if (is_page(&reply) && !ckpt_text_matches(key, "*.htm*"))
-        return ckpt_mishap_set(mishap, EACCES, "the server sent a web page instead of a file");
+        return ckpt_failure_set(failure, EACCES, "the server sent a web page instead of a file");
     const char *encoding = ckpt_reply_header(&reply, "content-encoding");
     *object = (ckpt_object){
         .mtime = ckpt_time_from_http(ckpt_reply_header(&reply, "last-modified")),
         .version = reply.status == 416 ? NULL : version_in(&reply),
         .has_all_sums = true,
-        .refusal = ckpt_is_packed_for_transport(encoding, key) ? CKPT_PACKED_REFUSAL : NULL,
+        .error_text = ckpt_is_packed_for_transport(encoding, key) ? CKPT_PACKED_ERROR : NULL,
     };
     return size_in(&reply, &object->size) ||
-           ckpt_mishap_set(mishap, EPROTO, "the server does not tell the file's size");
+           ckpt_failure_set(failure, EPROTO, "the server does not tell the file's size");
 }
 
 /* Servers ignore If-Match or drop it at a redirect, so each reply's version is compared instead. */
 static bool read_file(ckpt_service *service, ckpt_arena *arena, const char *key,
                       const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
-                      ckpt_mishap *mishap)
+                      ckpt_failure *failure)
 {
     ckpt_http_request request = {.url = url_of((web *)service, arena, key),
                                  .buffer = buffer,
@@ -108,19 +108,19 @@ static bool read_file(ckpt_service *service, ckpt_arena *arena, const char *key,
                                  .follows_redirects = true};
     ckpt_reply reply;
     bool read =
-        ckpt_http_get_range(service->http, arena, &request, offset, object->size, &reply, mishap);
+        ckpt_http_get_range(service->http, arena, &request, offset, object->size, &reply, failure);
     const char *version = reply.status / 100 == 2 ? version_in(&reply) : NULL;
     if (version && object->version && !ckpt_text_is(version, object->version))
-        return ckpt_mishap_set(mishap, ESTALE, "it has been replaced");
-    return read && (reply.status / 100 == 2 || ckpt_reply_fail(&reply, NULL, mishap));
+        return ckpt_failure_set(failure, ESTALE, "it has been replaced");
+    return read && (reply.status / 100 == 2 || ckpt_reply_fail(&reply, NULL, failure));
 }
 
 static bool add_linked_names(web *self, ckpt_arena *arena, const char *prefix, ckpt_strings *names,
-                             ckpt_mishap *mishap)
+                             ckpt_failure *failure)
 {
     ckpt_http_request request = {.url = url_of(self, arena, prefix), .follows_redirects = true};
     ckpt_reply reply;
-    if (!ckpt_http_send(self->service.http, arena, &request, &reply, mishap))
+    if (!ckpt_http_send(self->service.http, arena, &request, &reply, failure))
         return false;
     if (reply.status == 200)
         ckpt_web_linked_names(arena, reply.body, ckpt_arena_printf(arena, "/%s", prefix), names);
@@ -129,14 +129,14 @@ static bool add_linked_names(web *self, ckpt_arena *arena, const char *prefix, c
                            reply.status / 100 == 4
                                ? "it does not list this folder, so name a file or a prefix in it"
                                : NULL,
-                           mishap);
+                           failure);
 }
 
 typedef struct {
     const char *name, *key;
     ckpt_object object;
     char version[256];
-    ckpt_mishap mishap;
+    ckpt_failure failure;
 } guess;
 
 typedef struct {
@@ -151,20 +151,20 @@ static void try_guess(void *context, size_t index)
     ckpt_arena arena;
     ckpt_arena_init(&arena, work->self->service.arena.heap, CKPT_UNKNOWN);
     if (ckpt_text_ends(one->key, "/")) {
-        one->mishap.error = EISDIR;
-    } else if (stat_file(&work->self->service, &arena, one->key, &one->object, &one->mishap)) {
+        one->failure.error = EISDIR;
+    } else if (stat_file(&work->self->service, &arena, one->key, &one->object, &one->failure)) {
         const char *version = one->object.version;
         bool fits = version && strlen(version) < sizeof one->version;
         one->object.version = fits ? memcpy(one->version, version, strlen(version) + 1) : NULL;
     }
     if (arena.state != CKPT_ARENA_OK)
-        ckpt_mishap_no_memory(&one->mishap);
+        ckpt_failure_no_memory(&one->failure);
     ckpt_arena_release(&arena);
 }
 
 static bool visit_those_there(web *self, ckpt_arena *arena, const char *prefix, ckpt_strings names,
                               bool may_skip, ckpt_object_visitor *visit, void *context,
-                              ckpt_mishap *mishap)
+                              ckpt_failure *failure)
 {
     guessing work = {self, ckpt_arena_array(arena, names.count, sizeof(guess))};
     for (size_t i = 0; work.guesses && i < names.count; i++)
@@ -172,16 +172,16 @@ static bool visit_those_there(web *self, ckpt_arena *arena, const char *prefix, 
                                   ckpt_arena_printf(arena, "%s%s", prefix, names.items[i])};
     ckpt_pool *pool = CKPT_NEW(arena, ckpt_pool);
     if (!work.guesses || !pool || arena->state != CKPT_ARENA_OK)
-        return ckpt_mishap_no_memory(mishap);
+        return ckpt_failure_no_memory(failure);
     ckpt_pool_init(pool, STATS_AT_ONCE);
     ckpt_pool_run(pool, 1, names.count, try_guess, &work);
     ckpt_pool_release(pool);
     for (const guess *one = work.guesses; one < work.guesses + names.count; one++) {
-        int error = one->mishap.error;
+        int error = one->failure.error;
         if (error == ENOENT || (error == EACCES && may_skip))
             continue;
         if (error && error != EISDIR)
-            return ckpt_mishap_set(mishap, error, "%s: %s", one->name, one->mishap.text);
+            return ckpt_failure_set(failure, error, "%s: %s", one->name, one->failure.text);
         if (!visit(context, one->name, error ? NULL : &one->object))
             break;
     }
@@ -190,7 +190,7 @@ static bool visit_those_there(web *self, ckpt_arena *arena, const char *prefix, 
 
 /* A folder above the target is listed only as far as that is cheap, and may hold anything. */
 static bool list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
-                 ckpt_object_visitor *visit, void *context, ckpt_mishap *mishap)
+                 ckpt_object_visitor *visit, void *context, ckpt_failure *failure)
 {
     web *self = (web *)service;
     const char *name = ckpt_text_starts(self->key, prefix) ? self->key + strlen(prefix) : "";
@@ -198,25 +198,25 @@ static bool list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
     if (strchr(name, '/'))
         return true;
     ckpt_strings names = {0};
-    ckpt_mishap unlisted = {0};
-    if (!add_linked_names(self, arena, prefix, &names, is_above ? &unlisted : mishap) && !is_above)
+    ckpt_failure unlisted = {0};
+    if (!add_linked_names(self, arena, prefix, &names, is_above ? &unlisted : failure) && !is_above)
         return false;
     if (is_above && names.count > MOST_NEIGHBOURS)
         names.count = 0;
     if (is_above)
         ckpt_web_related_names(arena, name, &names);
-    return visit_those_there(self, arena, prefix, names, is_above, visit, context, mishap);
+    return visit_those_there(self, arena, prefix, names, is_above, visit, context, failure);
 }
 
 static bool configure(ckpt_service *service, const char *url, ckpt_service_settings *settings,
-                      const char **key, ckpt_mishap *mishap)
+                      const char **key, ckpt_failure *failure)
 {
     (void)settings;
     web *self = (web *)service;
     ckpt_arena *arena = &service->arena;
     ckpt_url parts;
     if (!ckpt_url_split(url, &parts) || parts.host.size == 0)
-        return ckpt_mishap_set(mishap, EINVAL, "the URL names no host");
+        return ckpt_failure_set(failure, EINVAL, "the URL names no host");
     self->origin =
         ckpt_arena_printf(arena, "%.*s", (int)((const char *)parts.path.data - url), url);
     self->query = parts.query.size

@@ -1,4 +1,4 @@
-#include "store/remote/gcs/bucket.h"
+#include "store/remote/gcs/fixture.h"
 
 GCS_SUITE(gcs_credentials);
 
@@ -8,11 +8,11 @@ static mock *start_private(void)
     return gcs_start("anonymous=nothing");
 }
 
-static ckpt_mishap refusal_to_open(void)
+static ckpt_failure error_text_to_open(void)
 {
-    ckpt_mishap mishap = {0};
-    cr_assert_null(gcs_try_open((ckpt_service_settings){0}, &mishap));
-    return mishap;
+    ckpt_failure failure = {0};
+    cr_assert_null(gcs_try_open((ckpt_service_settings){0}, &failure));
+    return failure;
 }
 
 Test(gcs_credentials, a_service_account_asks_for_no_more_than_it_needs)
@@ -20,20 +20,20 @@ Test(gcs_credentials, a_service_account_asks_for_no_more_than_it_needs)
     mock *server = start_private();
     mock_ask(server, "account key.json");
     setenv("GOOGLE_APPLICATION_CREDENTIALS", "key.json", true);
-    ckpt_mishap mishap = {0};
-    ckpt_service *service = gcs_try_open((ckpt_service_settings){0}, &mishap);
+    ckpt_failure failure = {0};
+    ckpt_service *service = gcs_try_open((ckpt_service_settings){0}, &failure);
     cr_assert_eq(mock_count(server, ""), 0);
     gcs_stat(service, "k");
-    cr_assert_not(service->remove(service, test_arena(), "k", NULL, &mishap));
-    gcs_expect_mishap(mishap, EACCES, "Insufficient Permission");
+    cr_assert_not(service->remove(service, test_arena(), "k", NULL, &failure));
+    gcs_expect_failure(failure, EACCES, "Insufficient Permission");
     cr_assert_eq(mock_count(server, "^POST /token"), 1);
     service = gcs_open();
-    cr_assert(service->remove(service, test_arena(), "k", NULL, &mishap));
+    cr_assert(service->remove(service, test_arena(), "k", NULL, &failure));
 
     replace_text("key.json", "checker@", "another@");
-    gcs_expect_mishap(gcs_stat_failure(gcs_open(), "k"), EACCES, "Invalid JWT Signature");
+    gcs_expect_failure(gcs_stat_failure(gcs_open(), "k"), EACCES, "Invalid JWT Signature");
     replace_text("key.json", "MII", "???");
-    gcs_expect_mishap(gcs_stat_failure(gcs_open(), "k"), EACCES, "no RSA key");
+    gcs_expect_failure(gcs_stat_failure(gcs_open(), "k"), EACCES, "no RSA key");
 }
 
 Test(gcs_credentials, a_users_token_is_renewed_when_it_is_refused_or_due)
@@ -53,7 +53,7 @@ Test(gcs_credentials, a_users_token_is_renewed_when_it_is_refused_or_due)
     cr_assert_eq(mock_count(server, "-> 401"), 1);
     cr_assert_eq(mock_count(server, "/token -> 200"), 3);
     mock_fault(server, "match=^GET times=all status=401");
-    gcs_expect_mishap(gcs_stat_failure(service, "k"), EACCES, "401");
+    gcs_expect_failure(gcs_stat_failure(service, "k"), EACCES, "401");
 }
 
 Test(gcs_credentials, a_refused_grant_is_not_repeated_and_shows_no_secret)
@@ -64,7 +64,7 @@ Test(gcs_credentials, a_refused_grant_is_not_repeated_and_shows_no_secret)
     mock_fault(server, "status=404 body='unknown: 1//hush-refresh'");
     ckpt_service *service = gcs_open();
     for (int time = 0; time < 2; time++)
-        gcs_expect_mishap(gcs_stat_failure(service, "k"), EACCES, "no access token");
+        gcs_expect_failure(gcs_stat_failure(service, "k"), EACCES, "no access token");
     cr_assert_eq(mock_count(server, ""), 1);
 }
 
@@ -80,11 +80,11 @@ Test(gcs_credentials, a_ready_token_comes_first)
         setenv(settings[i][0], settings[i][1], true);
         gcs_stat(gcs_open(), "k");
         setenv(settings[i][0], "hush\r\nx: y", true);
-        gcs_expect_mishap(refusal_to_open(), EACCES, settings[i][0]);
+        gcs_expect_failure(error_text_to_open(), EACCES, settings[i][0]);
     }
     setenv("CLOUDSDK_AUTH_ACCESS_TOKEN", "hush-ready", true);
     mock_fault(server, "status=401 body='hush-ready has expired'");
-    gcs_expect_mishap(gcs_stat_failure(gcs_open(), "k"), EACCES, "401");
+    gcs_expect_failure(gcs_stat_failure(gcs_open(), "k"), EACCES, "401");
 }
 
 Test(gcs_credentials, a_redirect_takes_no_token_along)
@@ -95,7 +95,7 @@ Test(gcs_credentials, a_redirect_takes_no_token_along)
     ckpt_object object = gcs_stat(service, "k");
     mock_fault(server, text_of("status=302 header=location:%s/k", other->url));
     char byte = 0;
-    cr_assert(service->read(service, test_arena(), "k", &object, 0, &byte, 1, &(ckpt_mishap){0}));
+    cr_assert(service->read(service, test_arena(), "k", &object, 0, &byte, 1, &(ckpt_failure){0}));
     cr_assert_eq(byte, '1');
     cr_assert_eq(mock_count(other, "hush"), 0);
 }
@@ -106,16 +106,16 @@ Test(gcs_credentials, the_instance_is_asked_only_on_request)
     make_link("out-of-reach", "out-of-reach");
     setenv("CLOUDSDK_CONFIG", "out-of-reach", true);
     setenv("GCE_METADATA_HOST", server->url + strlen("http://"), true);
-    gcs_expect_mishap(gcs_stat_failure(gcs_open(), "k"), EACCES, "--instance-credentials");
+    gcs_expect_failure(gcs_stat_failure(gcs_open(), "k"), EACCES, "--instance-credentials");
     cr_assert_eq(mock_count(server, "computeMetadata"), 0);
     ckpt_service_settings asking = {.may_ask_instance = true};
     mock_fault(server, "match=computeMetadata status=503");
-    gcs_stat(gcs_try_open(asking, &(ckpt_mishap){0}), "k");
+    gcs_stat(gcs_try_open(asking, &(ckpt_failure){0}), "k");
 
     mock_reset(server);
     mock_fault(server, "match=computeMetadata times=all status=404");
-    ckpt_service *service = gcs_try_open(asking, &(ckpt_mishap){0});
-    gcs_expect_mishap(gcs_stat_failure(service, "k"), EACCES, "the instance's metadata");
+    ckpt_service *service = gcs_try_open(asking, &(ckpt_failure){0});
+    gcs_expect_failure(gcs_stat_failure(service, "k"), EACCES, "the instance's metadata");
     mock_ask(server, "set anonymous read");
     gcs_stat(service, "k");
     cr_assert_eq(mock_count(server, "computeMetadata"), 1);
@@ -125,7 +125,7 @@ Test(gcs_credentials, files_that_cannot_be_used_are_refused_by_name)
 {
     start_private();
     setenv("GOOGLE_APPLICATION_CREDENTIALS", "{\"private_key\": \"hush\"}", true);
-    gcs_expect_mishap(refusal_to_open(), EACCES, "No such file");
+    gcs_expect_failure(error_text_to_open(), EACCES, "No such file");
     setenv("GOOGLE_APPLICATION_CREDENTIALS", "key.json", true);
     const char *files[][2] = {
         {"{\"type\": \"external_account\"}", "external_account, is not supported"},
@@ -139,7 +139,7 @@ Test(gcs_credentials, files_that_cannot_be_used_are_refused_by_name)
     };
     for (size_t i = 0; i < CKPT_COUNT(files); i++) {
         write_text("key.json", files[i][0]);
-        gcs_expect_mishap(refusal_to_open(), EACCES, files[i][1]);
+        gcs_expect_failure(error_text_to_open(), EACCES, files[i][1]);
     }
 }
 
@@ -148,9 +148,9 @@ Test(gcs_credentials, a_mistyped_folder_does_not_lead_to_the_instance)
     mock *server = start_private();
     setenv("CLOUDSDK_CONFIG", "gclod", true);
     setenv("GCE_METADATA_HOST", server->url + strlen("http://"), true);
-    ckpt_mishap mishap = {0};
+    ckpt_failure failure = {0};
     const char *key;
     ckpt_service_settings asking = {.may_ask_instance = true};
-    cr_assert_null(ckpt_service_open("gs://bucket/", &asking, &key, &mishap));
-    gcs_expect_mishap(mishap, EACCES, "CLOUDSDK_CONFIG");
+    cr_assert_null(ckpt_service_open("gs://bucket/", &asking, &key, &failure));
+    gcs_expect_failure(failure, EACCES, "CLOUDSDK_CONFIG");
 }

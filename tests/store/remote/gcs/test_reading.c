@@ -1,4 +1,4 @@
-#include "store/remote/gcs/bucket.h"
+#include "store/remote/gcs/fixture.h"
 #include "store/remote/gcs/replies.h"
 
 GCS_SUITE(gcs_reading);
@@ -11,21 +11,21 @@ static bool note_name(void *context, const char *name, const ckpt_object *object
     return !ckpt_text_is(name, "stop");
 }
 
-/* NULL with a mishap. */
-static const char *listed(ckpt_service *service, const char *prefix, ckpt_mishap *mishap)
+/* NULL with a failure. */
+static const char *listed(ckpt_service *service, const char *prefix, ckpt_failure *failure)
 {
     const char *names = "";
-    return service->list(service, test_arena(), prefix, note_name, &names, mishap) ? names : NULL;
+    return service->list(service, test_arena(), prefix, note_name, &names, failure) ? names : NULL;
 }
 
-static ckpt_mishap read_middle(ckpt_service *service, const char *key, ckpt_object object)
+static ckpt_failure read_middle(ckpt_service *service, const char *key, ckpt_object object)
 {
     char text[4] = "";
-    ckpt_mishap mishap = {0};
-    if (!service->read(service, test_arena(), key, &object, 3, text, 3, &mishap))
-        return mishap;
+    ckpt_failure failure = {0};
+    if (!service->read(service, test_arena(), key, &object, 3, text, 3, &failure))
+        return failure;
     cr_assert_str_eq(text, "456");
-    return (ckpt_mishap){0};
+    return (ckpt_failure){0};
 }
 
 Test(gcs_reading, a_listing_goes_through_full_and_empty_pages)
@@ -36,13 +36,13 @@ Test(gcs_reading, a_listing_goes_through_full_and_empty_pages)
         write_text(text_of("bucket/run&1/%s", keys[i]), "abc");
     mock_ask(server, "put 'run&1/' bucket/run&1/a");
     ckpt_service *service = gcs_open();
-    ckpt_mishap mishap = {0};
-    cr_assert_str_eq(listed(service, "run&1/", &mishap), "a:3 b c+ü:3 d/ g:3 stop:3 ");
+    ckpt_failure failure = {0};
+    cr_assert_str_eq(listed(service, "run&1/", &failure), "a:3 b c+ü:3 d/ g:3 stop:3 ");
     cr_assert_eq(mock_count(server, "^GET"), 6);
-    cr_assert_str_eq(listed(service, "", &mishap), "run&1/ ");
-    cr_assert_str_eq(listed(service, "nothing/", &mishap), "");
+    cr_assert_str_eq(listed(service, "", &failure), "run&1/ ");
+    cr_assert_str_eq(listed(service, "nothing/", &failure), "");
     mock_ask(server, "put doubled//slash bucket/run&1/a");
-    cr_assert_str_eq(listed(service, "doubled/", &mishap), "/ ");
+    cr_assert_str_eq(listed(service, "doubled/", &failure), "/ ");
 }
 
 Test(gcs_reading, a_listing_that_goes_wrong_is_never_taken_for_a_short_one)
@@ -53,18 +53,18 @@ Test(gcs_reading, a_listing_that_goes_wrong_is_never_taken_for_a_short_one)
     ckpt_service *service = gcs_open();
     const char *faults[] = {"status=503", "status=429", "drop=1", "cut=20",
                             "status=200 body='{\"error\": {\"message\": \"Backend Error\"}}'"};
-    ckpt_mishap mishap = {0};
+    ckpt_failure failure = {0};
     for (size_t i = 0; i < CKPT_COUNT(faults); i++) {
         mock_fault(server, text_of("match=pageToken= times=2 %s", faults[i]));
-        cr_assert_str_eq(listed(service, "", &mishap), "a:1 b:2 ");
+        cr_assert_str_eq(listed(service, "", &failure), "a:1 b:2 ");
         mock_fault(server, text_of("match=pageToken= times=all %s", faults[i]));
-        cr_assert_null(listed(service, "", &mishap));
+        cr_assert_null(listed(service, "", &failure));
         mock_reset(server);
     }
-    gcs_expect_mishap(mishap, EPROTO, "Backend Error");
+    gcs_expect_failure(failure, EPROTO, "Backend Error");
     mock_fault(server, "times=all status=200 body='{\"nextPageToken\": \"again\"}'");
-    cr_assert_null(listed(service, "", &mishap));
-    gcs_expect_mishap(mishap, EPROTO, "circle");
+    cr_assert_null(listed(service, "", &failure));
+    gcs_expect_failure(failure, EPROTO, "circle");
 }
 
 Test(gcs_reading, any_key_has_its_size_time_checksum_and_bytes)
@@ -83,8 +83,8 @@ Test(gcs_reading, any_key_has_its_size_time_checksum_and_bytes)
     ckpt_object empty = gcs_stat(service, "empty");
     cr_assert(empty.size == 0 && empty.sums.has_crc32c && empty.sums.crc32c == 0);
     cr_assert_eq(empty.mtime, SAMPLE_TIME * INT64_C(1000000000));
-    gcs_expect_mishap(gcs_stat_failure(service, "b"), ENOENT, "No such object");
-    gcs_expect_mishap(gcs_stat_failure(service, ""), ENOENT, "no such object");
+    gcs_expect_failure(gcs_stat_failure(service, "b"), ENOENT, "No such object");
+    gcs_expect_failure(gcs_stat_failure(service, ""), ENOENT, "no such object");
 }
 
 Test(gcs_reading, a_read_gives_the_bytes_of_its_generation_or_fails)
@@ -97,13 +97,13 @@ Test(gcs_reading, a_read_gives_the_bytes_of_its_generation_or_fails)
     mock_fault(server, "status=500");
     cr_assert_eq(read_middle(service, "k", object).error, 0);
     mock_fault(server, "ignore_range=1");
-    gcs_expect_mishap(read_middle(service, "k", object), ESPIPE, "range");
+    gcs_expect_failure(read_middle(service, "k", object), ESPIPE, "range");
     mock_fault(server, "status=200 body='{\"error\": 1}'");
-    gcs_expect_mishap(read_middle(service, "k", object), EPROTO, "something else");
+    gcs_expect_failure(read_middle(service, "k", object), EPROTO, "something else");
     mock_fault(server, "header=x-goog-generation:5");
-    gcs_expect_mishap(read_middle(service, "k", object), ESTALE, "replaced");
+    gcs_expect_failure(read_middle(service, "k", object), ESTALE, "replaced");
     write_text("bucket/k", "abcdefghi");
-    gcs_expect_mishap(read_middle(service, "k", object), ESTALE, "replaced");
+    gcs_expect_failure(read_middle(service, "k", object), ESTALE, "replaced");
 }
 
 Test(gcs_reading, a_transcoded_object_has_no_checksum_and_is_not_read)
@@ -114,7 +114,7 @@ Test(gcs_reading, a_transcoded_object_has_no_checksum_and_is_not_read)
     ckpt_service *service = gcs_open();
     ckpt_object object = gcs_stat(service, "k");
     cr_assert_not(object.sums.has_crc32c);
-    gcs_expect_mishap(read_middle(service, "k", object), ENOTSUP, "packed");
+    gcs_expect_failure(read_middle(service, "k", object), ENOTSUP, "packed");
 }
 
 Test(gcs_reading, a_checkpoint_is_verified_in_place)
@@ -139,10 +139,10 @@ Test(gcs_reading, a_url_needs_a_bucket)
     mock_isolate();
     const char *urls[] = {"gs://", "gs:///key", "gs://../key", "gs://a?b/key", "gs://me@host/key"};
     const char *key;
-    ckpt_mishap mishap = {0};
+    ckpt_failure failure = {0};
     for (size_t i = 0; i < CKPT_COUNT(urls); i++) {
-        cr_assert_null(ckpt_service_open(urls[i], &(ckpt_service_settings){0}, &key, &mishap));
-        gcs_expect_mishap(mishap, EINVAL, "bucket");
+        cr_assert_null(ckpt_service_open(urls[i], &(ckpt_service_settings){0}, &key, &failure));
+        gcs_expect_failure(failure, EINVAL, "bucket");
     }
 }
 

@@ -1,6 +1,6 @@
 #include "base/system.h"
-#include "store/remote/s3/bucket.h"
 #include "store/remote/s3/client.h"
+#include "store/remote/s3/fixture.h"
 #include "store/remote/s3/providers.h"
 
 BUCKET_SUITE(s3_credentials);
@@ -32,7 +32,7 @@ static bool reach_anew(void)
 Test(s3_credentials, public_buckets_need_none_and_others_say_what_to_do)
 {
     start_without_keys("");
-    EXPECT_MISHAP(reach(), EACCES, "pass --instance-credentials");
+    EXPECT_FAILURE(reach(), EACCES, "pass --instance-credentials");
     mock_ask(bucket.server, "set public 1");
     EXPECT_DONE(reach());
     EXPECT_REQUESTS("authorization", 0);
@@ -44,20 +44,20 @@ Test(s3_credentials, variables_come_before_the_credentials_file_and_that_before_
     write_text(".aws/config", "[default]\n" KEYS "[profile 'my work']\n" WRONG_KEYS);
     EXPECT_DONE(reach_anew());
     setenv("AWS_PROFILE", "my work", 1);
-    EXPECT_MISHAP(reach_anew(), EACCES, "SignatureDoesNotMatch");
+    EXPECT_FAILURE(reach_anew(), EACCES, "SignatureDoesNotMatch");
     write_text("elsewhere", "[default]\n" WRONG_KEYS "[my work]\n" KEYS);
     setenv("AWS_SHARED_CREDENTIALS_FILE", "elsewhere", 1);
     EXPECT_DONE(reach_anew());
     setenv("AWS_SECRET_ACCESS_KEY", "testsecret123", 1);
-    EXPECT_MISHAP(reach_anew(), EACCES, "but AWS_ACCESS_KEY_ID is not");
+    EXPECT_FAILURE(reach_anew(), EACCES, "but AWS_ACCESS_KEY_ID is not");
     unsetenv("AWS_SECRET_ACCESS_KEY");
     write_text("elsewhere", "[my work]\n" WRONG_KEYS);
     setenv("AWS_ACCESS_KEY_ID", "testkey", 1);
-    EXPECT_MISHAP(reach_anew(), EACCES, "without a secret access key");
+    EXPECT_FAILURE(reach_anew(), EACCES, "without a secret access key");
     setenv("AWS_SECRET_ACCESS_KEY", "testsecret123", 1);
     EXPECT_DONE(reach_anew());
     setenv("AWS_SESSION_TOKEN", "two\nlines", 1);
-    EXPECT_MISHAP(reach_anew(), EACCES, "malformed");
+    EXPECT_FAILURE(reach_anew(), EACCES, "malformed");
 }
 
 Test(s3_credentials, sso_and_roles_are_refused_with_the_way_out)
@@ -70,11 +70,11 @@ Test(s3_credentials, sso_and_roles_are_refused_with_the_way_out)
                "[profile d]\nsso_session = only-for-tokens\n" KEYS
                "[profile b]\nrole_arn = arn:aws:iam::1:role/r\nsource_profile = default\n");
     setenv("AWS_PROFILE", "a", 1);
-    EXPECT_MISHAP(reach_anew(), EACCES, "signs in with SSO");
+    EXPECT_FAILURE(reach_anew(), EACCES, "signs in with SSO");
     setenv("AWS_PROFILE", "b", 1);
-    EXPECT_MISHAP(reach_anew(), EACCES, "aws configure export-credentials --profile b");
+    EXPECT_FAILURE(reach_anew(), EACCES, "aws configure export-credentials --profile b");
     setenv("AWS_PROFILE", "c", 1);
-    EXPECT_MISHAP(reach_anew(), EACCES, "signs in with aws login");
+    EXPECT_FAILURE(reach_anew(), EACCES, "signs in with aws login");
     EXPECT_REQUESTS("", 0);
     setenv("AWS_PROFILE", "d", 1);
     EXPECT_DONE(reach_anew());
@@ -102,7 +102,7 @@ static const char *key_at(int64_t minutes)
     ckpt_s3_keys keys;
     int64_t time = ckpt_wall_clock() + minutes * 60 * CKPT_SECOND;
     bool is_found = ckpt_s3_keyring_get(&((ckpt_s3 *)bucket.service)->keyring, test_arena(), time,
-                                        &keys, &bucket.mishap);
+                                        &keys, &bucket.failure);
     return is_found ? keys.id : "none";
 }
 
@@ -147,8 +147,8 @@ Test(s3_credentials, a_failing_process_is_named_but_not_quoted)
     start_without_keys("public=1");
     for (size_t i = 0; i < CKPT_COUNT(cases); i++) {
         use_process(cases[i][0]);
-        cr_assert(!reach() && !strstr(bucket.mishap.text, "hush"));
-        EXPECT_MISHAP(false, EACCES, cases[i][1]);
+        cr_assert(!reach() && !strstr(bucket.failure.text, "hush"));
+        EXPECT_FAILURE(false, EACCES, cases[i][1]);
     }
     use_process("sh -c 'echo >>runs'");
     cr_assert(!reach() && !reach() && file_size("runs") == 1);
@@ -158,11 +158,11 @@ Test(s3_credentials, a_web_identity_is_traded_for_keys)
 {
     start_without_keys("");
     setenv("AWS_WEB_IDENTITY_TOKEN_FILE", "token", 1);
-    EXPECT_MISHAP(reach_anew(), EACCES, "AWS_ROLE_ARN");
+    EXPECT_FAILURE(reach_anew(), EACCES, "AWS_ROLE_ARN");
     setenv("AWS_ROLE_ARN", "arn:aws:iam::1:role/r", 1);
-    EXPECT_MISHAP(reach_anew(), EACCES, "cannot read the token in token");
+    EXPECT_FAILURE(reach_anew(), EACCES, "cannot read the token in token");
     write_text("token", "stale");
-    EXPECT_MISHAP(reach_anew(), EACCES, "InvalidIdentityToken");
+    EXPECT_FAILURE(reach_anew(), EACCES, "InvalidIdentityToken");
     write_text("token", "web+identity\n");
     EXPECT_DONE(reach_anew());
     EXPECT_REQUESTS("Credential=temporary1", 1);
@@ -172,10 +172,10 @@ Test(s3_credentials, a_container_is_asked_only_with_leave)
 {
     start_without_keys("");
     setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", text_of("%s/container", bucket.server->url), 1);
-    EXPECT_MISHAP(reach_anew(), EACCES, "--instance-credentials");
+    EXPECT_FAILURE(reach_anew(), EACCES, "--instance-credentials");
     EXPECT_REQUESTS("/container", 0);
     bucket.settings.may_ask_instance = true;
-    EXPECT_MISHAP(reach_anew(), EACCES, "agent gave no AWS credentials");
+    EXPECT_FAILURE(reach_anew(), EACCES, "agent gave no AWS credentials");
     setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN", "agent-token", 1);
     EXPECT_DONE(reach_anew());
     setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN", "stale", 1);
@@ -191,7 +191,7 @@ static bool ask_instance(ckpt_s3_keys *keys)
 {
     *keys = (ckpt_s3_keys){0};
     return ckpt_aws_ask_instance(bucket.service->http, test_arena(),
-                                 text_of("%s/", bucket.server->url), keys, &bucket.mishap);
+                                 text_of("%s/", bucket.server->url), keys, &bucket.failure);
 }
 
 /* AWS_EC2_METADATA_DISABLED stays set, so that no mistake can reach a real instance's address. */
@@ -200,7 +200,7 @@ Test(s3_credentials, an_instance_is_asked_with_a_session_token)
     start_without_keys("");
     setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", bucket.server->url, 1);
     bucket.settings.may_ask_instance = true;
-    EXPECT_MISHAP(reach_anew(), EACCES, "even with --instance-credentials");
+    EXPECT_FAILURE(reach_anew(), EACCES, "even with --instance-credentials");
     EXPECT_REQUESTS("/latest", 0);
 
     ckpt_s3_keys keys;
@@ -208,7 +208,7 @@ Test(s3_credentials, an_instance_is_asked_with_a_session_token)
     EXPECT_DONE(ask_instance(&keys));
     cr_assert(ckpt_text_is(keys.token, "token+of/temporary1=") && keys.expiry > ckpt_wall_clock());
     mock_fault(bucket.server, "match=trainer status=200 body={}");
-    EXPECT_MISHAP(ask_instance(&keys), EACCES, "the instance gave no");
+    EXPECT_FAILURE(ask_instance(&keys), EACCES, "the instance gave no");
     mock_fault(bucket.server, "match=security-credentials status=404");
     EXPECT_DONE(ask_instance(&keys));
     cr_assert_null(keys.id);
@@ -226,8 +226,8 @@ Test(s3_credentials, a_reply_that_repeats_a_secret_is_not_quoted)
                    text_of("status=403 times=2 body='<Error><Code>AccessDenied</Code>"
                            "<Message>You sent %s</Message></Error>'",
                            secrets[i]));
-        cr_assert(!reach() && !strstr(bucket.mishap.text, secrets[i]));
-        EXPECT_MISHAP(false, EACCES, "AccessDenied");
+        cr_assert(!reach() && !strstr(bucket.failure.text, secrets[i]));
+        EXPECT_FAILURE(false, EACCES, "AccessDenied");
     }
 }
 
@@ -235,8 +235,8 @@ Test(s3_credentials, certificates_are_verified_against_the_bundle_that_aws_tools
 {
     bucket_start("tls=1");
     write_text("bucket/a", "abc");
-    cr_assert(!reach() && strstr(bucket.mishap.text, "certificate"), "%s", bucket.mishap.text);
-    bucket.mishap = (ckpt_mishap){0};
+    cr_assert(!reach() && strstr(bucket.failure.text, "certificate"), "%s", bucket.failure.text);
+    bucket.failure = (ckpt_failure){0};
     setenv("AWS_CA_BUNDLE", MOCK_CERTIFICATE, 1);
     EXPECT_DONE(reach_anew());
 }

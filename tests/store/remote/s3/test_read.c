@@ -1,5 +1,5 @@
 #include "base/system.h"
-#include "store/remote/s3/bucket.h"
+#include "store/remote/s3/fixture.h"
 
 BUCKET_SUITE(s3_read);
 
@@ -15,7 +15,7 @@ static bool list(const char *prefix, const char **names)
 {
     *names = "";
     return bucket.service->list(bucket.service, test_arena(), prefix, note_entry, names,
-                                &bucket.mishap);
+                                &bucket.failure);
 }
 
 static const char *listed(const char *prefix)
@@ -29,7 +29,7 @@ static bool read_range(const char *key, const ckpt_object *object, uint64_t offs
                        size_t size)
 {
     return bucket.service->read(bucket.service, test_arena(), key, object, offset, buffer, size,
-                                &bucket.mishap);
+                                &bucket.failure);
 }
 
 Test(s3_read, listings_are_paged_and_may_be_empty)
@@ -88,9 +88,9 @@ Test(s3_read, a_broken_listing_is_never_taken_for_a_short_one)
         const char *names;
         mock_reset(bucket.server);
         mock_fault(bucket.server, text_of("status=200 times=all body='%s'", bodies[i]));
-        cr_assert(!list("", &names) && bucket.mishap.error != ENOENT, "%s", bodies[i]);
+        cr_assert(!list("", &names) && bucket.failure.error != ENOENT, "%s", bodies[i]);
         cr_assert_leq(mock_count(bucket.server, "^GET"), 4);
-        bucket.mishap = (ckpt_mishap){0};
+        bucket.failure = (ckpt_failure){0};
     }
     mock_reset(bucket.server);
     mock_fault(bucket.server, "status=200 body='<ListBucketResult><Cont'");
@@ -122,8 +122,8 @@ Test(s3_read, every_kind_of_whole_checksum_is_read)
     mock_ask(bucket.server, "kind empty crc32c");
     sums = stat_of("empty").sums;
     cr_assert(sums.has_crc32c && sums.crc32c == 0);
-    EXPECT_MISHAP(bucket_stat("absent", &object), ENOENT, "404");
-    EXPECT_MISHAP(bucket_stat("", &object), ENOENT, "empty name");
+    EXPECT_FAILURE(bucket_stat("absent", &object), ENOENT, "404");
+    EXPECT_FAILURE(bucket_stat("", &object), ENOENT, "empty name");
 }
 
 Test(s3_read, a_composite_crc_gives_the_whole_objects)
@@ -195,11 +195,11 @@ Test(s3_read, parts_that_cannot_be_asked_for_are_a_failure)
     write_file("other", random_content(4321));
     ckpt_object object;
     mock_fault(bucket.server, "match=attributes drop=1 times=all");
-    EXPECT_MISHAP(bucket_stat("a", &object), ECONNRESET, "");
+    EXPECT_FAILURE(bucket_stat("a", &object), ECONNRESET, "");
     mock_reset(bucket.server);
     mock_fault(bucket.server, "match=attributes status=403");
     mock_fault(bucket.server, "match=partNumber=3 first='move other bucket/a'");
-    EXPECT_MISHAP(bucket_stat("a", &object), ESTALE, "412");
+    EXPECT_FAILURE(bucket_stat("a", &object), ESTALE, "412");
 }
 
 Test(s3_read, reads_are_pinned_to_the_version_seen)
@@ -212,16 +212,16 @@ Test(s3_read, reads_are_pinned_to_the_version_seen)
     EXPECT_DONE(read_range("a", &object, 3, text, 4));
     cr_assert_str_eq(text, "3456");
     mock_fault(bucket.server, "ignore_range=1");
-    EXPECT_MISHAP(read_range("a", &object, 3, text, 4), ESPIPE, "");
+    EXPECT_FAILURE(read_range("a", &object, 3, text, 4), ESPIPE, "");
     mock_fault(bucket.server, "status=403 body='<Error><Code>InvalidObjectState</Code>"
                               "<Message>It is archived</Message></Error>'");
-    EXPECT_MISHAP(read_range("a", &object, 3, text, 4), EACCES,
-                  "InvalidObjectState: It is archived");
+    EXPECT_FAILURE(read_range("a", &object, 3, text, 4), EACCES,
+                   "InvalidObjectState: It is archived");
 
     write_text("bucket/a", "abcdefghij");
-    EXPECT_MISHAP(read_range("a", &object, 3, text, 4), ESTALE, "412");
+    EXPECT_FAILURE(read_range("a", &object, 3, text, 4), ESTALE, "412");
     mock_ask(bucket.server, "set quirks ignores_if_match");
-    EXPECT_MISHAP(read_range("a", &object, 3, text, 4), ESTALE, "replaced");
+    EXPECT_FAILURE(read_range("a", &object, 3, text, 4), ESTALE, "replaced");
 }
 
 Test(s3_read, the_region_is_discovered_once)
@@ -244,7 +244,7 @@ Test(s3_read, the_region_is_discovered_once)
 
     const char *names;
     mock_ask(bucket.server, "set region not/a/region");
-    EXPECT_MISHAP(list("", &names), EIO, "PermanentRedirect");
+    EXPECT_FAILURE(list("", &names), EIO, "PermanentRedirect");
     cr_assert_str_eq(mock_log(elsewhere), "");
 }
 

@@ -1,7 +1,7 @@
 /* Nothing here sends a request, so real host names may appear. */
 #include "base/system.h"
 #include "store/remote/s3/address.h"
-#include "store/remote/s3/bucket.h"
+#include "store/remote/s3/fixture.h"
 #include "store/remote/s3/providers.h"
 
 SUITE(s3_settings);
@@ -53,9 +53,9 @@ static const char *url_of(const char *config, const char *name)
 {
     ckpt_aws_profile profile = profile_of(text_of("[default]\n%s", config));
     ckpt_s3_address address;
-    ckpt_mishap mishap = {0};
-    if (!ckpt_s3_address_find(test_arena(), &profile, name, &address, &mishap))
-        return text_of("%s", mishap.text);
+    ckpt_failure failure = {0};
+    if (!ckpt_s3_address_find(test_arena(), &profile, name, &address, &failure))
+        return text_of("%s", failure.text);
     return text_of("%s://%s%s", address.scheme,
                    ckpt_s3_host(test_arena(), &address, ckpt_aws_region(&profile)),
                    ckpt_s3_path(test_arena(), &address, "a b/c"));
@@ -100,13 +100,13 @@ Test(s3_settings, opening_splits_the_url_and_checks_the_region)
     mock_isolate();
     const char *key;
     ckpt_service *service =
-        ckpt_service_open("s3://b/run 1/?#", &bucket.settings, &key, &bucket.mishap);
-    REQUIRE(service, "%s", bucket.mishap.text);
+        ckpt_service_open("s3://b/run 1/?#", &bucket.settings, &key, &bucket.failure);
+    REQUIRE(service, "%s", bucket.failure.text);
     cr_assert_str_eq(key, "run 1/?#");
     ckpt_service_free(service);
     setenv("AWS_REGION", "a.b/", 1);
-    EXPECT_MISHAP(ckpt_service_open("s3://b", &bucket.settings, &key, &bucket.mishap), EINVAL,
-                  "region");
+    EXPECT_FAILURE(ckpt_service_open("s3://b", &bucket.settings, &key, &bucket.failure), EINVAL,
+                   "region");
 }
 
 Test(s3_settings, only_local_agents_are_trusted_over_plain_http)

@@ -1,5 +1,5 @@
 #include "base/pool.h"
-#include "store/remote/s3/bucket.h"
+#include "store/remote/s3/fixture.h"
 
 BUCKET_SUITE(s3_write);
 
@@ -8,12 +8,12 @@ static const size_t sizes[] = {SMALL, LARGE};
 
 #define COMPLETION "match='^POST.*uploadId'"
 
-static const char *kept_ticket;
+static const char *kept_resume_token;
 
-static void keep_ticket(void *context, const char *ticket)
+static void keep_resume_token(void *context, const char *resume_token)
 {
     (void)context;
-    kept_ticket = ckpt_arena_string(test_arena(), ticket);
+    kept_resume_token = ckpt_arena_string(test_arena(), resume_token);
 }
 
 static void in_turn(void *context, size_t count, void (*step)(void *, size_t), void *argument)
@@ -32,49 +32,50 @@ static void on_threads(void *context, size_t count, void (*step)(void *, size_t)
     ckpt_pool_release(&pool);
 }
 
-static ckpt_parcel parcel_of(const char *key, ckpt_bytes content)
+static ckpt_put_request put_request_of(const char *key, ckpt_bytes content)
 {
     ckpt_sums *parts = ckpt_arena_array(test_arena(), content.size / PART + 1, sizeof *parts);
     REQUIRE(parts, "no memory for the parts");
     for (size_t i = 0; i * PART < content.size; i++)
         parts[i] = crcs_of(ckpt_bytes_first(ckpt_bytes_after(content, i * PART), PART));
-    return (ckpt_parcel){key,
-                         .body = {content},
-                         .sums = crcs_of(content),
-                         .parts = parts,
-                         .part_size = PART,
-                         .in_parallel = in_turn,
-                         .keep_ticket = keep_ticket};
+    return (ckpt_put_request){key,
+                              .body = {content},
+                              .sums = crcs_of(content),
+                              .parts = parts,
+                              .part_size = PART,
+                              .in_parallel = in_turn,
+                              .keep_resume_token = keep_resume_token};
 }
 
-static ckpt_parcel new_parcel(size_t size)
+static ckpt_put_request new_put_request(size_t size)
 {
     static unsigned count;
-    return parcel_of(text_of("step=1/file %u", count++), random_content(size));
+    return put_request_of(text_of("step=1/file %u", count++), random_content(size));
 }
 
-static bool put(ckpt_parcel *parcel)
+static bool put(ckpt_put_request *put_request)
 {
-    parcel->ticket = kept_ticket;
-    return bucket.service->put(bucket.service, test_arena(), parcel, &bucket.mishap);
+    put_request->resume_token = kept_resume_token;
+    return bucket.service->put(bucket.service, test_arena(), put_request, &bucket.failure);
 }
 
 static void expect_nothing_unfinished(void)
 {
     cr_assert_str_eq(mock_ask(bucket.server, "uploads"), "0");
-    cr_assert_null(kept_ticket);
+    cr_assert_null(kept_resume_token);
 }
 
-static void expect_stored(const ckpt_parcel *parcel)
+static void expect_stored(const ckpt_put_request *put_request)
 {
-    cr_assert(ckpt_bytes_equal(read_file(text_of("bucket/%s", parcel->key)), parcel->body.bytes));
+    cr_assert(ckpt_bytes_equal(read_file(text_of("bucket/%s", put_request->key)),
+                               put_request->body.bytes));
     expect_nothing_unfinished();
 }
 
-static void expect_absent(const ckpt_parcel *parcel)
+static void expect_absent(const ckpt_put_request *put_request)
 {
     ckpt_object object;
-    EXPECT_MISHAP(bucket_stat(parcel->key, &object), ENOENT, "");
+    EXPECT_FAILURE(bucket_stat(put_request->key, &object), ENOENT, "");
 }
 
 Test(s3_write, objects_carry_the_kind_of_crc_that_the_file_has)
@@ -82,16 +83,16 @@ Test(s3_write, objects_carry_the_kind_of_crc_that_the_file_has)
     static const size_t edges[] = {0, 1, PART, PART + 1, 2 * PART, 17 * PART + 3};
     bucket_start("min_part=1000");
     for (size_t i = 0; i < 2 * CKPT_COUNT(edges); i++) {
-        ckpt_parcel parcel = new_parcel(edges[i / 2]);
-        parcel.preferred = i % 2 ? CKPT_CRC32 : CKPT_CRC_NONE;
-        parcel.in_parallel = on_threads;
+        ckpt_put_request put_request = new_put_request(edges[i / 2]);
+        put_request.preferred = i % 2 ? CKPT_CRC32 : CKPT_CRC_NONE;
+        put_request.in_parallel = on_threads;
         mock_reset(bucket.server);
-        EXPECT_DONE(put(&parcel));
-        expect_stored(&parcel);
+        EXPECT_DONE(put(&put_request));
+        expect_stored(&put_request);
         EXPECT_REQUESTS("", edges[i / 2] > PART ? (edges[i / 2] + PART - 1) / PART + 2 : 1);
-        ckpt_sums sums = stat_of(parcel.key).sums;
-        cr_assert(i % 2 ? sums.has_crc32 && sums.crc32 == parcel.sums.crc32
-                        : sums.has_crc32c && sums.crc32c == parcel.sums.crc32c);
+        ckpt_sums sums = stat_of(put_request.key).sums;
+        cr_assert(i % 2 ? sums.has_crc32 && sums.crc32 == put_request.sums.crc32
+                        : sums.has_crc32c && sums.crc32c == put_request.sums.crc32c);
     }
 }
 
@@ -99,13 +100,13 @@ Test(s3_write, the_store_refuses_bytes_other_than_the_verified_ones)
 {
     bucket_start("min_part=1000");
     for (size_t i = 0; i < 2 * CKPT_COUNT(sizes); i++) {
-        ckpt_parcel parcel = new_parcel(sizes[i / 2]);
+        ckpt_put_request put_request = new_put_request(sizes[i / 2]);
         if (i % 2)
-            parcel.sums.crc32c ^= 1;
+            put_request.sums.crc32c ^= 1;
         else
-            ((uint8_t *)parcel.body.bytes.data)[sizes[i / 2] - 1] ^= 1;
-        EXPECT_MISHAP(put(&parcel), EBADMSG, i ? "BadDigest" : "not what was verified");
-        expect_absent(&parcel);
+            ((uint8_t *)put_request.body.bytes.data)[sizes[i / 2] - 1] ^= 1;
+        EXPECT_FAILURE(put(&put_request), EBADMSG, i ? "BadDigest" : "not what was verified");
+        expect_absent(&put_request);
         expect_nothing_unfinished();
     }
 }
@@ -114,15 +115,15 @@ Test(s3_write, writes_are_conditional)
 {
     bucket_start("min_part=1000");
     for (size_t i = 0; i < CKPT_COUNT(sizes); i++) {
-        ckpt_parcel first = new_parcel(sizes[i]);
-        ckpt_parcel second = parcel_of(first.key, random_content(sizes[i]));
+        ckpt_put_request first = new_put_request(sizes[i]);
+        ckpt_put_request second = put_request_of(first.key, random_content(sizes[i]));
         first.replaces = "\"gone\"";
-        EXPECT_MISHAP(put(&first), ESTALE, "NoSuchKey");
+        EXPECT_FAILURE(put(&first), ESTALE, "NoSuchKey");
         first.replaces = NULL;
         EXPECT_DONE(put(&first));
-        EXPECT_MISHAP(put(&second), ESTALE, "412");
+        EXPECT_FAILURE(put(&second), ESTALE, "412");
         second.replaces = "\"another\"";
-        EXPECT_MISHAP(put(&second), ESTALE, "replaced");
+        EXPECT_FAILURE(put(&second), ESTALE, "replaced");
         expect_stored(&first);
         second.replaces = stat_of(first.key).version;
         EXPECT_DONE(put(&second));
@@ -138,14 +139,14 @@ Test(s3_write, stores_with_odd_conditions_are_written_to_and_still_keep_a_rivals
     for (size_t i = 0; i < 2 * CKPT_COUNT(quirks); i++) {
         bucket_reopen();
         mock_ask(bucket.server, "set quirks %s", quirks[i / 2]);
-        ckpt_parcel first = new_parcel(sizes[i % 2]);
-        ckpt_parcel second = parcel_of(first.key, random_content(sizes[i % 2]));
+        ckpt_put_request first = new_put_request(sizes[i % 2]);
+        ckpt_put_request second = put_request_of(first.key, random_content(sizes[i % 2]));
         EXPECT_DONE(put(&first));
-        EXPECT_MISHAP(put(&second), ESTALE, "");
+        EXPECT_FAILURE(put(&second), ESTALE, "");
         second.replaces = stat_of(first.key).version;
         EXPECT_DONE(put(&second));
         first.replaces = second.replaces;
-        EXPECT_MISHAP(put(&first), ESTALE, "");
+        EXPECT_FAILURE(put(&first), ESTALE, "");
         expect_stored(&second);
     }
 }
@@ -154,17 +155,17 @@ Test(s3_write, a_store_that_ignores_crcs_gets_an_md5_and_no_other_does_for_long)
 {
     bucket_start("min_part=1000 quirks=ignores_checksums");
     for (size_t i = 0; i < CKPT_COUNT(sizes); i++) {
-        ckpt_parcel parcel = new_parcel(sizes[i]);
+        ckpt_put_request put_request = new_put_request(sizes[i]);
         mock_fault(bucket.server, text_of("match=^PUT flip=1 skip=%zu", 3 * i));
-        EXPECT_MISHAP(put(&parcel), EBADMSG, "BadDigest");
-        expect_absent(&parcel);
-        EXPECT_DONE(put(&parcel));
-        expect_stored(&parcel);
+        EXPECT_FAILURE(put(&put_request), EBADMSG, "BadDigest");
+        expect_absent(&put_request);
+        EXPECT_DONE(put(&put_request));
+        expect_stored(&put_request);
     }
     mock_ask(bucket.server, "set quirks ''");
     bucket_reopen();
-    ckpt_parcel parcel = new_parcel(LARGE);
-    EXPECT_DONE(put(&parcel));
+    ckpt_put_request put_request = new_put_request(LARGE);
+    EXPECT_DONE(put(&put_request));
     EXPECT_REQUESTS("content-md5: ", 1);
 }
 
@@ -175,56 +176,56 @@ Test(s3_write, after_a_lost_reply_the_checksum_tells_whether_it_arrived)
         mock_reset(bucket.server);
         mock_ask(bucket.server, "set quirks '%s'", i % 2 ? "ignores_checksums" : "");
         mock_fault(bucket.server, "match=if-none-match drop=1 handled=1");
-        ckpt_parcel parcel = new_parcel(sizes[i / 2]);
-        EXPECT_MISHAP(put(&parcel), i % 2 ? ESTALE : 0, "");
-        expect_stored(&parcel);
+        ckpt_put_request put_request = new_put_request(sizes[i / 2]);
+        EXPECT_FAILURE(put(&put_request), i % 2 ? ESTALE : 0, "");
+        expect_stored(&put_request);
         EXPECT_REQUESTS("-> 412|^POST.*-> 404", 1);
 
-        ckpt_parcel other = parcel_of(parcel.key, random_content(sizes[i / 2]));
-        EXPECT_MISHAP(put(&other), ESTALE, "");
+        ckpt_put_request other = put_request_of(put_request.key, random_content(sizes[i / 2]));
+        EXPECT_FAILURE(put(&other), ESTALE, "");
     }
 }
 
 Test(s3_write, a_200_may_hold_an_error_or_break_off)
 {
     bucket_start("min_part=1000");
-    ckpt_parcel parcel = new_parcel(LARGE);
+    ckpt_put_request put_request = new_put_request(LARGE);
     mock_fault(bucket.server,
                COMPLETION " status=200 body='  <Error><Code>InternalError</Code></Error>'");
     mock_fault(bucket.server, COMPLETION " status=200 body='<CompleteMultipartUploadResult><ET'");
     mock_fault(bucket.server, COMPLETION " status=200 body='   '");
-    EXPECT_DONE(put(&parcel));
-    expect_stored(&parcel);
+    EXPECT_DONE(put(&put_request));
+    expect_stored(&put_request);
     EXPECT_REQUESTS("^POST.*uploadId", 4);
 
     for (size_t i = 0; i < CKPT_COUNT(sizes); i++) {
-        parcel = new_parcel(sizes[i]);
+        put_request = new_put_request(sizes[i]);
         mock_fault(bucket.server,
                    "match=if-none-match status=200 body='<Error><Code>BadDigest</Code></Error>'");
-        EXPECT_MISHAP(put(&parcel), EBADMSG, "BadDigest");
+        EXPECT_FAILURE(put(&put_request), EBADMSG, "BadDigest");
         expect_nothing_unfinished();
     }
     mock_fault(bucket.server, COMPLETION " status=200 times=all");
-    EXPECT_MISHAP(put(&parcel), EIO, "cut short");
-    expect_absent(&parcel);
+    EXPECT_FAILURE(put(&put_request), EIO, "cut short");
+    expect_absent(&put_request);
 }
 
 Test(s3_write, a_conflict_repeats_a_put_and_restarts_an_upload)
 {
     bucket_start("min_part=1000");
     for (size_t i = 0; i < CKPT_COUNT(sizes); i++) {
-        ckpt_parcel parcel = new_parcel(sizes[i]);
+        ckpt_put_request put_request = new_put_request(sizes[i]);
         mock_fault(bucket.server, "match=if-none-match status=409 "
                                   "body='<Error><Code>ConditionalRequestConflict</Code></Error>'");
-        EXPECT_DONE(put(&parcel));
-        expect_stored(&parcel);
+        EXPECT_DONE(put(&put_request));
+        expect_stored(&put_request);
     }
     EXPECT_REQUESTS("uploads=", 2);
 
-    ckpt_parcel parcel = new_parcel(LARGE);
+    ckpt_put_request put_request = new_put_request(LARGE);
     mock_fault(bucket.server, "match=partNumber=3 first=forget");
-    EXPECT_DONE(put(&parcel));
-    expect_stored(&parcel);
+    EXPECT_DONE(put(&put_request));
+    expect_stored(&put_request);
 }
 
 Test(s3_write, other_stores_get_the_best_checksum_that_they_keep)
@@ -240,75 +241,75 @@ Test(s3_write, other_stores_get_the_best_checksum_that_they_keep)
         bucket_reopen();
         mock_ask(bucket.server, "set quirks %s", stores[i].quirk);
         for (int round = 0; round < 2; round++) {
-            ckpt_parcel parcel = new_parcel(LARGE);
-            EXPECT_DONE(put(&parcel));
-            expect_stored(&parcel);
-            cr_assert_str_eq(mock_ask(bucket.server, "kind '%s'", parcel.key), stores[i].kind);
+            ckpt_put_request put_request = new_put_request(LARGE);
+            EXPECT_DONE(put(&put_request));
+            expect_stored(&put_request);
+            cr_assert_str_eq(mock_ask(bucket.server, "kind '%s'", put_request.key), stores[i].kind);
         }
         EXPECT_REQUESTS("uploads=", stores[i].starts);
     }
     mock_ask(bucket.server, "set quirks ''");
     mock_fault(bucket.server, "match=checksum-crc32c status=501 times=all");
-    ckpt_parcel parcel = new_parcel(SMALL);
-    EXPECT_DONE(put(&parcel));
-    cr_assert_eq(stat_of(parcel.key).sums.crc64, parcel.sums.crc64);
+    ckpt_put_request put_request = new_put_request(SMALL);
+    EXPECT_DONE(put(&put_request));
+    cr_assert_eq(stat_of(put_request.key).sums.crc64, put_request.sums.crc64);
 }
 
 /* Leaves the first three parts stored. */
-static ckpt_parcel interrupted_parcel(void)
+static ckpt_put_request interrupted_put_request(void)
 {
-    ckpt_parcel parcel = new_parcel(LARGE);
+    ckpt_put_request put_request = new_put_request(LARGE);
     mock_fault(bucket.server, "match=partNumber=4 drop=1 times=all");
-    EXPECT_MISHAP(put(&parcel), ECONNRESET, "");
-    cr_assert_not_null(kept_ticket);
-    expect_absent(&parcel);
+    EXPECT_FAILURE(put(&put_request), ECONNRESET, "");
+    cr_assert_not_null(kept_resume_token);
+    expect_absent(&put_request);
     bucket_reopen();
-    return parcel;
+    return put_request;
 }
 
 Test(s3_write, resuming_keeps_only_the_parts_of_the_verified_bytes)
 {
     bucket_start("min_part=1000 page=2");
-    ckpt_parcel parcel = interrupted_parcel();
-    ((uint8_t *)parcel.body.bytes.data)[PART + 7] ^= 1;
-    parcel = parcel_of(parcel.key, parcel.body.bytes);
-    EXPECT_DONE(put(&parcel));
-    expect_stored(&parcel);
+    ckpt_put_request put_request = interrupted_put_request();
+    ((uint8_t *)put_request.body.bytes.data)[PART + 7] ^= 1;
+    put_request = put_request_of(put_request.key, put_request.body.bytes);
+    EXPECT_DONE(put(&put_request));
+    expect_stored(&put_request);
     EXPECT_REQUESTS("uploads=|partNumber=[13]", 0);
     EXPECT_REQUESTS("partNumber=[245]", 3);
 
-    parcel = interrupted_parcel();
+    put_request = interrupted_put_request();
     mock_ask(bucket.server, "set quirks no_part_checksums");
-    EXPECT_DONE(put(&parcel));
-    expect_stored(&parcel);
+    EXPECT_DONE(put(&put_request));
+    expect_stored(&put_request);
     EXPECT_REQUESTS("partNumber", 5);
 
-    parcel = parcel_of(interrupted_parcel().key, random_content(SMALL));
-    EXPECT_DONE(put(&parcel));
-    expect_stored(&parcel);
+    put_request = put_request_of(interrupted_put_request().key, random_content(SMALL));
+    EXPECT_DONE(put(&put_request));
+    expect_stored(&put_request);
 }
 
-Test(s3_write, only_the_upload_on_the_ticket_is_touched)
+Test(s3_write, only_the_upload_on_the_resume_token_is_touched)
 {
     bucket_start("min_part=1000");
-    ckpt_parcel parcel = interrupted_parcel();
-    const char *foreign = kept_ticket;
-    kept_ticket = text_of("s3-2%s", foreign + strlen("s3-1"));
-    EXPECT_MISHAP(bucket.service->abort(bucket.service, test_arena(), parcel.key, kept_ticket,
-                                        &bucket.mishap),
-                  EINVAL, "version");
-    EXPECT_DONE(put(&parcel));
+    ckpt_put_request put_request = interrupted_put_request();
+    const char *foreign = kept_resume_token;
+    kept_resume_token = text_of("s3-2%s", foreign + strlen("s3-1"));
+    EXPECT_FAILURE(bucket.service->abort(bucket.service, test_arena(), put_request.key,
+                                         kept_resume_token, &bucket.failure),
+                   EINVAL, "version");
+    EXPECT_DONE(put(&put_request));
     EXPECT_REQUESTS("^GET|^DELETE", 0);
     cr_assert_str_eq(mock_ask(bucket.server, "uploads"), "1");
     for (int round = 0; round < 2; round++)
-        EXPECT_DONE(bucket.service->abort(bucket.service, test_arena(), parcel.key, foreign,
-                                          &bucket.mishap));
-    expect_stored(&parcel);
+        EXPECT_DONE(bucket.service->abort(bucket.service, test_arena(), put_request.key, foreign,
+                                          &bucket.failure));
+    expect_stored(&put_request);
 
-    parcel = interrupted_parcel();
+    put_request = interrupted_put_request();
     mock_ask(bucket.server, "forget");
-    EXPECT_DONE(put(&parcel));
-    expect_stored(&parcel);
+    EXPECT_DONE(put(&put_request));
+    expect_stored(&put_request);
 }
 
 static int fail_to_read(void *context, uint64_t offset, void *buffer, size_t size)
@@ -321,21 +322,21 @@ Test(s3_write, what_cannot_be_sent_stores_nothing)
 {
     bucket_start("min_part=1000");
     for (size_t i = 0; i < CKPT_COUNT(sizes); i++) {
-        ckpt_parcel parcel = new_parcel(sizes[i]);
-        parcel.body = (ckpt_body){.read = fail_to_read, .size = sizes[i]};
-        EXPECT_MISHAP(put(&parcel), EIO, "could not be read");
-        expect_absent(&parcel);
+        ckpt_put_request put_request = new_put_request(sizes[i]);
+        put_request.body = (ckpt_body){.read = fail_to_read, .size = sizes[i]};
+        EXPECT_FAILURE(put(&put_request), EIO, "could not be read");
+        expect_absent(&put_request);
     }
-    ckpt_parcel parcel = new_parcel(10001);
-    parcel.part_size = 1;
-    EXPECT_MISHAP(put(&parcel), EFBIG, "10,000 parts");
-    parcel.key = "";
-    EXPECT_MISHAP(put(&parcel), EINVAL, "needs a name");
+    ckpt_put_request put_request = new_put_request(10001);
+    put_request.part_size = 1;
+    EXPECT_FAILURE(put(&put_request), EFBIG, "10,000 parts");
+    put_request.key = "";
+    EXPECT_FAILURE(put(&put_request), EINVAL, "needs a name");
 }
 
 static bool remove_object(const char *key, const char *version)
 {
-    return bucket.service->remove(bucket.service, test_arena(), key, version, &bucket.mishap);
+    return bucket.service->remove(bucket.service, test_arena(), key, version, &bucket.failure);
 }
 
 Test(s3_write, only_the_version_seen_is_removed)
@@ -347,13 +348,13 @@ Test(s3_write, only_the_version_seen_is_removed)
         write_text("bucket/a", "old");
         const char *old = stat_of("a").version;
         write_text("bucket/a", "new");
-        EXPECT_MISHAP(remove_object("a", old), ESTALE, "");
+        EXPECT_FAILURE(remove_object("a", old), ESTALE, "");
         EXPECT_DONE(remove_object("a", stat_of("a").version));
-        expect_absent(&(ckpt_parcel){"a"});
+        expect_absent(&(ckpt_put_request){"a"});
         EXPECT_DONE(remove_object("a", old));
     }
     EXPECT_DONE(remove_object("a", NULL));
-    EXPECT_MISHAP(remove_object("", NULL), EINVAL, "needs a name");
+    EXPECT_FAILURE(remove_object("", NULL), EINVAL, "needs a name");
 }
 
 static bool refuses_nth(void *context)
@@ -369,15 +370,15 @@ Test(s3_write, a_failed_allocation_is_reported_as_that)
     bucket.settings.heap = &heap;
     for (int nth = 0; countdown < 0; nth++) {
         bucket_reopen();
-        ckpt_parcel parcel = new_parcel(PART + 1);
+        ckpt_put_request put_request = new_put_request(PART + 1);
         ckpt_arena arena;
         ckpt_arena_init(&arena, &heap, CKPT_GIB);
         countdown = nth;
-        bool is_done = bucket.service->put(bucket.service, &arena, &parcel, &bucket.mishap);
+        bool is_done = bucket.service->put(bucket.service, &arena, &put_request, &bucket.failure);
         ckpt_arena_release(&arena);
         if (is_done)
-            cr_assert_eq(file_size(text_of("bucket/%s", parcel.key)), PART + 1);
+            cr_assert_eq(file_size(text_of("bucket/%s", put_request.key)), PART + 1);
         else
-            EXPECT_MISHAP(false, ENOMEM, "");
+            EXPECT_FAILURE(false, ENOMEM, "");
     }
 }

@@ -1,6 +1,6 @@
 /* The S3 service, open on the mock's one bucket. */
-#ifndef TESTS_STORE_REMOTE_S3_BUCKET_H
-#define TESTS_STORE_REMOTE_S3_BUCKET_H
+#ifndef TESTS_STORE_REMOTE_S3_FIXTURE_H
+#define TESTS_STORE_REMOTE_S3_FIXTURE_H
 
 #include <errno.h>
 
@@ -11,7 +11,7 @@ typedef struct {
     mock *server;
     ckpt_service_settings settings;
     ckpt_service *service;
-    ckpt_mishap mishap;
+    ckpt_failure failure;
 } test_bucket;
 
 /* Criterion gives each test a process, so this belongs to one test. */
@@ -33,9 +33,9 @@ ckpt_sums crcs_of(ckpt_bytes content);
 bool bucket_stat(const char *key, ckpt_object *object);
 ckpt_object stat_of(const char *key);
 
-/* Both look at `bucket.mishap` and clear it. */
+/* Both look at `bucket.failure` and clear it. */
 #define EXPECT_DONE(call) expect_outcome(call, 0, "", __LINE__)
-#define EXPECT_MISHAP(call, error, says) expect_outcome(call, error, says, __LINE__)
+#define EXPECT_FAILURE(call, error, says) expect_outcome(call, error, says, __LINE__)
 void expect_outcome(bool is_done, int error, const char *says, int line);
 
 #define EXPECT_REQUESTS(pattern, count)                                                            \

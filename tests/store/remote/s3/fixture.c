@@ -1,4 +1,4 @@
-#include "store/remote/s3/bucket.h"
+#include "store/remote/s3/fixture.h"
 
 test_bucket bucket;
 
@@ -28,8 +28,8 @@ void bucket_reopen(void)
     const char *key;
     close_service();
     mock_reset(bucket.server);
-    bucket.service = ckpt_service_open("s3://bucket", &bucket.settings, &key, &bucket.mishap);
-    REQUIRE(bucket.service, "%s", bucket.mishap.text);
+    bucket.service = ckpt_service_open("s3://bucket", &bucket.settings, &key, &bucket.failure);
+    REQUIRE(bucket.service, "%s", bucket.failure.text);
 }
 
 ckpt_bytes random_content(size_t size)
@@ -53,21 +53,21 @@ ckpt_sums crcs_of(ckpt_bytes content)
 
 bool bucket_stat(const char *key, ckpt_object *object)
 {
-    return bucket.service->stat(bucket.service, test_arena(), key, object, &bucket.mishap);
+    return bucket.service->stat(bucket.service, test_arena(), key, object, &bucket.failure);
 }
 
 ckpt_object stat_of(const char *key)
 {
     ckpt_object object;
-    REQUIRE(bucket_stat(key, &object), "%s\n%s", bucket.mishap.text, mock_log(bucket.server));
+    REQUIRE(bucket_stat(key, &object), "%s\n%s", bucket.failure.text, mock_log(bucket.server));
     return object;
 }
 
 void expect_outcome(bool is_done, int error, const char *says, int line)
 {
-    ckpt_mishap mishap = bucket.mishap;
-    bucket.mishap = (ckpt_mishap){0};
-    REQUIRE(is_done == !error && mishap.error == error && strstr(mishap.text, says),
-            "line %d: error %d, \"%s\"\n%s", line, mishap.error, mishap.text,
+    ckpt_failure failure = bucket.failure;
+    bucket.failure = (ckpt_failure){0};
+    REQUIRE(is_done == !error && failure.error == error && strstr(failure.text, says),
+            "line %d: error %d, \"%s\"\n%s", line, failure.error, failure.text,
             bucket.server ? mock_log(bucket.server) : "");
 }

@@ -47,7 +47,7 @@ LIB_SOURCES := $(filter-out $(CLI_SOURCES) src/python/%,$(call sources,src forma
 TEST_SOURCES := $(filter-out tests/install/% tests/bench/% tests/fuzz/libfuzzer.c,$(call sources,tests))
 objects = $(1:%.c=$(BUILD)/obj/%.o)
 
-.PHONY: all prerequisites run test check test-python sanitize lint lint-c lint-other format clean \
+.PHONY: all prerequisites run test check test-python sanitize lint lint-c lint-layers lint-other format clean \
 	deps deps-lint
 .DELETE_ON_ERROR:
 
@@ -122,10 +122,13 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(BUILD)/obj/%.o
 	@touch $@
 
 lint:
-	@$(MAKE) -s -k -j$(JOBS) lint-c lint-other
+	@$(MAKE) -s -k -j$(JOBS) lint-c lint-layers lint-other
 
 lint-c: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES))
 	clang-format --dry-run -Werror $(C_FILES)
+
+lint-layers: $(call objects,$(LIB_SOURCES) $(CLI_SOURCES))
+	@python3 tests/lint/layers.py $^
 
 lint-other: $(TOOLS)/.ready
 	mandoc -T lint -W warning man/*.[1-8]

@@ -220,3 +220,23 @@ Test(sealed_check, version_1_stays_readable)
     SEAL("run", .parity_percent = 50);
     cr_assert(ckpt_bytes_equal(read_file("run/ckptcheck.seal"), first));
 }
+
+Test(sealed_check, parity_of_version_1_rebuilds_a_file)
+{
+    copy_sample("seal/good-version-1", "run");
+    ckpt_bytes right = read_file("run/numbers");
+    flip_bit("run/numbers", 700);
+    cr_assert_eq(run_command("repair run", NULL, NULL), 0);
+    cr_assert(ckpt_bytes_equal(read_file("run/numbers"), right));
+}
+
+Test(sealed_check, a_signature_of_release_0_1_0_verifies)
+{
+    copy_sample("seal/good-signed-1", ".");
+    ckpt_options_add_rule(test_options(), CKPT_RULE_KEY, "key.pub");
+    expect_sound(check("model"), CKPT_VERIFIED);
+    remove_path("model/ckptcheck.seal");
+    remove_path("model/SHA256SUMS");
+    flip_bit("model/numbers", 700);
+    EXPECT_ERROR(check("model"), CKPT_CHECKSUM, "model/numbers");
+}

@@ -312,7 +312,7 @@ Test(push, a_store_without_checksums_is_unconfirmed_until_it_is_read_back)
 static int interrupt(mock *server, const char *signal)
 {
     copy_sample("torch/good-array.npy", "run/a.npy");
-    write_noise("run/blob", TWO_PARTS);
+    cr_assert_eq(run_shell("seq 1200000 >run/blob", NULL, NULL), 0);
     write_text("waiting", "");
     mock_fault(server, "match=partNumber=2 status=500 stall=-1 first='move waiting stalled'");
     int status = run_shell(text_of("ckptcheck push -j1 run " URL " & "
@@ -335,6 +335,18 @@ Test(push, a_killed_run_is_resumed_by_its_private_resume_token)
     cr_assert_eq(mock_count(server, "uploads|partNumber=1"), 0);
     expect_same("run", "bucket/x");
     cr_assert_str_empty(files_in("state"));
+}
+
+/* Release 0.1.0 wrote the sample when it was interrupted in the same way. */
+Test(push, a_resume_token_of_version_1_resumes)
+{
+    mock *server = serve_s3("");
+    interrupt(server, "KILL");
+    remove_path("state");
+    copy_sample("transfer/upload-1", "state/ckptcheck/uploads");
+    push("run", URL, 0, 0);
+    cr_assert_eq(mock_count(server, "uploads|partNumber=1"), 0);
+    expect_same("run", "bucket/x");
 }
 
 Test(push, an_upload_of_other_bytes_is_aborted_and_not_resumed)

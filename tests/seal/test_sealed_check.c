@@ -226,6 +226,7 @@ Test(sealed_check, parity_of_version_1_rebuilds_a_file)
     copy_sample("seal/good-version-1", "run");
     ckpt_bytes right = read_file("run/numbers");
     flip_bit("run/numbers", 700);
+    set_mtime("run/numbers", SAMPLE_TIME - 1);
     cr_assert_eq(run_command("repair run", NULL, NULL), 0);
     cr_assert(ckpt_bytes_equal(read_file("run/numbers"), right));
 }

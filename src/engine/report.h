@@ -22,7 +22,7 @@ typedef struct {
     const char *load_suffix; /* what its loader wants after the path; may be NULL */
     bool is_committed;
     bool is_abandoned; /* uncommitted, and overtaken by a later save */
-} ckpt_save;
+} ckpt_save_info;
 
 struct ckpt_artifact {
     const char *path, *format, *description, *written_by, *advice;
@@ -32,7 +32,7 @@ struct ckpt_artifact {
     struct ckpt_share *share; /* the scheduler's, if this is only one part's view of it */
     ckpt_status status;
     ckpt_values values;
-    ckpt_save save;
+    ckpt_save_info save;
     CKPT_LIST(ckpt_finding) findings;
     CKPT_LIST(ckpt_listing) listings;
     ckpt_strings files; /* their paths; only kept with the listings */

@@ -3,24 +3,25 @@
 
 enum { DEEPEST = 6 };
 
-/* The part of the overview that lies below one folder, so that each is gone through once a level.
+/* The part of the structure report that lies below one folder, so that each is gone through once a
+ * level.
  */
 typedef struct {
     CKPT_LIST(const ckpt_artifact *) artifacts;
     ckpt_strings bare_folders, unrecognised;
-} holdings;
+} contents;
 
 /* One folder's entries, by what they seem to be. */
 typedef struct {
     ckpt_saves *saves;
-    ckpt_candidates *aside;
+    ckpt_save_list *aside;
     const char *folder;
-    ckpt_candidates found, companions;
-    ckpt_strings strays;        /* files without weights, or of no known format */
-    ckpt_candidates containers; /* other folders with weights somewhere in them */
-    ckpt_candidates folders;    /* all of them, until they are sorted */
-    CKPT_LIST(holdings) below;  /* of each in `folders` */
-    ckpt_map folder_index;      /* by name, in `folders` */
+    ckpt_save_list found, companions;
+    ckpt_strings other_files;  /* files without weights, or of no known format */
+    ckpt_save_list containers; /* other folders with weights somewhere in them */
+    ckpt_save_list folders;    /* all of them, until they are sorted */
+    CKPT_LIST(contents) below; /* of each in `folders` */
+    ckpt_map folder_index;     /* by name, in `folders` */
 } gathering;
 
 static bool is_unread(const ckpt_artifact *artifact)
@@ -38,53 +39,51 @@ static bool holds_weights(const ckpt_artifact *artifact)
     return !strstr(artifact->path, "!/") && (artifact->has_tensors || (is_broken && was_meant_to));
 }
 
-static ckpt_candidate new_candidate(ckpt_arena *arena, const char *path)
+static ckpt_save new_save(ckpt_arena *arena, const char *path)
 {
     const char *name = ckpt_path_name(path);
-    ckpt_candidate candidate = {.path = path,
-                                /* No command must take it for an option. */
-                                .load_path =
-                                    path[0] == '-' ? ckpt_path_join(arena, ".", path) : path,
-                                .pattern = ckpt_arena_printf(arena, "%.*s%s", (int)(name - path),
-                                                             path, ckpt_name_pattern(arena, name)),
-                                .step = ckpt_step_in_name(name),
-                                .is_temporary = ckpt_name_is_temporary(name),
-                                .looks_whole = true};
-    (void)CKPT_PUSH(arena, &candidate.targets, path);
-    return candidate;
+    ckpt_save save = {.path = path,
+                      /* No command must take it for an option. */
+                      .load_path = path[0] == '-' ? ckpt_path_join(arena, ".", path) : path,
+                      .series = ckpt_arena_printf(arena, "%.*s%s", (int)(name - path), path,
+                                                  ckpt_name_pattern(arena, name)),
+                      .step = ckpt_step_in_name(name),
+                      .is_temporary = ckpt_name_is_temporary(name),
+                      .looks_whole = true};
+    (void)CKPT_PUSH(arena, &save.targets, path);
+    return save;
 }
 
-static void absorb(ckpt_candidate *candidate, const ckpt_artifact *artifact)
+static void absorb(ckpt_save *save, const ckpt_artifact *artifact)
 {
-    candidate->looks_whole &= artifact->status <= CKPT_WELLFORMED || artifact->save.is_abandoned;
-    candidate->is_unread |= is_unread(artifact);
-    candidate->other_stamp += artifact->save.stamp;
+    save->looks_whole &= artifact->status <= CKPT_WELLFORMED || artifact->save.is_abandoned;
+    save->is_unread |= is_unread(artifact);
+    save->other_stamp += artifact->save.stamp;
     if (!holds_weights(artifact) && !artifact->save.series)
         return;
-    candidate->has_weights |= holds_weights(artifact);
-    candidate->size += artifact->size;
-    candidate->stamp += artifact->save.stamp;
-    if (artifact->save.mtime > candidate->mtime)
-        candidate->mtime = artifact->save.mtime;
+    save->has_weights |= holds_weights(artifact);
+    save->size += artifact->size;
+    save->stamp += artifact->save.stamp;
+    if (artifact->save.mtime > save->mtime)
+        save->mtime = artifact->save.mtime;
 }
 
-/* For the artifact that is the candidate itself. A step that its files record beats its name's. */
-static void identify(ckpt_arena *arena, ckpt_candidate *candidate, const ckpt_artifact *artifact)
+/* For the artifact that is the save itself. A step that its files record beats its name's. */
+static void identify(ckpt_arena *arena, ckpt_save *save, const ckpt_artifact *artifact)
 {
-    candidate->is_plain = false;
-    candidate->is_folder |= artifact->is_folder;
-    candidate->is_declared = artifact->save.series != NULL;
-    candidate->is_abandoned = artifact->save.is_abandoned;
-    if (artifact->step != CKPT_UNKNOWN && artifact->step != candidate->step.number)
-        candidate->step =
-            (ckpt_save_step){CKPT_STEP_COUNT, artifact->step, 0, candidate->step.epoch};
+    save->is_plain = false;
+    save->is_folder |= artifact->is_folder;
+    save->is_declared = artifact->save.series != NULL;
+    save->is_abandoned = artifact->save.is_abandoned;
+    if (artifact->step != CKPT_UNKNOWN && artifact->step != save->step.number)
+        save->step = (ckpt_save_step){CKPT_STEP_COUNT, artifact->step, 0, save->step.epoch};
     if (artifact->save.load_suffix)
-        candidate->load_path =
-            ckpt_arena_printf(arena, "%s%s", candidate->load_path, artifact->save.load_suffix);
+        save->load_path =
+            ckpt_arena_printf(arena, "%s%s", save->load_path, artifact->save.load_suffix);
 }
 
 /* The entry for the folder in which `inner`, a path below the one being gathered, starts. */
-static ckpt_candidate *folder_of(gathering *work, const char *inner)
+static ckpt_save *folder_of(gathering *work, const char *inner)
 {
     ckpt_arena *arena = &work->saves->arena;
     ckpt_bytes name = {(const uint8_t *)inner, strcspn(inner, "/")};
@@ -92,28 +91,28 @@ static ckpt_candidate *folder_of(gathering *work, const char *inner)
     ckpt_map_value *index = ckpt_map_put(arena, &work->folder_index, name, &added);
     if (added) {
         const char *above = ckpt_text_is(work->folder, ".") ? "" : work->folder;
-        ckpt_candidate folder =
-            new_candidate(arena, ckpt_path_join(arena, above, ckpt_arena_text(arena, name)));
+        ckpt_save folder =
+            new_save(arena, ckpt_path_join(arena, above, ckpt_arena_text(arena, name)));
         folder.is_folder = folder.is_plain = true;
         index->number = work->folders.count;
-        if (CKPT_PUSH(arena, &work->below, (holdings){0}))
+        if (CKPT_PUSH(arena, &work->below, (contents){0}))
             (void)CKPT_PUSH(arena, &work->folders, folder);
     }
     return index && index->number < work->folders.count ? &work->folders.items[index->number]
                                                         : NULL;
 }
 
-static holdings *holdings_of(const gathering *work, const ckpt_candidate *folder)
+static contents *contents_of(const gathering *work, const ckpt_save *folder)
 {
     return &work->below.items[folder - work->folders.items];
 }
 
 static void add_to_folder(gathering *work, const ckpt_artifact *artifact, const char *inner)
 {
-    ckpt_candidate *folder = folder_of(work, inner);
+    ckpt_save *folder = folder_of(work, inner);
     if (!folder)
         return;
-    (void)CKPT_PUSH(&work->saves->arena, &holdings_of(work, folder)->artifacts, artifact);
+    (void)CKPT_PUSH(&work->saves->arena, &contents_of(work, folder)->artifacts, artifact);
     absorb(folder, artifact);
     const char *below = strchr(inner, '/');
     if (!holds_weights(artifact))
@@ -134,9 +133,9 @@ static void sort_artifact(gathering *work, const ckpt_artifact *artifact, const 
         add_to_folder(work, artifact, inner);
     } else if (!holds_weights(artifact) &&
                !(artifact->save.series && ckpt_name_is_companion(inner))) {
-        (void)CKPT_PUSH(arena, &work->strays, artifact->path);
+        (void)CKPT_PUSH(arena, &work->other_files, artifact->path);
     } else if (!artifact->save.is_abandoned && !ckpt_name_is_byproduct(inner)) {
-        ckpt_candidate file = new_candidate(arena, artifact->path);
+        ckpt_save file = new_save(arena, artifact->path);
         absorb(&file, artifact);
         identify(arena, &file, artifact);
         bool is_companion = ckpt_name_is_companion(inner) && !file.is_temporary;
@@ -144,7 +143,7 @@ static void sort_artifact(gathering *work, const ckpt_artifact *artifact, const 
     }
 }
 
-static void sort_folder(gathering *work, ckpt_candidate *folder)
+static void sort_folder(gathering *work, ckpt_save *folder)
 {
     const char *name = ckpt_path_name(folder->path);
     bool is_named =
@@ -161,23 +160,23 @@ static void sort_folder(gathering *work, ckpt_candidate *folder)
 }
 
 /* What is named like the other saves was meant to be one. A dead link's may still be good. */
-static void sort_strays(gathering *work)
+static void sort_other_files(gathering *work)
 {
     ckpt_arena *arena = &work->saves->arena;
     ckpt_map patterns = {0};
     CKPT_EACH (save, &work->found)
-        ckpt_map_put(arena, &patterns, ckpt_bytes_of(save->pattern), NULL);
-    CKPT_EACH (path, &work->strays) {
-        ckpt_candidate stray = new_candidate(arena, *path);
-        if (!ckpt_map_get(&patterns, ckpt_bytes_of(stray.pattern)))
+        ckpt_map_put(arena, &patterns, ckpt_bytes_of(save->series), NULL);
+    CKPT_EACH (path, &work->other_files) {
+        ckpt_save file = new_save(arena, *path);
+        if (!ckpt_map_get(&patterns, ckpt_bytes_of(file.series)))
             continue;
-        stray.has_weights = ckpt_map_get(&work->saves->dangling, ckpt_bytes_of(*path)) != NULL;
-        stray.looks_whole = false;
-        (void)CKPT_PUSH(arena, &work->found, stray);
+        file.has_weights = ckpt_map_get(&work->saves->dangling, ckpt_bytes_of(*path)) != NULL;
+        file.looks_whole = false;
+        (void)CKPT_PUSH(arena, &work->found, file);
     }
 }
 
-static void sort_entries(gathering *work, const holdings *all)
+static void sort_entries(gathering *work, const contents *all)
 {
     ckpt_arena *arena = &work->saves->arena;
     const char *inner;
@@ -186,26 +185,26 @@ static void sort_entries(gathering *work, const holdings *all)
             sort_artifact(work, *artifact, inner);
     CKPT_EACH (path, &all->bare_folders) {
         inner = ckpt_path_below(work->folder, *path);
-        const ckpt_candidate *folder = inner ? folder_of(work, inner) : NULL;
+        const ckpt_save *folder = inner ? folder_of(work, inner) : NULL;
         if (folder)
-            (void)CKPT_PUSH(arena, &holdings_of(work, folder)->bare_folders, *path);
+            (void)CKPT_PUSH(arena, &contents_of(work, folder)->bare_folders, *path);
     }
     CKPT_EACH (path, &all->unrecognised) {
         inner = ckpt_path_below(work->folder, *path);
-        ckpt_candidate *folder = inner && strchr(inner, '/') ? folder_of(work, inner) : NULL;
+        ckpt_save *folder = inner && strchr(inner, '/') ? folder_of(work, inner) : NULL;
         if (folder) {
             folder->other_stamp++;
-            (void)CKPT_PUSH(arena, &holdings_of(work, folder)->unrecognised, *path);
+            (void)CKPT_PUSH(arena, &contents_of(work, folder)->unrecognised, *path);
         } else if (inner) {
-            (void)CKPT_PUSH(arena, &work->strays, *path);
+            (void)CKPT_PUSH(arena, &work->other_files, *path);
         }
     }
     CKPT_EACH (folder, &work->folders)
         sort_folder(work, folder);
-    sort_strays(work);
+    sort_other_files(work);
 }
 
-static bool attach(ckpt_arena *arena, ckpt_candidate *save, const ckpt_candidate *companion)
+static bool attach(ckpt_arena *arena, ckpt_save *save, const ckpt_save *companion)
 {
     if (save->is_folder || save->is_temporary || ckpt_step_order(save->step, companion->step) != 0)
         return false;
@@ -254,70 +253,70 @@ static void attach_companions(gathering *work)
     }
 }
 
-static bool has_numbers(ckpt_candidates candidates)
+static bool has_numbers(ckpt_save_list saves)
 {
-    CKPT_EACH (candidate, &candidates)
-        if (candidate->step.kind > CKPT_STEP_VAGUE)
+    CKPT_EACH (save, &saves)
+        if (save->step.kind > CKPT_STEP_VAGUE)
             return true;
     return false;
 }
 
-static void append(ckpt_arena *arena, ckpt_candidates *list, ckpt_candidates more)
+static void append(ckpt_arena *arena, ckpt_save_list *list, ckpt_save_list more)
 {
-    CKPT_EACH (candidate, &more)
-        (void)CKPT_PUSH(arena, list, *candidate);
+    CKPT_EACH (save, &more)
+        (void)CKPT_PUSH(arena, list, *save);
 }
 
 static int by_name_downwards(const void *a, const void *b)
 {
-    return strverscmp(((const ckpt_candidate *)b)->path, ((const ckpt_candidate *)a)->path);
+    return strverscmp(((const ckpt_save *)b)->path, ((const ckpt_save *)a)->path);
 }
 
 /* Lightning starts a new "version_N" each time that a run is resumed. */
-static bool is_restart(const ckpt_candidate *container, const ckpt_candidate *later)
+static bool is_restart(const ckpt_save *container, const ckpt_save *later)
 {
     return ckpt_text_starts(ckpt_path_name(container->path), "version_") &&
-           ckpt_text_is(container->pattern, later->pattern);
+           ckpt_text_is(container->series, later->series);
 }
 
-static ckpt_candidates gather(ckpt_saves *saves, ckpt_candidates *aside, const char *folder,
-                              const holdings *all, unsigned depth);
+static ckpt_save_list gather(ckpt_saves *saves, ckpt_save_list *aside, const char *folder,
+                             const contents *all, unsigned depth);
 
 /*
  * The numbered saves in the containers, or any in a folder such as "checkpoints". Another
  * container is a save in itself, and joins those that were found.
  */
-static ckpt_candidates gather_below(gathering *work, unsigned depth)
+static ckpt_save_list gather_below(gathering *work, unsigned depth)
 {
     ckpt_saves *saves = work->saves;
-    ckpt_candidates run = {0};
-    const ckpt_candidate *home = NULL;
+    ckpt_save_list run = {0};
+    const ckpt_save *home = NULL;
     bool has_own = has_numbers(work->found);
     bool is_only = work->found.count == 0 && work->containers.count == 1;
     CKPT_SORT(&work->containers, by_name_downwards);
     CKPT_EACH (container, &work->containers) {
         const char *name = ckpt_path_name(container->path);
-        ckpt_candidates inner_aside = {0};
+        ckpt_save_list inner_aside = {0};
         const ckpt_map_value *index = ckpt_map_get(&work->folder_index, ckpt_bytes_of(name));
         if (!index)
             break; /* memory ran out */
-        ckpt_candidates inside = gather(saves, &inner_aside, container->path,
-                                        &work->below.items[index->number], depth + 1);
+        ckpt_save_list inside = gather(saves, &inner_aside, container->path,
+                                       &work->below.items[index->number], depth + 1);
         bool is_home =
             has_numbers(inside) ||
             (container->is_plain && inside.count &&
              (is_only || ckpt_text_ends(name, "checkpoints") || is_restart(container, container)));
         if (!is_home) {
             if (container->is_unread)
-                saves->doubt = ckpt_arena_printf(
+                saves->error_text = ckpt_arena_printf(
                     &saves->arena, "%s may hold saves, but cannot be read", container->path);
             container->step = ckpt_step_in_name("");
             (void)CKPT_PUSH(&saves->arena, &work->found, *container);
             continue;
         }
         bool is_own = !has_own && (is_only || !ckpt_name_is_chosen(name));
-        if (is_own && home && !is_restart(container, home) && !saves->doubt)
-            saves->doubt = ckpt_arena_printf(
+        if (is_own && home && !is_restart(container, home) && !saves->error_text)
+            saves->error_text = ckpt_arena_printf(
                 &saves->arena, "%s and %s hold the saves of different runs; name one of them",
                 container->path, home->path);
         home = is_own ? container : home;
@@ -327,46 +326,47 @@ static ckpt_candidates gather_below(gathering *work, unsigned depth)
     return run;
 }
 
-static ckpt_candidates gather(ckpt_saves *saves, ckpt_candidates *aside, const char *folder,
-                              const holdings *all, unsigned depth)
+static ckpt_save_list gather(ckpt_saves *saves, ckpt_save_list *aside, const char *folder,
+                             const contents *all, unsigned depth)
 {
     gathering work = {saves, aside, folder};
     sort_entries(&work, all);
     attach_companions(&work);
-    const char *earlier_doubt = saves->doubt;
-    ckpt_candidates below = depth < DEEPEST ? gather_below(&work, depth) : (ckpt_candidates){0};
+    const char *earlier_error = saves->error_text;
+    ckpt_save_list below = depth < DEEPEST ? gather_below(&work, depth) : (ckpt_save_list){0};
     if (below.count) {
         append(&saves->arena, aside, work.found);
         return below;
     }
     if (has_numbers(work.found))
-        saves->doubt = earlier_doubt;
-    return ckpt_order_candidates(&saves->arena, work.found, aside);
+        saves->error_text = earlier_error;
+    return ckpt_order_saves(&saves->arena, work.found, aside);
 }
 
-void ckpt_gather_candidates(ckpt_saves *saves, const char *folder)
+void ckpt_gather_saves(ckpt_saves *saves, const char *folder)
 {
-    const ckpt_report *overview = saves->overview;
-    holdings all = {.bare_folders = overview->bare_folders, .unrecognised = overview->unrecognised};
-    CKPT_EACH (artifact, &overview->artifacts)
+    const ckpt_report *structure = saves->structure;
+    contents all = {.bare_folders = structure->bare_folders,
+                    .unrecognised = structure->unrecognised};
+    CKPT_EACH (artifact, &structure->artifacts)
         (void)CKPT_PUSH(&saves->arena, &all.artifacts, artifact);
-    CKPT_EACH (link, &overview->dangling)
+    CKPT_EACH (link, &structure->dangling)
         ckpt_map_put(&saves->arena, &saves->dangling, ckpt_bytes_of(*link), NULL);
-    ckpt_candidates aside = {0};
-    saves->candidates = gather(saves, &aside, folder, &all, 0);
-    CKPT_EACH (artifact, &saves->overview->artifacts) {
-        if (has_numbers(saves->candidates) || !ckpt_text_is(artifact->path, folder) ||
+    ckpt_save_list aside = {0};
+    saves->list = gather(saves, &aside, folder, &all, 0);
+    CKPT_EACH (artifact, &saves->structure->artifacts) {
+        if (has_numbers(saves->list) || !ckpt_text_is(artifact->path, folder) ||
             !holds_weights(artifact))
             continue;
-        ckpt_candidate itself = new_candidate(&saves->arena, artifact->path);
+        ckpt_save itself = new_save(&saves->arena, artifact->path);
         absorb(&itself, artifact);
         identify(&saves->arena, &itself, artifact);
         itself.is_temporary = false;
         if (itself.is_unread)
-            saves->doubt = ckpt_arena_printf(&saves->arena, "%s cannot be read", folder);
-        saves->candidates.count = aside.count = 0;
-        (void)CKPT_PUSH(&saves->arena, &saves->candidates, itself);
+            saves->error_text = ckpt_arena_printf(&saves->arena, "%s cannot be read", folder);
+        saves->list.count = aside.count = 0;
+        (void)CKPT_PUSH(&saves->arena, &saves->list, itself);
     }
-    saves->own_count = saves->doubt ? 0 : saves->candidates.count;
-    append(&saves->arena, &saves->candidates, aside);
+    saves->own_count = saves->error_text ? 0 : saves->list.count;
+    append(&saves->arena, &saves->list, aside);
 }

@@ -3,8 +3,8 @@
 
 static int by_time(const void *a, const void *b)
 {
-    const ckpt_candidate *first = a;
-    const ckpt_candidate *second = b;
+    const ckpt_save *first = a;
+    const ckpt_save *second = b;
     int order = (first->mtime < second->mtime) - (first->mtime > second->mtime);
     return order ? order : strverscmp(second->path, first->path);
 }
@@ -12,8 +12,8 @@ static int by_time(const void *a, const void *b)
 /* Of two at one step, the one with a final name comes first. */
 static int by_step(const void *a, const void *b)
 {
-    const ckpt_candidate *first = a;
-    const ckpt_candidate *second = b;
+    const ckpt_save *first = a;
+    const ckpt_save *second = b;
     int order = ckpt_step_order(second->step, first->step);
     order = order ? order : ckpt_order(first->is_temporary, second->is_temporary);
     return order ? order : by_time(a, b);
@@ -21,8 +21,7 @@ static int by_step(const void *a, const void *b)
 
 static int by_epoch(const void *a, const void *b)
 {
-    int order = ckpt_order(((const ckpt_candidate *)b)->step.epoch,
-                           ((const ckpt_candidate *)a)->step.epoch);
+    int order = ckpt_order(((const ckpt_save *)b)->step.epoch, ((const ckpt_save *)a)->step.epoch);
     return order ? order : by_step(a, b);
 }
 
@@ -37,7 +36,7 @@ static bool shares_stem(const char *name, const char *numbered)
  * Among numbered saves, one without a number may be anything, such as the weights that the run
  * started from, or a final model without the state of training.
  */
-static bool belongs_beside(const ckpt_candidate *save, const ckpt_candidate *numbered)
+static bool belongs_beside(const ckpt_save *save, const ckpt_save *numbered)
 {
     const char *name = ckpt_path_name(save->path);
     if (ckpt_name_is_chosen(name))
@@ -49,38 +48,36 @@ static bool belongs_beside(const ckpt_candidate *save, const ckpt_candidate *num
             shares_stem(name, ckpt_path_name(numbered->path)));
 }
 
-static ckpt_candidates merged_by_time(ckpt_arena *arena, ckpt_candidates first,
-                                      ckpt_candidates second)
+static ckpt_save_list merged_by_time(ckpt_arena *arena, ckpt_save_list first, ckpt_save_list second)
 {
-    ckpt_candidates merged = {0};
+    ckpt_save_list merged = {0};
     for (size_t i = 0, j = 0; i < first.count || j < second.count;) {
         bool takes_first =
             j == second.count || (i < first.count && first.items[i].mtime >= second.items[j].mtime);
-        ckpt_candidate next = takes_first ? first.items[i++] : second.items[j++];
+        ckpt_save next = takes_first ? first.items[i++] : second.items[j++];
         (void)CKPT_PUSH(arena, &merged, next);
     }
     return merged;
 }
 
 /* A number that ends a word counts only if it is seen to change: "net9" beside "net10". */
-static ckpt_step_kind kind_to_go_by(ckpt_candidates all)
+static ckpt_step_kind kind_to_go_by(ckpt_save_list all)
 {
     ckpt_step_kind best = CKPT_STEP_NONE;
-    const ckpt_candidate *vague = NULL;
+    const ckpt_save *vague = NULL;
     CKPT_EACH (save, &all) {
         bool counts = save->step.kind != CKPT_STEP_VAGUE ||
-                      (vague && ckpt_text_is(vague->pattern, save->pattern));
+                      (vague && ckpt_text_is(vague->series, save->series));
         vague = save->step.kind == CKPT_STEP_VAGUE ? save : vague;
         best = counts && save->step.kind > best && !save->is_temporary ? save->step.kind : best;
     }
     return best;
 }
 
-ckpt_candidates ckpt_order_candidates(ckpt_arena *arena, ckpt_candidates all,
-                                      ckpt_candidates *aside)
+ckpt_save_list ckpt_order_saves(ckpt_arena *arena, ckpt_save_list all, ckpt_save_list *aside)
 {
     ckpt_step_kind kind = kind_to_go_by(all);
-    ckpt_candidates numbered = {0}, timed = {0};
+    ckpt_save_list numbered = {0}, timed = {0};
     bool have_epochs = true;
     CKPT_EACH (save, &all) {
         if (!kind || save->step.kind != kind)

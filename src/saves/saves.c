@@ -3,7 +3,7 @@
 #include "store/remote/remote.h"
 
 /* For structure only. The user's rules on what counts as sound wait for the real check. */
-static ckpt_request overview_request(ckpt_request request)
+static ckpt_request structure_request(ckpt_request request)
 {
     ckpt_options *quick = &request.options;
     quick->flags[CKPT_FLAG_QUICK] = true;
@@ -15,19 +15,20 @@ static ckpt_request overview_request(ckpt_request request)
     return request;
 }
 
-static void interpret_overview(ckpt_saves *saves, const char *folder)
+static void find_saves(ckpt_saves *saves, const char *folder)
 {
-    const ckpt_report *overview = saves->overview;
-    if (overview->misses_target) {
-        saves->doubt = overview->complaints.count ? overview->complaints.items[0] : "";
-        CKPT_EACH (artifact, &overview->artifacts)
+    const ckpt_report *structure = saves->structure;
+    if (structure->misses_target) {
+        saves->error_text = structure->complaints.count ? structure->complaints.items[0] : "";
+        CKPT_EACH (artifact, &structure->artifacts)
             CKPT_EACH (finding, &artifact->findings)
-                saves->doubt = ckpt_arena_printf(&saves->arena, "%s: %s", folder, finding->message);
+                saves->error_text =
+                    ckpt_arena_printf(&saves->arena, "%s: %s", folder, finding->message);
         return;
     }
-    ckpt_gather_candidates(saves, folder);
-    if (saves->own_count == 0 && !saves->doubt)
-        saves->doubt = ckpt_doubt_fresh_start(saves, folder);
+    ckpt_gather_saves(saves, folder);
+    if (saves->own_count == 0 && !saves->error_text)
+        saves->error_text = ckpt_why_not_fresh(saves, folder);
 }
 
 ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_saves **found)
@@ -38,13 +39,13 @@ ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_save
         return CKPT_ERROR_MEMORY;
     saves->request = request;
     ckpt_arena_init(&saves->arena, saves->request.options.heap, CKPT_UNKNOWN);
-    ckpt_request quick = overview_request(saves->request);
-    ckpt_error error = ckpt_request_run(&quick, &folder, 1, &saves->overview);
+    ckpt_request quick = structure_request(saves->request);
+    ckpt_error error = ckpt_request_run(&quick, &folder, 1, &saves->structure);
     const char *shown = ckpt_target_shown(&saves->arena, folder);
     saves->request.run_url =
         ckpt_text_is(shown, folder) ? NULL : ckpt_arena_string(&saves->arena, folder);
     if (!error)
-        interpret_overview(saves, ckpt_path_trim(&saves->arena, shown));
+        find_saves(saves, ckpt_path_trim(&saves->arena, shown));
     if (saves->arena.state != CKPT_ARENA_OK)
         error = CKPT_ERROR_MEMORY;
     if (error)
@@ -58,43 +59,43 @@ void ckpt_saves_free(ckpt_saves *saves)
 {
     if (!saves)
         return;
-    ckpt_report_free(saves->overview);
+    ckpt_report_free(saves->structure);
     ckpt_arena_release(&saves->arena);
     free(saves);
 }
 
 const char *ckpt_saves_path(const ckpt_saves *saves, size_t index)
 {
-    return index < saves->own_count ? saves->candidates.items[index].load_path : NULL;
+    return index < saves->own_count ? saves->list.items[index].load_path : NULL;
 }
 
 const char *ckpt_saves_doubt(const ckpt_saves *saves)
 {
-    return saves->doubt;
+    return saves->error_text;
 }
 
 /* The next older save of the series that is whole; of any series for a folder called "last". */
-static const ckpt_candidate *predecessor(const ckpt_saves *saves, const ckpt_candidate *save)
+static const ckpt_save *predecessor(const ckpt_saves *saves, const ckpt_save *save)
 {
-    const ckpt_candidate *end = saves->candidates.items + saves->candidates.count;
-    const ckpt_candidate *own_end = saves->candidates.items + saves->own_count;
+    const ckpt_save *end = saves->list.items + saves->list.count;
+    const ckpt_save *own_end = saves->list.items + saves->own_count;
     bool is_last = ckpt_name_is_last(ckpt_path_name(save->path));
-    for (const ckpt_candidate *older = save + 1; older < end; older++)
+    for (const ckpt_save *older = save + 1; older < end; older++)
         if ((older->looks_whole || older->is_unread) && !older->is_temporary &&
             older->is_folder == save->is_folder &&
-            (ckpt_text_is(older->pattern, save->pattern) ||
+            (ckpt_text_is(older->series, save->series) ||
              (is_last && older < own_end && older->step.kind && save->is_folder)))
             return older;
     return NULL;
 }
 
-static ckpt_error compare_with_predecessor(const ckpt_saves *saves, const ckpt_candidate *save,
+static ckpt_error compare_with_predecessor(const ckpt_saves *saves, const ckpt_save *save,
                                            ckpt_report *report)
 {
-    const ckpt_candidate *older = predecessor(saves, save);
+    const ckpt_save *older = predecessor(saves, save);
     if (!older)
         return CKPT_OK;
-    ckpt_request quick = overview_request(saves->request);
+    ckpt_request quick = structure_request(saves->request);
     quick.options.flags[CKPT_FLAG_LISTINGS] = true;
     ckpt_report *older_report;
     ckpt_error error =
@@ -110,7 +111,7 @@ static ckpt_error compare_with_predecessor(const ckpt_saves *saves, const ckpt_c
     return error;
 }
 
-static const char *why_uncommitted(const ckpt_candidate *save, const ckpt_report *report)
+static const char *why_uncommitted(const ckpt_save *save, const ckpt_report *report)
 {
     if (report->misses_target || ckpt_report_count(report, CKPT_DAMAGED) ||
         ckpt_report_count(report, CKPT_UNCHECKED))
@@ -121,7 +122,7 @@ static const char *why_uncommitted(const ckpt_candidate *save, const ckpt_report
 }
 
 /* A stand-in for the save as a whole, where its artifacts have nothing to say or there are none. */
-static void flag_save(const ckpt_saves *saves, const ckpt_candidate *save, ckpt_report *report,
+static void flag_save(const ckpt_saves *saves, const ckpt_save *save, ckpt_report *report,
                       ckpt_code code, const char *message)
 {
     ckpt_artifact whole = ckpt_artifact_make(save->path, "unknown", "save");
@@ -132,8 +133,8 @@ static void flag_save(const ckpt_saves *saves, const ckpt_candidate *save, ckpt_
     ckpt_report_sort(report);
 }
 
-ckpt_error ckpt_check_candidate(const ckpt_saves *saves, const ckpt_candidate *save,
-                                ckpt_manifest *manifest, ckpt_report **report)
+ckpt_error ckpt_save_check(const ckpt_saves *saves, const ckpt_save *save, ckpt_manifest *manifest,
+                           ckpt_report **report)
 {
     *report = NULL;
     ckpt_request listing = saves->request;
@@ -163,9 +164,9 @@ ckpt_error ckpt_check_candidate(const ckpt_saves *saves, const ckpt_candidate *s
 }
 
 /* A file that names the newest save may be all that is left of it, and misleads the loader. */
-static void mention_faulty_pointers(const ckpt_report *overview, ckpt_report *report)
+static void mention_faulty_pointers(const ckpt_report *structure, ckpt_report *report)
 {
-    CKPT_EACH (artifact, &overview->artifacts) {
+    CKPT_EACH (artifact, &structure->artifacts) {
         const ckpt_finding *fault = artifact->findings.items;
         if (!artifact->has_pointer || artifact->status != CKPT_DAMAGED)
             continue;
@@ -182,8 +183,8 @@ ckpt_error ckpt_saves_check(const ckpt_saves *saves, size_t index, ckpt_report *
     *report = NULL;
     if (index >= saves->own_count)
         return CKPT_ERROR_ARGUMENT;
-    ckpt_error error = ckpt_check_candidate(saves, &saves->candidates.items[index], NULL, report);
+    ckpt_error error = ckpt_save_check(saves, &saves->list.items[index], NULL, report);
     if (!error && index == 0)
-        mention_faulty_pointers(saves->overview, *report);
+        mention_faulty_pointers(saves->structure, *report);
     return error;
 }

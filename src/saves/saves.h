@@ -10,7 +10,7 @@
 typedef struct {
     const char *path;
     const char *load_path; /* the same, as its loader takes it */
-    const char *pattern;   /* the path without the numbers in its name, which a series shares */
+    const char *series;    /* the path without the numbers in its name, which a series shares */
     ckpt_strings targets;
     ckpt_save_step step;
     int64_t mtime; /* these three are of the weights and companions alone */
@@ -20,41 +20,40 @@ typedef struct {
     bool is_plain;     /* a folder that nothing commits */
     bool is_declared;  /* its reader says that training can resume from it */
     bool is_temporary; /* by its name, whatever it holds */
-    bool is_abandoned; /* a leftover, which is no candidate after all */
+    bool is_abandoned; /* a leftover, which is no save after all */
     bool has_weights;  /* or a file that was meant to hold them */
     bool holds_saves;  /* a folder with numbered saves of other steps than its own */
     bool is_unread;    /* some of it could not even be listed or opened */
     bool looks_whole;  /* as far as structure and lengths tell */
-} ckpt_candidate;
+} ckpt_save;
 
-typedef CKPT_LIST(ckpt_candidate) ckpt_candidates;
+typedef CKPT_LIST(ckpt_save) ckpt_save_list;
 
 struct ckpt_saves {
     ckpt_request request;
-    ckpt_report *overview;
+    ckpt_report *structure;
     ckpt_arena arena;
     ckpt_map dangling; /* the overview's dead links, by path */
     /* The run's own, the newest first; then those that only a watch checks, such as "best.pt". */
-    ckpt_candidates candidates;
+    ckpt_save_list list;
     size_t own_count;
-    const char *doubt;
+    const char *error_text;
 };
 
 /* gather.c */
 
 /* Fills the candidates from the overview, and the doubt if there are several runs. */
-void ckpt_gather_candidates(ckpt_saves *saves, const char *folder);
+void ckpt_gather_saves(ckpt_saves *saves, const char *folder);
 
 /* order.c */
 
 /* The newest first. Those that have no place in the run's order go to `aside`. */
-ckpt_candidates ckpt_order_candidates(ckpt_arena *arena, ckpt_candidates all,
-                                      ckpt_candidates *aside);
+ckpt_save_list ckpt_order_saves(ckpt_arena *arena, ckpt_save_list all, ckpt_save_list *aside);
 
 /* traces.c */
 
 /* Why a folder without saves may not be a run that has never saved; otherwise NULL. */
-const char *ckpt_doubt_fresh_start(ckpt_saves *saves, const char *folder);
+const char *ckpt_why_not_fresh(ckpt_saves *saves, const char *folder);
 
 /* A place at or above an absolute path that is listed as `wanted` but not as `mounted`, or NULL. */
 const char *ckpt_unmounted_above(ckpt_arena *arena, const char *path, const char *wanted,
@@ -66,8 +65,8 @@ const char *ckpt_unmounted_above(ckpt_arena *arena, const char *path, const char
 ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_saves **found);
 
 /* As ckpt_saves_check, for any candidate. `manifest` may be NULL. */
-ckpt_error ckpt_check_candidate(const ckpt_saves *saves, const ckpt_candidate *save,
-                                ckpt_manifest *manifest, ckpt_report **report);
+ckpt_error ckpt_save_check(const ckpt_saves *saves, const ckpt_save *save, ckpt_manifest *manifest,
+                           ckpt_report **report);
 
 /* single.c: as ckpt_check_save. */
 ckpt_error ckpt_saves_check_one(ckpt_request request, const char *path, const char *previous,
@@ -103,8 +102,7 @@ ckpt_error ckpt_saves_watch(ckpt_request request, const char *folder,
 /* shrinkage.c */
 
 /* Adds `shrunk` if a save lacks files or tensors of the older one. Both reports have listings. */
-void ckpt_flag_shrinkage(const ckpt_options *options, const ckpt_candidate *save,
-                         ckpt_report *report, const ckpt_candidate *older,
-                         const ckpt_report *older_report);
+void ckpt_flag_shrinkage(const ckpt_options *options, const ckpt_save *save, ckpt_report *report,
+                         const ckpt_save *older, const ckpt_report *older_report);
 
 #endif

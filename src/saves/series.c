@@ -4,7 +4,7 @@
 
 static void place_in_series(ckpt_arena *arena, ckpt_artifact *artifact)
 {
-    ckpt_save *save = &artifact->save;
+    ckpt_save_info *save = &artifact->save;
     const char *declared = ckpt_path_name(save->name);
     const char *name = ckpt_name_once_committed(arena, declared);
     save->is_committed &= name == declared;

@@ -35,7 +35,7 @@ static const char *without_step(ckpt_arena *arena, const char *path, uint64_t st
     return ckpt_arena_text(arena, ckpt_buffer_bytes(&plain));
 }
 
-static void add_file(ckpt_arena *arena, ckpt_strings *files, const ckpt_candidate *save,
+static void add_file(ckpt_arena *arena, ckpt_strings *files, const ckpt_save *save,
                      const char *path)
 {
     const char *name = save->is_folder ? ckpt_path_below(save->path, path) : ckpt_path_name(path);
@@ -44,7 +44,7 @@ static void add_file(ckpt_arena *arena, ckpt_strings *files, const ckpt_candidat
 }
 
 /* The files of a folder; for anything else, its companions. */
-static inventory files_of(ckpt_arena *arena, const ckpt_candidate *save, const ckpt_report *report)
+static inventory files_of(ckpt_arena *arena, const ckpt_save *save, const ckpt_report *report)
 {
     inventory files = {.step = save->step.number};
     for (size_t i = 1; i < save->targets.count; i++)
@@ -65,8 +65,7 @@ static inventory files_of(ckpt_arena *arena, const ckpt_candidate *save, const c
 }
 
 /* Without scalars: scores and counters come and go, and some are filed under a save's name. */
-static inventory tensors_of(ckpt_arena *arena, const ckpt_candidate *save,
-                            const ckpt_report *report)
+static inventory tensors_of(ckpt_arena *arena, const ckpt_save *save, const ckpt_report *report)
 {
     inventory tensors = {.step = save->step.number};
     CKPT_EACH (artifact, &report->artifacts)
@@ -127,9 +126,8 @@ static bool flag_lacking(const ckpt_options *options, ckpt_report *report, ckpt_
     return false;
 }
 
-void ckpt_flag_shrinkage(const ckpt_options *options, const ckpt_candidate *save,
-                         ckpt_report *report, const ckpt_candidate *older,
-                         const ckpt_report *older_report)
+void ckpt_flag_shrinkage(const ckpt_options *options, const ckpt_save *save, ckpt_report *report,
+                         const ckpt_save *older, const ckpt_report *older_report)
 {
     ckpt_arena arena;
     ckpt_arena_init_child(&arena, &report->arena);

@@ -26,18 +26,18 @@ static bool is_trace(const ckpt_artifact *artifact)
             ckpt_name_suggests_save(name));
 }
 
-static const char *trace_of_a_save(const ckpt_report *overview, const char *folder)
+static const char *trace_of_a_save(const ckpt_report *structure, const char *folder)
 {
-    CKPT_EACH (artifact, &overview->artifacts)
+    CKPT_EACH (artifact, &structure->artifacts)
         if (is_trace(artifact))
             return artifact->path;
-    CKPT_EACH (path, &overview->unrecognised)
+    CKPT_EACH (path, &structure->unrecognised)
         if (ckpt_name_suggests_save(ckpt_path_name(*path)))
             return *path;
-    CKPT_EACH (path, &overview->bare_folders)
+    CKPT_EACH (path, &structure->bare_folders)
         if (ckpt_path_below(folder, *path) && was_step_folder(*path))
             return *path;
-    return overview->dangling.count ? overview->dangling.items[0] : NULL;
+    return structure->dangling.count ? structure->dangling.items[0] : NULL;
 }
 
 static ckpt_strings places_above(ckpt_arena *arena, const char *path, const char *table)
@@ -72,14 +72,14 @@ const char *ckpt_unmounted_above(ckpt_arena *arena, const char *path, const char
     return NULL;
 }
 
-const char *ckpt_doubt_fresh_start(ckpt_saves *saves, const char *folder)
+const char *ckpt_why_not_fresh(ckpt_saves *saves, const char *folder)
 {
     ckpt_arena *arena = &saves->arena;
     const ckpt_store *store = saves->request.store;
-    const char *trace = trace_of_a_save(saves->overview, folder);
+    const char *trace = trace_of_a_save(saves->structure, folder);
     if (trace)
         return ckpt_arena_printf(arena, "%s holds no save, but a trace of one: %s", folder, trace);
-    const ckpt_strings *files = &saves->overview->unrecognised;
+    const ckpt_strings *files = &saves->structure->unrecognised;
     if (ckpt_is_url(folder) && !(files->count && ckpt_text_is(files->items[0], folder)))
         return NULL;
     ckpt_stat stat;

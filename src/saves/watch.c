@@ -22,7 +22,7 @@ enum { INTERVALS_TO_RETRY = 15 };
 
 /* What is remembered of a save, for as long as it exists. */
 typedef struct {
-    const ckpt_candidate *save;
+    const ckpt_save *save;
     int64_t seen;    /* when its present state was first seen */
     int64_t changed; /* the same, but earlier for what was there at the start */
     bool is_suspect; /* a check found what a writer at work could explain */
@@ -43,8 +43,8 @@ typedef struct {
     int64_t looking, looked; /* when the last one began and ended */
     uint64_t stamp;
     ckpt_saves *saves;
-    tracked_list tracked; /* one for each candidate, in the arena of `saves` */
-    bool is_blind, is_over;
+    tracked_list tracked; /* one for each save, in the arena of `saves` */
+    bool is_unreachable, is_over;
 } watch;
 
 static void tell(watch *self, const char *path, const ckpt_report *report)
@@ -53,16 +53,16 @@ static void tell(watch *self, const char *path, const ckpt_report *report)
 }
 
 /* Whether a save that has been judged has changed in no way that deserves another verdict. */
-static bool verdict_stands(const tracked *before, const ckpt_candidate *save)
+static bool verdict_stands(const tracked *before, const ckpt_save *save)
 {
-    const ckpt_candidate *was = before->save;
+    const ckpt_save *was = before->save;
     bool is_being_deleted = save->mtime <= was->mtime && save->size < was->size;
     bool has_other_files = save->other_stamp != was->other_stamp;
     return is_being_deleted ||
            (save->stamp == was->stamp && (before->was_usable || !has_other_files));
 }
 
-static tracked track(const watch *self, const ckpt_candidate *save, const tracked *before)
+static tracked track(const watch *self, const ckpt_save *save, const tracked *before)
 {
     tracked fresh = {save, self->looked, self->looked};
     fresh.was_whole = save->looks_whole || (before && before->was_whole && !before->is_done);
@@ -72,7 +72,7 @@ static tracked track(const watch *self, const ckpt_candidate *save, const tracke
         fresh.changed -= age;
     if (!before)
         return fresh;
-    const ckpt_candidate *was = before->save;
+    const ckpt_save *was = before->save;
     bool is_same = was->stamp == save->stamp && was->other_stamp == save->other_stamp &&
                    was->looks_whole == save->looks_whole;
     if (before->is_done ? verdict_stands(before, save) : is_same) {
@@ -83,7 +83,7 @@ static tracked track(const watch *self, const ckpt_candidate *save, const tracke
 }
 
 /* A rename keeps both, so a save that went and one that came are the same if these agree. */
-static uint64_t likeness(const ckpt_candidate *save)
+static uint64_t rename_key(const ckpt_save *save)
 {
     return (uint64_t)save->mtime ^ save->size << 32;
 }
@@ -99,18 +99,18 @@ static ckpt_error adopt(watch *self, ckpt_saves *saves)
             slot->pointer = before;
         before->has_successor = false;
     }
-    CKPT_EACH (save, &saves->candidates) {
+    CKPT_EACH (save, &saves->list) {
         const ckpt_map_value *slot = ckpt_map_get(&known, ckpt_bytes_of(save->path));
         tracked *before = slot ? slot->pointer : NULL;
         (void)CKPT_PUSH(&saves->arena, &now, track(self, save, before));
         if (before)
             before->has_successor = true;
         else
-            ckpt_map_put_number(&saves->arena, &arrivals, likeness(save), NULL);
+            ckpt_map_put_number(&saves->arena, &arrivals, rename_key(save), NULL);
     }
     CKPT_EACH (gone, &self->tracked)
         if (!gone->has_successor && !gone->is_done && gone->was_whole &&
-            !gone->save->is_temporary && !ckpt_map_get_number(&arrivals, likeness(gone->save)))
+            !gone->save->is_temporary && !ckpt_map_get_number(&arrivals, rename_key(gone->save)))
             tell(self, gone->save->load_path, NULL);
     ckpt_saves_free(self->saves);
     self->saves = saves;
@@ -124,21 +124,21 @@ static ckpt_error look(watch *self)
     ckpt_error error = ckpt_request_run(&self->walking, &self->folder, 1, &listing);
     if (error)
         return error;
-    bool is_blind = listing->misses_target;
+    bool is_unreachable = listing->misses_target;
     bool has_changed = !self->saves || listing->stamp != self->stamp;
-    if (is_blind && !self->is_blind)
+    if (is_unreachable && !self->is_unreachable)
         tell(self, NULL, listing);
-    self->is_blind = is_blind;
+    self->is_unreachable = is_unreachable;
     self->stamp = listing->stamp;
     ckpt_report_free(listing);
-    if (is_blind || !has_changed)
-        return is_blind && !self->saves ? CKPT_ERROR_ARGUMENT : CKPT_OK;
+    if (is_unreachable || !has_changed)
+        return is_unreachable && !self->saves ? CKPT_ERROR_ARGUMENT : CKPT_OK;
     ckpt_saves *saves;
     error = ckpt_saves_gather(self->request, self->folder, &saves);
     if (error)
         return error;
     /* It went out of reach just now, which must not make every save a new one afterwards. */
-    if (saves->overview->misses_target && self->saves) {
+    if (saves->structure->misses_target && self->saves) {
         ckpt_saves_free(saves);
         self->stamp = 0;
         return CKPT_OK;
@@ -149,7 +149,7 @@ static ckpt_error look(watch *self)
 
 static int64_t due_time(const watch *self, const tracked *state)
 {
-    const ckpt_candidate *save = state->save;
+    const ckpt_save *save = state->save;
     int64_t quiet = save->is_plain ? QUIET_TIME_OF_PLAIN_FOLDER : QUIET_TIME;
     bool may_be_at_work = !save->looks_whole || save->is_temporary || state->is_suspect;
     if (state->is_done)
@@ -211,7 +211,7 @@ static ckpt_error examine(watch *self, tracked *state)
     ckpt_report *report;
     const ckpt_watch_client *client = self->client;
     ckpt_manifest *manifest = client->prepare ? client->prepare(client->context) : NULL;
-    ckpt_error error = ckpt_check_candidate(self->saves, state->save, manifest, &report);
+    ckpt_error error = ckpt_save_check(self->saves, state->save, manifest, &report);
     if (error)
         return error;
     ckpt_usability usability = ckpt_report_usability(report);
@@ -262,7 +262,7 @@ static ckpt_error take_turn(watch *self)
             return error;
     }
     int64_t latest = self->looked + interval_of(self);
-    for (size_t i = 0; !self->is_blind && i < self->tracked.count; i++) {
+    for (size_t i = 0; !self->is_unreachable && i < self->tracked.count; i++) {
         int64_t due = due_time(self, &self->tracked.items[i]);
         if (due <= self->looking)
             return examine(self, &self->tracked.items[i]);

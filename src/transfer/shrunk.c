@@ -43,11 +43,10 @@ static void copy_shrinkage(ckpt_transfer *transfer, const ckpt_artifact *from)
     }
 }
 
-static ckpt_error weigh(ckpt_transfer *transfer, const ckpt_saves *saves,
-                        const ckpt_candidate *save)
+static ckpt_error weigh(ckpt_transfer *transfer, const ckpt_saves *saves, const ckpt_save *save)
 {
     ckpt_report *report;
-    ckpt_error error = ckpt_check_candidate(saves, save, NULL, &report);
+    ckpt_error error = ckpt_save_check(saves, save, NULL, &report);
     if (error)
         return error;
     CKPT_EACH (artifact, &report->artifacts)
@@ -69,7 +68,7 @@ void ckpt_gate_weigh_saves(ckpt_transfer *transfer)
     ckpt_saves *saves;
     ckpt_error error = ckpt_saves_gather(quick, folder, &saves);
     for (size_t i = 0; !error && i < saves->own_count; i++) {
-        const ckpt_candidate *save = &saves->candidates.items[i];
+        const ckpt_save *save = &saves->list.items[i];
         if (takes_all ? names_save(save->path) : ckpt_text_is(save->path, target))
             error = weigh(transfer, saves, save);
     }

@@ -66,10 +66,10 @@ static ckpt_error choose(planner *work, const ckpt_saves *saves, const char *fol
         refuse(work, true, ckpt_saves_doubt(saves), "");
     size_t count = 0;
     for (; !plan->save && !plan->error_text && ckpt_saves_path(saves, count); count++) {
-        const ckpt_candidate *save = &saves->candidates.items[count];
+        const ckpt_save *save = &saves->list.items[count];
         ckpt_manifest manifest = {work->arena, .passed_over = &work->passed_over};
         ckpt_report *report;
-        ckpt_error error = ckpt_check_candidate(saves, save, &manifest, &report);
+        ckpt_error error = ckpt_save_check(saves, save, &manifest, &report);
         if (error)
             return error;
         weigh(work, save->load_path, ckpt_report_usability(report), &manifest);

@@ -146,7 +146,7 @@ static int64_t last_written(const ckpt_job *job)
     return newest ? newest : ckpt_job_mtime(job);
 }
 
-static void describe_save(const ckpt_job *job, ckpt_arena *arena, ckpt_save *save)
+static void describe_save(const ckpt_job *job, ckpt_arena *arena, ckpt_save_info *save)
 {
     save->mtime = last_written(job);
     save->load_suffix = ckpt_arena_string(arena, job->load_suffix);

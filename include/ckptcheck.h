@@ -85,6 +85,9 @@ typedef bool ckpt_writer(void *context, const char *text, size_t size);
  */
 CKPT_API bool ckpt_write_escaped(const char *text, ckpt_writer *write, void *context);
 
+/* Whether a target is taken for a URL, and not for a path: it begins with SCHEME://. */
+CKPT_API bool ckpt_is_url(const char *target);
+
 /* "1.3 GiB" and "4,700", as reports have them. These return `text`. */
 #define CKPT_SPELLING_SIZE 32
 CKPT_API const char *ckpt_spell_size(uint64_t size, char text[CKPT_SPELLING_SIZE]);

@@ -92,9 +92,10 @@ static bool parse_file(ckpt_cursor *in, const ckpt_seal *seal, ckpt_sealed_file 
 {
     uint16_t flags, path_size;
     ckpt_bytes hash, path, crcs;
+    file->sums = CKPT_ALL_CRCS;
     if (!ckpt_cursor_u16le(in, &path_size) || !ckpt_cursor_u16le(in, &flags) ||
-        !ckpt_cursor_u64le(in, &file->size) || !ckpt_cursor_u32le(in, &file->crc32) ||
-        !ckpt_cursor_u32le(in, &file->crc32c) || !ckpt_cursor_u64le(in, &file->crc64nvme) ||
+        !ckpt_cursor_u64le(in, &file->size) || !ckpt_cursor_u32le(in, &file->sums.crc32) ||
+        !ckpt_cursor_u32le(in, &file->sums.crc32c) || !ckpt_cursor_u64le(in, &file->sums.crc64) ||
         !ckpt_cursor_take(in, CKPT_SHA256_SIZE, &hash) ||
         !ckpt_cursor_take(in, path_size + UINT64_C(1), &path))
         return false;
@@ -104,7 +105,8 @@ static bool parse_file(ckpt_cursor *in, const ckpt_seal *seal, ckpt_sealed_file 
         return ckpt_cursor_malformed(in, "a path does not lead to a file below the seal's folder");
     file->seal = seal;
     file->flags = flags;
-    memcpy(file->sha256, hash.data, hash.size);
+    file->sums.hash_kind = flags & CKPT_SEALED_SHA256 ? CKPT_SHA256 : CKPT_HASH_NONE;
+    memcpy(file->sums.hash, hash.data, hash.size);
     if (!ckpt_cursor_take(in, ckpt_sealed_block_count(file) * CRC_SIZE, &crcs))
         return false;
     file->block_crcs = crcs.data;
@@ -187,10 +189,10 @@ static uint8_t *put_file(uint8_t *out, const ckpt_sealed_file *file)
     out = put_number(out, strlen(file->path), sizeof(uint16_t));
     out = put_number(out, file->flags, sizeof(uint16_t));
     out = put_number(out, file->size, sizeof file->size);
-    out = put_number(out, file->crc32, sizeof file->crc32);
-    out = put_number(out, file->crc32c, sizeof file->crc32c);
-    out = put_number(out, file->crc64nvme, sizeof file->crc64nvme);
-    out = mempcpy(out, file->sha256, sizeof file->sha256);
+    out = put_number(out, file->sums.crc32, sizeof file->sums.crc32);
+    out = put_number(out, file->sums.crc32c, sizeof file->sums.crc32c);
+    out = put_number(out, file->sums.crc64, sizeof file->sums.crc64);
+    out = mempcpy(out, file->sums.hash, CKPT_SHA256_SIZE);
     out = mempcpy(out, file->path, strlen(file->path) + 1);
     return file->size ? mempcpy(out, file->block_crcs, ckpt_sealed_block_count(file) * CRC_SIZE)
                       : out;

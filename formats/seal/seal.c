@@ -6,10 +6,10 @@
 #include "seal/seal.h"
 
 #include "common/above.h"
+#include "digest/sums.h"
 #include "reader/format.h"
 #include "reader/job.h"
 #include "reader/remote.h"
-#include "store/compare_sums.h"
 
 const ckpt_sealed_file *ckpt_sealed_by(const ckpt_expectation *expectation)
 {
@@ -106,36 +106,23 @@ static ckpt_past_values values_of(const ckpt_sealed_file *sealed)
     return sealed->flags & CKPT_SEALED_VALUES_CLEAN ? CKPT_WAS_CLEAN : CKPT_HAD_BAD_VALUES;
 }
 
-/* NULL for the parity, whose entry has only the CRC32C, and where no store will be asked. */
-static const ckpt_sums *sums_of(ckpt_job *job, const ckpt_entry *file,
-                                const ckpt_sealed_file *sealed)
-{
-    bool is_wanted = sealed != &sealed->seal->parity && ckpt_spares_payload(job, file);
-    ckpt_sums *sums = is_wanted ? CKPT_NEW(ckpt_lasting(job), ckpt_sums) : NULL;
-    if (!sums)
-        return NULL;
-    *sums = (ckpt_sums){true, true, true, sealed->crc32, sealed->crc32c, sealed->crc64nvme};
-    sums->hash_kind = sealed->flags & CKPT_SEALED_SHA256 ? CKPT_SHA256 : CKPT_HASH_NONE;
-    memcpy(sums->hash, sealed->sha256, sizeof sums->hash);
-    return sums;
-}
-
 static void expect(ckpt_job *job, ckpt_entry *file, const ckpt_sealed_file *sealed)
 {
     /* A file that ends with its own CRC has the same one in every save. */
-    bool is_blind = ckpt_crc_is_residue(CKPT_CRC32C, sealed->crc32c);
+    bool is_blind = ckpt_crc_is_residue(CKPT_CRC32C, sealed->sums.crc32c);
     bool hashes = (ckpt_settings_of(job)->deep || is_blind) && (sealed->flags & CKPT_SEALED_SHA256);
-    ckpt_expect(job, &(ckpt_expectation){.file = file,
-                                         .hash_kind = hashes ? CKPT_SHA256 : CKPT_HASH_NONE,
-                                         .hash = sealed->sha256,
-                                         .crc_kind = CKPT_CRC32C,
-                                         .crc = sealed->crc32c,
-                                         .size = sealed->size,
-                                         .context = sealed,
-                                         .block_size = sealed->seal->block_size,
-                                         .block_crcs = sealed->block_crcs,
-                                         .sums = sums_of(job, file, sealed),
-                                         .values = values_of(sealed)});
+    ckpt_expect(job,
+                &(ckpt_expectation){.file = file,
+                                    .hash_kind = hashes ? CKPT_SHA256 : CKPT_HASH_NONE,
+                                    .hash = sealed->sums.hash,
+                                    .crc_kind = CKPT_CRC32C,
+                                    .crc = sealed->sums.crc32c,
+                                    .size = sealed->size,
+                                    .context = sealed,
+                                    .block_size = sealed->seal->block_size,
+                                    .block_crcs = sealed->block_crcs,
+                                    .sums = sealed == &sealed->seal->parity ? NULL : &sealed->sums,
+                                    .values = values_of(sealed)});
 }
 
 static void flag_absent(ckpt_job *job, const ckpt_sealed_file *sealed)

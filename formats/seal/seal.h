@@ -19,7 +19,7 @@ enum {
 };
 
 typedef enum {
-    CKPT_SEALED_SHA256 = 1 << 0,         /* `sha256` is set */
+    CKPT_SEALED_SHA256 = 1 << 0,         /* the hash is set */
     CKPT_SEALED_VALUES_SCANNED = 1 << 1, /* its artifact was searched for NaN, Inf and zeros */
     CKPT_SEALED_VALUES_CLEAN = 1 << 2,   /* and had none */
     CKPT_SEALED_RENEWABLE = 1 << 3,      /* a cache, a pointer or litter: made to be rewritten */
@@ -31,9 +31,7 @@ typedef struct {
     const char *path; /* below the seal's folder */
     uint64_t size;
     unsigned flags;
-    uint32_t crc32, crc32c;
-    uint64_t crc64nvme;
-    uint8_t sha256[CKPT_SHA256_SIZE];
+    ckpt_sums sums;            /* every CRC, and the SHA-256 if the flags say so */
     const uint8_t *block_crcs; /* the CRC32C of each block, in four little-endian bytes */
     uint64_t first_block;      /* among the blocks of all files in turn */
     const struct ckpt_seal *seal;

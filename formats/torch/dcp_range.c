@@ -3,6 +3,8 @@
  * count from the start of the range. A save may have a million, so each is read in memory that is
  * given back at once, and none becomes an entry.
  */
+#include <errno.h>
+
 #include "torch/torch.h"
 
 typedef struct {
@@ -11,10 +13,11 @@ typedef struct {
     ckpt_arena arena;
 } reader;
 
-static bool read_within(void *context, uint64_t offset, void *buffer, size_t size)
+static int read_within(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
-    const reader *r = context;
-    return ckpt_read(r->job, r->range->extent.file, r->range->extent.offset + offset, buffer, size);
+    const reader *r = source->context;
+    const ckpt_extent *whole = &r->range->extent;
+    return ckpt_read(r->job, whole->file, whole->offset + offset, buffer, *size) ? 0 : EIO;
 }
 
 static void add_member(const reader *r, const ckpt_zip_member *member)
@@ -94,7 +97,7 @@ void ckpt_dcp_describe_range(ckpt_job *job, const ckpt_dcp_range *range)
     reader r = {job, range};
     ckpt_arena_init_child(&r.arena, ckpt_scratch(job));
     ckpt_fault fault = {0};
-    ckpt_window window = {read_within, &r, whole.size, &r.arena};
+    ckpt_window window = {{read_within, &r, whole.size}, &r.arena};
     ckpt_cursor archive = {.end = whole.size, .fault = &fault, .window = &window};
     if (is_foreign(range, &archive))
         ckpt_add_extent(job, &whole);

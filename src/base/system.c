@@ -1,11 +1,19 @@
 #include "base/system.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <linux/posix_acl.h>
+#include <poll.h>
 #include <sched.h>
+#include <sys/inotify.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
-#include "base/bytes.h"
+const char ckpt_mount_table[] = "/proc/self/mounts";
 
 static int64_t read_clock(clockid_t clock)
 {
@@ -106,4 +114,92 @@ size_t ckpt_cpu_count(void)
     long cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
                                                                     : sysconf(_SC_NPROCESSORS_ONLN);
     return ckpt_min(cpus > 1 ? cpus : 1, ckpt_cgroup_cpus("/proc/self/cgroup", "/sys/fs/cgroup"));
+}
+
+void ckpt_advise_huge_pages(void *buffer, size_t size)
+{
+    (void)madvise(buffer, size - size % CKPT_HUGE_PAGE, MADV_HUGEPAGE);
+}
+
+int ckpt_events_open(const char *folder)
+{
+    int events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (events >= 0)
+        inotify_add_watch(events, folder, IN_CREATE | IN_CLOSE_WRITE | IN_MOVED_TO);
+    return events;
+}
+
+void ckpt_events_close(int events)
+{
+    if (events >= 0)
+        close(events);
+}
+
+bool ckpt_events_wait(int events, int64_t nanoseconds)
+{
+    char discarded[4096];
+    bool has_news = false;
+    if (poll(&(struct pollfd){events, POLLIN}, 1, (int)(nanoseconds / CKPT_MILLISECOND) + 1) > 0)
+        while (read(events, discarded, sizeof discarded) > 0)
+            has_news = true;
+    return has_news;
+}
+
+int ckpt_open_direct(const char *path, int flags)
+{
+    return open(path, flags | O_DIRECT);
+}
+
+int ckpt_open_unnamed(const char *folder)
+{
+    int descriptor = open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    if (descriptor >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
+        return descriptor;
+    /* NFS and some others cannot make a file without a name, so there it has one for a moment. */
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/ckptcheck-XXXXXX", folder);
+    descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor >= 0)
+        unlink(path);
+    return descriptor;
+}
+
+ssize_t ckpt_attribute_list(const char *path, char *names, size_t capacity)
+{
+    return listxattr(path, names, capacity);
+}
+
+ssize_t ckpt_attribute_get(const char *path, const char *name, void *value, size_t capacity)
+{
+    return getxattr(path, name, value, capacity);
+}
+
+int ckpt_attribute_set(int descriptor, const char *name, ckpt_bytes value)
+{
+    return fsetxattr(descriptor, name, value.data, value.size, 0);
+}
+
+int ckpt_attribute_remove(int descriptor, const char *name)
+{
+    return fremovexattr(descriptor, name);
+}
+
+/* With an ACL, the group's bits in the mode are only a limit, and an entry may shut a user out. */
+ckpt_rights ckpt_least_rights(const char *path, mode_t mode)
+{
+    enum { GROUP_SHIFT = 3, ACL_HEADER_SIZE = 4, ACL_ENTRY_SIZE = 8, MOST_ACL_ENTRIES = 512 };
+    uint8_t acl[ACL_HEADER_SIZE + MOST_ACL_ENTRIES * ACL_ENTRY_SIZE];
+    ssize_t size = getxattr(path, CKPT_ACL_NAME, acl, sizeof acl);
+    if (size < 0 && errno != ENODATA && errno != EOPNOTSUPP)
+        return (ckpt_rights){0};
+    ckpt_rights least = {mode >> GROUP_SHIFT & S_IRWXO, mode & S_IRWXO};
+    for (ssize_t at = ACL_HEADER_SIZE; at + ACL_ENTRY_SIZE <= size; at += ACL_ENTRY_SIZE) {
+        mode_t tag = ckpt_load_u16le(acl + at), allowed = ckpt_load_u16le(acl + at + 2);
+        if (tag == ACL_USER || tag == ACL_GROUP_OBJ)
+            least.group &= allowed;
+        else if (tag == ACL_GROUP)
+            least.everyone &= allowed;
+    }
+    least.everyone &= least.group;
+    return least;
 }

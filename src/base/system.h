@@ -1,8 +1,10 @@
-/* Time, and the processors that this process may use. */
+/* The operating system: time, processors, and all that only Linux has. */
 #ifndef CKPT_BASE_SYSTEM_H
 #define CKPT_BASE_SYSTEM_H
 
-#include "base/common.h"
+#include <sys/types.h>
+
+#include "base/bytes.h"
 
 #define CKPT_MILLISECOND INT64_C(1000000)
 #define CKPT_SECOND (1000 * CKPT_MILLISECOND)
@@ -31,5 +33,46 @@ size_t ckpt_cpu_count(void);
  * above them, version 1 or 2, mounted at `mount`. SIZE_MAX if there is none.
  */
 size_t ckpt_cgroup_cpus(const char *membership, const char *mount);
+
+/* Asks that a buffer, aligned to CKPT_HUGE_PAGE, be backed by pages of that size. */
+enum { CKPT_HUGE_PAGE = 2 * 1024 * 1024 };
+void ckpt_advise_huge_pages(void *buffer, size_t size);
+
+/* What is mounted, in the form that getmntent reads. */
+extern const char ckpt_mount_table[];
+
+/* News of files that are made, finished or moved into a folder by this host. -1 brings none. */
+int ckpt_events_open(const char *folder);
+void ckpt_events_close(int events);
+
+/* Whether there was news, which is discarded. Ends early for news and for a signal. */
+bool ckpt_events_wait(int events, int64_t nanoseconds);
+
+/* The rest return as system calls do: -1 with errno for a failure. */
+
+/* As open, for reads that bypass the page cache. */
+int ckpt_open_direct(const char *path, int flags);
+
+/* A new private file in `folder` that has no name. */
+int ckpt_open_unnamed(const char *folder);
+
+/* Extended attributes. A list of names, each ended by a NUL, and a value both fit the limit. */
+enum { CKPT_ATTRIBUTE_LIMIT = 64 * 1024 };
+ssize_t ckpt_attribute_list(const char *path, char *names, size_t capacity);
+ssize_t ckpt_attribute_get(const char *path, const char *name, void *value, size_t capacity);
+int ckpt_attribute_set(int descriptor, const char *name, ckpt_bytes value);
+int ckpt_attribute_remove(int descriptor, const char *name);
+
+/* The attribute that holds a file's ACL, and how those that hold any kind of ACL begin. */
+#define CKPT_ACL_NAME "system.posix_acl_access"
+#define CKPT_ACL_PREFIX "system."
+
+/* What the least of a file's group may do, and the least of all users, as the bits of S_IRWXO. */
+typedef struct {
+    mode_t group, everyone;
+} ckpt_rights;
+
+/* By the file's mode and its ACL; none if that cannot be read. */
+ckpt_rights ckpt_least_rights(const char *path, mode_t mode);
 
 #endif

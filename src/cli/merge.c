@@ -29,7 +29,7 @@ static bool load(const char *path, char **text, size_t *size)
     int error = stream ? read_all(stream, text, size) : errno;
     if (stream && !is_input)
         (void)fclose(stream);
-    if (error && strstr(path, "://")) /* which may hold a secret */
+    if (error && ckpt_is_url(path)) /* which may hold a secret */
         cli_complain("reports are read from local files, not from URLs");
     else if (error)
         cli_complain("%s: %s", path, strerror(error));

@@ -145,7 +145,7 @@ static int run(cli *command)
         return cli_misuse(command, "name one folder");
     const char *folder = command->operands[0], *url = cli_value(command, "push");
     unsigned flags = cli_value(command, "force") ? CKPT_PUSH_FORCE : 0;
-    if (url ? strstr(folder, "://") != NULL : flags)
+    if (url ? ckpt_is_url(folder) : flags)
         return cli_misuse(command, url ? "--push takes a local folder" : "--force needs --push");
     if (url && !cli_suits_gate(command))
         return EXIT_TROUBLE;

@@ -2,7 +2,6 @@
 #include <errno.h>
 
 #include "engine/survey.h"
-#include "net/url.h"
 #include "reader/detect.h"
 #include "registry.h"
 #include "store/remote/remote.h"
@@ -122,13 +121,9 @@ void ckpt_survey_add_target(ckpt_survey *survey, const char *spelling, bool name
         return;
     survey->run->report->misses_target = true;
     survey->run->report->has_absent_target |= error == ENOENT;
-    const char *as_url = strstr(spelling, "://") ? ckpt_url_shown(&survey->arena, spelling) : "";
-    if (as_url[0])
-        complain(survey, as_url, "not an s3://, gs://, hf:// or https:// URL");
-    else
-        complain(survey, spelling,
-                 error == ENOENT ? "no such file, folder or checkpoint prefix"
-                                 : ckpt_errno_text(error).text);
+    complain(survey, spelling,
+             error == ENOENT ? "no such file, folder or checkpoint prefix"
+                             : ckpt_errno_text(error).text);
 }
 
 static const char *why_no_artifact(const ckpt_survey *survey, ckpt_entry *entry)

@@ -113,9 +113,9 @@ static size_t take_body(char *data, size_t unit, size_t size, void *context)
 static size_t give_body(char *buffer, size_t unit, size_t room, void *context)
 {
     exchange *work = context;
-    const ckpt_body *body = &work->transfer->request->body;
-    size_t size = ckpt_min(unit * room, ckpt_body_size(body) - work->position);
-    int error = size ? ckpt_body_read(body, work->position, buffer, size) : 0;
+    const ckpt_source *body = &work->transfer->request->body;
+    size_t size = ckpt_min(unit * room, body->size - work->position);
+    int error = size ? ckpt_source_read(body, work->position, buffer, size) : 0;
     if (error) {
         ckpt_failure_set(&work->failure, error, "what was to be sent could not be read: %s",
                          ckpt_errno_text(error).text);
@@ -201,7 +201,7 @@ static bool set_up(CURL *easy, exchange *work)
     const char *certificates = ckpt_variable("SSL_CERT_DIR");
     struct curl_slist *headers = NULL;
     return list_headers(work, &headers) && !curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers) &&
-           set_method(easy, transfer->attempt.method, ckpt_body_size(&transfer->request->body)) &&
+           set_method(easy, transfer->attempt.method, transfer->request->body.size) &&
            !curl_easy_setopt(easy, CURLOPT_URL, transfer->attempt.url) &&
            !curl_easy_setopt(easy, CURLOPT_RANGE, transfer->request->range) &&
            !curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L) &&

@@ -7,6 +7,7 @@
 #define CKPT_NET_HTTP_H
 
 #include "base/list.h"
+#include "base/source.h"
 
 /* Why a remote operation failed. The text holds no secret, and no query of a URL. */
 typedef struct {
@@ -23,30 +24,6 @@ typedef struct {
 } ckpt_header;
 
 typedef CKPT_LIST(ckpt_header) ckpt_headers;
-
-/* Fills `buffer` with the body from `offset` on, anew for each attempt. 0 or an errno value. */
-typedef int ckpt_body_reader(void *context, uint64_t offset, void *buffer, size_t size);
-
-typedef struct {
-    ckpt_bytes bytes; /* unless there is a reader */
-    ckpt_body_reader *read;
-    void *context;
-    uint64_t size;
-} ckpt_body;
-
-static inline uint64_t ckpt_body_size(const ckpt_body *body)
-{
-    return body->read ? body->size : body->bytes.size;
-}
-
-/* As a ckpt_body_reader, for either kind. */
-static inline int ckpt_body_read(const ckpt_body *body, uint64_t offset, void *buffer, size_t size)
-{
-    if (body->read)
-        return body->read(body->context, offset, buffer, size);
-    memcpy(buffer, body->bytes.data + offset, size);
-    return 0;
-}
 
 /* One try of a request, which `prepare` may change. Strings are borrowed or in `arena`. */
 typedef struct {
@@ -73,7 +50,7 @@ typedef struct {
     const char *method; /* NULL for GET */
     const char *url;    /* sent exactly as written */
     ckpt_headers headers;
-    ckpt_body body;
+    ckpt_source body; /* read anew for each attempt */
 
     /* If set, a 2xx body goes here, and the transfer ends once it is full. */
     void *buffer;

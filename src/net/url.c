@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include "base/text.h"
+#include "ckptcheck.h"
 
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
@@ -27,6 +28,11 @@ bool ckpt_url_split(const char *url, ckpt_url *parts)
     url += *url == '?';
     parts->query = take(&url, strcspn(url, "#"));
     return true;
+}
+
+bool ckpt_is_url(const char *target)
+{
+    return ckpt_url_split(target, &(ckpt_url){0});
 }
 
 /* NULL unless it is a URL of HTTP. */

@@ -1,6 +1,6 @@
 #include "reader/blocks.h"
 
-#include "store/compare_sums.h"
+#include "digest/sums.h"
 
 #define LEAST_SPAN (4 * CKPT_MIB)
 #define MOST_READ_AGAIN (256 * CKPT_MIB) /* of one file; after that, ranges are whole spans */

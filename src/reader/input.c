@@ -1,4 +1,6 @@
 /* Reading the bytes of files, and of files embedded in them. */
+#include <errno.h>
+
 #include "reader/job.h"
 
 static const ckpt_handle *handle_of(ckpt_job *job, ckpt_entry *file)
@@ -93,10 +95,10 @@ typedef struct {
     ckpt_entry *file;
 } file_window;
 
-static bool read_for_window(void *context, uint64_t offset, void *buffer, size_t size)
+static int read_for_window(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
-    const file_window *source = context;
-    return ckpt_read(source->job, source->file, offset, buffer, size);
+    const file_window *input = source->context;
+    return ckpt_read(input->job, input->file, offset, buffer, *size) ? 0 : EIO;
 }
 
 ckpt_cursor ckpt_open(ckpt_job *job, ckpt_entry *file, ckpt_fault *fault)
@@ -106,7 +108,8 @@ ckpt_cursor ckpt_open(ckpt_job *job, ckpt_entry *file, ckpt_fault *fault)
         ckpt_fault_set(fault, CKPT_FAULT_INTERRUPTED, 0, NULL);
         return ckpt_cursor_over(CKPT_LITERAL(""), 0, fault);
     }
-    ckpt_window window = {read_for_window, source, file->stat.size, ckpt_scratch(job),
+    ckpt_window window = {{read_for_window, source, file->stat.size},
+                          ckpt_scratch(job),
                           file->tree->store->is_remote};
     *source = (file_window){window, job, file};
     return (ckpt_cursor){.end = file->stat.size, .fault = fault, .window = &source->window};

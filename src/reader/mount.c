@@ -65,41 +65,49 @@ bool ckpt_wants_member(ckpt_job *job, const char *name, ckpt_bytes head)
     return is_wanted;
 }
 
-static int read_uncounted(void *context, uint64_t offset, void *buffer, size_t size,
-                          size_t *arrived)
+static int read_uncounted(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
-    const ckpt_file_source *input = context;
+    const ckpt_file_source *input = source->context;
     const ckpt_store *store = input->holder->tree->store;
-    *arrived = size = offset < input->source.size ? ckpt_min(size, input->source.size - offset) : 0;
+    *size = offset < source->size ? ckpt_min(*size, source->size - offset) : 0;
     if (!input->holder->unpacked)
-        return store->read(store, input->handle, input->origin + offset, buffer, size, arrived);
-    if (size)
-        memcpy(buffer, input->holder->unpacked + input->origin + offset, size);
+        return store->read(store, input->handle, input->origin + offset, buffer, *size, size);
+    if (*size)
+        memcpy(buffer, input->holder->unpacked + input->origin + offset, *size);
     return 0;
 }
 
-static int read_counted(void *context, uint64_t offset, void *buffer, size_t size, size_t *arrived)
+static int read_counted(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
-    ckpt_file_source *input = context;
+    ckpt_file_source *input = source->context;
     if (input->allowance != CKPT_UNKNOWN) {
-        if ((input->is_spent |= size > input->allowance))
+        if ((input->is_spent |= *size > input->allowance))
             return ECANCELED;
-        input->allowance -= size;
+        input->allowance -= *size;
     }
-    int error = read_uncounted(context, offset, buffer, size, arrived);
+    int error = read_uncounted(source, offset, buffer, size);
     ckpt_shared *shared = input->job->shared;
-    shared->bytes_read += error ? 0 : *arrived;
+    shared->bytes_read += error ? 0 : *size;
     if (!error && !shared->goes_on(shared))
         error = ECANCELED;
     atomic_compare_exchange_strong(&input->error, &(int){0}, error);
     return error;
 }
 
+/* The ranges of an embedded file would have to be shifted, so it goes without. */
+static void prefetch(const ckpt_source *source, const ckpt_range *ranges, size_t count)
+{
+    const ckpt_file_source *input = source->context;
+    const ckpt_store *store = input->holder->tree->store;
+    if (store->prefetch && !input->holder->unpacked && input->origin == 0)
+        store->prefetch(store, input->handle, ranges, count);
+}
+
 bool ckpt_file_source_open(ckpt_job *job, ckpt_entry *file, ckpt_file_source *input)
 {
     uint64_t size = ckpt_is_pipe(file) ? CKPT_UNKNOWN : file->stat.size;
-    *input = (ckpt_file_source){.source = {read_counted, input, size},
-                                .uncounted = {read_uncounted, input, size},
+    *input = (ckpt_file_source){.source = {read_counted, input, size, prefetch},
+                                .uncounted = {read_uncounted, input, size, prefetch},
                                 .allowance = CKPT_UNKNOWN,
                                 .job = job,
                                 .file = file};

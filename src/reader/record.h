@@ -9,8 +9,8 @@
 #ifndef CKPT_READER_RECORD_H
 #define CKPT_READER_RECORD_H
 
+#include "digest/sums.h"
 #include "reader/extent.h"
-#include "store/sums.h"
 
 /* What a record knows of the values of a file's tensors. */
 typedef enum {

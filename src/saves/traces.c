@@ -87,7 +87,7 @@ const char *ckpt_why_not_fresh(ckpt_saves *saves, const char *folder)
     if (store->stat(store, folder, &stat) != 0 || stat.kind != CKPT_KIND_FOLDER ||
         store->resolve(store, folder, resolved) != 0)
         return ckpt_arena_printf(arena, "%s is no folder that can be read", folder);
-    const char *place = ckpt_unmounted_above(arena, resolved, _PATH_MNTTAB, "/proc/self/mounts");
+    const char *place = ckpt_unmounted_above(arena, resolved, _PATH_MNTTAB, ckpt_mount_table);
     return place ? ckpt_arena_printf(arena,
                                      "%s holds no save, and nothing is mounted at %s, "
                                      "which " _PATH_MNTTAB " lists",

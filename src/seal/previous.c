@@ -40,8 +40,8 @@ static bool is_signed(ckpt_strings names, ckpt_bytes sums)
 static bool came_with_seal(ckpt_arena *arena, const ckpt_seal *seal, ckpt_bytes sums)
 {
     return seal && !ckpt_seal_find(seal, CKPT_SUMS_NAME) &&
-           ckpt_bytes_contain(
-               sums, ckpt_hex_encode(arena, (ckpt_bytes){seal->files->sha256, CKPT_SHA256_SIZE}));
+           ckpt_bytes_contain(sums, ckpt_hex_encode(arena, (ckpt_bytes){seal->files->sums.hash,
+                                                                        CKPT_SHA256_SIZE}));
 }
 
 static void decide_on_sums(ckpt_sealing *sealing, ckpt_strings names)
@@ -98,7 +98,7 @@ static bool is_as_before(const ckpt_sealed_file *file, const ckpt_seal *other)
 {
     const ckpt_sealed_file *same = ckpt_seal_find(other, file->path);
     return ckpt_text_ends(file->path, CKPT_SIGNATURE_SUFFIX) ||
-           (same && same->size == file->size && same->crc64nvme == file->crc64nvme);
+           (same && same->size == file->size && same->sums.crc64 == file->sums.crc64);
 }
 
 static void mention(ckpt_sealing *sealing, const char *name, const char *predicate)

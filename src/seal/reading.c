@@ -68,7 +68,6 @@ static unsigned flags_of(const ckpt_manifest_file *file)
 static void add_file(ckpt_sealing *sealing, const ckpt_manifest_file *file)
 {
     const ckpt_store *store = sealing->request.store;
-    const ckpt_sums *sums = &file->digests.whole;
     ckpt_stat now;
     int error = store->stat(store, file->source, &now);
     if (error || !ckpt_stat_is_same_file(&file->stat, &now) || !file->digests.is_complete)
@@ -78,14 +77,8 @@ static void add_file(ckpt_sealing *sealing, const ckpt_manifest_file *file)
                               ? "it could not be read to its end"
                               : "it changed while it was read");
     ckpt_sealed_file *sealed = &sealing->seal.files[sealing->seal.file_count++];
-    *sealed = (ckpt_sealed_file){file->name,
-                                 file->stat.size,
-                                 flags_of(file),
-                                 sums->crc32,
-                                 sums->crc32c,
-                                 sums->crc64,
+    *sealed = (ckpt_sealed_file){file->name, file->stat.size, flags_of(file), file->digests.whole,
                                  .block_crcs = file->digests.block_crcs};
-    memcpy(sealed->sha256, sums->hash, sizeof sealed->sha256);
     sealing->size += file->stat.size;
 }
 

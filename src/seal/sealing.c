@@ -101,7 +101,7 @@ static void name_outputs(ckpt_sealing *sealing)
 static void list_hashes(ckpt_sealing *sealing)
 {
     for (size_t i = 0; !sealing->how->flags[CKPT_SEAL_FAST] && i < sealing->seal.file_count; i++) {
-        ckpt_bytes hash = {sealing->seal.files[i].sha256, CKPT_SHA256_SIZE};
+        ckpt_bytes hash = {sealing->seal.files[i].sums.hash, CKPT_SHA256_SIZE};
         (void)CKPT_PUSH(&sealing->arena, &sealing->hashes, ckpt_hex_encode(&sealing->arena, hash));
     }
 }
@@ -110,7 +110,7 @@ static void carry_out(ckpt_sealing *sealing)
 {
     const ckpt_seal_options *how = sealing->how;
     const char *error_text = "";
-    if (strstr(sealing->target, "://") || ckpt_text_is(sealing->target, "-"))
+    if (ckpt_is_url(sealing->target) || ckpt_text_is(sealing->target, "-"))
         ckpt_sealing_fail(sealing, "only local files can be sealed, which %s is not",
                           ckpt_target_shown(&sealing->arena, sealing->target));
     else if (how->key_path &&

@@ -36,7 +36,7 @@ ckpt_bytes ckpt_seal_sums(ckpt_arena *arena, const ckpt_seal *seal, ckpt_bytes o
         ckpt_bytes name = escape(arena, file->path);
         const char *line = ckpt_arena_printf(
             arena, "%s%s  %s\n", name.size && memchr(name.data, '\\', name.size) ? "\\" : "",
-            ckpt_hex_encode(arena, (ckpt_bytes){file->sha256, CKPT_SHA256_SIZE}),
+            ckpt_hex_encode(arena, (ckpt_bytes){file->sums.hash, CKPT_SHA256_SIZE}),
             ckpt_arena_text(arena, name));
         ckpt_buffer_append(arena, &lines, ckpt_bytes_of(line));
         ckpt_map_put(arena, &names, without_dot(name), NULL);

@@ -150,8 +150,8 @@ static bool write_parity(ckpt_sealing *sealing, ckpt_strings old_parity)
         return false;
     encode_parity(sealing, &writer, unfinished);
     parity->block_crcs = writer.block_crcs;
-    parity->crc32c = ckpt_crc_join(CKPT_CRC32C, writer.block_crcs, count, seal->block_size);
-    parity->path = parity_name(sealing, parity->crc32c);
+    parity->sums.crc32c = ckpt_crc_join(CKPT_CRC32C, writer.block_crcs, count, seal->block_size);
+    parity->path = parity_name(sealing, parity->sums.crc32c);
     (void)snprintf(writer.output.path, PATH_MAX, "%s", ckpt_sealing_path(sealing, parity->path));
     commit(sealing, &writer.output, parity->path, (ckpt_bytes){0});
     return writer.output.is_in_place;
@@ -226,7 +226,7 @@ static ckpt_bytes sign(ckpt_sealing *sealing)
 {
     for (size_t i = sealing->model.files.count; i < sealing->seal.file_count; i++) {
         ckpt_hashed_file file = {sealing->seal.files[i].path};
-        memcpy(file.sha256, sealing->seal.files[i].sha256, sizeof file.sha256);
+        memcpy(file.sha256, sealing->seal.files[i].sums.hash, sizeof file.sha256);
         if (!CKPT_PUSH(&sealing->arena, &sealing->model.files, file))
             return (ckpt_bytes){0};
     }

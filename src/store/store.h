@@ -10,8 +10,9 @@
 
 #include <limits.h>
 
+#include "base/source.h"
 #include "base/system.h"
-#include "store/sums.h"
+#include "digest/sums.h"
 
 typedef enum {
     CKPT_KIND_FILE,
@@ -84,8 +85,12 @@ struct ckpt_store {
     int (*sums)(const ckpt_store *store, const char *path, ckpt_sums *sums);
     /* As stat, where that keeps to its first answer. */
     int (*stat_anew)(const ckpt_store *store, const char *path, ckpt_stat *stat);
-    /* A promise that reading will go straight on up to `end`. */
-    void (*expect)(const ckpt_store *store, ckpt_handle handle, uint64_t end);
+    /*
+     * Announces the ranges that will be read next, whole, in place of those announced before. They
+     * ascend and do not overlap. Only a hint: a failure shows when the bytes are read.
+     */
+    void (*prefetch)(const ckpt_store *store, ckpt_handle handle, const ckpt_range *ranges,
+                     size_t count);
 
     bool lists_partly; /* a name that a listing lacks may be found all the same */
     bool is_live;      /* its files can change during a check, so they deserve a second look */

@@ -36,7 +36,7 @@ static bool open_service(ckpt_endpoint *endpoint, bool writes)
 bool ckpt_endpoint_open(ckpt_endpoint *endpoint, ckpt_transfer *transfer, bool writes)
 {
     const char *destination = transfer->destination;
-    bool is_remote = destination && strstr(destination, "://");
+    bool is_remote = destination && ckpt_is_url(destination);
     bool is_direct = transfer->request.options.flags[CKPT_FLAG_DIRECT];
     *endpoint = (ckpt_endpoint){transfer, transfer->request, .root = destination};
     endpoint->mounted = ckpt_mounted_service(endpoint->request.store,

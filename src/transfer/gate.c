@@ -13,7 +13,7 @@ static void deny(ckpt_artifact *artifact, ckpt_code code)
 /* Another uploader may go anywhere, and a mounted path may be a bucket. */
 static bool may_reach_gcs(const char *destination)
 {
-    return !destination || !strstr(destination, "://") || ckpt_text_starts(destination, "gs://");
+    return !destination || !ckpt_is_url(destination) || ckpt_text_starts(destination, "gs://");
 }
 
 /* The save is whole, and loads anywhere else. On GCS its loader would skip it, or even delete it.

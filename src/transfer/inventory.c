@@ -86,7 +86,7 @@ void ckpt_inventory_close(ckpt_transfer *transfer)
 bool ckpt_inventory_take(ckpt_transfer *transfer)
 {
     const char *target = transfer->target;
-    if (strstr(target, "://") || ckpt_text_is(target, "-"))
+    if (ckpt_is_url(target) || ckpt_text_is(target, "-"))
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE,
                                   "the files to upload or to compare with must be local");
     ckpt_request request = transfer->request;

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "store/compare_sums.h"
+#include "digest/sums.h"
 
 #define REMOTE_READ (4 * CKPT_MIB)
 #define LOCAL_READ (256 * CKPT_KIB)

@@ -88,7 +88,7 @@ static bool write_trial(trial *self, ckpt_bytes text)
         return ckpt_failure_no_memory(&self->failure);
     ckpt_put_request put_request = {self->key,
                                     self->object.version,
-                                    {text},
+                                    ckpt_source_of(text),
                                     .sums = digests.whole,
                                     .parts = digests.parts,
                                     .part_size = digests.part_size,

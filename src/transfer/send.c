@@ -17,29 +17,30 @@ typedef struct {
 
 /* Not every store refuses bytes that do not match their checksum, so a change is sought here too.
  */
-static int peek_body(void *context, uint64_t offset, void *buffer, size_t size)
+static int read_uncounted(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
-    sending *work = context;
+    sending *work = source->context;
     const ckpt_store *store = work->endpoint->request.store;
     ckpt_stat now = work->file->local->stat;
     size_t arrived = 0;
-    int error = store->read(store, work->handle, offset, buffer, size, &arrived);
+    int error = store->read(store, work->handle, offset, buffer, *size, &arrived);
     if (!error && store->stat_open)
         error = store->stat_open(store, work->handle, &now);
     /* A save that is rotated away stays readable while it is open. */
-    if (error && (error != ESTALE || arrived < size))
+    if (error && (error != ESTALE || arrived < *size))
         return error;
-    if (arrived < size || !ckpt_stat_is_same_file(&work->file->local->stat, &now)) {
+    if (arrived < *size || !ckpt_stat_is_same_file(&work->file->local->stat, &now)) {
         work->has_changed = true;
         return EBADMSG;
     }
     return 0;
 }
 
-static int read_body(void *context, uint64_t offset, void *buffer, size_t size)
+static int read_body(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
-    int error = peek_body(context, offset, buffer, size);
-    return error || ckpt_endpoint_advance(((sending *)context)->endpoint, size) ? error : ECANCELED;
+    int error = read_uncounted(source, offset, buffer, size);
+    const sending *work = source->context;
+    return error || ckpt_endpoint_advance(work->endpoint, *size) ? error : ECANCELED;
 }
 
 static void in_parallel(void *context, size_t count, void (*step)(void *, size_t), void *argument)
@@ -87,12 +88,13 @@ static bool put(sending *work, ckpt_arena *arena, ckpt_failure *failure)
         ckpt_resume_token_keep(&work->resume_token, file->staged_upload);
     if (work->resume_token.is_stale)
         abort_upload(endpoint, file, &work->resume_token);
+    ckpt_bytes held = file->local->held;
+    ckpt_source uncounted = {read_uncounted, work, file->local->digests.size};
     ckpt_put_request put_request = {
         .key = file->key,
         .replaces = file->version,
-        .body = {file->local->held, file->local->held.data ? NULL : read_body, work,
-                 file->local->digests.size},
-        .peek = peek_body,
+        .body = held.data ? ckpt_source_of(held) : (ckpt_source){read_body, work, uncounted.size},
+        .uncounted = held.data ? NULL : &uncounted,
         .sums = file->local->digests.whole,
         .parts = file->local->digests.parts,
         .part_size = file->local->digests.part_size,

@@ -92,7 +92,7 @@ ckpt_error ckpt_push_each_save(ckpt_request request, const char *folder, const c
                                unsigned flags, ckpt_push_watcher *watcher, void *context)
 {
     pusher self = {.url = url, .flags = flags, .watcher = watcher, .context = context};
-    if (!url || request.options.flags[CKPT_FLAG_QUICK] || strstr(folder, "://"))
+    if (!url || request.options.flags[CKPT_FLAG_QUICK] || ckpt_is_url(folder))
         return CKPT_ERROR_ARGUMENT;
     ckpt_arena_init(&self.arena, request.options.heap, CKPT_UNKNOWN);
     self.folder = ckpt_path_trim(&self.arena, folder);

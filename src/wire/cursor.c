@@ -29,7 +29,7 @@ static bool make_room(ckpt_window *window, size_t size)
 static bool fill(ckpt_window *window, uint64_t offset, size_t size)
 {
     size_t wanted =
-        ckpt_min(ckpt_max(size, read_ahead(window, offset)), window->source_size - offset);
+        ckpt_min(ckpt_max(size, read_ahead(window, offset)), window->source.size - offset);
     if (!make_room(window, wanted))
         return false;
     uint64_t inside = offset - window->start;
@@ -38,7 +38,7 @@ static bool fill(ckpt_window *window, uint64_t offset, size_t size)
         memmove(window->buffer, window->buffer + inside, kept);
     window->start = offset;
     window->filled = kept;
-    if (!window->read(window->context, offset + kept, window->buffer + kept, wanted - kept))
+    if (ckpt_source_read(&window->source, offset + kept, window->buffer + kept, wanted - kept))
         return false;
     window->filled = wanted;
     return true;

@@ -13,13 +13,12 @@
 
 #include "base/arena.h"
 #include "base/fault.h"
+#include "base/source.h"
 
 typedef struct {
-    bool (*read)(void *context, uint64_t offset, void *buffer, size_t size);
-    void *context;
-    uint64_t source_size;
-    ckpt_arena *arena; /* where the buffer grows */
-    bool is_thrifty;   /* every byte is paid for */
+    ckpt_source source; /* which records its own failures */
+    ckpt_arena *arena;  /* where the buffer grows */
+    bool is_thrifty;    /* every byte is paid for */
     uint8_t *buffer;
     size_t capacity, filled;
     uint64_t start; /* of the buffer, in the source */

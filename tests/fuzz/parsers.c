@@ -20,12 +20,11 @@ static size_t seam_of(ckpt_bytes bytes)
     return ckpt_crc32c(0, bytes) % (bytes.size + 1);
 }
 
-static bool read_bytes(void *context, uint64_t offset, void *buffer, size_t size)
+static int read_bytes(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
-    const ckpt_bytes *bytes = context;
-    FUZZ_REQUIRE(ckpt_fits(offset, size, bytes->size));
-    memcpy(buffer, bytes->data + offset, size);
-    return true;
+    FUZZ_REQUIRE(ckpt_fits(offset, *size, source->size));
+    memcpy(buffer, (const uint8_t *)source->context + offset, *size);
+    return 0;
 }
 
 /* The outcome must be the same from memory as through a window that runs out at the seam. */
@@ -37,14 +36,12 @@ static ckpt_fault parse_both_ways(const fuzz_run *run, parser *parse)
     ckpt_cursor cursor = ckpt_cursor_over(bytes, 0, &direct);
     uint32_t digest = parse(&cursor, run->arena);
     size_t seam = seam_of(bytes);
-    ckpt_window window = {read_bytes,
-                          &bytes,
-                          bytes.size,
+    ckpt_window window = {{read_bytes, (void *)bytes.data, bytes.size},
                           run->arena,
                           .capacity = seam,
                           .filled = seam,
                           .buffer = ckpt_arena_alloc(run->arena, seam)};
-    FUZZ_REQUIRE(window.buffer && read_bytes(&bytes, 0, window.buffer, seam));
+    FUZZ_REQUIRE(window.buffer && !ckpt_source_read(&window.source, 0, window.buffer, seam));
     cursor = (ckpt_cursor){.end = bytes.size, .fault = &windowed, .window = &window};
     FUZZ_REQUIRE(parse(&cursor, run->arena) == digest);
     FUZZ_REQUIRE(direct.kind == windowed.kind && direct.offset == windowed.offset);

@@ -89,7 +89,7 @@ static void upload(const fuzz_run *run, const char *url)
     FUZZ_REQUIRE(ckpt_resume_token_parse(&resume_token, run->bytes) || !resume_token.text);
     const ckpt_sums parts[] = {sums_of(CKPT_LITERAL("ab")), sums_of(CKPT_LITERAL("c"))};
     ckpt_put_request put_request = {.key = key,
-                                    .body = {.bytes = CKPT_LITERAL("abc"), .size = 3},
+                                    .body = ckpt_source_of(CKPT_LITERAL("abc")),
                                     .sums = sums_of(CKPT_LITERAL("abc")),
                                     .parts = parts,
                                     .part_size = 2,

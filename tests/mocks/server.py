@@ -21,6 +21,7 @@ and these say what happens:
     raw=FILE        sends that file in place of the reply, and closes the connection
     flip=1          flips a bit of the request's body, as a bad link does
     ignore_range=1  handles the request as if it had no Range
+    gather=N        answers only once N of the requests that it strikes are waiting together
     first=COMMAND   runs a command first, such as 'move NEW OLD', which replaces a file
 """
 
@@ -84,6 +85,7 @@ class Fault:
         self.match = re.compile(self.effects.pop("match", ""))
         self.skip = int(self.effects.pop("skip", 0))
         self.times = float(self.effects.pop("times", "1").replace("all", "inf"))
+        self.barrier = threading.Barrier(int(self.effects.pop("gather", 1)))
         known = "status body handled header drop cut stall raw flip ignore_range first"
         if unknown := self.effects.keys() - set(known.split()):
             raise ValueError(f"unknown in a fault: {unknown}")
@@ -219,6 +221,8 @@ class Server:
         """Returns whether the connection stays open."""
         with self.lock:
             fault = next((each for each in self.faults if each.strikes(request)), Fault())
+        fault.barrier.wait()
+        with self.lock:
             reply = self._answer(request, fault)
             fields = reply.headers.items()
             headers = "".join(f"{name.title()}: {text}\r\n" for name, text in fields if text)

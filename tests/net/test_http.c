@@ -63,7 +63,8 @@ Test(http, keeps_its_connection_and_sends_urls_as_written)
     expect_file((ckpt_http_request){0});
     cr_assert(send_request((ckpt_http_request){"HEAD", text_of("%s/a/..//b%%2f", web->url)}));
     cr_assert_eq(reply.status, 404);
-    cr_assert(send_request((ckpt_http_request){"POST", .body.bytes = CKPT_LITERAL("sent")}));
+    cr_assert(
+        send_request((ckpt_http_request){"POST", .body = ckpt_source_of(CKPT_LITERAL("sent"))}));
     cr_assert(ckpt_bytes_is(reply.body, "sent"));
     cr_assert(send_request((ckpt_http_request){"PUT"}));
     cr_assert_eq(mock_count(web, "^HEAD /a/\\.\\.//b%2f "), 1);

@@ -18,9 +18,9 @@ Test(sealing, records_every_checksum_however_the_scan_is_cut)
         const ckpt_seal *seal = load_seal(CKPT_SEAL_NAME);
         const ckpt_sealed_file *file = ckpt_seal_find(seal, MODEL);
         cr_assert_eq(seal->file_count, 2);
-        cr_assert_eq(file->crc32, ckpt_crc_update(CKPT_CRC32, 0, bytes));
-        cr_assert_eq(file->crc32c, ckpt_crc32c(0, bytes));
-        cr_assert_eq(file->crc64nvme, ckpt_crc64_update(0, bytes));
+        cr_assert_eq(file->sums.crc32, ckpt_crc_update(CKPT_CRC32, 0, bytes));
+        cr_assert_eq(file->sums.crc32c, ckpt_crc32c(0, bytes));
+        cr_assert_eq(file->sums.crc64, ckpt_crc64_update(0, bytes));
         cr_assert_eq(file->flags, (fast ? 0 : CKPT_SEALED_SHA256) | CKPT_SEALED_VALUES_SCANNED |
                                       CKPT_SEALED_VALUES_CLEAN);
     }

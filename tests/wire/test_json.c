@@ -7,18 +7,12 @@ static const char document[] =
     "{\"numbers\": [0, -1.5e+10, 123456789012345678], \"words\": [true, false, null, {}, []],\n"
     " \"text\": \"more than sixteen plain bytes, é€😀 \\n\\u00e9\\ud83d\\ude00\"}";
 
-static bool read_memory(void *context, uint64_t offset, void *buffer, size_t size)
-{
-    memcpy(buffer, (const uint8_t *)context + offset, size);
-    return true;
-}
-
 /* Through a window, and insists that validating the same bytes ends alike. */
 static const ckpt_json *parse(const char *text, ckpt_json_dialect dialect, ckpt_fault *fault)
 {
     ckpt_fault validated = *fault = (ckpt_fault){0};
-    ckpt_window window = {read_memory, (void *)text, strlen(text), test_arena()};
-    ckpt_cursor cursor = {.end = window.source_size, .fault = fault, .window = &window};
+    ckpt_window window = {ckpt_source_of(ckpt_bytes_of(text)), test_arena()};
+    ckpt_cursor cursor = {.end = window.source.size, .fault = fault, .window = &window};
     const ckpt_json *value = ckpt_json_parse(&cursor, test_arena(), dialect);
     cr_assert_eq(ckpt_json_validate(ckpt_bytes_of(text), 0, dialect, &validated), value != NULL);
     cr_assert(validated.kind == fault->kind && validated.offset == fault->offset, "%s", text);

@@ -31,16 +31,6 @@ static bool begin(ckpt_digests *digests, ckpt_arena *arena)
     return digests->parts != NULL;
 }
 
-/* Adds the CRCs of bytes that `after` more follow. Threads may do so at once, in any order. */
-static void add_share(ckpt_sums *sums, const ckpt_sums *share, uint64_t after)
-{
-    __atomic_fetch_xor(&sums->crc32, ckpt_crc_shift(CKPT_CRC32, share->crc32, after),
-                       __ATOMIC_RELAXED);
-    __atomic_fetch_xor(&sums->crc32c, ckpt_crc_shift(CKPT_CRC32C, share->crc32c, after),
-                       __ATOMIC_RELAXED);
-    __atomic_fetch_xor(&sums->crc64, ckpt_crc64_shift(share->crc64, after), __ATOMIC_RELAXED);
-}
-
 static void add_to_blocks(ckpt_digests *digests, uint64_t at, ckpt_bytes bytes)
 {
     while (bytes.size) {
@@ -60,7 +50,7 @@ static void end_piece(ckpt_digests *digests, piece *so_far, uint64_t end)
     if (so_far->size == 0)
         return;
     uint64_t part = (end - 1) / digests->part_size;
-    add_share(&digests->parts[part], &so_far->sums, ckpt_part_end(digests, part) - end);
+    ckpt_sums_join(&digests->parts[part], &so_far->sums, ckpt_part_end(digests, part) - end);
     digests->bytes_seen += so_far->size;
     *so_far = (piece){0};
 }
@@ -70,12 +60,11 @@ static void absorb(ckpt_digests *digests, piece *so_far, uint64_t at, ckpt_bytes
     while (bytes.size) {
         uint64_t end = ckpt_part_end(digests, at / digests->part_size);
         ckpt_bytes some = ckpt_bytes_first(bytes, end - at);
-        so_far->sums.crc32 = ckpt_crc_update(CKPT_CRC32, so_far->sums.crc32, some);
-        so_far->sums.crc64 = ckpt_crc64_update(so_far->sums.crc64, some);
+        so_far->sums.has_crc32 = so_far->sums.has_crc64 = true;
+        so_far->sums.has_crc32c = !digests->block_size;
+        ckpt_sums_update_crcs(&so_far->sums, some);
         if (digests->block_size)
             add_to_blocks(digests, at, some);
-        else
-            so_far->sums.crc32c = ckpt_crc32c(so_far->sums.crc32c, some);
         so_far->size += some.size;
         bytes = ckpt_bytes_after(bytes, some.size);
         at += some.size;
@@ -173,7 +162,7 @@ void ckpt_digests_finish(ckpt_digests *digests)
         ckpt_sums *part = &digests->parts[i];
         part->has_crc32 = part->has_crc64 = true;
         part->has_crc32c = !digests->block_size;
-        add_share(whole, part, digests->size - ckpt_part_end(digests, i));
+        ckpt_sums_join(whole, part, digests->size - ckpt_part_end(digests, i));
     }
     if (digests->block_size)
         whole->crc32c = join_blocks(digests);

@@ -2,8 +2,8 @@
 #ifndef CKPT_ENGINE_MANIFEST_DIGESTS_H
 #define CKPT_ENGINE_MANIFEST_DIGESTS_H
 
+#include "digest/sums.h"
 #include "reader/job.h"
-#include "store/sums.h"
 
 typedef struct {
     uint64_t size;

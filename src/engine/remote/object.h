@@ -2,10 +2,10 @@
 #ifndef CKPT_ENGINE_REMOTE_OBJECT_H
 #define CKPT_ENGINE_REMOTE_OBJECT_H
 
+#include "digest/sums.h"
 #include "engine/remote/check.h"
 #include "engine/scan/embedded_crc.h"
 #include "reader/blocks.h"
-#include "store/compare_sums.h"
 
 typedef struct {
     ckpt_entry *file; /* NULL for a member that is no file */

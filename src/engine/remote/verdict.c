@@ -13,26 +13,13 @@ void ckpt_remote_check_group_slots(ckpt_remote_check *work)
     }
 }
 
-static ckpt_sums recorded_by(const ckpt_expectation *expected)
-{
-    if (expected->sums)
-        return *expected->sums;
-    ckpt_sums sums = {.has_crc32 = expected->crc_kind == CKPT_CRC32,
-                      .has_crc32c = expected->crc_kind == CKPT_CRC32C,
-                      .crc32 = expected->crc,
-                      .crc32c = expected->crc};
-    if (expected->hash_kind && ckpt_hash_size(expected->hash_kind) <= sizeof sums.hash) {
-        sums.hash_kind = expected->hash_kind;
-        memcpy(sums.hash, expected->hash, ckpt_hash_size(expected->hash_kind));
-    }
-    return sums;
-}
-
 /* Another size needs no checksum to tell it, and is left to the record's judge. */
 static ckpt_agreement compare_record(const ckpt_stored_object *object,
                                      const ckpt_expectation *expected, const char **kind)
 {
-    ckpt_sums recorded = recorded_by(expected);
+    ckpt_sums recorded = expected->sums ? *expected->sums
+                                        : ckpt_sums_make(expected->crc_kind, expected->crc,
+                                                         expected->hash_kind, expected->hash);
     if (expected->size != CKPT_UNKNOWN && expected->size != object->file->stat.size)
         return CKPT_SUMS_INCOMPARABLE;
     return ckpt_sums_identify(&recorded, &object->stored, object->embedded_crc.kind, kind);

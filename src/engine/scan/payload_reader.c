@@ -1,7 +1,6 @@
 #include "engine/scan/payload_reader.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 /* Cached bytes should still be in L2 when they are digested. A device wants larger requests. */
 enum { CACHED_READ = 256 * 1024, DIRECT_READ = 4 * 1024 * 1024, ALIGNMENT = CKPT_DIRECT_ALIGNMENT };
@@ -26,15 +25,14 @@ static bool open_handle(ckpt_payload_reader *reader)
 /* A device takes few fragments in a request, so it fills huge pages much faster than small ones. */
 static uint8_t *new_buffer(ckpt_arena *arena, size_t size)
 {
-    enum { HUGE_PAGE = 2 * 1024 * 1024 };
-    size_t alignment = size >= HUGE_PAGE ? HUGE_PAGE : ALIGNMENT;
+    size_t alignment = size >= CKPT_HUGE_PAGE ? CKPT_HUGE_PAGE : ALIGNMENT;
     /* A direct read is widened at both ends. */
     uint8_t *memory = ckpt_arena_alloc(arena, size + 2 * ALIGNMENT + alignment);
     if (!memory)
         return NULL;
     uint8_t *buffer = memory + (-(uintptr_t)memory & (alignment - 1));
-    if (alignment == HUGE_PAGE)
-        (void)madvise(buffer, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+    if (alignment == CKPT_HUGE_PAGE)
+        ckpt_advise_huge_pages(buffer, size);
     return buffer;
 }
 
@@ -58,11 +56,11 @@ void ckpt_payload_reader_close(ckpt_payload_reader *reader)
     reader->is_open = false;
 }
 
-void ckpt_payload_reader_expect(const ckpt_payload_reader *reader, uint64_t end)
+void ckpt_payload_reader_prefetch(const ckpt_payload_reader *reader, ckpt_range range)
 {
     const ckpt_store *store = reader->file->tree->store;
-    if (reader->is_open && store->expect)
-        store->expect(store, reader->handle, end);
+    if (reader->is_open && store->prefetch)
+        store->prefetch(store, reader->handle, &range, 1);
 }
 
 static bool read_once(ckpt_payload_reader *reader, uint64_t offset, size_t size, ckpt_bytes *bytes)
@@ -82,7 +80,7 @@ bool ckpt_payload_reader_read(ckpt_payload_reader *reader, uint64_t offset, size
                               ckpt_bytes *bytes)
 {
     bool read = read_once(reader, offset, size, bytes);
-    /* Some file systems accept O_DIRECT when a file is opened, and refuse it here. */
+    /* Some file systems accept direct reading when a file is opened, and refuse it here. */
     if (reader->error == EINVAL && reader->mode == CKPT_READ_DIRECT) {
         ckpt_payload_reader_close(reader);
         reader->mode = CKPT_READ_CACHED;

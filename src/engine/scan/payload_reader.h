@@ -25,8 +25,8 @@ CKPT_MUST_USE bool ckpt_payload_reader_open(ckpt_payload_reader *reader, ckpt_jo
                                             ckpt_arena *arena, uint64_t largest);
 void ckpt_payload_reader_close(ckpt_payload_reader *reader);
 
-/* Lets a store read ahead, as far as `end`. */
-void ckpt_payload_reader_expect(const ckpt_payload_reader *reader, uint64_t end);
+/* Lets a store read ahead, through a range that will be read whole. */
+void ckpt_payload_reader_prefetch(const ckpt_payload_reader *reader, ckpt_range range);
 
 /* Where a read from `offset` must end at the latest: the next multiple of the capacity. */
 static inline uint64_t ckpt_payload_reader_limit(const ckpt_payload_reader *reader, uint64_t offset)

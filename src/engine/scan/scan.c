@@ -100,15 +100,16 @@ static bool read_and_serve(sweep *work, uint64_t offset, uint64_t end)
 static bool read_range(sweep *work)
 {
     const ckpt_task *task = work->task;
-    uint64_t expected = task->file->tree->store->expect ? 0 : task->end;
+    uint64_t expected = task->file->tree->store->prefetch ? 0 : task->end;
     for (uint64_t offset = task->start; work->active || work->next < work->last;) {
         if (!work->active)
             offset = ckpt_max(offset, (*work->next)->offset);
         if (offset == task->end)
             break;
-        if (offset >= expected)
-            ckpt_payload_reader_expect(&work->reader,
-                                       expected = useful_end(work, offset, task->end));
+        if (offset >= expected) {
+            expected = useful_end(work, offset, task->end);
+            ckpt_payload_reader_prefetch(&work->reader, (ckpt_range){offset, expected - offset});
+        }
         uint64_t end = useful_end(
             work, offset, ckpt_min(ckpt_payload_reader_limit(&work->reader, offset), task->end));
         if (!read_and_serve(work, offset, end))

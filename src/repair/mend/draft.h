@@ -4,25 +4,6 @@
 
 #include "repair/mend/supply.h"
 
-typedef struct {
-    uint64_t offset, size;
-} ckpt_range;
-
-typedef CKPT_LIST(ckpt_range) ckpt_ranges;
-
-static inline uint64_t ckpt_range_end(ckpt_range range)
-{
-    return range.offset + range.size;
-}
-
-/* Its size is 0 if they have nothing in common. */
-static inline ckpt_range ckpt_range_overlap(ckpt_range a, ckpt_range b)
-{
-    uint64_t start = ckpt_max(a.offset, b.offset);
-    return (ckpt_range){start,
-                        ckpt_max(start, ckpt_min(ckpt_range_end(a), ckpt_range_end(b))) - start};
-}
-
 /* Sorts the ranges, and joins those that touch. */
 void ckpt_ranges_tidy(ckpt_ranges *ranges);
 

@@ -2,8 +2,8 @@
 #ifndef CKPT_REPAIR_THRIFT_H
 #define CKPT_REPAIR_THRIFT_H
 
+#include "digest/sums.h"
 #include "repair/mend/fetching.h"
-#include "store/compare_sums.h"
 
 /*
  * As ckpt_find_differences, but it only looks where a broken transfer leaves its marks: at pages

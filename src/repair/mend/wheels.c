@@ -22,16 +22,16 @@ typedef struct {
     int error;
 } wheel_input;
 
-static bool read_wheel(void *context, uint64_t offset, void *buffer, size_t size)
+static int read_wheel(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
-    wheel_input *input = context;
-    input->error = input->wheel->read(input->wheel, offset, buffer, size);
-    return !input->error;
+    wheel_input *input = source->context;
+    input->error = input->wheel->read(input->wheel, offset, buffer, *size);
+    return input->error;
 }
 
 static ckpt_cursor open_wheel(ckpt_arena *scratch, wheel_input *input, ckpt_fault *fault)
 {
-    input->window = (ckpt_window){read_wheel, input, input->wheel->size, scratch};
+    input->window = (ckpt_window){{read_wheel, input, input->wheel->size}, scratch};
     return (ckpt_cursor){.end = input->wheel->size, .fault = fault, .window = &input->window};
 }
 

@@ -180,8 +180,7 @@ static int read_file(const ckpt_store *store, ckpt_handle handle, uint64_t offse
     if (size == 0)
         return 0;
     if (content->whereabouts == CKPT_REMOTE_CHECK)
-        return archive->source->read(archive->source->context, content->offset + offset, buffer,
-                                     size, arrived);
+        return archive->source->read(archive->source, content->offset + offset, buffer, arrived);
     if (content->whereabouts == CKPT_PASSED_OVER) {
         uint64_t kept_at = excerpt_offset(content, offset, size);
         if (kept_at != CKPT_UNKNOWN)

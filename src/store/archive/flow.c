@@ -54,14 +54,14 @@ static ckpt_bytes read_range(ckpt_flow *flow)
 {
     ckpt_range_flow *range = (ckpt_range_flow *)flow;
     const ckpt_source *source = range->source;
-    size_t size = ckpt_min(range->read_size, range->end - range->offset), arrived = 0;
-    if (size && source->read(source->context, range->offset, range->buffer, size, &arrived)) {
+    size_t size = ckpt_min(range->read_size, range->end - range->offset);
+    if (size && source->read(source, range->offset, range->buffer, &size)) {
         ckpt_fault_set(flow->fault, CKPT_FAULT_INTERRUPTED, range->offset, NULL);
         return (ckpt_bytes){0};
     }
-    range->offset += arrived;
+    range->offset += size;
     range->read_size = ckpt_min(2 * range->read_size, MOST_READ);
-    return (ckpt_bytes){range->buffer, arrived};
+    return (ckpt_bytes){range->buffer, size};
 }
 
 bool ckpt_range_flow_init(ckpt_range_flow *range, ckpt_arena *arena, const ckpt_source *source,

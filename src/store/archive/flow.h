@@ -5,15 +5,8 @@
 #ifndef CKPT_STORE_ARCHIVE_FLOW_H
 #define CKPT_STORE_ARCHIVE_FLOW_H
 
+#include "base/source.h"
 #include "digest/codec.h"
-
-/* Where an archive's own bytes come from. */
-typedef struct {
-    /* As a store's read. A pipe is read in order, and from one thread. */
-    int (*read)(void *context, uint64_t offset, void *buffer, size_t size, size_t *arrived);
-    void *context;
-    uint64_t size; /* CKPT_UNKNOWN for a pipe */
-} ckpt_source;
 
 enum { CKPT_FLOW_HEAD_SIZE = 4096 };
 

@@ -1,39 +1,12 @@
 #include "store/local/access.h"
 
 #include <errno.h>
-#include <linux/limits.h>
-#include <linux/posix_acl.h>
-#include <sys/xattr.h>
+#include <limits.h>
 
+#include "base/system.h"
 #include "base/text.h"
 
-#define ACL_NAME "system.posix_acl_access"
-
-enum { GROUP_SHIFT = 3, ACL_HEADER_SIZE = 4, ACL_ENTRY_SIZE = 8, MOST_ACL_ENTRIES = 512 };
-
-/* What the least of a file's group may do, and the least of all users, as the bits of S_IRWXO. */
-typedef struct {
-    mode_t group, everyone;
-} rights;
-
-/* With an ACL, the group's bits in the mode are only a limit, and an entry may shut a user out. */
-static rights rights_of(const char *path, mode_t mode)
-{
-    uint8_t acl[ACL_HEADER_SIZE + MOST_ACL_ENTRIES * ACL_ENTRY_SIZE];
-    ssize_t size = getxattr(path, ACL_NAME, acl, sizeof acl);
-    if (size < 0 && errno != ENODATA && errno != EOPNOTSUPP)
-        return (rights){0};
-    rights least = {mode >> GROUP_SHIFT & S_IRWXO, mode & S_IRWXO};
-    for (ssize_t at = ACL_HEADER_SIZE; at + ACL_ENTRY_SIZE <= size; at += ACL_ENTRY_SIZE) {
-        mode_t tag = ckpt_load_u16le(acl + at), allowed = ckpt_load_u16le(acl + at + 2);
-        if (tag == ACL_USER || tag == ACL_GROUP_OBJ)
-            least.group &= allowed;
-        else if (tag == ACL_GROUP)
-            least.everyone &= allowed;
-    }
-    least.everyone &= least.group;
-    return least;
-}
+enum { GROUP_SHIFT = 3 };
 
 int ckpt_access_of(const ckpt_disk *disk, const char *path, ckpt_access *access)
 {
@@ -47,8 +20,8 @@ int ckpt_access_of(const ckpt_disk *disk, const char *path, ckpt_access *access)
 
 void ckpt_access_detach(ckpt_access *access)
 {
-    if (access->original && getxattr(access->original, ACL_NAME, NULL, 0) >= 0) {
-        rights least = rights_of(access->original, access->mode);
+    if (access->original && ckpt_attribute_get(access->original, CKPT_ACL_NAME, NULL, 0) >= 0) {
+        ckpt_rights least = ckpt_least_rights(access->original, access->mode);
         access->mode &= S_IRWXU | least.group << GROUP_SHIFT | least.everyone;
     }
     access->original = NULL;
@@ -72,7 +45,7 @@ static int narrow_to(const ckpt_disk *disk, ckpt_access *access, const char *pat
     if (error)
         return error;
     mode_t needed = S_ISDIR(status.st_mode) ? S_IXOTH : S_IROTH;
-    rights least = rights_of(path, status.st_mode);
+    ckpt_rights least = ckpt_least_rights(path, status.st_mode);
     if (least.everyone & needed)
         return 0;
     ckpt_access_detach(access);
@@ -118,21 +91,21 @@ int ckpt_access_set_owner(const ckpt_disk *disk, int descriptor, const ckpt_acce
     return unless_unavailable(error);
 }
 
-/* ACLs of every kind are in the namespace "system", and a mode without its ACL may be wider. */
+/* A mode without its ACL may be wider, so an ACL that cannot be copied is an error. */
 static int copy_attributes(const ckpt_disk *disk, int descriptor, const char *original,
                            bool copies_acls)
 {
-    char *names = malloc(XATTR_LIST_MAX + XATTR_SIZE_MAX);
+    char *names = malloc((size_t)2 * CKPT_ATTRIBUTE_LIMIT);
     if (!names)
         return ENOMEM;
-    uint8_t *value = (uint8_t *)names + XATTR_LIST_MAX;
-    ssize_t total = listxattr(original, names, XATTR_LIST_MAX);
+    uint8_t *value = (uint8_t *)names + CKPT_ATTRIBUTE_LIMIT;
+    ssize_t total = ckpt_attribute_list(original, names, CKPT_ATTRIBUTE_LIMIT);
     int error = total < 0 ? unless_unavailable(errno) : 0;
     for (ssize_t at = 0; !error && at < total; at += (ssize_t)strlen(names + at) + 1) {
         const char *name = names + at;
-        if (ckpt_text_starts(name, "system.") != copies_acls)
+        if (ckpt_text_starts(name, CKPT_ACL_PREFIX) != copies_acls)
             continue;
-        ssize_t size = getxattr(original, name, value, XATTR_SIZE_MAX);
+        ssize_t size = ckpt_attribute_get(original, name, value, CKPT_ATTRIBUTE_LIMIT);
         error = size < 0 ? errno
                          : ckpt_disk_set_attribute(disk, descriptor, name,
                                                    (ckpt_bytes){value, (size_t)size});
@@ -153,7 +126,7 @@ int ckpt_access_grant(const ckpt_disk *disk, int descriptor, const ckpt_access *
     if (access->owner != status.st_uid)
         mode &= ~(mode_t)S_ISUID;
     /* The mode would put in force what it has inherited from the folder's default ACL. */
-    int error = ckpt_disk_remove_attribute(disk, descriptor, ACL_NAME);
+    int error = ckpt_disk_remove_attribute(disk, descriptor, CKPT_ACL_NAME);
     error = error == ENODATA ? 0 : unless_unavailable(error);
     if (!error && access->original)
         error = copy_attributes(disk, descriptor, access->original, false);

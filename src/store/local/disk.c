@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/system.h"
@@ -143,14 +142,12 @@ int ckpt_disk_chown(const ckpt_disk *disk, int descriptor, uid_t owner, gid_t gr
 int ckpt_disk_set_attribute(const ckpt_disk *disk, int descriptor, const char *name,
                             ckpt_bytes value)
 {
-    return is_refused(disk, "setxattr") || fsetxattr(descriptor, name, value.data, value.size, 0)
-               ? errno
-               : 0;
+    return is_refused(disk, "setxattr") || ckpt_attribute_set(descriptor, name, value) ? errno : 0;
 }
 
 int ckpt_disk_remove_attribute(const ckpt_disk *disk, int descriptor, const char *name)
 {
-    return is_refused(disk, "removexattr") || fremovexattr(descriptor, name) ? errno : 0;
+    return is_refused(disk, "removexattr") || ckpt_attribute_remove(descriptor, name) ? errno : 0;
 }
 
 int ckpt_disk_set_mtime(const ckpt_disk *disk, int descriptor, int64_t mtime)

@@ -85,7 +85,8 @@ static int local_open(const ckpt_store *store, const char *path, ckpt_read_mode 
     /* O_NONBLOCK, in case a FIFO has taken the file's place since it was listed. */
     int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
     do
-        handle->descriptor = open(path, mode == CKPT_READ_DIRECT ? flags | O_DIRECT : flags);
+        handle->descriptor =
+            mode == CKPT_READ_DIRECT ? ckpt_open_direct(path, flags) : open(path, flags);
     while (handle->descriptor < 0 && errno == EINTR);
     return handle->descriptor < 0 ? errno : 0;
 }

@@ -1,11 +1,10 @@
 #include "store/local/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "store/local/disk.h"
 
 ckpt_spool ckpt_spool_make(uint64_t limit)
@@ -30,27 +29,12 @@ const char *ckpt_spool_folder(void)
     return folder && folder[0] ? folder : "/tmp";
 }
 
-static int create(void)
-{
-    const char *folder = ckpt_spool_folder();
-    int descriptor = open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
-    if (descriptor >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
-        return descriptor;
-    /* NFS and some others cannot make a file without a name, so there it has one for a moment. */
-    char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s/ckptcheck-XXXXXX", folder);
-    descriptor = mkostemp(path, O_CLOEXEC);
-    if (descriptor >= 0)
-        unlink(path);
-    return descriptor;
-}
-
 int ckpt_spool_append(ckpt_spool *spool, ckpt_bytes bytes)
 {
     if (!ckpt_spool_has_room(spool, bytes.size))
         return EFBIG;
     if (spool->descriptor < 0 && bytes.size) {
-        spool->descriptor = create();
+        spool->descriptor = ckpt_open_unnamed(ckpt_spool_folder());
         if (spool->descriptor < 0)
             return errno;
     }

@@ -5,18 +5,17 @@
  * Names that no path can hold are escaped: "." is %2E, ".." is %2E%2E, and the folder between two
  * slashes is %2F. A folder that has the name of an object gets %2F appended.
  *
- * Small reads are fetched nearly as they are, and kept for a while. The store reads ahead where it
- * is told what to `expect`, and once small reads have gone straight on for long. Any other read of
- * 1 MiB or more, and any direct read, fetches exactly what it asks for.
+ * Small reads are fetched nearly as they are, and kept for a while. Ranges that `prefetch`
+ * announces are fetched together, and the store also reads ahead once small reads have gone
+ * straight on for long. Any other read of 1 MiB or more, and any direct read, fetches exactly what
+ * it asks for.
  */
 #ifndef CKPT_STORE_REMOTE_REMOTE_H
 #define CKPT_STORE_REMOTE_REMOTE_H
 
+#include "ckptcheck.h"
 #include "store/remote/service.h"
 #include "store/store.h"
-
-/* Whether `target` begins with the scheme of a service, and so is no path. */
-bool ckpt_is_url(const char *target);
 
 /* The target as reports may show it, without secrets. A path is returned as it is. */
 const char *ckpt_target_shown(ckpt_arena *arena, const char *target);

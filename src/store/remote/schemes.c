@@ -27,17 +27,12 @@ static const struct scheme *scheme_of(const char *url)
     return NULL;
 }
 
-bool ckpt_is_url(const char *target)
-{
-    return scheme_of(target) != NULL;
-}
-
 const char *ckpt_target_shown(ckpt_arena *arena, const char *target)
 {
     const struct scheme *scheme = scheme_of(target);
-    if (!scheme)
+    if (!ckpt_is_url(target))
         return target;
-    if (scheme->has_query)
+    if (!scheme || scheme->has_query)
         return ckpt_url_shown(arena, target);
     /* No bucket's name has a ':', so this is KEY:SECRET@, in which the secret may hold a '/'. */
     const char *rest = target + strlen(scheme->start);

@@ -11,8 +11,8 @@
 
 #include <pthread.h>
 
+#include "digest/sums.h"
 #include "net/http.h"
-#include "store/sums.h"
 
 /* As an object's refusal; or with ENOTSUP, where a listing did not show it. */
 #define CKPT_PACKED_ERROR                                                                          \
@@ -35,8 +35,8 @@ typedef bool ckpt_object_visitor(void *context, const char *name, const ckpt_obj
 typedef struct {
     const char *key;
     const char *replaces; /* the version that must be there; NULL if nothing may be */
-    ckpt_body body;
-    ckpt_body_reader *peek; /* reads the body for another purpose than sending it; may be NULL */
+    ckpt_source body;
+    const ckpt_source *uncounted; /* the body, for reads that are no progress; may be NULL */
 
     /* Of the verified bytes: their three CRCs, and the CRCs of each `part_size` of them. */
     ckpt_sums sums;

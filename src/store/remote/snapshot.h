@@ -91,7 +91,8 @@ int ckpt_remote_open_file(const ckpt_store *store, const char *path, ckpt_read_m
                           ckpt_handle *handle);
 int ckpt_remote_read(const ckpt_store *store, ckpt_handle handle, uint64_t offset, void *buffer,
                      size_t size, size_t *arrived);
-void ckpt_remote_expect(const ckpt_store *store, ckpt_handle handle, uint64_t end);
+void ckpt_remote_prefetch(const ckpt_store *store, ckpt_handle handle, const ckpt_range *ranges,
+                          size_t count);
 void ckpt_remote_close_file(const ckpt_store *store, ckpt_handle handle);
 
 #endif

@@ -1,9 +1,11 @@
 /*
  * An open remote file. A hash or an archive is read by one thread in order, and one connection is
  * far slower than that, so the pieces that come next are fetched meanwhile by threads of their own.
+ * Small ranges that were announced are fetched many at a time, into the ring of recent reads.
  */
 #include <errno.h>
 
+#include "base/pool.h"
 #include "store/remote/snapshot.h"
 
 #define PIECE (4 * CKPT_MIB)
@@ -14,6 +16,14 @@ enum { MOST_AHEAD_IN_A_FILE = 7, MOST_AHEAD_IN_A_STORE = 12 };
 
 /* A scan that is cut in the middle of a value reads on to its end, which is not worth a request. */
 enum { OVERHANG = 256 };
+
+/* A batch of small ranges must fit into the ring, beside what other files keep there. */
+enum { BATCH_THREADS = 32, BATCH_RANGES = 512, BATCH_BYTES = 4 * 1024 * 1024 };
+
+typedef struct {
+    ckpt_range range;
+    bool is_batched;
+} announced;
 
 typedef struct stream stream;
 
@@ -34,8 +44,9 @@ struct stream {
     bool is_direct;
     pthread_mutex_t lock;
     uint64_t run_start, run_end; /* of the reads that have gone straight on */
-    uint64_t expected_end;
-    piece *pieces; /* which follow one another */
+    announced *plan;
+    size_t plan_count;
+    piece *pieces; /* in ascending order */
 };
 
 int ckpt_remote_open_file(const ckpt_store *store, const char *path, ckpt_read_mode mode,
@@ -85,16 +96,81 @@ void ckpt_remote_close_file(const ckpt_store *store, ckpt_handle handle)
     while (file->pieces)
         drop_first(file);
     pthread_mutex_destroy(&file->lock);
+    free(file->plan);
     free(file);
 }
 
-void ckpt_remote_expect(const ckpt_store *store, ckpt_handle handle, uint64_t end)
+void ckpt_remote_prefetch(const ckpt_store *store, ckpt_handle handle, const ckpt_range *ranges,
+                          size_t count)
 {
     (void)store;
     stream *file = handle.pointer;
+    ckpt_range whole = {0, file->node->object.size};
     pthread_mutex_lock(&file->lock);
-    file->expected_end = ckpt_min(end, file->node->object.size);
+    free(file->plan);
+    file->plan = count ? calloc(count, sizeof *file->plan) : NULL;
+    file->plan_count = 0;
+    for (size_t i = 0; file->plan && i < count; i++)
+        if (ranges[i].size && ranges[i].offset < whole.size)
+            file->plan[file->plan_count++].range = ckpt_range_overlap(ranges[i], whole);
     pthread_mutex_unlock(&file->lock);
+}
+
+/* The index of the first announced range that ends after `offset`, or their count. */
+static size_t plan_index(const stream *file, uint64_t offset)
+{
+    size_t low = 0;
+    for (size_t high = file->plan_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (ckpt_range_end(file->plan[middle].range) > offset)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/* NULL if the byte at `offset` was not announced. */
+static announced *announced_at(const stream *file, uint64_t offset)
+{
+    size_t i = plan_index(file, offset);
+    return i < file->plan_count && file->plan[i].range.offset <= offset ? &file->plan[i] : NULL;
+}
+
+typedef struct {
+    const stream *file;
+    ckpt_range ranges[BATCH_RANGES];
+} batch;
+
+static void fetch_one(void *context, size_t index)
+{
+    const batch *work = context;
+    ckpt_range range = work->ranges[index];
+    void *unused = malloc(range.size);
+    if (unused)
+        (void)ckpt_remote_fetch_small(work->file->remote, work->file->node, range.offset, unused,
+                                      range.size);
+    free(unused);
+}
+
+/* Fetches the small ranges from `first` on, each of them once. */
+static void fetch_batch(stream *file, announced *first)
+{
+    batch work = {file};
+    size_t count = 0, bytes = 0;
+    for (announced *each = first; each < file->plan + file->plan_count && !each->is_batched &&
+                                  count < BATCH_RANGES && bytes < BATCH_BYTES;
+         each++) {
+        each->is_batched = each->range.size < LARGE_READ;
+        if (each->is_batched) {
+            work.ranges[count++] = each->range;
+            bytes += each->range.size;
+        }
+    }
+    ckpt_pool pool;
+    ckpt_pool_init(&pool, BATCH_THREADS);
+    ckpt_pool_run(&pool, 0, count, fetch_one, &work);
+    ckpt_pool_release(&pool);
 }
 
 static piece *new_piece(stream *file, uint64_t offset, uint64_t horizon)
@@ -112,24 +188,40 @@ static piece *new_piece(stream *file, uint64_t offset, uint64_t horizon)
 static uint64_t horizon_of(const stream *file, size_t size)
 {
     uint64_t run = file->run_end - file->run_start;
-    if (file->expected_end)
-        return ckpt_max(file->expected_end, file->run_end);
-    if (size >= LARGE_READ || run < LARGE_READ)
+    const announced *known = announced_at(file, file->run_end - size);
+    if (known)
+        return ckpt_max(ckpt_range_end(known->range), file->run_end);
+    if (file->plan_count || size >= LARGE_READ || run < LARGE_READ)
         return file->run_end;
     return file->run_end + ckpt_min(run / 2, file->node->object.size - file->run_end);
 }
 
+/* What is worth a piece from `offset` on: the rest of this run, or the next large range. */
+static ckpt_range next_stretch(const stream *file, uint64_t offset, uint64_t horizon)
+{
+    bool is_sure = file->plan_count || horizon == file->node->object.size;
+    if (offset < horizon && (is_sure || horizon - offset >= PIECE))
+        return (ckpt_range){offset, horizon - offset};
+    size_t first = plan_index(file, offset);
+    for (size_t i = first; i < ckpt_min(file->plan_count, first + BATCH_RANGES); i++)
+        if (file->plan[i].range.size >= LARGE_READ)
+            return ckpt_range_overlap(file->plan[i].range, (ckpt_range){offset, ~offset});
+    return (ckpt_range){0};
+}
+
 static void read_ahead(stream *file, uint64_t horizon)
 {
-    uint64_t most = ckpt_min(MOST_AHEAD_IN_A_FILE, 2 * ((file->run_end - file->run_start) / PIECE));
-    bool is_sure = horizon == file->expected_end || horizon == file->node->object.size;
+    uint64_t earned = 2 * ((file->run_end - file->run_start) / PIECE);
+    uint64_t most = ckpt_min(MOST_AHEAD_IN_A_FILE, file->plan_count > 1 ? CKPT_UNKNOWN : earned);
     piece *last = file->pieces;
     for (uint64_t count = 0; last && count < most; count++, last = last->next) {
-        uint64_t end = last->offset + last->size;
-        if (last->next || end >= horizon || (!is_sure && horizon - end < PIECE))
+        if (last->next)
             continue;
+        ckpt_range next = next_stretch(file, last->offset + last->size, horizon);
+        if (next.size == 0)
+            return;
         bool has_room = file->remote->pieces_ahead++ < MOST_AHEAD_IN_A_STORE;
-        piece *part = has_room ? new_piece(file, end, horizon) : NULL;
+        piece *part = has_room ? new_piece(file, next.offset, ckpt_range_end(next)) : NULL;
         if (!part || pthread_create(&part->thread, NULL, fill, part) != 0) {
             file->remote->pieces_ahead--;
             free(part);
@@ -147,12 +239,18 @@ static int read_from_pieces(stream *file, uint64_t offset, uint8_t *buffer, size
     if (offset != file->run_end)
         file->run_start = offset;
     file->run_end = offset + size;
+    announced *known = file->plan_count > 1 ? announced_at(file, offset) : NULL;
+    if (known && known->range.size < LARGE_READ) {
+        if (!known->is_batched)
+            fetch_batch(file, known);
+        return 0;
+    }
     uint64_t horizon = horizon_of(file, size);
     while (*filled < size) {
         uint64_t position = offset + *filled;
         while (file->pieces && position - file->pieces->offset >= file->pieces->size)
             drop_first(file);
-        if (!file->pieces && horizon > file->run_end &&
+        if (!file->pieces && (horizon > file->run_end || known) &&
             (file->pieces = new_piece(file, position, horizon)))
             fill(file->pieces);
         piece *part = file->pieces;

@@ -214,7 +214,7 @@ Test(url_targets, stream_payload_once_in_large_pieces)
         ckpt_handle handle;
         cr_assert_eq(store->open(store, path, CKPT_READ_CACHED, &handle), 0);
         mock_reset(server);
-        store->expect(store, handle, announces ? content.size : 0);
+        store->prefetch(store, handle, &(ckpt_range){start, content.size - start}, announces);
         for (size_t at = start, size = 0; at < content.size; at += size)
             REQUIRE(
                 !store->read(store, handle, at, buffer, 1 + random_below(sizeof buffer), &size) &&
@@ -233,6 +233,46 @@ Test(url_targets, stream_payload_once_in_large_pieces)
     mock_reset(server);
     flip_bit(npz->file, start + 9 * CKPT_MIB);
     EXPECT_ERROR(check(url), CKPT_CHECKSUM, url, .item = npz->item);
+}
+
+Test(url_targets, fetch_announced_ranges_together)
+{
+    enum { SIZE = 12 * 1024 * 1024, MOST = 24 };
+    static const struct {
+        size_t count, size, together;
+    } cases[] = {{MOST, 3000, MOST}, {6, 1100000, 5}};
+    static uint8_t content[SIZE], buffer[100000];
+    for (size_t i = 0; i < SIZE; i++)
+        content[i] = (uint8_t)(i % 251);
+    write_file("blob", (ckpt_bytes){content, SIZE});
+    mock *server = mock_start("web", "");
+    for (size_t c = 0; c < CKPT_COUNT(cases); c++) {
+        ckpt_range ranges[MOST];
+        size_t count = cases[c].count;
+        for (size_t i = 0; i < count; i++)
+            ranges[i] = (ckpt_range){i * (SIZE / count), cases[c].size};
+        const char *path;
+        ckpt_store *store =
+            ckpt_remote_open(text_of("%s/blob", server->url), &(ckpt_service_settings){0}, &path,
+                             &(ckpt_failure){0});
+        ckpt_handle handle;
+        cr_assert_eq(store->open(store, path, CKPT_READ_CACHED, &handle), 0);
+        mock_reset(server);
+        /* The mock answers none of these requests before all have come. */
+        mock_fault(server, text_of("gather=%zu times=%zu skip=%zu", cases[c].together,
+                                   cases[c].together, count - cases[c].together));
+        store->prefetch(store, handle, ranges, count);
+        for (const ckpt_range *range = ranges; range < ranges + count; range++)
+            for (size_t at = range->offset, size; at < ckpt_range_end(*range); at += size) {
+                size = ckpt_min(sizeof buffer, ckpt_range_end(*range) - at);
+                cr_assert_eq(store->read(store, handle, at, buffer, size, &size), 0);
+                cr_assert_arr_eq(buffer, content + at, size);
+            }
+        store->close(store, handle);
+        ckpt_remote_close(store);
+        cr_assert_eq(mock_count(server, ""), count, "%s", mock_log(server));
+        cr_assert_lt(mock_traffic(server), count * (cases[c].size + 1500));
+    }
 }
 
 Test(url_targets, on_the_web_find_their_files_by_name)

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "ckptcheck.h"
 #include "net/settings.h"
 #include "net/url.h"
 #include "store/remote/gcs/bucket.h"
@@ -138,7 +139,7 @@ static const char *endpoint_from(ckpt_arena *arena, const char *setting, const c
 {
     static const char api[] = "/storage/v1";
     const char *url = ckpt_path_trim(
-        arena, ckpt_arena_printf(arena, "%s%s", strstr(setting, "://") ? "" : scheme, setting));
+        arena, ckpt_arena_printf(arena, "%s%s", ckpt_is_url(setting) ? "" : scheme, setting));
     size_t size = strlen(url) - (ckpt_text_ends(url, api) ? strlen(api) : 0);
     return ckpt_arena_text(arena, ckpt_bytes_first(ckpt_bytes_of(url), size));
 }

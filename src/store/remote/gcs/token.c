@@ -34,7 +34,7 @@ static bool ask_for_token(ckpt_gcs *gcs, ckpt_arena *arena, ckpt_gcs_token *toke
             return false;
         header = (ckpt_header){"Content-Type", "application/x-www-form-urlencoded"};
         request.method = "POST";
-        request.body.bytes = ckpt_bytes_of(form);
+        request.body = ckpt_source_of(ckpt_bytes_of(form));
     }
     ckpt_reply reply;
     if (ckpt_http_send(gcs->service.http, arena, &request, &reply, failure)) {

@@ -11,9 +11,9 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "digest/sums.h"
 #include "net/encoding.h"
 #include "net/url.h"
-#include "store/compare_sums.h"
 #include "store/remote/gcs/bucket.h"
 
 #define RESUME_TOKEN_VERSION "gcs1,"
@@ -120,9 +120,9 @@ static bool begin(upload *work)
     ckpt_gcs_call call;
     ckpt_gcs_call_init(&call, gcs, arena, "POST", url);
     call.request.headers = (ckpt_headers){headers, CKPT_COUNT(headers)};
-    call.request.body.bytes = ckpt_bytes_of(ckpt_arena_printf(
+    call.request.body = ckpt_source_of(ckpt_bytes_of(ckpt_arena_printf(
         arena, "{\"crc32c\":\"%s\"}",
-        ckpt_crc_to_base64(arena, work->put_request->sums.crc32c, sizeof(uint32_t))));
+        ckpt_crc_to_base64(arena, work->put_request->sums.crc32c, sizeof(uint32_t)))));
     if (!ckpt_gcs_send(&call, work->failure) || !ckpt_gcs_succeeded(&call, work->failure))
         return false;
     work->uri = ckpt_reply_header(&call.reply, "location");
@@ -140,17 +140,18 @@ static uint64_t tail_offset(uint64_t size)
     return (size - 1) / QUANTUM * QUANTUM;
 }
 
-static int read_chunk(void *context, uint64_t offset, void *buffer, size_t size)
+static int read_chunk(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
-    upload *work = context;
-    ckpt_body body = work->put_request->body;
+    upload *work = source->context;
+    ckpt_source body = work->put_request->body;
     uint64_t start = 0;
     if (work->put_request->staged.data) {
-        body = (ckpt_body){work->put_request->staged};
+        body = ckpt_source_of(work->put_request->staged);
         start = tail_offset(work->size);
     }
     offset += work->committed;
-    work->read_error = offset < start ? EIO : ckpt_body_read(&body, offset - start, buffer, size);
+    work->read_error =
+        offset < start ? EIO : ckpt_source_read(&body, offset - start, buffer, *size);
     return work->read_error;
 }
 
@@ -195,7 +196,7 @@ static outcome send_chunk(upload *work, uint64_t size)
     ckpt_gcs_call call;
     ckpt_gcs_call_init(&call, work->gcs, &scratch, "PUT", work->uri);
     call.request.headers = (ckpt_headers){&header, 1};
-    call.request.body = (ckpt_body){.read = size ? read_chunk : NULL, work, size};
+    call.request.body = (ckpt_source){read_chunk, work, size};
     call.request.is_sent_once = size > 0;
     call.parse = parse_stored;
     call.result = work;
@@ -279,7 +280,7 @@ static outcome resume(upload *work)
 static upload upload_of(ckpt_service *service, ckpt_arena *arena,
                         const ckpt_put_request *put_request, ckpt_failure *failure)
 {
-    uint64_t size = ckpt_body_size(&put_request->body);
+    uint64_t size = put_request->body.size;
     uint64_t chunk_size = put_request->part_size
                               ? ckpt_max(put_request->part_size / QUANTUM, 1) * QUANTUM
                               : USUAL_CHUNK;
@@ -324,7 +325,7 @@ bool ckpt_gcs_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_put_req
     if (!tail)
         return ckpt_failure_no_memory(failure);
     *staged = (ckpt_bytes){tail, work.size - work.end};
-    int error = ckpt_body_read(&put_request->body, work.end, tail, staged->size);
+    int error = ckpt_source_read(&put_request->body, work.end, tail, staged->size);
     if (error)
         return ckpt_failure_set(failure, error, "%s", ckpt_errno_text(error).text);
     return send_body(&work) && (work.has_resume_token ||

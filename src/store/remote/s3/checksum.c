@@ -29,7 +29,7 @@ static void set_crc(ckpt_s3_algorithm algorithm, uint64_t value, ckpt_sums *sums
 bool ckpt_s3_checksum_parse(ckpt_s3_algorithm algorithm, ckpt_bytes text, ckpt_sums *sums)
 {
     const ckpt_s3_algorithm_info *info = &ckpt_s3_algorithms[algorithm];
-    uint8_t value[sizeof sums->hash];
+    uint8_t value[CKPT_SHA256_SIZE];
     size_t size;
     if (!ckpt_base64_decode(text, value, sizeof value, &size) || size != info->size)
         return false;

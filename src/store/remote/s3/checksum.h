@@ -3,7 +3,7 @@
 #define CKPT_STORE_REMOTE_S3_CHECKSUM_H
 
 #include "base/arena.h"
-#include "store/sums.h"
+#include "digest/sums.h"
 
 typedef enum {
     CKPT_S3_CRC32,

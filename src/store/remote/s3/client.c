@@ -48,6 +48,7 @@ typedef struct {
     ckpt_s3_keys keys;
 
     bool has_moved, has_set_clock, has_renewed; /* each is tried once */
+    ckpt_bytes payload; /* a body without a checksum lies in memory, and is signed */
 } exchange;
 
 static known_error look_up(const char *code)
@@ -66,13 +67,14 @@ static const char *aim(exchange *x, ckpt_arena *arena, ckpt_s3_signing *signing)
     memcpy(x->region, s3->region, sizeof x->region);
     pthread_mutex_unlock(&s3->service.lock);
     x->skew = s3->skew;
+    x->payload = (ckpt_bytes){x->call->body.context, x->call->body.size};
     *signing = (ckpt_s3_signing){
         .host = ckpt_s3_host(arena, &s3->address, x->region),
         .path = ckpt_s3_path(arena, &s3->address, x->call->key),
         .query = x->call->query ? x->call->query : "",
         .region = x->region,
         .time = ckpt_wall_clock() + x->skew,
-        .payload = x->call->has_checksum ? NULL : &x->call->body.bytes,
+        .payload = x->call->has_checksum ? NULL : &x->payload,
     };
     return ckpt_arena_printf(arena, "%s://%s%s%s%s", s3->address.scheme, signing->host,
                              signing->path, signing->query[0] ? "?" : "", signing->query);

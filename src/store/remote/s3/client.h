@@ -30,7 +30,7 @@ typedef struct {
     const char *key;   /* NULL for the bucket */
     const char *query; /* NULL, or escaped, with its names in order and an '=' after each */
     ckpt_header headers[CKPT_S3_MAX_HEADERS]; /* one without a value is left out */
-    ckpt_body body;
+    ckpt_source body;
     bool has_checksum;  /* a header covers the body, which is then not hashed */
     bool is_slow;       /* as in ckpt_http_request */
     const char *result; /* the root element without which a 200 is no success, or NULL */

@@ -46,12 +46,7 @@ typedef struct {
     ckpt_failure attempt; /* of the first part to fail */
 } upload;
 
-typedef struct {
-    const ckpt_body *whole;
-    uint64_t start;
-} slice;
-
-/* Tickets */
+/* Resume tokens */
 
 static bool parse_resume_token(ckpt_arena *arena, const char *text, resume_token *parsed)
 {
@@ -123,7 +118,7 @@ static void abandon(upload *up)
 static uint64_t size_of_part(const upload *up, size_t index)
 {
     return ckpt_min(up->put_request->part_size,
-                    ckpt_body_size(&up->put_request->body) - index * up->put_request->part_size);
+                    up->put_request->body.size - index * up->put_request->part_size);
 }
 
 static const char *crc_of_part(const upload *up, ckpt_arena *arena, size_t index)
@@ -203,12 +198,6 @@ static bool begin(upload *up, ckpt_failure *failure)
 
 /* The parts */
 
-static int read_slice(void *context, uint64_t offset, void *buffer, size_t size)
-{
-    const slice *part = context;
-    return ckpt_body_read(part->whole, part->start + offset, buffer, size);
-}
-
 static void send_part(void *context, size_t index)
 {
     upload *up = context;
@@ -216,7 +205,8 @@ static void send_part(void *context, size_t index)
         return;
     ckpt_arena arena;
     ckpt_arena_init(&arena, up->arena->heap, PART_BUDGET);
-    slice part = {&up->put_request->body, index * up->put_request->part_size};
+    ckpt_subsource part = {&up->put_request->body,
+                           {index * up->put_request->part_size, size_of_part(up, index)}};
     ckpt_s3_call call = {
         .method = "PUT",
         .key = up->put_request->key,
@@ -224,11 +214,11 @@ static void send_part(void *context, size_t index)
             ckpt_arena_printf(&arena, "partNumber=%zu&uploadId=%s", index + 1, up->resume_token.id),
         .headers = {{ckpt_s3_algorithms[up->resume_token.algorithm].header,
                      crc_of_part(up, &arena, index)}},
-        .body = {.read = read_slice, .context = &part, .size = size_of_part(up, index)},
+        .body = ckpt_source_of_part(&part),
         .has_checksum = true,
     };
     ckpt_failure attempt = {0};
-    if (ckpt_s3_send_payload(up->s3, &arena, up->put_request, part.start,
+    if (ckpt_s3_send_payload(up->s3, &arena, up->put_request, part.range.offset,
                              &up->put_request->parts[index], &call, &attempt)) {
         const char *etag = ckpt_s3_parse_etag(&arena, ckpt_reply_header(&call.reply, "etag"));
         if (etag && etag[0])
@@ -283,16 +273,15 @@ static bool complete(upload *up, ckpt_failure *failure)
                          put_request->key,
                          ckpt_arena_printf(arena, "uploadId=%s", t->id),
                          {{"content-type", "application/xml"}},
-                         .body = {list},
+                         .body = ckpt_source_of(list),
                          .is_slow = true,
                          .result = "CompleteMultipartUploadResult"};
     if (!t->is_composite) {
         call.headers[1] = (ckpt_header){ckpt_s3_algorithms[t->algorithm].header,
                                         ckpt_s3_crc_text(arena, t->algorithm, &put_request->sums)};
         call.headers[2] = (ckpt_header){"x-amz-checksum-type", FULL_OBJECT};
-        call.headers[3] =
-            (ckpt_header){"x-amz-mp-object-size",
-                          ckpt_arena_printf(arena, "%" PRIu64, ckpt_body_size(&put_request->body))};
+        call.headers[3] = (ckpt_header){
+            "x-amz-mp-object-size", ckpt_arena_printf(arena, "%" PRIu64, put_request->body.size)};
     }
     if (ckpt_s3_send_commit(up->s3, arena, put_request, &call, failure)) {
         up->resume_token.id = NULL;
@@ -313,7 +302,7 @@ static bool complete(upload *up, ckpt_failure *failure)
 static bool prepare(upload *up, ckpt_failure *failure)
 {
     const ckpt_put_request *put_request = up->put_request;
-    up->count = (ckpt_body_size(&put_request->body) - 1) / put_request->part_size + 1;
+    up->count = (put_request->body.size - 1) / put_request->part_size + 1;
     if (up->count > CKPT_S3_MAX_PARTS)
         return ckpt_failure_set(failure, EFBIG, "S3 takes at most 10,000 parts");
     up->etags = ckpt_arena_array(up->arena, up->count, sizeof *up->etags);

@@ -16,14 +16,13 @@
 static int hash_range(EVP_MD_CTX *hash, ckpt_arena *arena, const ckpt_put_request *put_request,
                       uint64_t start, uint64_t size, uint64_t verified)
 {
-    ckpt_body body = put_request->body;
-    body.read = body.read && put_request->peek ? put_request->peek : body.read;
+    const ckpt_source *body = put_request->uncounted ? put_request->uncounted : &put_request->body;
     uint8_t *buffer = ckpt_arena_alloc(arena, ckpt_min(size, READ_SIZE) + 1);
     uint64_t crc = 0;
     int error = buffer ? 0 : ENOMEM;
     for (uint64_t at = 0; !error && at < size; at += READ_SIZE) {
         ckpt_bytes bytes = {buffer, ckpt_min(size - at, READ_SIZE)};
-        error = ckpt_body_read(&body, start + at, buffer, bytes.size);
+        error = ckpt_source_read(body, start + at, buffer, bytes.size);
         if (!error && !EVP_DigestUpdate(hash, bytes.data, bytes.size))
             error = ENOMEM;
         crc = error ? 0 : ckpt_crc64_update(crc, bytes);
@@ -71,8 +70,8 @@ bool ckpt_s3_send_payload(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request
 {
     ckpt_header *md5 = &call->headers[CKPT_S3_MD5_HEADER];
     if (!s3->tests_checksums && !md5->value) {
-        *md5 = (ckpt_header){"content-md5", md5_of(arena, put_request, start,
-                                                   ckpt_body_size(&call->body), sums, failure)};
+        *md5 = (ckpt_header){"content-md5",
+                             md5_of(arena, put_request, start, call->body.size, sums, failure)};
         if (!md5->value)
             return false;
     }

@@ -207,7 +207,8 @@ static bool from_web_identity(search *s)
         ckpt_url_escape(s->arena, role), ckpt_url_escape(s->arena, session ? session : "ckptcheck"),
         ckpt_url_escape(s->arena, token));
     ckpt_header type = {"content-type", "application/x-www-form-urlencoded"};
-    ckpt_http_request request = {"POST", token_service(s), {&type, 1}, {ckpt_bytes_of(form)}};
+    ckpt_http_request request = {
+        "POST", token_service(s), {&type, 1}, ckpt_source_of(ckpt_bytes_of(form))};
     ckpt_reply reply;
     if (!ckpt_http_send(s->http, s->arena, &request, &reply, s->failure))
         return false;

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/text.h"
-#include "store/compare_sums.h"
+#include "digest/sums.h"
 #include "store/remote/s3/operations.h"
 
 bool ckpt_s3_has_arrived(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,
@@ -19,7 +19,7 @@ bool ckpt_s3_has_arrived(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request 
             *failure = attempt;
         return false;
     }
-    bool has_arrived = object.size == ckpt_body_size(&put_request->body) &&
+    bool has_arrived = object.size == put_request->body.size &&
                        ckpt_sums_identify(&object.sums, &put_request->sums, put_request->embedded,
                                           NULL) == CKPT_SUMS_AGREE;
     bool is_the_old = put_request->replaces && ckpt_text_is(object.version, put_request->replaces);
@@ -56,7 +56,7 @@ bool ckpt_s3_put(ckpt_service *service, ckpt_arena *arena, const ckpt_put_reques
     if (!put_request->key[0]) /* the request would make a bucket */
         return ckpt_failure_set(failure, EINVAL, "an object needs a name");
     if (put_request->staged.data ||
-        (put_request->part_size && ckpt_body_size(&put_request->body) > put_request->part_size))
+        (put_request->part_size && put_request->body.size > put_request->part_size))
         return ckpt_s3_put_in_parts(s3, arena, put_request, failure);
     /* That upload was staged, or the file has shrunk since it began. */
     if (put_request->resume_token && ckpt_s3_abort(service, arena, put_request->key,

@@ -18,7 +18,7 @@ static ckpt_put_request put_request_of(const char *key, size_t size)
     for (size_t i = 0; i < size; i += 97)
         bytes[i] = (uint8_t)random_below(256);
     ckpt_bytes content = {bytes, size};
-    return (ckpt_put_request){key, .body = {content},
+    return (ckpt_put_request){key, .body = ckpt_source_of(content),
                               .sums = {.has_crc32c = true, .crc32c = ckpt_crc32c(0, content)},
                               .part_size = CHUNK + 5, .keep_resume_token = keep_resume_token};
 }
@@ -37,8 +37,8 @@ static void expect_stored(mock *server, ckpt_service *service, ckpt_put_request 
 {
     ckpt_failure failure = put(service, put_request);
     REQUIRE(!failure.error, "%s\n%s", failure.text, mock_log(server));
-    cr_assert(
-        ckpt_bytes_equal(read_file(text_of("bucket/%s", put_request.key)), put_request.body.bytes));
+    cr_assert(ckpt_bytes_equal(read_file(text_of("bucket/%s", put_request.key)),
+                               (ckpt_bytes){put_request.body.context, put_request.body.size}));
     cr_assert_null(resume_token);
 }
 
@@ -185,9 +185,9 @@ Test(gcs_uploading, the_address_is_a_secret_and_never_another_origin)
     gcs_expect_failure(put(service, put_request_of("l", 10)), EPROTO, "never sent");
 }
 
-static int fail_to_read(void *context, uint64_t offset, void *buffer, size_t size)
+static int fail_to_read(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
-    (void)context, (void)offset, (void)buffer, (void)size;
+    (void)source, (void)offset, (void)buffer, (void)size;
     return EIO;
 }
 
@@ -195,7 +195,7 @@ Test(gcs_uploading, a_file_that_cannot_be_read_is_not_retried)
 {
     mock *server = gcs_start("");
     ckpt_put_request put_request = put_request_of("k", 10);
-    put_request.body = (ckpt_body){.read = fail_to_read, .size = 10};
+    put_request.body = (ckpt_source){.read = fail_to_read, .size = 10};
     gcs_expect_failure(put(gcs_open(), put_request), EIO, "");
     cr_assert_eq(mock_count(server, "^PUT"), 0);
     cr_assert_str_eq(mock_ask(server, "uploads"), "0");

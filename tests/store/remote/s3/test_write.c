@@ -39,7 +39,7 @@ static ckpt_put_request put_request_of(const char *key, ckpt_bytes content)
     for (size_t i = 0; i * PART < content.size; i++)
         parts[i] = crcs_of(ckpt_bytes_first(ckpt_bytes_after(content, i * PART), PART));
     return (ckpt_put_request){key,
-                              .body = {content},
+                              .body = ckpt_source_of(content),
                               .sums = crcs_of(content),
                               .parts = parts,
                               .part_size = PART,
@@ -68,7 +68,7 @@ static void expect_nothing_unfinished(void)
 static void expect_stored(const ckpt_put_request *put_request)
 {
     cr_assert(ckpt_bytes_equal(read_file(text_of("bucket/%s", put_request->key)),
-                               put_request->body.bytes));
+                               (ckpt_bytes){put_request->body.context, put_request->body.size}));
     expect_nothing_unfinished();
 }
 
@@ -104,7 +104,7 @@ Test(s3_write, the_store_refuses_bytes_other_than_the_verified_ones)
         if (i % 2)
             put_request.sums.crc32c ^= 1;
         else
-            ((uint8_t *)put_request.body.bytes.data)[sizes[i / 2] - 1] ^= 1;
+            ((uint8_t *)put_request.body.context)[sizes[i / 2] - 1] ^= 1;
         EXPECT_FAILURE(put(&put_request), EBADMSG, i ? "BadDigest" : "not what was verified");
         expect_absent(&put_request);
         expect_nothing_unfinished();
@@ -271,8 +271,9 @@ Test(s3_write, resuming_keeps_only_the_parts_of_the_verified_bytes)
 {
     bucket_start("min_part=1000 page=2");
     ckpt_put_request put_request = interrupted_put_request();
-    ((uint8_t *)put_request.body.bytes.data)[PART + 7] ^= 1;
-    put_request = put_request_of(put_request.key, put_request.body.bytes);
+    ((uint8_t *)put_request.body.context)[PART + 7] ^= 1;
+    put_request = put_request_of(put_request.key,
+                                 (ckpt_bytes){put_request.body.context, put_request.body.size});
     EXPECT_DONE(put(&put_request));
     expect_stored(&put_request);
     EXPECT_REQUESTS("uploads=|partNumber=[13]", 0);
@@ -312,9 +313,9 @@ Test(s3_write, only_the_upload_on_the_resume_token_is_touched)
     expect_stored(&put_request);
 }
 
-static int fail_to_read(void *context, uint64_t offset, void *buffer, size_t size)
+static int fail_to_read(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
-    (void)context, (void)offset, (void)buffer, (void)size;
+    (void)source, (void)offset, (void)buffer, (void)size;
     return EIO;
 }
 
@@ -323,7 +324,7 @@ Test(s3_write, what_cannot_be_sent_stores_nothing)
     bucket_start("min_part=1000");
     for (size_t i = 0; i < CKPT_COUNT(sizes); i++) {
         ckpt_put_request put_request = new_put_request(sizes[i]);
-        put_request.body = (ckpt_body){.read = fail_to_read, .size = sizes[i]};
+        put_request.body = (ckpt_source){.read = fail_to_read, .size = sizes[i]};
         EXPECT_FAILURE(put(&put_request), EIO, "could not be read");
         expect_absent(&put_request);
     }

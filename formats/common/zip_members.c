@@ -197,8 +197,7 @@ bool ckpt_zip_open(ckpt_job *job, ckpt_entry *file, unsigned options, ckpt_zip *
 
 const ckpt_zip_member *ckpt_zip_find(const ckpt_zip *zip, const char *name)
 {
-    const ckpt_map_value *slot = ckpt_map_get(&zip->by_name, ckpt_bytes_of(name));
-    return slot ? slot->pointer : NULL;
+    return ckpt_map_find(&zip->by_name, ckpt_bytes_of(name));
 }
 
 /* Some writers call an empty member deflated, and store no stream for it. */

@@ -6,9 +6,9 @@
  * a line cannot be seen unless the file is compressed, nor can a changed byte that leaves valid
  * JSON unless the compression has a checksum.
  */
+#include "common/shards.h"
 #include "data/lines.h"
 #include "data/sequence.h"
-#include "data/shards.h"
 #include "formats.h"
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)

@@ -119,14 +119,14 @@ static void end(ckpt_reading *reading)
     if (arrived == 0)
         return;
     bool is_log = reading->outcome.recipe.is_log;
-    const char *excuse = is_log ? "; its writer may still be running, or was killed" : "";
+    const char *hint = is_log ? "; its writer may still be running, or was killed" : "";
     const char *expected = "its header";
     if (state->part != HEADER)
         expected = ckpt_arena_printf(reading->arena, "a record whose payload has %s",
                                      ckpt_size_text(state->length).text);
     ckpt_flaw *flaw = ckpt_reading_flaw(reading, CKPT_TRUNCATED, state->start, arrived,
                                         "the data ends %s into %s%s", ckpt_size_text(arrived).text,
-                                        expected, excuse);
+                                        expected, hint);
     if (flaw)
         flaw->is_warning = is_log;
 }

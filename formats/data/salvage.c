@@ -4,9 +4,9 @@
  * After damage, the next record is sought byte by byte. Records that are themselves the payload of
  * one whose header is lost cannot be told from those of the file.
  */
+#include "common/shards.h"
 #include "data/records.h"
 #include "data/salvage_stream.h"
-#include "data/shards.h"
 #include "hooks.h"
 
 enum { LENGTH_SIZE = 8, CRC_SIZE = 4, HEADER_SIZE = LENGTH_SIZE + CRC_SIZE };

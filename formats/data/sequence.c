@@ -1,6 +1,6 @@
 #include "data/sequence.h"
 
-#include "data/shards.h"
+#include "common/shards.h"
 #include "reader/mount.h"
 #include "reader/remote.h"
 #include "wire/zstd_frames.h"

@@ -7,7 +7,7 @@
  * Only headers have a checksum, so a changed byte in a member shows only through the compression
  * or the member's own format.
  */
-#include "data/shards.h"
+#include "common/shards.h"
 #include "data/walked.h"
 #include "formats.h"
 #include "store/archive/walk.h"

@@ -7,9 +7,9 @@
  * end marker, so a cut between two records cannot be seen, nor can whole records that are lost or
  * repeated. An empty file holds no records.
  */
+#include "common/shards.h"
 #include "data/records.h"
 #include "data/sequence.h"
-#include "data/shards.h"
 #include "formats.h"
 #include "hooks.h"
 

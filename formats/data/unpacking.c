@@ -29,7 +29,7 @@ static int keep(ckpt_spool *spool, ckpt_content *content, ckpt_flow *data, uint6
         ckpt_reading_end(reading);
     if (content->size <= most) {
         content->offset = start;
-        content->whereabouts = CKPT_SPOOLED;
+        content->location = CKPT_SPOOLED;
         return 0;
     }
     content->excerpt_offset = start;
@@ -106,7 +106,7 @@ static int place(ckpt_unpacking *unpacking, const ckpt_packed *member, ckpt_cont
     if (member->offset != CKPT_UNKNOWN) {
         content->offset = ckpt_min(member->offset, source_size);
         content->size = ckpt_min(member->size, source_size - content->offset);
-        content->whereabouts = CKPT_REMOTE_CHECK;
+        content->location = CKPT_IN_SOURCE;
         return 0;
     }
     if (!is_wanted && !is_worth_keeping(unpacking, member))
@@ -167,13 +167,13 @@ static bool recover_member(void *context, const ckpt_packed *member)
     if (so_far->index == unpacking->contents.count)
         return false;
     ckpt_content *content = unpacking->contents.items[so_far->index++];
-    if (!content || content->whereabouts != CKPT_PASSED_OVER)
+    if (!content || content->location != CKPT_PASSED_OVER)
         return true;
     ckpt_content copy = {0};
     so_far->error = keep(&unpacking->archive.spool, &copy, member->data, UINT64_MAX, NULL);
     if (!so_far->error && copy.size == content->size) {
         content->offset = copy.offset;
-        content->whereabouts = CKPT_SPOOLED;
+        content->location = CKPT_SPOOLED;
     }
     return !so_far->error;
 }

@@ -11,7 +11,7 @@
  * The etag is the hash. A name in the shared store is not, so links are followed one hop only.
  * Snapshots are partial by design, so a file that was deleted together with its link goes unseen.
  */
-#include "common/above.h"
+#include "common/outer_records.h"
 #include "hub/download.h"
 
 enum { REF_MAX_SIZE = 256 };

@@ -1,80 +1,9 @@
 #include "hub/download.h"
 
-#include <errno.h>
-
 enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64, RECEIPT_MAX_SIZE = 1024 };
 
 /* Larger files are always in LFS, where the etag is the SHA-256 of the bytes alone. */
 #define GIT_BLOB_MAX_SIZE (10 * CKPT_MIB)
-
-static const struct {
-    const char *prefix, *option;
-} repository_kinds[] = {{"models--", ""},
-                        {"datasets--", " --repo-type dataset"},
-                        {"spaces--", " --repo-type space"},
-                        {"kernels--", " --repo-type kernel"}};
-
-static size_t repository_kind(const ckpt_entry *folder)
-{
-    size_t kind = 0;
-    while (kind < CKPT_COUNT(repository_kinds) &&
-           !ckpt_text_starts(folder->name, repository_kinds[kind].prefix))
-        kind++;
-    return kind;
-}
-
-bool ckpt_hub_is_repository(ckpt_job *job, ckpt_entry *folder)
-{
-    if (!ckpt_is_folder(folder))
-        return false;
-    bool has_snapshots = ckpt_is_folder(ckpt_child(job, folder, "snapshots"));
-    if (repository_kind(folder) < CKPT_COUNT(repository_kinds))
-        return has_snapshots || ckpt_is_folder(ckpt_child(job, folder, "blobs")) ||
-               ckpt_is_folder(ckpt_child(job, folder, ".no_exist"));
-    /* Mounted into a container, it has another name. */
-    return has_snapshots && ckpt_is_folder(ckpt_child(job, folder, "blobs")) &&
-           (ckpt_child(job, folder, "refs") || ckpt_child(job, folder, "trees"));
-}
-
-/* A folder above the target may be someone else's home, whose .cache is theirs alone. */
-static bool is_closed(ckpt_entry *cache)
-{
-    ckpt_entry *inner = NULL;
-    return ckpt_is_folder(cache) && !ckpt_is_wanted(cache) &&
-           (ckpt_entry_child(cache, "huggingface", &inner) == EACCES ||
-            (inner && inner->stat.kind == CKPT_KIND_DENIED));
-}
-
-ckpt_entry *ckpt_hub_local_records(ckpt_job *job, ckpt_entry *folder)
-{
-    if (is_closed(ckpt_child(job, folder, ".cache")))
-        return NULL;
-    ckpt_entry *records = ckpt_child(job, folder, ".cache/huggingface/download");
-    return ckpt_is_folder(records) ? records : NULL;
-}
-
-bool ckpt_hub_locate(ckpt_job *job, ckpt_entry *folder, ckpt_hub_location *found)
-{
-    const char *path = "";
-    for (ckpt_entry *root = folder; root; root = root->parent) {
-        *found = (ckpt_hub_location){root, path};
-        if (root->parent && ckpt_text_is(root->parent->name, "snapshots") &&
-            ckpt_hub_is_repository(job, root->parent->parent))
-            return true;
-        ckpt_entry *records = ckpt_hub_local_records(job, root);
-        found->records = path[0] ? ckpt_child(job, records, path) : records;
-        if (found->records)
-            return true;
-        path = ckpt_path_join(ckpt_scratch(job), root->name, path);
-    }
-    return false;
-}
-
-bool ckpt_hub_is_download(ckpt_job *job, ckpt_entry *folder)
-{
-    ckpt_hub_location found;
-    return ckpt_hub_locate(job, folder, &found);
-}
 
 /* "ORG/NAME" for "ORG--NAME". */
 static const char *repository_id(ckpt_arena *arena, const char *spelled)
@@ -88,14 +17,14 @@ static const char *cache_step(ckpt_job *job, ckpt_entry *snapshot, const char *f
 {
     ckpt_arena *arena = ckpt_scratch(job);
     ckpt_entry *repository = snapshot->parent->parent;
-    size_t kind = repository_kind(repository);
-    if (kind == CKPT_COUNT(repository_kinds) || !repository->parent)
+    const ckpt_hub_repository_kind *kind = ckpt_hub_kind_of(repository);
+    if (!kind || !repository->parent)
         return ckpt_arena_printf(arena, "download %s again, with --force-download", file);
-    const char *id = repository_id(arena, repository->name + strlen(repository_kinds[kind].prefix));
+    const char *id = repository_id(arena, repository->name + strlen(kind->prefix));
     return ckpt_arena_printf(arena,
                              "hf download %s%s --revision %s --cache-dir %s --force-download %s",
-                             id[0] == '-' ? "ORG/NAME" : ckpt_shell_quote(arena, id),
-                             repository_kinds[kind].option, ckpt_shell_quote(arena, snapshot->name),
+                             id[0] == '-' ? "ORG/NAME" : ckpt_shell_quote(arena, id), kind->option,
+                             ckpt_shell_quote(arena, snapshot->name),
                              ckpt_shell_path(arena, ckpt_path_of(job, repository->parent)), file);
 }
 
@@ -188,8 +117,8 @@ ckpt_hub_identity ckpt_hub_identify(ckpt_bytes etag)
 /* For a file in LFS, blob_id is the hash of its pointer. */
 static const char *etag_of(const ckpt_json *file)
 {
-    const char *lfs = ckpt_json_string(ckpt_json_member(file, "lfs_sha256"));
-    return lfs ? lfs : ckpt_json_string(ckpt_json_member(file, "blob_id"));
+    const char *lfs = ckpt_json_string_at(file, "lfs_sha256");
+    return lfs ? lfs : ckpt_json_string_at(file, "blob_id");
 }
 
 ckpt_hub_listing ckpt_hub_listing_load(ckpt_job *job, ckpt_entry *trees, const char *commit)
@@ -221,26 +150,20 @@ ckpt_hub_listing ckpt_hub_listing_load(ckpt_job *job, ckpt_entry *trees, const c
     return listing;
 }
 
-static const void *look_up(const ckpt_map *map, ckpt_bytes key)
-{
-    const ckpt_map_value *value = ckpt_map_get(map, key);
-    return value ? value->pointer : NULL;
-}
-
 const char *ckpt_hub_listed_etag(const ckpt_hub_listing *listing, const char *path)
 {
-    return etag_of(look_up(&listing->files, ckpt_bytes_of(path)));
+    return etag_of(ckpt_map_find(&listing->files, ckpt_bytes_of(path)));
 }
 
 const char *ckpt_hub_listed_path(const ckpt_hub_listing *listing, ckpt_bytes etag)
 {
-    return look_up(&listing->paths, etag);
+    return ckpt_map_find(&listing->paths, etag);
 }
 
 bool ckpt_hub_expect(ckpt_job *job, ckpt_entry *file, ckpt_bytes etag,
                      const ckpt_hub_listing *listing, const char *path, const void *context)
 {
-    const ckpt_json *listed = look_up(&listing->files, ckpt_bytes_of(path));
+    const ckpt_json *listed = ckpt_map_find(&listing->files, ckpt_bytes_of(path));
     const char *listed_etag = etag_of(listed);
     if (ckpt_hub_identify(etag).kind == CKPT_HASH_NONE && listed_etag)
         etag = ckpt_bytes_of(listed_etag);

@@ -2,34 +2,17 @@
 #ifndef CKPT_HUB_DOWNLOAD_H
 #define CKPT_HUB_DOWNLOAD_H
 
+#include "common/hub_folders.h"
 #include "formats.h"
 
 /* Folders within a repository are followed this far. */
 enum { CKPT_HUB_MAX_DEPTH = 64 };
-
-/* Whether this is one repository's folder in a cache, such as models--ORG--NAME. */
-bool ckpt_hub_is_repository(ckpt_job *job, ckpt_entry *folder);
-
-/* The folder of records that a download into `folder` leaves there, or NULL. */
-ckpt_entry *ckpt_hub_local_records(ckpt_job *job, ckpt_entry *folder);
-
-/* Where a folder lies in a download. */
-typedef struct {
-    ckpt_entry *root;    /* the snapshot, or the local folder */
-    const char *path;    /* from there */
-    ckpt_entry *records; /* of this folder's files; NULL in a snapshot */
-} ckpt_hub_location;
-
-bool ckpt_hub_locate(ckpt_job *job, ckpt_entry *folder, ckpt_hub_location *found);
 
 /* The commit of a file in a local folder, or of a neighbour if the file never arrived. */
 const char *ckpt_hub_local_commit(ckpt_job *job, ckpt_entry *records, const char *path);
 
 /* For a file of a snapshot or of a local folder, and for a repository's blob. */
 ckpt_origin ckpt_hub_trace(ckpt_job *job, ckpt_entry *file);
-
-/* Whether the folder's files came from the Hub, where fetching only some of them is usual. */
-bool ckpt_hub_is_download(ckpt_job *job, ckpt_entry *folder);
 
 /* The next step that fetches `path` below `folder` anew; NULL if the folder is no download. */
 const char *ckpt_hub_fetch_step(ckpt_job *job, ckpt_entry *folder, const char *path);

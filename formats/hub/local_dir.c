@@ -8,7 +8,7 @@
  * People edit and delete files in such a folder. Like the library, we trust a record only for a
  * file that is no newer than it, so damage that also moved the mtime looks like an edit.
  */
-#include "common/above.h"
+#include "common/outer_records.h"
 #include "hub/download.h"
 
 typedef struct {

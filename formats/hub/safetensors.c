@@ -6,7 +6,7 @@
  * The ranges tile the data exactly. There is no checksum, so changed weights go unseen, and so do
  * changed names and metadata.
  */
-#include "common/misnamed.h"
+#include "common/model_names.h"
 #include "formats.h"
 #include "hooks.h"
 #include "wire/json_pull.h"

@@ -9,7 +9,7 @@
  * Each repository checks the files that it links to, so this matters only when the store alone is
  * the target. A file without references has no known hash.
  */
-#include "common/above.h"
+#include "common/outer_records.h"
 #include "hub/download.h"
 
 static bool expect_referenced(ckpt_job *job, ckpt_entry *blob)

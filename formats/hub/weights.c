@@ -124,40 +124,6 @@ const char *ckpt_shard_index_command(ckpt_job *job, const char *index, const ckp
                              ckpt_shell_quote(arena, stem), ckpt_shell_quote(arena, name->rest));
 }
 
-bool ckpt_names_weights(const char *name)
-{
-    /* Between stem and suffix stand a variant such as ".fp16" and a shard's number. */
-    static const char *const stems[] = {
-        "model",    "pytorch_model", "diffusion_pytorch_model", "adapter_model", "consolidated",
-        "tf_model", "flax_model",    "open_clip_model"};
-    static const char *const patterns[] = {"*.safetensors",
-                                           "*pytorch_model*.bin",
-                                           "adapter_model*.bin",
-                                           "tf_model*.h5",
-                                           "flax_model*.msgpack",
-                                           "consolidated*.pth",
-                                           NULL};
-    ckpt_bytes stem = ckpt_bytes_first(ckpt_bytes_of(name), strcspn(name, ".-"));
-    for (size_t i = 0; i < CKPT_COUNT(stems); i++) {
-        if (!ckpt_bytes_is(stem, stems[i]))
-            continue;
-        /* "model-500.safetensors" is one save of a series, and stands for itself. */
-        ckpt_shard_name shard;
-        return (name[stem.size] == '.' || ckpt_shard_name_parse(name, &shard)) &&
-               ckpt_text_matches_any(name, patterns);
-    }
-    return false;
-}
-
-bool ckpt_names_shard_index(const char *name)
-{
-    static const char *const patterns[] = {
-        "*.safetensors.*index*.json", "*pytorch_model*.bin.*index*.json",
-        "tf_model*.h5.*index*.json", "flax_model*.msgpack.*index*.json", NULL};
-    return ckpt_text_ends(name, ".json") && strstr(name, ".index.") &&
-           !ckpt_text_starts(name, "._") && ckpt_text_matches_any(name, patterns);
-}
-
 bool ckpt_folder_has(ckpt_job *job, ckpt_entry *folder, bool (*names)(const char *name))
 {
     ckpt_entries children = ckpt_children(job, folder);

@@ -1,8 +1,9 @@
-/* The names that the Hugging Face libraries give to weights, and what their shards share. */
+/* What the readers of the Hugging Face libraries' sharded weights share. */
 #ifndef CKPT_HUB_WEIGHTS_H
 #define CKPT_HUB_WEIGHTS_H
 
-#include "data/shards.h"
+#include "common/model_names.h"
+#include "common/shards.h"
 #include "formats.h"
 
 typedef struct {
@@ -47,11 +48,7 @@ void ckpt_shard_flag_repeats(ckpt_job *job, const ckpt_map *owners, ckpt_entry *
 /* A command that writes `index` for a set of safetensors shards; NULL for other shards. */
 const char *ckpt_shard_index_command(ckpt_job *job, const char *index, const ckpt_shard_split *set);
 
-/* Whether a name is one that a loader looks for in a model's folder. */
-bool ckpt_names_weights(const char *name);
-bool ckpt_names_shard_index(const char *name);
-
-/* Whether any child of the folder has such a name. */
+/* Whether any child of the folder has a name that passes the test. */
 bool ckpt_folder_has(ckpt_job *job, ckpt_entry *folder, bool (*names)(const char *name));
 
 #endif

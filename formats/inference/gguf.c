@@ -7,8 +7,8 @@
  *
  * There is no checksum, so changed weights and changed values of keys go unseen.
  */
-#include "common/misnamed.h"
-#include "data/shards.h"
+#include "common/model_names.h"
+#include "common/shards.h"
 #include "formats.h"
 #include "inference/gguf_header.h"
 #include "inference/gguf_types.h"

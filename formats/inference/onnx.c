@@ -8,7 +8,7 @@
  * There is no checksum, so changed weights go unseen, and so does the loss of metadata at the end.
  * Whether the graph makes sense is not checked.
  */
-#include "common/misnamed.h"
+#include "common/model_names.h"
 #include "formats.h"
 #include "inference/onnx_tensor.h"
 #include "wire/protobuf.h"

@@ -213,7 +213,7 @@ static bool is_group(ckpt_job *job, const ckpt_stored *metadata)
 {
     ckpt_entry *file = ckpt_embed(job, metadata->file, metadata->offset, metadata->size, NULL);
     const ckpt_json *root = ckpt_peek_json(job, ckpt_without_bom(job, file));
-    return ckpt_text_is(ckpt_json_string(ckpt_json_member(root, "node_type")), "group");
+    return ckpt_text_is(ckpt_json_string_at(root, "node_type"), "group");
 }
 
 void ckpt_zarr_describe_rest(ckpt_job *job, ckpt_keys *keys)

@@ -14,11 +14,6 @@ static bool refuse(const reading *r, const char *member, const char *expected)
     return false;
 }
 
-static const char *text_at(const ckpt_json *object, const char *key)
-{
-    return ckpt_json_string(ckpt_json_member(object, key));
-}
-
 static const ckpt_json *setting_of(const ckpt_json *extension, const char *key)
 {
     return ckpt_json_member(ckpt_json_member(extension, "configuration"), key);
@@ -28,7 +23,7 @@ static const ckpt_json *setting_of(const ckpt_json *extension, const char *key)
 static const char *name_of(const ckpt_json *extension)
 {
     const char *name = ckpt_json_string(extension);
-    return name ? name : text_at(extension, "name");
+    return name ? name : ckpt_json_string_at(extension, "name");
 }
 
 static bool read_shape(const reading *r, const ckpt_json *list, const char *member,
@@ -128,19 +123,20 @@ static bool read_v2(const reading *r, const ckpt_json *root)
         !read_separator(r, ckpt_json_member(root, "dimension_separator"), "dimension_separator"))
         return false;
     layout->inner = layout->outer;
-    const char *order = text_at(root, "order");
+    const char *order = ckpt_json_string_at(root, "order");
     layout->is_transposed = ckpt_text_is(order, "F");
     if (!layout->is_transposed && !ckpt_text_is(order, "C"))
         return refuse(r, "order", "\"C\" or \"F\"");
     const ckpt_json *compressor = ckpt_json_member(root, "compressor");
-    const char *id = text_at(compressor, "id");
+    const char *id = ckpt_json_string_at(compressor, "id");
     if (!id && !ckpt_json_is(compressor, CKPT_JSON_NULL))
         return refuse(r, "compressor", "null or an object with an \"id\"");
     if (id && !set_compressor(layout, id))
         layout->unknown_codec = id;
     const ckpt_json *filter = ckpt_json_first(ckpt_json_member(root, "filters"));
     if (filter)
-        layout->unknown_codec = text_at(filter, "id") ? text_at(filter, "id") : "filter";
+        layout->unknown_codec =
+            ckpt_json_string_at(filter, "id") ? ckpt_json_string_at(filter, "id") : "filter";
     return true;
 }
 

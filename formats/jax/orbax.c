@@ -198,8 +198,7 @@ static const char *take_doomed_item(ckpt_job *job, ckpt_entry *step)
     if (!ckpt_is_file(record))
         return NULL;
     ckpt_take(job, record, CKPT_ROLE_INDEX);
-    const char *name =
-        ckpt_json_string(ckpt_json_member(ckpt_load_json(job, record), "checkpointable_name"));
+    const char *name = ckpt_json_string_at(ckpt_load_json(job, record), "checkpointable_name");
     if (name) {
         ckpt_flag(job, CKPT_LEFTOVER, ckpt_item(ckpt_in(record), name),
                   "the deletion of this item was begun, so Orbax no longer loads it");

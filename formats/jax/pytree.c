@@ -151,7 +151,7 @@ static void describe_leaf(pytree *tree, ckpt_entry *file, const ckpt_json *leaf)
     static const char *const array_types[] = {"jax.Array", "np.ndarray", "scalar", NULL};
     const char *name = leaf_name(tree->job, ckpt_json_member(leaf, "key_metadata"));
     const ckpt_json *value = ckpt_json_member(leaf, "value_metadata");
-    const char *type = ckpt_json_string(ckpt_json_member(value, "value_type"));
+    const char *type = ckpt_json_string_at(value, "value_type");
     const ckpt_json *skip = ckpt_json_member(value, "skip_deserialize");
     if (!name || !type || !skip) {
         ckpt_flag(tree->job, CKPT_MALFORMED,

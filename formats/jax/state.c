@@ -15,8 +15,8 @@ typedef struct {
     ckpt_buffer path; /* of the current value; it stays where a fault stopped the walk */
     ckpt_state state;
     size_t special_count; /* maps that were read as one leaf */
-    ckpt_fault doubt;     /* the first thing that is legal MessagePack, but not for Flax */
-    const char *doubt_item;
+    ckpt_fault oddity;    /* the first thing that is legal MessagePack, but not for Flax */
+    const char *oddity_item;
     ckpt_jax_shape shape; /* of the array read last; kept here, off the recursion's stack */
 } walk;
 
@@ -31,12 +31,12 @@ static const char *current_item(walk *w)
                          : NULL;
 }
 
-static void doubt(walk *w, const ckpt_fault *fault)
+static void note_oddity(walk *w, const ckpt_fault *fault)
 {
-    if (w->doubt.kind != CKPT_FAULT_NONE)
+    if (w->oddity.kind != CKPT_FAULT_NONE)
         return;
-    w->doubt = *fault;
-    w->doubt_item = current_item(w);
+    w->oddity = *fault;
+    w->oddity_item = current_item(w);
 }
 
 static bool out_of_memory(walk *w)
@@ -83,7 +83,7 @@ static bool read_array(walk *w, ckpt_cursor body, stored_array *array)
         if (w->state.is_flax)
             ckpt_flag_fault(w->job, w->file, &fault, current_item(w));
         else
-            doubt(w, &fault);
+            note_oddity(w, &fault);
         return false;
     }
     if (!array->dtype->block_size ||
@@ -130,7 +130,7 @@ static void check_complex(walk *w, ckpt_cursor body)
         skip_number(&body, reason) && ckpt_cursor_left(&body))
         ckpt_cursor_malformed(&body, reason);
     if (ckpt_cursor_failed(&body))
-        doubt(w, &fault);
+        note_oddity(w, &fault);
 }
 
 static bool walk_extension(walk *w, const ckpt_msgpack_head *head)
@@ -141,8 +141,8 @@ static bool walk_extension(walk *w, const ckpt_msgpack_head *head)
         return false;
     /* Of the negative types, which are reserved, only the timestamp's is in use. */
     if (head->extension > INT8_MAX && head->extension != UINT8_MAX)
-        doubt(w,
-              &(ckpt_fault){CKPT_FAULT_MALFORMED, head->offset, "an extension's type is reserved"});
+        note_oddity(w, &(ckpt_fault){CKPT_FAULT_MALFORMED, head->offset,
+                                     "an extension's type is reserved"});
     if (head->extension == CKPT_FLAX_COMPLEX)
         check_complex(w, body);
     if ((head->extension == CKPT_FLAX_ARRAY || head->extension == CKPT_FLAX_SCALAR) &&
@@ -206,7 +206,7 @@ static bool read_spec(walk *w, ckpt_cursor map)
     ckpt_bytes text;
     if (!ckpt_msgpack_find(&path, "path") &&
         !(ckpt_msgpack_find(&path, "kvstore") && ckpt_msgpack_find(&path, "path"))) {
-        doubt(w, &(ckpt_fault){CKPT_FAULT_MALFORMED, map.offset, reason});
+        note_oddity(w, &(ckpt_fault){CKPT_FAULT_MALFORMED, map.offset, reason});
         return true;
     }
     if (!ckpt_msgpack_text(&path, &text, reason))
@@ -229,7 +229,7 @@ static bool read_string(walk *w, const ckpt_msgpack_head *head, ckpt_bytes *text
     if (!ckpt_cursor_take(&w->cursor, head->value, text))
         return false;
     if (head->type == CKPT_MSGPACK_STRING && ckpt_utf8_valid_size(*text) < text->size)
-        doubt(w, &(ckpt_fault){CKPT_FAULT_MALFORMED, head->offset, "a string is not UTF-8"});
+        note_oddity(w, &(ckpt_fault){CKPT_FAULT_MALFORMED, head->offset, "a string is not UTF-8"});
     return true;
 }
 
@@ -270,7 +270,7 @@ static bool read_key(walk *w, ckpt_bytes *key)
         return false;
     if (head.type == CKPT_MSGPACK_STRING || head.type == CKPT_MSGPACK_BINARY)
         return read_string(w, &head, key);
-    doubt(w, &(ckpt_fault){CKPT_FAULT_MALFORMED, head.offset, NOT_A_KEY});
+    note_oddity(w, &(ckpt_fault){CKPT_FAULT_MALFORMED, head.offset, NOT_A_KEY});
     *key = CKPT_LITERAL("?");
     w->cursor = start;
     return !w->state.is_flax && ckpt_msgpack_skip(&w->cursor);
@@ -388,10 +388,10 @@ ckpt_state ckpt_state_describe(ckpt_job *job, ckpt_entry *file, bool is_promised
     ckpt_declare_unproven(job, file);
     w.state.is_whole = walk_value(&w, 0) &&
                        (!ckpt_cursor_left(&w.cursor) || (!w.state.is_flax && is_stream(w.cursor)));
-    /* What goes wrong after a doubt is most likely its echo, but a cut is reported as one. */
+    /* What goes wrong after an oddity is most likely its echo, but a cut is reported as one. */
     bool is_cut = fault.kind == CKPT_FAULT_CUT;
-    if (w.doubt.kind != CKPT_FAULT_NONE && (w.state.is_flax || (!w.state.is_whole && !is_cut))) {
-        ckpt_flag_fault(job, file, &w.doubt, w.doubt_item);
+    if (w.oddity.kind != CKPT_FAULT_NONE && (w.state.is_flax || (!w.state.is_whole && !is_cut))) {
+        ckpt_flag_fault(job, file, &w.oddity, w.oddity_item);
         w.state.is_whole = false;
     } else if (!w.state.is_whole) {
         flag_stop(&w);

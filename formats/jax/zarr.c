@@ -20,9 +20,8 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
     if (!ckpt_is_file(metadata))
         return (ckpt_bid){CKPT_BID_NONE};
     const ckpt_json *root = ckpt_peek_json(job, ckpt_without_bom(job, metadata));
-    bool is_array =
-        root ? ckpt_text_is(ckpt_json_string(ckpt_json_member(root, "node_type")), "array")
-             : ckpt_child(job, entry, "c") != NULL;
+    bool is_array = root ? ckpt_text_is(ckpt_json_string_at(root, "node_type"), "array")
+                         : ckpt_child(job, entry, "c") != NULL;
     return (ckpt_bid){is_array ? CKPT_BID_LIKELY : CKPT_BID_NONE};
 }
 

@@ -12,8 +12,7 @@ typedef CKPT_LIST(ckpt_bytes) names;
 
 static const ckpt_h5_object *child_of(const ckpt_h5_object *group, const char *name)
 {
-    const ckpt_map_value *slot = ckpt_map_get(&group->children, ckpt_bytes_of(name));
-    return slot ? slot->pointer : NULL;
+    return ckpt_map_find(&group->children, ckpt_bytes_of(name));
 }
 
 static bool is_signed(const ckpt_h5_object *group)

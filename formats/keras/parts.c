@@ -8,8 +8,7 @@ bool ckpt_keras_mentions(ckpt_job *job, ckpt_entry *folder, const char *name, co
 
 bool ckpt_keras_is_object(const ckpt_json *value)
 {
-    return ckpt_json_string(ckpt_json_member(value, "class_name")) &&
-           ckpt_json_member(value, "config");
+    return ckpt_json_string_at(value, "class_name") && ckpt_json_member(value, "config");
 }
 
 bool ckpt_keras_is_foreign(ckpt_job *job, ckpt_entry *file)
@@ -40,7 +39,7 @@ void ckpt_keras_read_metadata(ckpt_job *job, ckpt_entry *file)
                    {"keras_version", "Keras"}};
     const ckpt_json *metadata = file ? ckpt_load_json(job, file) : NULL;
     for (size_t i = 0; i < CKPT_COUNT(writers); i++) {
-        const char *version = ckpt_json_string(ckpt_json_member(metadata, writers[i].key));
+        const char *version = ckpt_json_string_at(metadata, writers[i].key);
         if (version) {
             ckpt_declare_writer(job, "%s %s", writers[i].product, version);
             return;

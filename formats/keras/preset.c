@@ -90,7 +90,7 @@ static void describe_vocabulary(preset *p, const ckpt_json *tokenizer)
     ckpt_job *job = p->job;
     ckpt_arena *scratch = ckpt_scratch(job);
     const ckpt_json *config = ckpt_json_member(tokenizer, "config");
-    const char *file_name = ckpt_json_string(ckpt_json_member(config, "config_file"));
+    const char *file_name = ckpt_json_string_at(config, "config_file");
     ckpt_bytes rest = ckpt_bytes_of(file_name ? file_name : TOKENIZER);
     ckpt_bytes stem = ckpt_bytes_split(&rest, '.');
     bool is_new;
@@ -99,7 +99,7 @@ static void describe_vocabulary(preset *p, const ckpt_json *tokenizer)
 
     const char *assets = ckpt_path_join(scratch, CKPT_KERAS_ASSETS, ckpt_arena_text(scratch, stem));
     /* A class of the user's may name its files as it likes. */
-    bool names_are_known = is_from_library(ckpt_json_string(ckpt_json_member(tokenizer, "module")));
+    bool names_are_known = is_from_library(ckpt_json_string_at(tokenizer, "module"));
     bool has_names = false;
     for (size_t i = 0; i < CKPT_COUNT(vocabularies); i++) {
         const char *path = ckpt_path_join(scratch, assets, vocabularies[i].name);
@@ -117,7 +117,7 @@ static void describe_vocabulary(preset *p, const ckpt_json *tokenizer)
 /* A task holds its preprocessor, and that its tokenizers. The parser has bounded the depth. */
 static void find_tokenizers(preset *p, const ckpt_json *object)
 {
-    const char *class_name = ckpt_json_string(ckpt_json_member(object, "class_name"));
+    const char *class_name = ckpt_json_string_at(object, "class_name");
     const ckpt_json *config = ckpt_json_member(object, "config");
     if (class_name && (ckpt_text_ends(class_name, "Tokenizer") ||
                        (ckpt_json_member(config, "config_file") && keeps_assets(config))))

@@ -10,7 +10,7 @@
  * A file without one is only looked for. The package's own RECORD dates from its build, so it is
  * set aside. Not seen: an edit that looks deliberate, as for dist-info.
  */
-#include "common/above.h"
+#include "common/outer_records.h"
 #include "formats.h"
 #include "python/installed.h"
 #include "python/reinstall.h"
@@ -47,15 +47,10 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
     return (ckpt_bid){fits ? CKPT_BID_FINAL : CKPT_BID_NONE};
 }
 
-static const char *text_in(const ckpt_json *object, const char *key)
-{
-    return ckpt_json_string(ckpt_json_member(object, key));
-}
-
 /* conda itself records a noarch package's files where the archive has them. */
 static const char *path_of(const package *pkg, const ckpt_json *row)
 {
-    const char *path = pkg->rows ? text_in(row, "_path") : ckpt_json_string(row);
+    const char *path = pkg->rows ? ckpt_json_string_at(row, "_path") : ckpt_json_string(row);
     if (path && pkg->site && ckpt_text_starts(path, SITE))
         return ckpt_path_join(pkg->arena, pkg->site, path + strlen(SITE));
     if (path && ckpt_text_starts(path, "python-scripts/"))
@@ -78,11 +73,11 @@ static const char *find_site(const package *pkg)
 static ckpt_record_row read_row(const char *path, const ckpt_json *json)
 {
     ckpt_record_row row = {.path = path, .size = CKPT_UNKNOWN};
-    const char *digits = text_in(json, "sha256_in_prefix");
+    const char *digits = ckpt_json_string_at(json, "sha256_in_prefix");
     if (digits && ckpt_hex_decode(ckpt_bytes_of(digits), row.hash, ckpt_hash_size(CKPT_SHA256)))
         row.hash_kind = CKPT_SHA256;
     /* The size is that before rewriting. */
-    if (!digits || !ckpt_text_is(text_in(json, "sha256"), digits) ||
+    if (!digits || !ckpt_text_is(ckpt_json_string_at(json, "sha256"), digits) ||
         !ckpt_json_u64(ckpt_json_member(json, "size_in_bytes"), &row.size))
         row.size = CKPT_UNKNOWN;
     return row;
@@ -151,7 +146,7 @@ static bool is_replaced(const package *pkg, ckpt_entry *site)
 
 /* Rows */
 
-static void excuse_tests(const package *pkg, const ckpt_entry *file)
+static void downgrade_tests(const package *pkg, const ckpt_entry *file)
 {
     for (ckpt_entry *above = file->parent; above != pkg->inventory.root; above = above->parent)
         if (ckpt_is_test_folder(above))
@@ -171,7 +166,7 @@ static void set_record_aside(const package *pkg, ckpt_entry *site, const char *p
 
 static void describe_row(package *pkg, const char *path, const ckpt_json *json)
 {
-    const char *type = text_in(json, "path_type");
+    const char *type = ckpt_json_string_at(json, "path_type");
     ckpt_record_row row = read_row(path, json);
     bool is_link = ckpt_text_is(type, "softlink");
     if (ckpt_text_is(type, "directory") || ckpt_text_is(type, "pyc_file"))
@@ -184,7 +179,7 @@ static void describe_row(package *pkg, const char *path, const ckpt_json *json)
     if (file && is_link && !ckpt_is_folder(file)) /* what it names has a row of its own */
         ckpt_claim_exclusively(pkg->inventory.job, file);
     else if (file)
-        excuse_tests(pkg, file);
+        downgrade_tests(pkg, file);
 }
 
 static ckpt_finding *describe_rows(package *pkg, ckpt_entry *record, ckpt_entry *site)
@@ -193,7 +188,7 @@ static ckpt_finding *describe_rows(package *pkg, ckpt_entry *record, ckpt_entry 
     const ckpt_json *faulty = NULL;
     CKPT_JSON_EACH (row, pkg->rows ? pkg->rows : pkg->files) {
         const char *path = path_of(pkg, row);
-        const char *digits = text_in(row, "sha256_in_prefix");
+        const char *digits = ckpt_json_string_at(row, "sha256_in_prefix");
         if (!faulty && (!path || (digits && digits[0] && !read_row(path, row).hash_kind)))
             faulty = row;
         if (!path || ckpt_interrupted(job))
@@ -218,7 +213,7 @@ static const ckpt_install *install_of(ckpt_job *job, ckpt_entry *record, const c
             .project = ckpt_arena_printf(
                 lasting, "%.*s", (int)(strlen(record->name) - strlen(".json")), record->name),
             .reinstall = ckpt_arena_string(
-                lasting, ckpt_reinstall_conda(job, record, text_in(json, "channel")))};
+                lasting, ckpt_reinstall_conda(job, record, ckpt_json_string_at(json, "channel")))};
     return install;
 }
 
@@ -228,7 +223,7 @@ static ckpt_finding *describe_contents(package *pkg, ckpt_entry *record, const c
     const ckpt_json *rows = ckpt_json_member(ckpt_json_member(json, "paths_data"), "paths");
     pkg->rows = ckpt_json_is(rows, CKPT_JSON_ARRAY) && rows->count ? rows : NULL;
     pkg->files = ckpt_json_member(json, "files");
-    if (!text_in(json, "name"))
+    if (!ckpt_json_string_at(json, "name"))
         return ckpt_flag(job, CKPT_MALFORMED, ckpt_in(record), "names no package");
     pkg->site = find_site(pkg);
     ckpt_entry *site = pkg->site ? ckpt_child(job, pkg->inventory.root, pkg->site) : NULL;

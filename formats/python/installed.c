@@ -1,5 +1,5 @@
 #include "python/installed.h"
-#include "common/above.h"
+#include "common/outer_records.h"
 
 /*
  * What images drop to save space, and a pattern for --allow that passes it. Whoever deletes test/

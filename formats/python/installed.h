@@ -35,7 +35,7 @@ typedef struct {
     ckpt_strings slimmed;   /* absent files of the kinds that are deleted to save space */
 } ckpt_inventory;
 
-/* Takes a file, vouches for it and has it hashed; or flags that it is absent. */
+/* Takes a file, claims it exclusively and has it hashed; or flags that it is absent. */
 void ckpt_inventory_expect(ckpt_inventory *inventory, const ckpt_record_row *row);
 
 /* For a row without a hash. Returns what is there, if it is wanted. */

@@ -76,16 +76,16 @@ static const char *requirement(ckpt_job *job, ckpt_entry *info, const ckpt_proje
     ckpt_arena *arena = ckpt_scratch(job);
     const char *name = ckpt_arena_text(arena, project->name);
     const ckpt_json *origin = direct_url(job, info);
-    const char *url = ckpt_json_string(ckpt_json_member(origin, "url"));
+    const char *url = ckpt_json_string_at(origin, "url");
     if (!url || !ckpt_text_matches(url, "[a-z]*:*"))
         return ckpt_shell_quote(arena, ckpt_arena_printf(arena, "%s%s%s", name,
                                                          project->version.size ? "==" : "",
                                                          ckpt_arena_text(arena, project->version)));
 
     const ckpt_json *repository = ckpt_json_member(origin, "vcs_info");
-    const char *vcs = ckpt_json_string(ckpt_json_member(repository, "vcs"));
-    const char *commit = ckpt_json_string(ckpt_json_member(repository, "commit_id"));
-    const char *folder = ckpt_json_string(ckpt_json_member(origin, "subdirectory"));
+    const char *vcs = ckpt_json_string_at(repository, "vcs");
+    const char *commit = ckpt_json_string_at(repository, "commit_id");
+    const char *folder = ckpt_json_string_at(origin, "subdirectory");
     if (vcs && commit)
         url = ckpt_arena_printf(arena, "%s+%s@%s", vcs, url, commit);
     if (folder)
@@ -107,7 +107,7 @@ bool ckpt_came_as_wheel(ckpt_job *job, ckpt_entry *info, const char *installer)
     if (ckpt_text_matches_any(installer, packagers) ||
         (!installer[0] && is_debian_folder(info->parent)))
         return false;
-    const char *url = ckpt_json_string(ckpt_json_member(direct_url(job, info), "url"));
+    const char *url = ckpt_json_string_at(direct_url(job, info), "url");
     return !url || ckpt_text_matches(url, "*.whl*");
 }
 

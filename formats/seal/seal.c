@@ -5,7 +5,7 @@
  */
 #include "seal/seal.h"
 
-#include "common/above.h"
+#include "common/outer_records.h"
 #include "digest/sums.h"
 #include "reader/format.h"
 #include "reader/job.h"
@@ -14,13 +14,6 @@
 const ckpt_sealed_file *ckpt_sealed_by(const ckpt_expectation *expectation)
 {
     return expectation->record->format == &ckpt_format_seal ? expectation->context : NULL;
-}
-
-const ckpt_seal *ckpt_seal_of(const ckpt_job *record)
-{
-    const ckpt_sealed_file *file =
-        record->expectations.count ? ckpt_sealed_by(record->expectations.items[0]) : NULL;
-    return file ? file->seal : NULL;
 }
 
 static bool is_seal(ckpt_job *job, ckpt_entry *file)

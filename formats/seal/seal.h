@@ -115,7 +115,4 @@ extern const ckpt_format ckpt_format_seal;
 /* What a seal says of a file, if the expectation (see `ckpt_entry.expected`) is a seal's. */
 const ckpt_sealed_file *ckpt_sealed_by(const ckpt_expectation *expectation);
 
-/* The sound seal that a record's job stands for, or NULL. */
-const ckpt_seal *ckpt_seal_of(const ckpt_job *record);
-
 #endif

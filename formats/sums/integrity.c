@@ -26,7 +26,7 @@ static bool is_manifest(const ckpt_json *root)
     ckpt_digest digest;
     return ckpt_json_is(files, CKPT_JSON_OBJECT) && ckpt_json_string(first) &&
            ckpt_digest_parse(first->text, &digest) && root->count == 2 &&
-           ckpt_text_is(ckpt_json_string(ckpt_json_member(root, "algorithm")), "sha256");
+           ckpt_text_is(ckpt_json_string_at(root, "algorithm"), "sha256");
 }
 
 static void expect_file(ckpt_job *job, ckpt_entry *manifest, const ckpt_json *listed)
@@ -58,7 +58,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     ckpt_take(job, manifest, CKPT_ROLE_INDEX);
     if (!root)
         return;
-    const char *algorithm = ckpt_json_string(ckpt_json_member(root, "algorithm"));
+    const char *algorithm = ckpt_json_string_at(root, "algorithm");
     const ckpt_json *files = ckpt_json_member(root, "files");
     if (!ckpt_json_is(files, CKPT_JSON_OBJECT)) {
         ckpt_flag(job, CKPT_MALFORMED, ckpt_in(manifest), "it has no object named files");

@@ -8,7 +8,7 @@ bool ckpt_digest_parse(ckpt_bytes digits, ckpt_digest *digest)
 
 bool ckpt_descriptor_parse(const ckpt_json *json, ckpt_descriptor *descriptor)
 {
-    const char *text = ckpt_json_string(ckpt_json_member(json, "digest"));
+    const char *text = ckpt_json_string_at(json, "digest");
     ckpt_bytes digits = ckpt_bytes_of(text ? text : "");
     ckpt_bytes algorithm = ckpt_bytes_split(&digits, ':');
     if (!ckpt_digest_parse(digits, &descriptor->digest))

@@ -32,7 +32,7 @@ static const char *path_of(const layout *l, const ckpt_descriptor *descriptor)
 static const char *title_of(const ckpt_json *json)
 {
     const ckpt_json *annotations = ckpt_json_member(json, "annotations");
-    return ckpt_json_string(ckpt_json_member(annotations, "org.opencontainers.image.title"));
+    return ckpt_json_string_at(annotations, "org.opencontainers.image.title");
 }
 
 /* Returns the blob the first time that it is named. */
@@ -40,7 +40,7 @@ static ckpt_entry *visit_blob(layout *l, ckpt_entry *parent, const ckpt_json *js
 {
     ckpt_descriptor descriptor;
     if (!ckpt_descriptor_parse(json, &descriptor)) {
-        const char *digest = ckpt_json_string(ckpt_json_member(json, "digest"));
+        const char *digest = ckpt_json_string_at(json, "digest");
         bool is_other = digest && strchr(digest, ':') && !ckpt_text_starts(digest, "sha256:");
         ckpt_flag(l->job, is_other ? CKPT_UNSUPPORTED : CKPT_MALFORMED,
                   ckpt_at(parent, json->offset), "a digest is neither a SHA-256 nor a SHA-512");

@@ -18,7 +18,7 @@ static void include_layer(ckpt_job *job, ckpt_entry *manifest, ckpt_entry *store
                   "a layer has no SHA-256 for its digest");
         return;
     }
-    const char *type = ckpt_json_string(ckpt_json_member(layer, "mediaType"));
+    const char *type = ckpt_json_string_at(layer, "mediaType");
     ckpt_entry *blob = ckpt_ollama_blob(job, store, &descriptor);
     if (!blob) {
         const char *path = ckpt_arena_printf(

@@ -52,7 +52,7 @@ ckpt_ollama_layers ckpt_ollama_layers_of(ckpt_job *job, const ckpt_json *manifes
 {
     ckpt_ollama_layers layers = {0};
     const ckpt_json *config = ckpt_json_member(manifest, "config");
-    if (config && !ckpt_text_is(ckpt_json_string(ckpt_json_member(config, "digest")), ""))
+    if (config && !ckpt_text_is(ckpt_json_string_at(config, "digest"), ""))
         (void)CKPT_PUSH(ckpt_scratch(job), &layers, config);
     CKPT_JSON_EACH (layer, ckpt_json_member(manifest, "layers"))
         (void)CKPT_PUSH(ckpt_scratch(job), &layers, layer);

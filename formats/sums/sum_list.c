@@ -8,8 +8,8 @@
  * Any case, CRLF, a byte order mark, UTF-16 from PowerShell, comments and the armour of a signature
  * are accepted. The signature is not checked, and a list that lost whole lines looks complete.
  */
-#include "common/above.h"
-#include "hub/weights.h"
+#include "common/model_names.h"
+#include "common/outer_records.h"
 #include "sums/listed.h"
 
 #define USUAL_NAME "SHA256SUMS"

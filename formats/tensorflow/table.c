@@ -3,12 +3,7 @@
 #include "digest/guard.h"
 #include <snappy-c.h>
 
-enum { FOOTER_SIZE = 48, HANDLES_SIZE = 40, TRAILER_SIZE = 5, RESTART_SIZE = 4 };
-bool ckpt_tf_has_footer(ckpt_job *job, ckpt_entry *file)
-{
-    return file->stat.size >= FOOTER_SIZE &&
-           ckpt_bytes_ends(ckpt_tail(job, file), CKPT_TF_TABLE_MAGIC);
-}
+enum { FOOTER_SIZE = CKPT_TF_FOOTER_SIZE, HANDLES_SIZE = 40, TRAILER_SIZE = 5, RESTART_SIZE = 4 };
 
 ckpt_bytes ckpt_tf_first_value(ckpt_job *job, ckpt_entry *file)
 {

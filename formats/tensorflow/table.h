@@ -9,9 +9,8 @@
 #ifndef CKPT_TENSORFLOW_TABLE_H
 #define CKPT_TENSORFLOW_TABLE_H
 
+#include "common/table_footer.h"
 #include "reader/format.h"
-
-#define CKPT_TF_TABLE_MAGIC CKPT_LITERAL("\x57\xfb\x80\x8b\x24\x75\x47\xdb")
 
 typedef struct {
     uint64_t offset, size; /* of the contents */
@@ -24,9 +23,6 @@ typedef struct {
     CKPT_LIST(ckpt_tf_block) blocks; /* the data blocks, which lie within the file */
     ckpt_buffer stored, unpacked;    /* of the block that was loaded last */
 } ckpt_tf_table;
-
-/* Whether the file ends as every table does. */
-bool ckpt_tf_has_footer(ckpt_job *job, ckpt_entry *file);
 
 /* The start of the value under the empty key, if the file begins with one in a plain block. */
 ckpt_bytes ckpt_tf_first_value(ckpt_job *job, ckpt_entry *file);

@@ -37,11 +37,6 @@ static const ckpt_json *peek(ckpt_job *job, const ckpt_entry *file, const char *
     return sibling ? ckpt_peek_json(job, sibling) : NULL;
 }
 
-static const char *string_member(const ckpt_json *object, const char *key)
-{
-    return ckpt_json_string(ckpt_json_member(object, key));
-}
-
 ckpt_merges_use ckpt_merges_use_of(ckpt_job *job, const ckpt_entry *file)
 {
     static const struct {
@@ -69,11 +64,12 @@ ckpt_merges_use ckpt_merges_use_of(ckpt_job *job, const ckpt_entry *file)
         {"Speech2Text2Tokenizer", "speech_to_text_2", CKPT_MERGES_LOOSE},
         {"XLMTokenizer", "xlm", CKPT_MERGES_LOOSE},
     };
-    const char *name = string_member(peek(job, file, "tokenizer_config.json"), "tokenizer_class");
+    const char *name =
+        ckpt_json_string_at(peek(job, file, "tokenizer_config.json"), "tokenizer_class");
     const ckpt_json *config = name ? NULL : peek(job, file, "config.json");
     if (!name)
-        name = string_member(config, "tokenizer_class");
-    const char *model_type = string_member(config, "model_type");
+        name = ckpt_json_string_at(config, "tokenizer_class");
+    const char *model_type = ckpt_json_string_at(config, "model_type");
     for (size_t i = 0; i < CKPT_COUNT(classes); i++)
         if (name ? ckpt_text_starts(name, classes[i].class_name)
                  : ckpt_text_is(model_type, classes[i].model_type))
@@ -130,7 +126,7 @@ uint64_t ckpt_configured_rows(ckpt_job *job, const ckpt_entry *file)
     const ckpt_json *text_config = ckpt_json_member(config, "text_config");
     if (ckpt_json_is(text_config, CKPT_JSON_OBJECT))
         config = text_config;
-    const char *model_type = string_member(config, "model_type");
+    const char *model_type = ckpt_json_string_at(config, "model_type");
     uint64_t rows;
     if (!model_type || !ckpt_text_matches_any(model_type, plain_text_models) ||
         ckpt_json_member(config, "text_vocab_size") ||

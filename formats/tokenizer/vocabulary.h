@@ -33,8 +33,7 @@ CKPT_MUST_USE bool ckpt_vocabulary_index(ckpt_job *job, ckpt_vocabulary *vocabul
 
 static inline ckpt_token *ckpt_vocabulary_find(const ckpt_vocabulary *vocabulary, ckpt_bytes text)
 {
-    const ckpt_map_value *found = ckpt_map_get(&vocabulary->by_text, text);
-    return found ? found->pointer : NULL;
+    return ckpt_map_find(&vocabulary->by_text, text);
 }
 
 void ckpt_vocabulary_mark_added(ckpt_vocabulary *vocabulary, ckpt_bytes text);

@@ -43,7 +43,7 @@ static bool read_layout(const ckpt_json *meta, ckpt_torch_layout *layout)
 static void add_weight(ckpt_job *job, ckpt_zip *zip, ckpt_bytes folder, const ckpt_json *weight,
                        ckpt_torch_contents *contents)
 {
-    const char *name = ckpt_json_string(ckpt_json_member(weight, "path_name"));
+    const char *name = ckpt_json_string_at(weight, "path_name");
     if (!name)
         return;
     const char *path =

@@ -1,5 +1,5 @@
 /* Which names promise a torch file. Most of them have other uses too. */
-#include "tensorflow/table.h"
+#include "common/table_footer.h"
 #include "torch/torch.h"
 
 static bool is_text(ckpt_bytes head)
@@ -21,7 +21,7 @@ static bool names_a_save(const char *name)
     return ckpt_text_matches_any(name, patterns);
 }
 
-/* A .pth may list paths; a .pt may be a script or Portuguese, but one line is a server's excuse. */
+/* A .pth may list paths; a .pt may be a script or Portuguese, but one line is a server's error. */
 bool ckpt_torch_is_other_text(ckpt_job *job, ckpt_entry *file)
 {
     ckpt_bytes head = ckpt_head(job, file);

@@ -27,6 +27,13 @@ ckpt_map_value *ckpt_map_put_number(ckpt_arena *arena, ckpt_map *map, uint64_t k
 ckpt_map_value *ckpt_map_get(const ckpt_map *map, ckpt_bytes key);
 ckpt_map_value *ckpt_map_get_number(const ckpt_map *map, uint64_t key);
 
+/* The pointer under `key`; NULL if absent. */
+static inline void *ckpt_map_find(const ckpt_map *map, ckpt_bytes key)
+{
+    const ckpt_map_value *value = ckpt_map_get(map, key);
+    return value ? value->pointer : NULL;
+}
+
 /* Makes room for `count` keys at once, which saves the memory of the smaller tables. */
 bool ckpt_map_reserve(ckpt_arena *arena, ckpt_map *map, size_t count);
 

@@ -2,10 +2,6 @@
 
 #include <signal.h>
 
-#include "base/system.h"
-
-#define SAMPLE_INTERVAL CKPT_MILLISECOND
-
 /* A busier step reads a large piece, and more of those at once would only make a disk seek. */
 #define MOST_BUSY_WHILE_WAITING CKPT_MILLISECOND
 
@@ -28,6 +24,8 @@ void ckpt_pool_init(ckpt_pool *pool, size_t threads)
     pool->started = pool->ranked = 0;
     pool->wanted = ckpt_min(ckpt_max(threads, 1), CKPT_MAX_THREADS) - 1;
     pool->least = pool->most = pool->wanted;
+    pool->measure = ckpt_thread_effort;
+    pool->sample_interval = CKPT_MILLISECOND;
     pool->next_sample = 0;
     pool->waiting_samples = pool->busy_samples = 0;
     pool->closing = false;
@@ -87,7 +85,7 @@ static bool is_time_to_sample(ckpt_pool *pool)
     int64_t now = pool->least < pool->most ? ckpt_steady_clock() : INT64_MIN;
     if (now < pool->next_sample)
         return false;
-    pool->next_sample = now + SAMPLE_INTERVAL;
+    pool->next_sample = now + pool->sample_interval;
     return true;
 }
 
@@ -120,9 +118,9 @@ static void step_or_wait(ckpt_pool *pool, loop *work)
     size_t index = work->started++;
     bool is_sample = is_time_to_sample(pool);
     pthread_mutex_unlock(&pool->lock);
-    ckpt_effort from = is_sample ? ckpt_thread_effort() : (ckpt_effort){0};
+    ckpt_effort from = is_sample ? pool->measure() : (ckpt_effort){0};
     work->step(work->context, index);
-    ckpt_effort to = is_sample ? ckpt_thread_effort() : from;
+    ckpt_effort to = is_sample ? pool->measure() : from;
     pthread_mutex_lock(&pool->lock);
     if (is_sample)
         adapt_size(pool, work, from, to);

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "base/common.h"
+#include "base/system.h"
 
 enum { CKPT_MAX_THREADS = 1024 };
 
@@ -15,8 +15,9 @@ typedef struct {
     pthread_t workers[CKPT_MAX_THREADS];
     /* Workers, which the calling thread is not one of. Those beyond `wanted` are parked. */
     size_t started, ranked, wanted;
-    size_t least, most; /* that `wanted` may be */
-    int64_t next_sample;
+    size_t least, most;           /* that `wanted` may be */
+    ckpt_effort (*measure)(void); /* taken around a step, at most once in each interval */
+    int64_t sample_interval, next_sample;
     unsigned waiting_samples, busy_samples; /* in a row */
     bool closing;
 } ckpt_pool;

@@ -9,12 +9,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STREAMS = 3, READ_SIZE = 32 * 1024, KEPT_COMPLAINTS = 4096, SIGNALLED = 128 };
+enum { STREAMS = 3, READ_SIZE = 32 * 1024, KEPT_ERROR_SIZE = 4096, SIGNALLED = 128 };
 
 typedef struct {
     int ours[STREAMS], theirs[STREAMS]; /* ends of pipes, by the number of the stream */
-    uint8_t complaints[KEPT_COMPLAINTS];
-    size_t complaint_size;
+    uint8_t error_output[KEPT_ERROR_SIZE];
+    size_t error_size;
 } streams;
 
 static void close_all(int descriptors[STREAMS])
@@ -106,7 +106,7 @@ static int drain(const ckpt_program *program, streams *pipes)
             if (count == 0)
                 waits[i].fd = -1;
             else if (count > 0 && i == 1)
-                ckpt_bytes_keep_last(pipes->complaints, KEPT_COMPLAINTS, &pipes->complaint_size,
+                ckpt_bytes_keep_last(pipes->error_output, KEPT_ERROR_SIZE, &pipes->error_size,
                                      (ckpt_bytes){buffer, (size_t)count});
             else if (count > 0 && program->sink &&
                      !program->sink(program->context, (ckpt_bytes){buffer, (size_t)count}))
@@ -141,6 +141,6 @@ ckpt_program_end ckpt_program_run(ckpt_arena *arena, const ckpt_program *program
     close_all(pipes.ours);
     if (has_started)
         end.status = status_of(child);
-    end.complaints = ckpt_arena_text(arena, (ckpt_bytes){pipes.complaints, pipes.complaint_size});
+    end.error_output = ckpt_arena_text(arena, (ckpt_bytes){pipes.error_output, pipes.error_size});
     return end;
 }

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     int error;  /* an errno value if it did not start; ECANCELED if the sink said stop */
     int status; /* as a shell gives it: 128 and the number for a signal */
-    const char *complaints; /* the last few KiB of its standard error, in the arena */
+    const char *error_output; /* the last few KiB of its standard error, in the arena */
 } ckpt_program_end;
 
 ckpt_program_end ckpt_program_run(ckpt_arena *arena, const ckpt_program *program);

@@ -47,6 +47,11 @@ const char *ckpt_path_join(ckpt_arena *arena, const char *folder, const char *na
     return ckpt_arena_printf(arena, "%s%s%s", folder, separate ? "/" : "", name);
 }
 
+const char *ckpt_path_beside(ckpt_arena *arena, const char *path, const char *name)
+{
+    return ckpt_arena_printf(arena, "%.*s%s", (int)(ckpt_path_name(path) - path), path, name);
+}
+
 const char *ckpt_path_trim(ckpt_arena *arena, const char *path)
 {
     ckpt_bytes trimmed = ckpt_bytes_of(path);

@@ -34,6 +34,9 @@ const char *ckpt_path_name(const char *path);
 /* `name` alone if `folder` is empty. */
 const char *ckpt_path_join(ckpt_arena *arena, const char *folder, const char *name);
 
+/* The path of `name` in the folder that `path` lies in. */
+const char *ckpt_path_beside(ckpt_arena *arena, const char *path, const char *name);
+
 /* A copy without slashes at its end, unless it is the root. */
 const char *ckpt_path_trim(ckpt_arena *arena, const char *path);
 

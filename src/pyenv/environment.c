@@ -166,9 +166,9 @@ const char *ckpt_environment_find(ckpt_arena *arena, const ckpt_store *store, co
 {
     *environment = (ckpt_environment){0};
     search found = {.probe = {.arena = arena, .store = store}, .targets = &environment->targets};
-    const char *complaint = ckpt_interpreter_find(&found.probe, python, &found.python);
-    if (complaint)
-        return found.probe.failure ? found.probe.failure : complaint;
+    const char *reason = ckpt_interpreter_find(&found.probe, python, &found.python);
+    if (reason)
+        return found.probe.failure ? found.probe.failure : reason;
 
     environment->executable = found.python.executable;
     add(&found, below(&found, found.python.venv, "pyvenv.cfg"));

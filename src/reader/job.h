@@ -64,6 +64,11 @@ typedef struct ckpt_slot {
     bool is_folded;        /* into the CRC of its file; see check/in_place */
 } ckpt_slot;
 
+static inline uint64_t ckpt_slot_end(const ckpt_slot *slot)
+{
+    return slot->offset + slot->size;
+}
+
 /* One bid, description or judgement in progress. */
 typedef struct ckpt_frame {
     struct ckpt_frame *outer;

@@ -73,7 +73,7 @@ static const char *json_gist(ckpt_job *job, ckpt_bytes text)
         if (!value || value->type < CKPT_JSON_STRING) /* a vocabulary gives these words numbers */
             continue;
         const ckpt_json *inner = value->type == CKPT_JSON_ARRAY ? value->first : value;
-        const char *gist = ckpt_json_string(ckpt_json_member(inner, "message"));
+        const char *gist = ckpt_json_string_at(inner, "message");
         gist = gist ? gist : ckpt_json_string(inner);
         return gist ? gist : "";
     }
@@ -83,7 +83,7 @@ static const char *json_gist(ckpt_job *job, ckpt_bytes text)
 /* What the Hub, GitHub and bare servers send as plain text. */
 static bool is_plain_error_text(ckpt_bytes text)
 {
-    static const char *const refusals[] = {
+    static const char *const server_errors[] = {
         "Entry not found",     "Repository not found",  "Revision not found",
         "Invalid username or", "Invalid credentials",   "Access to model ",
         "404: Not Found",      "404 Not Found",         "404 page not found",
@@ -91,8 +91,8 @@ static bool is_plain_error_text(ckpt_bytes text)
         "Access denied",       "Found. Redirecting to", "Temporary Redirect. Redirecting",
     };
     bool one_line = text.size < LARGEST_POINTER && !ckpt_bytes_contain(text, "\n");
-    for (size_t i = 0; one_line && i < CKPT_COUNT(refusals); i++)
-        if (starts_loosely(text, refusals[i]))
+    for (size_t i = 0; one_line && i < CKPT_COUNT(server_errors); i++)
+        if (starts_loosely(text, server_errors[i]))
             return true;
     return false;
 }

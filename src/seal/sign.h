@@ -4,7 +4,7 @@
 
 #include "digest/ecdsa.h"
 #include "engine/request.h"
-#include "signature/layout.h"
+#include "seal/signature_layout.h"
 
 typedef struct {
     const char *path; /* below the model's folder */

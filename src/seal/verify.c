@@ -2,8 +2,8 @@
 
 #include "engine/survey.h"
 #include "formats.h"
-#include "signature/bundle.h"
-#include "signature/trust.h"
+#include "seal/signature_bundle.h"
+#include "seal/signature_trust.h"
 
 /* The files without a signature that one finding speaks of. */
 typedef struct {

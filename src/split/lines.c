@@ -83,7 +83,7 @@ static bool number_in(const ckpt_json *line, const char *key, uint64_t *number)
 
 static const char *text_in(const ckpt_json *line, const char *key)
 {
-    const char *text = ckpt_json_string(ckpt_json_member(line, key));
+    const char *text = ckpt_json_string_at(line, key);
     return text ? text : "";
 }
 

@@ -2,11 +2,6 @@
 
 #include "reader/blocks.h"
 
-static uint64_t end_of(const ckpt_slot *slot)
-{
-    return slot->offset + slot->size;
-}
-
 static bool awaits_reading(const ckpt_job *job, const ckpt_slot *slot)
 {
     return slot->state == CKPT_SLOT_WAITING && ckpt_slot_needs_reading(job, slot);
@@ -45,7 +40,7 @@ static void add_indivisible(cutter *self, const ckpt_slot *slot)
     if (self->open.start == slot->offset)
         (void)CKPT_PUSH(self->arena, self->pieces,
                         (ckpt_piece){slot->offset, 0, self->open.artifact, slot->member});
-    self->open.start = ckpt_max(self->open.start, end_of(slot));
+    self->open.start = ckpt_max(self->open.start, ckpt_slot_end(slot));
     if (self->arena->state == CKPT_ARENA_OK)
         self->pieces->items[self->pieces->count - 1].end = self->open.start;
 }
@@ -69,7 +64,7 @@ void ckpt_job_pieces(const ckpt_job *job, size_t artifact, ckpt_arena *arena, ck
         }
         if (slot->offset > self.open.end)
             close_at(&self, slot->offset);
-        self.open.end = ckpt_max(self.open.end, end_of(slot));
+        self.open.end = ckpt_max(self.open.end, ckpt_slot_end(slot));
     }
     close_at(&self, CKPT_UNKNOWN);
 }
@@ -103,10 +98,10 @@ static portion portion_of(const ckpt_share *share, const ckpt_job *job, const ck
         bool is_ours = share->is_home || ckpt_is_private(job, ckpt_slot_file(job, slot));
         return (portion){is_ours, is_ours, is_ours};
     }
-    const ckpt_member_range *range =
-        range_within(share, (ckpt_member_range){slot->member, slot->offset, end_of(slot)}, NULL);
+    const ckpt_member_range *range = range_within(
+        share, (ckpt_member_range){slot->member, slot->offset, ckpt_slot_end(slot)}, NULL);
     bool has_start = range && range->start <= slot->offset;
-    return (portion){range != NULL, has_start, has_start && range->end >= end_of(slot)};
+    return (portion){range != NULL, has_start, has_start && range->end >= ckpt_slot_end(slot)};
 }
 
 bool ckpt_share_reaches(const ckpt_share *share, const ckpt_job *job, const ckpt_slot *slot)
@@ -128,7 +123,7 @@ static void add_clipped(ckpt_arena *arena, ckpt_plan *plan, ckpt_task task, ckpt
 {
     size_t first = plan->slots.count;
     for (size_t i = 0; i < task.count; i++)
-        if (!task.file || (slots[i]->offset < task.end && end_of(slots[i]) > task.start))
+        if (!task.file || (slots[i]->offset < task.end && ckpt_slot_end(slots[i]) > task.start))
             (void)CKPT_PUSH(arena, &plan->slots, slots[i]);
     task.first = first;
     task.count = plan->slots.count - first;
@@ -268,7 +263,7 @@ static void note_zeros(const share_scanner *self, const ckpt_zero_runs *zeros)
         const ckpt_slot *slot = run->slot;
         const ckpt_member_range *range =
             range_within(share, (ckpt_member_range){slot->member, run->start, run->end}, NULL);
-        share->has_open_zeros |= range && range->end == run->end && run->end < end_of(slot);
+        share->has_open_zeros |= range && range->end == run->end && run->end < ckpt_slot_end(slot);
         (void)CKPT_PUSH(
             self->arena, &share->zeros,
             (ckpt_zero_pages){ckpt_slot_key(self->anchors, slot), run->start, run->end});

@@ -94,7 +94,7 @@ static bool names_target(const ckpt_endpoint *endpoint)
 static const char *folder_of(ckpt_arena *arena, const char *path, bool drops_name)
 {
     if (drops_name)
-        return ckpt_arena_printf(arena, "%.*s", (int)(ckpt_path_name(path) - path), path);
+        return ckpt_path_beside(arena, path, "");
     return !path[0] || ckpt_text_ends(path, "/") ? path : ckpt_arena_printf(arena, "%s/", path);
 }
 

@@ -36,11 +36,6 @@ static const char *our_name(ckpt_endpoint *endpoint, ckpt_arena *arena,
                            &(ckpt_object){file->local->digests.size}, file, &(ckpt_failure){0});
 }
 
-static const char *beside(ckpt_arena *arena, const char *path, const char *name)
-{
-    return ckpt_arena_printf(arena, "%.*s%s", (int)(ckpt_path_name(path) - path), path, name);
-}
-
 static bool is_later(ckpt_endpoint *endpoint, ckpt_arena *arena, const ckpt_transfer_file *file,
                      const char *theirs, int64_t their_mtime)
 {
@@ -56,9 +51,9 @@ static bool is_later(ckpt_endpoint *endpoint, ckpt_arena *arena, const ckpt_tran
     }
     /* Tags such as "final" have no order. A copy that has the bucket's save is not behind it. */
     const ckpt_store *store = endpoint->request.store;
-    bool has_theirs =
-        ckpt_path_stays_inside(theirs) &&
-        store->stat(store, beside(arena, file->local->path, theirs), &(ckpt_stat){0}) == 0;
+    bool has_theirs = ckpt_path_stays_inside(theirs) &&
+                      store->stat(store, ckpt_path_beside(arena, file->local->path, theirs),
+                                  &(ckpt_stat){0}) == 0;
     return !has_theirs && their_mtime > file->local->stat.mtime;
 }
 
@@ -81,6 +76,7 @@ bool ckpt_pointer_would_dangle(ckpt_endpoint *endpoint, const ckpt_push_saves *s
     ckpt_arena *arena = &endpoint->transfer->arena;
     const char *name = our_name(endpoint, arena, file);
     const ckpt_push_save *save =
-        name ? ckpt_push_save_named(saves, arena, beside(arena, file->local->name, name)) : NULL;
+        name ? ckpt_push_save_named(saves, arena, ckpt_path_beside(arena, file->local->name, name))
+             : NULL;
     return !save || !save->key[0] || save->has_failed;
 }

@@ -60,11 +60,6 @@ static void cover(const ckpt_transfer *transfer, coverage *sum, const ckpt_manif
     sum->missed = is_dispensable || missing.is_allowed ? NULL : file->path;
 }
 
-static const char *beside(ckpt_arena *arena, const char *path, const char *name)
-{
-    return ckpt_arena_printf(arena, "%.*s%s", (int)(ckpt_path_name(path) - path), path, name);
-}
-
 /* By the seal's own list, since parity also rebuilds a file that has been deleted since. */
 static void cover_seal(ckpt_transfer *transfer, coverage *sum, const ckpt_manifest_file *own)
 {
@@ -78,7 +73,7 @@ static void cover_seal(ckpt_transfer *transfer, coverage *sum, const ckpt_manife
     }
     for (const ckpt_sealed_file *sealed = seal->files; sealed < seal->files + seal->file_count;
          sealed++) {
-        const char *name = beside(arena, own->name, sealed->path);
+        const char *name = ckpt_path_beside(arena, own->name, sealed->path);
         const ckpt_manifest_file *file = ckpt_manifest_find(&transfer->manifest, name);
         bool is_dispensable = sealed->flags & CKPT_SEALED_DISPENSABLE;
         if (file)
@@ -86,12 +81,12 @@ static void cover_seal(ckpt_transfer *transfer, coverage *sum, const ckpt_manife
         else if (!sum->private && (!is_dispensable || ckpt_names_credentials(name) ||
                                    ckpt_options_exclude_below(&transfer->request.options, arena,
                                                               transfer->manifest.folder, name)))
-            sum->private = beside(arena, own->path, sealed->path);
+            sum->private = ckpt_path_beside(arena, own->path, sealed->path);
     }
     if (seal->parity_percent)
         sum->parity = ckpt_inventory_find(
-            transfer,
-            ckpt_manifest_find(&transfer->manifest, beside(arena, own->name, seal->parity.path)));
+            transfer, ckpt_manifest_find(&transfer->manifest,
+                                         ckpt_path_beside(arena, own->name, seal->parity.path)));
 }
 
 static void object_to(ckpt_transfer *transfer, const ckpt_manifest_file *list, const coverage *sum)

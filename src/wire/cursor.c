@@ -6,7 +6,7 @@ enum { LEAST_READ = 4 * 1024, LEAST_THRIFTY_READ = 512, MOST_READ_AHEAD = 256 * 
 static size_t read_ahead(const ckpt_window *window, uint64_t offset)
 {
     bool straight_on = offset >= window->start && offset - window->start <= window->filled;
-    if (window->is_thrifty && !straight_on)
+    if (window->reads_little && !straight_on)
         return LEAST_THRIFTY_READ;
     return straight_on ? ckpt_max(LEAST_READ, ckpt_min(2 * window->filled, MOST_READ_AHEAD))
                        : LEAST_READ;

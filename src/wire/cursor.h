@@ -18,7 +18,7 @@
 typedef struct {
     ckpt_source source; /* which records its own failures */
     ckpt_arena *arena;  /* where the buffer grows */
-    bool is_thrifty;    /* every byte is paid for */
+    bool reads_little;  /* after a jump, because every byte costs */
     uint8_t *buffer;
     size_t capacity, filled;
     uint64_t start; /* of the buffer, in the source */

@@ -44,6 +44,11 @@ const ckpt_json *ckpt_json_member(const ckpt_json *object, const char *key);
 /* NULL unless it is a string. */
 const char *ckpt_json_string(const ckpt_json *value);
 
+static inline const char *ckpt_json_string_at(const ckpt_json *object, const char *key)
+{
+    return ckpt_json_string(ckpt_json_member(object, key));
+}
+
 /* False unless it is spelled as an integer from 0 to 2^64 - 1. */
 CKPT_MUST_USE bool ckpt_json_u64(const ckpt_json *value, uint64_t *number);
 

@@ -275,7 +275,7 @@ bool ckpt_zip_locate(const ckpt_cursor *archive, ckpt_arena *arena, uint64_t lim
         ckpt_zip_entries(archive, &(ckpt_zip_directory){.offset = offset, .size = limit - offset});
     /* A page at each header would add up, since every part of a split check reads them all. */
     if (cursor.window)
-        cursor.window->is_thrifty = true;
+        cursor.window->reads_little = true;
     ckpt_zip_member local;
     if (!ckpt_zip_take_header(&cursor, arena, &local))
         return false;

@@ -114,10 +114,35 @@ Test(base, nested_loops_take_every_step_once)
     }
 }
 
+/* What the thread's steps claim to have spent, in place of real clocks. */
+static _Thread_local ckpt_effort spent;
+
+static ckpt_effort claimed_effort(void)
+{
+    return spent;
+}
+
 static void sleeping_step(void *context, size_t index)
 {
     inner_step(context, index);
-    ckpt_sleep(2 * CKPT_MILLISECOND);
+    spent.elapsed += 2 * CKPT_MILLISECOND;
+    spent.sleeps++;
+}
+
+static void preempted_step(void *context, size_t index)
+{
+    inner_step(context, index);
+    spent.elapsed += 2 * CKPT_MILLISECOND;
+}
+
+static nested_loops *growing_pool(size_t threads, size_t most)
+{
+    nested_loops *work = CKPT_NEW(test_arena(), nested_loops);
+    ckpt_pool_init(&work->pool, threads);
+    ckpt_pool_let_grow(&work->pool, most);
+    work->pool.measure = claimed_effort;
+    work->pool.sample_interval = 0;
+    return work;
 }
 
 Test(base, a_pool_grows_only_if_it_may_and_its_steps_wait)
@@ -126,11 +151,10 @@ Test(base, a_pool_grows_only_if_it_may_and_its_steps_wait)
         size_t most;
         ckpt_step *step;
         size_t size;
-    } cases[] = {{1, sleeping_step, 1}, {6, inner_step, 1}, {6, sleeping_step, 6}};
+    } cases[] = {
+        {1, sleeping_step, 1}, {6, inner_step, 1}, {6, preempted_step, 1}, {6, sleeping_step, 6}};
     for (size_t i = 0; i < CKPT_COUNT(cases); i++) {
-        nested_loops *work = CKPT_NEW(test_arena(), nested_loops);
-        ckpt_pool_init(&work->pool, 1);
-        ckpt_pool_let_grow(&work->pool, cases[i].most);
+        nested_loops *work = growing_pool(1, cases[i].most);
         ckpt_pool_run(&work->pool, 0, 200, cases[i].step, work);
         cr_assert_eq(ckpt_pool_size(&work->pool), cases[i].size);
         ckpt_pool_release(&work->pool);
@@ -140,13 +164,11 @@ Test(base, a_pool_grows_only_if_it_may_and_its_steps_wait)
 
 Test(base, a_grown_pool_shrinks_when_its_steps_stop_waiting)
 {
-    nested_loops *work = CKPT_NEW(test_arena(), nested_loops);
-    ckpt_pool_init(&work->pool, 2);
-    ckpt_pool_let_grow(&work->pool, 6);
+    nested_loops *work = growing_pool(2, 6);
     ckpt_pool_run(&work->pool, 0, 200, sleeping_step, work);
     cr_assert_eq(ckpt_pool_size(&work->pool), 6);
-    while (ckpt_pool_size(&work->pool) > 2)
-        ckpt_pool_run(&work->pool, 0, 1000, inner_step, work);
+    ckpt_pool_run(&work->pool, 0, 200, inner_step, work);
+    cr_assert_eq(ckpt_pool_size(&work->pool), 2);
     ckpt_pool_run(&work->pool, 0, 200, sleeping_step, work);
     cr_assert_eq(ckpt_pool_size(&work->pool), 6);
     ckpt_pool_release(&work->pool);

@@ -30,15 +30,15 @@ Test(process, gets_its_input_folder_and_variables)
     ckpt_program_end end = ckpt_program_run(test_arena(), &program);
     cr_assert(ckpt_program_succeeded(end));
     cr_assert(ckpt_bytes_is(ckpt_buffer_bytes(&output), "inside fed 1--4-$KEPT; name\n"));
-    cr_assert_str_eq(end.complaints, "no\n");
+    cr_assert_str_eq(end.error_output, "no\n");
 }
 
-Test(process, keeps_the_end_of_long_complaints)
+Test(process, keeps_the_end_of_long_error_output)
 {
     const char *words[] = {"sh", "-c", "seq 40000 >&2; seq 40000; exit 3", NULL};
     ckpt_program_end end = ckpt_program_run(test_arena(), &(ckpt_program){words});
     cr_assert_eq(end.status, 3);
-    cr_assert(ckpt_text_ends(end.complaints, "\n39999\n40000\n"));
+    cr_assert(ckpt_text_ends(end.error_output, "\n39999\n40000\n"));
 }
 
 Test(process, ends_when_the_sink_has_had_enough)

@@ -3,7 +3,7 @@
 #include <openssl/pem.h>
 #include <sys/mman.h>
 
-#include "signature/layout.h"
+#include "seal/signature_layout.h"
 
 static EVP_PKEY *pair;
 static char path[64];

@@ -85,8 +85,7 @@ bool ckpt_h5_read_attributes(ckpt_h5 *h5, const ckpt_h5_header *header, ckpt_h5_
 
 const ckpt_h5_attribute *ckpt_h5_attribute_of(const ckpt_h5_object *object, const char *name)
 {
-    const ckpt_map_value *slot = ckpt_map_get(&object->attributes, ckpt_bytes_of(name));
-    return slot ? slot->pointer : NULL;
+    return ckpt_map_find(&object->attributes, ckpt_bytes_of(name));
 }
 
 ckpt_bytes ckpt_h5_text_of(const ckpt_h5_object *object, const char *name)

@@ -137,7 +137,7 @@ bool ckpt_h5_knows_version(ckpt_h5 *h5, const ckpt_cursor *body, const char *nam
 {
     if (version >= 1 && version <= newest)
         return true;
-    /* Without a checksum to vouch for it, only the very next version is likelier than damage. */
+    /* Without a checksum to confirm it, only the very next version is likelier than damage. */
     bool is_future = version && (h5->is_checksummed || version == newest + 1);
     return ckpt_h5_fail(h5, is_future ? CKPT_FAULT_UNSUPPORTED : CKPT_FAULT_MALFORMED, body->offset,
                         "expected %s of version 1 to %u, found version %u", name, newest, version);

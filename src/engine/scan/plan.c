@@ -15,11 +15,6 @@ typedef struct {
     CKPT_LIST(ckpt_slot *) waiting; /* of the current file */
 } planner;
 
-static uint64_t end_of(const ckpt_slot *slot)
-{
-    return slot->offset + slot->size;
-}
-
 static bool add_slot(planner *maker, ckpt_task *task, ckpt_slot *slot)
 {
     bool added = CKPT_PUSH(maker->arena, &maker->plan.slots, slot);
@@ -32,7 +27,7 @@ static ckpt_task continue_task(planner *maker, const ckpt_task *previous)
 {
     ckpt_task task = {previous->file, previous->end, .first = maker->plan.slots.count};
     for (size_t i = previous->first; i < previous->first + previous->count; i++)
-        if (end_of(maker->plan.slots.items[i]) > previous->end)
+        if (ckpt_slot_end(maker->plan.slots.items[i]) > previous->end)
             add_slot(maker, &task, maker->plan.slots.items[i]);
     return task;
 }
@@ -54,7 +49,7 @@ static void plan_file(planner *maker, ckpt_entry *file)
         task.end = (task.start / stride + 1) * stride;
         for (; next < last && (*next)->offset < task.end && add_slot(maker, &task, *next); next++)
             if (ckpt_slot_is_ordered(*next))
-                task.end = ckpt_max(task.end, end_of(*next));
+                task.end = ckpt_max(task.end, ckpt_slot_end(*next));
         (void)CKPT_PUSH(maker->arena, &maker->plan.tasks, task);
         task = continue_task(maker, &task);
     }

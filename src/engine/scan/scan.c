@@ -23,11 +23,6 @@ typedef struct {
     ckpt_pass *active, *spare;
 } sweep;
 
-static uint64_t end_of(const ckpt_slot *slot)
-{
-    return slot->offset + slot->size;
-}
-
 static ckpt_pass *begin_pass(sweep *work, ckpt_slot *slot, uint64_t position)
 {
     ckpt_pass *pass = work->spare ? work->spare : ckpt_arena_alloc(&work->arena, sizeof *pass);
@@ -49,7 +44,7 @@ static void end_pass(sweep *work, ckpt_pass *pass, bool was_read)
 static void serve(sweep *work, ckpt_pass *pass, uint64_t offset, ckpt_bytes bytes)
 {
     const ckpt_slot *slot = pass->slot;
-    ckpt_bytes share = ckpt_bytes_after(ckpt_bytes_first(bytes, end_of(slot) - offset),
+    ckpt_bytes share = ckpt_bytes_after(ckpt_bytes_first(bytes, ckpt_slot_end(slot) - offset),
                                         slot->offset + pass->position - offset);
     if (ckpt_pass_feed(pass, share) && pass->position < slot->size) {
         pass->next = work->active;
@@ -66,11 +61,11 @@ static uint64_t useful_end(const sweep *work, uint64_t offset, uint64_t limit)
     uint64_t gap =
         ckpt_spares_payload(work->whole->job, work->task->file) ? SMALL_SPARED_GAP : SMALL_GAP;
     for (const ckpt_pass *pass = work->active; pass; pass = pass->next)
-        reach = ckpt_max(reach, end_of(pass->slot));
+        reach = ckpt_max(reach, ckpt_slot_end(pass->slot));
     for (ckpt_slot **slot = work->next; slot < work->last && reach < limit; slot++) {
         if ((*slot)->offset >= ckpt_min(limit, reach + gap))
             break;
-        reach = ckpt_max(reach, end_of(*slot));
+        reach = ckpt_max(reach, ckpt_slot_end(*slot));
     }
     return ckpt_min(reach, limit);
 }

@@ -144,7 +144,7 @@ const char *ckpt_program_failure(ckpt_arena *arena, const char *name, ckpt_progr
         return ckpt_arena_printf(arena, "%s could not be run: %s", name,
                                  ckpt_errno_text(end.error).text);
     ckpt_bytes chosen = {0};
-    for (ckpt_bytes lines = ckpt_bytes_of(end.complaints); lines.size;) {
+    for (ckpt_bytes lines = ckpt_bytes_of(end.error_output); lines.size;) {
         ckpt_bytes line = ckpt_bytes_trim(ckpt_bytes_split(&lines, '\n'));
         if (line.size && (ckpt_bytes_contain(line, marker) || !ckpt_bytes_contain(chosen, marker)))
             chosen = line;

@@ -131,7 +131,7 @@ const char *ckpt_fetch_lfs_object(ckpt_repair *repair, ckpt_patient *patient)
     const ckpt_supply *object = smudge(repair, patient, git, temporary, &end);
     ckpt_remove_download_folder(temporary);
     repair->download_folders.count--;
-    if (!end.error && strstr(end.complaints, "not a git command"))
+    if (!end.error && strstr(end.error_output, "not a git command"))
         return "it takes git-lfs, which is not installed";
     if (!object)
         return ckpt_program_failure(&repair->arena, "git lfs", end, "Smudge error");

@@ -79,7 +79,7 @@ static ckpt_program_end download(ckpt_arena *arena, const ckpt_origin *origin, c
 /* uv's environments have no pip, and it may be pip that is damaged. */
 static bool lacks_pip(ckpt_program_end end)
 {
-    return !end.error && end.status != 0 && !strstr(end.complaints, "ERROR: No matching");
+    return !end.error && end.status != 0 && !strstr(end.error_output, "ERROR: No matching");
 }
 
 static void fetch_wheel(ckpt_repair *repair, const ckpt_origin *origin, const char *tag,

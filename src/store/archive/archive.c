@@ -18,8 +18,7 @@ typedef struct node {
 
 static node *node_at(const ckpt_archive *archive, ckpt_bytes path)
 {
-    const ckpt_map_value *value = ckpt_map_get(&archive->nodes, path);
-    return value ? value->pointer : NULL;
+    return ckpt_map_find(&archive->nodes, path);
 }
 
 /* Appends a component to the `*size` bytes of `path`. */
@@ -156,7 +155,7 @@ static int recover(ckpt_archive *archive, const ckpt_content *content)
         archive->recovery_error = archive->recover(archive->context);
     archive->has_tried = true;
     pthread_mutex_unlock(&archive->lock);
-    if (content->whereabouts != CKPT_PASSED_OVER)
+    if (content->location != CKPT_PASSED_OVER)
         return 0;
     return archive->recovery_error ? archive->recovery_error : EIO;
 }
@@ -179,9 +178,9 @@ static int read_file(const ckpt_store *store, ckpt_handle handle, uint64_t offse
     *arrived = size = offset < content->size ? ckpt_min(size, content->size - offset) : 0;
     if (size == 0)
         return 0;
-    if (content->whereabouts == CKPT_REMOTE_CHECK)
+    if (content->location == CKPT_IN_SOURCE)
         return archive->source->read(archive->source, content->offset + offset, buffer, arrived);
-    if (content->whereabouts == CKPT_PASSED_OVER) {
+    if (content->location == CKPT_PASSED_OVER) {
         uint64_t kept_at = excerpt_offset(content, offset, size);
         if (kept_at != CKPT_UNKNOWN)
             return ckpt_spool_read(&archive->spool, kept_at, buffer, size);

@@ -36,11 +36,11 @@ typedef struct {
 /* Returns false to stop the walk. */
 typedef bool ckpt_packed_visitor(void *context, const ckpt_packed *member);
 
-typedef enum { CKPT_PASSED_OVER, CKPT_REMOTE_CHECK, CKPT_SPOOLED } ckpt_whereabouts;
+typedef enum { CKPT_PASSED_OVER, CKPT_IN_SOURCE, CKPT_SPOOLED } ckpt_content_location;
 
 /* The bytes of a file, which hard links share. Whoever adds the member fills this in. */
 typedef struct {
-    _Atomic ckpt_whereabouts whereabouts;
+    _Atomic ckpt_content_location location;
     uint64_t offset, size;
     /* Of one that was passed over, so much of each end is spooled, from `excerpt_offset` on. */
     uint64_t excerpt_offset;

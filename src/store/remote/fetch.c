@@ -7,7 +7,7 @@
 #include "store/local/spool.h"
 #include "store/remote/snapshot.h"
 
-#define MOST_SCRAP_BYTES (8 * CKPT_MIB)
+#define MOST_CACHED_BYTES (8 * CKPT_MIB)
 
 enum {
     SMALL_OBJECT = 16 * 1024, /* comes whole: another request would cost more than its bytes */
@@ -100,18 +100,18 @@ int ckpt_remote_fetch(ckpt_remote *remote, ckpt_remote_node *node, uint64_t offs
     return error;
 }
 
-static ckpt_remote_scrap *scrap_at(ckpt_remote *remote, size_t index)
+static ckpt_cached_read *cached_at(ckpt_remote *remote, size_t index)
 {
-    return &remote->scraps[(remote->oldest_scrap + index) % CKPT_REMOTE_SCRAPS];
+    return &remote->cache[(remote->oldest_cached + index) % CKPT_CACHED_READS];
 }
 
 static void drop_oldest(ckpt_remote *remote)
 {
-    ckpt_remote_scrap *oldest = scrap_at(remote, 0);
+    ckpt_cached_read *oldest = cached_at(remote, 0);
     free(oldest->data);
-    remote->scrap_bytes -= oldest->size;
-    remote->oldest_scrap++;
-    remote->scrap_count--;
+    remote->cached_bytes -= oldest->size;
+    remote->oldest_cached++;
+    remote->cached_count--;
 }
 
 /* Returns how many of the first bytes were at hand. */
@@ -120,15 +120,15 @@ static size_t recall(ckpt_remote *remote, const ckpt_remote_node *node, uint64_t
 {
     size_t filled = 0;
     pthread_mutex_lock(&remote->lock);
-    for (size_t i = remote->scrap_count; i-- > 0 && filled < size;) {
-        const ckpt_remote_scrap *scrap = scrap_at(remote, i);
-        uint64_t inside = offset + filled - scrap->offset;
-        if (scrap->node != node || inside >= scrap->size)
+    for (size_t i = remote->cached_count; i-- > 0 && filled < size;) {
+        const ckpt_cached_read *cached = cached_at(remote, i);
+        uint64_t inside = offset + filled - cached->offset;
+        if (cached->node != node || inside >= cached->size)
             continue;
-        size_t count = ckpt_min(size - filled, scrap->size - inside);
-        memcpy(buffer + filled, scrap->data + inside, count);
+        size_t count = ckpt_min(size - filled, cached->size - inside);
+        memcpy(buffer + filled, cached->data + inside, count);
         filled += count;
-        i = remote->scrap_count;
+        i = remote->cached_count;
     }
     pthread_mutex_unlock(&remote->lock);
     return filled;
@@ -143,28 +143,29 @@ int ckpt_remote_fetch_small(ckpt_remote *remote, ckpt_remote_node *node, uint64_
     uint64_t total = node->object.size;
     uint64_t margin = total <= SMALL_OBJECT ? SMALL_OBJECT : MARGIN;
     uint64_t first = offset + filled;
-    ckpt_remote_scrap scrap = {node, first - ckpt_min(first, margin)};
-    scrap.size = offset + size + ckpt_min(margin, total - offset - size) - scrap.offset;
-    scrap.data = malloc(scrap.size);
-    int error =
-        scrap.data ? ckpt_remote_fetch(remote, node, scrap.offset, scrap.data, scrap.size) : ENOMEM;
+    ckpt_cached_read cached = {node, first - ckpt_min(first, margin)};
+    cached.size = offset + size + ckpt_min(margin, total - offset - size) - cached.offset;
+    cached.data = malloc(cached.size);
+    int error = cached.data
+                    ? ckpt_remote_fetch(remote, node, cached.offset, cached.data, cached.size)
+                    : ENOMEM;
     if (error) {
-        free(scrap.data);
+        free(cached.data);
         return error;
     }
-    memcpy((uint8_t *)buffer + filled, scrap.data + (first - scrap.offset), size - filled);
+    memcpy((uint8_t *)buffer + filled, cached.data + (first - cached.offset), size - filled);
     pthread_mutex_lock(&remote->lock);
-    while (remote->scrap_count == CKPT_REMOTE_SCRAPS || remote->scrap_bytes > MOST_SCRAP_BYTES)
+    while (remote->cached_count == CKPT_CACHED_READS || remote->cached_bytes > MOST_CACHED_BYTES)
         drop_oldest(remote);
-    *scrap_at(remote, remote->scrap_count++) = scrap;
-    remote->scrap_bytes += scrap.size;
+    *cached_at(remote, remote->cached_count++) = cached;
+    remote->cached_bytes += cached.size;
     pthread_mutex_unlock(&remote->lock);
     return 0;
 }
 
 void ckpt_remote_forget_bytes(ckpt_remote *remote)
 {
-    while (remote->scrap_count)
+    while (remote->cached_count)
         drop_oldest(remote);
     for (const ckpt_remote_node *node = remote->spooled; node; node = node->next_spooled)
         munmap(node->spooled, node->object.size);

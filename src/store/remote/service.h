@@ -14,7 +14,7 @@
 #include "digest/sums.h"
 #include "net/http.h"
 
-/* As an object's refusal; or with ENOTSUP, where a listing did not show it. */
+/* As an object's `error_text`; or with ENOTSUP, where a listing did not show it. */
 #define CKPT_PACKED_ERROR                                                                          \
     "it is stored packed (Content-Encoding), so its size and checksum are not the "                \
     "file's; check a download of it"

@@ -38,8 +38,7 @@ int ckpt_remote_fail(ckpt_remote *remote, ckpt_remote_node *node, const ckpt_fai
 /* With the lock held, as for the next three. */
 static ckpt_remote_node *known(const ckpt_remote *remote, ckpt_bytes path)
 {
-    const ckpt_map_value *value = ckpt_map_get(&remote->nodes, path);
-    return value ? value->pointer : NULL;
+    return ckpt_map_find(&remote->nodes, path);
 }
 
 /* The node that was there first stays. */

@@ -31,9 +31,9 @@ typedef struct {
     uint64_t offset;
     size_t size;
     uint8_t *data;
-} ckpt_remote_scrap;
+} ckpt_cached_read;
 
-enum { CKPT_REMOTE_SCRAPS = 4096 };
+enum { CKPT_CACHED_READS = 4096 };
 
 typedef struct {
     ckpt_store store;
@@ -47,8 +47,8 @@ typedef struct {
     ckpt_failure latest;
 
     /* Recent small reads, in a ring. */
-    ckpt_remote_scrap scraps[CKPT_REMOTE_SCRAPS];
-    size_t oldest_scrap, scrap_count, scrap_bytes;
+    ckpt_cached_read cache[CKPT_CACHED_READS];
+    size_t oldest_cached, cached_count, cached_bytes;
     _Atomic unsigned pieces_ahead;
 
     pthread_mutex_t spooling;

@@ -46,7 +46,7 @@ bool ckpt_gcs_send(ckpt_gcs_call *call, ckpt_failure *failure)
 }
 
 /* NULL if the server repeats the token or an upload's id, which is as good as one. */
-static const char *complaint_of(const ckpt_gcs_call *call)
+static const char *error_text_of(const ckpt_gcs_call *call)
 {
     static const char marker[] = "upload_id=";
     const char *text = ckpt_gcs_parse_error(call->arena, call->reply.body);
@@ -86,11 +86,11 @@ bool ckpt_gcs_succeeded(ckpt_gcs_call *call, ckpt_failure *failure)
         return true;
     if ((status == 401 || status == 403) && !call->token)
         return explain_anonymity(call, failure);
-    const char *complaint = complaint_of(call);
+    const char *error_text = error_text_of(call);
     if (status / 100 != 2)
-        return ckpt_reply_fail(&call->reply, complaint, failure);
+        return ckpt_reply_fail(&call->reply, error_text, failure);
     return ckpt_failure_set(failure, EPROTO, "the server's answer is not what was asked for%s%s",
-                            complaint ? ": " : "", complaint ? complaint : "");
+                            error_text ? ": " : "", error_text ? error_text : "");
 }
 
 const char *ckpt_gcs_object_url(const ckpt_gcs *gcs, ckpt_arena *arena, const char *key,

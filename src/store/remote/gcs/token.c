@@ -8,8 +8,8 @@
 enum { EARLY_SECONDS = 240 };
 
 /* A server may repeat what it was sent. */
-static const char *complaint_of(ckpt_arena *arena, const ckpt_gcs_credentials *credentials,
-                                ckpt_bytes body)
+static const char *error_text_of(ckpt_arena *arena, const ckpt_gcs_credentials *credentials,
+                                 ckpt_bytes body)
 {
     const char *text = ckpt_gcs_parse_error(arena, body);
     const char *secrets[] = {credentials->secret, credentials->client_secret,
@@ -44,7 +44,7 @@ static bool ask_for_token(ckpt_gcs *gcs, ckpt_arena *arena, ckpt_gcs_token *toke
             return ckpt_failure_no_memory(failure);
         ckpt_reply_fail(&reply,
                         reply.status == 200 ? "it holds no token"
-                                            : complaint_of(arena, credentials, reply.body),
+                                            : error_text_of(arena, credentials, reply.body),
                         failure);
         bool may_pass = reply.status >= 500 || reply.status == 429 || reply.status == 408;
         failure->error = may_pass ? EBUSY : EACCES;

@@ -1,4 +1,4 @@
-#include "signature/bundle.h"
+#include "seal/signature_bundle.h"
 
 #define FIRST_PREDICATE_TYPE "https://model_signing/Digests/v0.1"
 
@@ -35,7 +35,7 @@ static const char *hint_of(const ckpt_json *bundle)
 {
     const ckpt_json *key =
         ckpt_json_member(ckpt_json_member(bundle, "verificationMaterial"), "publicKey");
-    const char *hint = ckpt_json_string(ckpt_json_member(key, "hint"));
+    const char *hint = ckpt_json_string_at(key, "hint");
     return hint && hint[0] ? hint : NULL;
 }
 

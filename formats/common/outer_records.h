@@ -1,6 +1,6 @@
 /* For records, which are also read in the folders above the targets. */
-#ifndef CKPT_COMMON_ABOVE_H
-#define CKPT_COMMON_ABOVE_H
+#ifndef CKPT_COMMON_OUTER_RECORDS_H
+#define CKPT_COMMON_OUTER_RECORDS_H
 
 #include "reader/format.h"
 

@@ -1,6 +1,6 @@
 /* The user's keys, and what the signatures of one check have come to cover. */
-#ifndef CKPT_SIGNATURE_TRUST_H
-#define CKPT_SIGNATURE_TRUST_H
+#ifndef CKPT_SEAL_SIGNATURE_TRUST_H
+#define CKPT_SEAL_SIGNATURE_TRUST_H
 
 #include "digest/ecdsa.h"
 #include "reader/format.h"

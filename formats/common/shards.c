@@ -1,6 +1,6 @@
-#include "data/shards.h"
+#include "common/shards.h"
 
-#include "hub/download.h"
+#include "common/hub_folders.h"
 
 enum { MISSING_LISTED = 8, INFIX_SIZE = 4, MOST_LOOKED_THROUGH = 256 };
 

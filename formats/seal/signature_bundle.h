@@ -1,9 +1,9 @@
 /* Opens a signature file: verifies its envelope, and only then reads the statement in it. */
-#ifndef CKPT_SIGNATURE_BUNDLE_H
-#define CKPT_SIGNATURE_BUNDLE_H
+#ifndef CKPT_SEAL_SIGNATURE_BUNDLE_H
+#define CKPT_SEAL_SIGNATURE_BUNDLE_H
 
-#include "signature/layout.h"
-#include "signature/trust.h"
+#include "seal/signature_layout.h"
+#include "seal/signature_trust.h"
 
 typedef struct {
     const char *name;

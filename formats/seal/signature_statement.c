@@ -1,6 +1,6 @@
 /* The in-toto statement within a signature. Even one that verifies is not taken on trust. */
 #include "seal/seal.h"
-#include "signature/bundle.h"
+#include "seal/signature_bundle.h"
 
 typedef struct {
     ckpt_job *job;

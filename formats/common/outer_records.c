@@ -1,4 +1,4 @@
-#include "common/above.h"
+#include "common/outer_records.h"
 
 bool ckpt_has_unoffered(ckpt_job *job, ckpt_entry *folder, const char *name)
 {

@@ -9,7 +9,7 @@
  */
 #include "formats.h"
 #include "reader/job.h"
-#include "signature/bundle.h"
+#include "seal/signature_bundle.h"
 
 typedef struct {
     ckpt_entry *entry;

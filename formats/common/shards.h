@@ -1,6 +1,6 @@
 /* Sets of files named like "train-00002-of-00004.tfrecord". */
-#ifndef CKPT_DATA_SHARDS_H
-#define CKPT_DATA_SHARDS_H
+#ifndef CKPT_COMMON_SHARDS_H
+#define CKPT_COMMON_SHARDS_H
 
 #include "reader/format.h"
 

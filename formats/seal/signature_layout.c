@@ -1,4 +1,4 @@
-#include "signature/layout.h"
+#include "seal/signature_layout.h"
 
 #include "seal/seal.h"
 

@@ -1,6 +1,6 @@
 /* What writing and reading a model signature agree on. */
-#ifndef CKPT_SIGNATURE_LAYOUT_H
-#define CKPT_SIGNATURE_LAYOUT_H
+#ifndef CKPT_SEAL_SIGNATURE_LAYOUT_H
+#define CKPT_SEAL_SIGNATURE_LAYOUT_H
 
 #include "base/text.h"
 

@@ -123,14 +123,24 @@ static bool judge_cuts(combiner *self)
     return all_match;
 }
 
-static int compare_tensors(const void *a, const void *b)
+static bool adds_nothing(const ckpt_odd_tensor *odd)
 {
-    return ckpt_order(((const ckpt_odd_tensor *)a)->slot, ((const ckpt_odd_tensor *)b)->slot);
+    return odd->found.nan_count == 0 && odd->found.inf_count == 0;
 }
 
-static void flag_tensor(combiner *self, ckpt_odd_tensor *odd)
+/* The entry that comes first for a tensor names the file of its findings. */
+static int compare_tensors(const void *a, const void *b)
 {
-    if (is_faulted(self, odd->file, odd->name) || is_faulted(self, odd->file, ""))
+    int order = ckpt_order(((const ckpt_odd_tensor *)a)->slot, ((const ckpt_odd_tensor *)b)->slot);
+    return order ? order : adds_nothing(a) - adds_nothing(b);
+}
+
+static void flag_tensor(combiner *self, ckpt_odd_tensor *odd, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (is_faulted(self, odd[i].file, odd->name))
+            return;
+    if (is_faulted(self, odd->file, ""))
         return;
     ckpt_dtype dtype = {.block_items = odd->is_quantised ? 2 : 1};
     ckpt_tensor_state tensor_state = {{odd->name, &dtype, &odd->element_count, 1}, &odd->found};
@@ -151,7 +161,7 @@ static void judge_values(combiner *self)
         ckpt_odd_tensor *total = &all.items[first];
         for (; first + count < all.count && total[count].slot == total->slot; count++)
             ckpt_bad_values_add(&total->found, &total[count].found);
-        flag_tensor(self, total);
+        flag_tensor(self, total, count);
     }
 }
 

@@ -230,14 +230,31 @@ static void drop_twins(ckpt_share *share)
     share->results.count = kept;
 }
 
+/* Damage in any of a tensor's files explains its values, so each gets an entry that adds none. */
+static void note_further_file(const share_scanner *self, ckpt_odd_tensor odd, const ckpt_slot *slot)
+{
+    if (slot->member == self->job->slots.items[odd.slot].member)
+        return;
+    odd.file = file_of(self, slot);
+    odd.found = (ckpt_bad_values){.first_nan = CKPT_UNKNOWN, .first_inf = CKPT_UNKNOWN};
+    (void)CKPT_PUSH(self->arena, &self->share->tensors, odd);
+}
+
 /* Only the totals of a tensor mean something, so the view is left without them. */
 static void withhold_values(const share_scanner *self)
 {
+    ckpt_map firsts = {0}; /* for each tensor, its first index in the share */
     for (size_t i = 0; i < self->job->slots.count; i++) {
         const ckpt_slot *slot = &self->job->slots.items[i];
         ckpt_tensor_state *tensor_state = ckpt_tensor_state_of(slot->extent.tensor);
+        ckpt_map_value *first = ckpt_map_get_number(&firsts, (uintptr_t)tensor_state);
+        if (first && first->number < self->share->tensors.count)
+            note_further_file(self, self->share->tensors.items[first->number], slot);
         if (!tensor_state || !tensor_state->bad_values)
             continue;
+        first = ckpt_map_put_number(&self->job->lasting, &firsts, (uintptr_t)tensor_state, NULL);
+        if (first)
+            first->number = self->share->tensors.count;
         const ckpt_tensor *tensor = &tensor_state->tensor;
         (void)CKPT_PUSH(
             self->arena, &self->share->tensors,

@@ -83,6 +83,16 @@ Test(parts_property, every_sample_sound_and_damaged)
     }
 }
 
+Test(parts_property, damage_in_a_later_file_of_a_tensor_explains_its_nan)
+{
+    copy_sample("tensorflow/good-v1-sharded", "t");
+    expect_parts_add_up("t", 6);
+    overwrite("t/model.ckpt-10-00001-of-00002", 280, CKPT_LITERAL("\xff\xff\xff\xff"));
+    cr_assert_eq(ckpt_report_exit_status(check("t")), 1);
+    for (size_t count = 2; count <= 6; count++)
+        expect_parts_add_up("t", count);
+}
+
 static void write_matrices(const char *folder)
 {
     enum { ROWS = 130, COLUMNS = 301, COUNT = ROWS * COLUMNS };

@@ -302,16 +302,24 @@ CKPT_API const char *ckpt_saves_doubt(const ckpt_saves *saves);
 /* Checks one save in full, and against its predecessor. Otherwise as ckpt_check. */
 CKPT_API ckpt_error ckpt_saves_check(const ckpt_saves *saves, size_t index, ckpt_report **report);
 
-/* The same for a save under any name, and the one before it, which may be NULL. */
-CKPT_API ckpt_error ckpt_check_save(const ckpt_options *options, const char *path,
-                                    const char *previous, ckpt_report **report);
-
 /*
  * Gets each save once it is complete, or has stayed incomplete for CKPT_NUMBER_SETTLE_MS. `report`
  * lasts for the call, and is NULL for a save that was deleted before its turn came. With a NULL
  * `path` it tells why the folder cannot be read for now. Returning false ends the watch.
  */
 typedef bool ckpt_watcher(void *context, const char *path, const ckpt_report *report);
+
+/*
+ * Checks the saves, the newest first, and tells the watcher of each, until one is usable or
+ * undecided. `*outcome` is that; failing one, unusable if any save is, and otherwise undecided.
+ * Fails as ckpt_check does, and with CKPT_ERROR_CANCELLED if the watcher returns false.
+ */
+CKPT_API ckpt_error ckpt_saves_choose(const ckpt_saves *saves, ckpt_watcher *watcher, void *context,
+                                      ckpt_usability *outcome);
+
+/* As ckpt_saves_check, for a save under any name, and the one before it, which may be NULL. */
+CKPT_API ckpt_error ckpt_check_save(const ckpt_options *options, const char *path,
+                                    const char *previous, ckpt_report **report);
 
 /*
  * Watches a folder until the watcher or the progress callback, which is also called while nothing

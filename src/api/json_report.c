@@ -37,7 +37,7 @@ static void write_artifact(ckpt_json_lines *out, const ckpt_artifact *artifact)
     ckpt_line_put_text(out, line, "description", artifact->description);
     ckpt_line_put_text(out, line, "reason", artifact->reason);
     ckpt_line_put_text(out, line, "values", values_names[artifact->values]);
-    ckpt_line_put(out, line, "usable", json_object_new_boolean(artifact->is_usable));
+    ckpt_line_put(out, line, "usable", json_object_new_boolean(ckpt_artifact_is_usable(artifact)));
     json_object *findings = json_object_new_array();
     CKPT_EACH (finding, &artifact->findings)
         ckpt_line_put(out, findings, NULL, finding_object(out, finding));

@@ -86,11 +86,6 @@ bool ckpt_artifact_is_target(const ckpt_artifact *artifact)
     return artifact->is_target;
 }
 
-bool ckpt_artifact_is_usable(const ckpt_artifact *artifact)
-{
-    return artifact->is_usable;
-}
-
 const ckpt_finding *ckpt_artifact_finding(const ckpt_artifact *artifact, size_t index)
 {
     return index < artifact->findings.count ? &artifact->findings.items[index] : NULL;

@@ -36,7 +36,7 @@ ckpt_error ckpt_saves_find(const ckpt_options *options, const char *folder, ckpt
 ckpt_error ckpt_check_save(const ckpt_options *options, const char *path, const char *previous,
                            ckpt_report **report)
 {
-    return ckpt_saves_check_one(ckpt_request_of(options), path, previous, report);
+    return ckpt_saves_check_one(ckpt_request_of(options), path, NULL, previous, report);
 }
 
 ckpt_error ckpt_watch(const ckpt_options *options, const char *folder, ckpt_watcher *watcher,

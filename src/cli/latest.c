@@ -4,9 +4,10 @@
 #include "cli/cli.h"
 
 typedef struct {
-    size_t usable, unusable;
-    bool is_undecided;
-} tally;
+    cli *command;
+    size_t told_count;
+    bool has_usable, is_undecided;
+} search;
 
 static void print_usable(const cli *command, const char *path, const ckpt_report *report)
 {
@@ -28,30 +29,24 @@ static void print_usable(const cli *command, const char *path, const ckpt_report
                      reading);
 }
 
-static void consider(cli *command, const ckpt_saves *saves, size_t index, tally *seen)
+static bool tell(void *context, const char *path, const ckpt_report *report)
 {
-    const char *path = ckpt_saves_path(saves, index);
-    ckpt_report *report;
-    command->started = cli_seconds();
-    ckpt_error error = ckpt_saves_check(saves, index, &report);
+    search *self = context;
+    cli *command = self->command;
     cli_progress_clear(command);
-    if (error) {
-        cli_complain("%s: %s", path, ckpt_error_text(error));
-        seen->is_undecided = true;
-        return;
-    }
     for (size_t i = 0; !cli_value(command, "quiet") && ckpt_report_notice(report, i); i++)
         cli_complain("%s", ckpt_report_notice(report, i));
     ckpt_usability usability = ckpt_report_usability(report);
-    /* Falling back past a save that may be good would throw its training away. */
-    seen->is_undecided = usability == CKPT_UNDECIDED && seen->usable == 0;
-    seen->usable += usability == CKPT_USABLE;
-    seen->unusable += usability == CKPT_UNUSABLE;
+    bool ends_search = usability == CKPT_UNDECIDED && !self->has_usable;
     if (usability == CKPT_USABLE)
         print_usable(command, path, report);
-    else if (seen->is_undecided || !cli_value(command, "quiet"))
-        cli_explain_save(seen->is_undecided ? "cannot judge" : "passed over", path, report);
-    ckpt_report_free(report);
+    else if (ends_search || !cli_value(command, "quiet"))
+        cli_explain_save(ends_search ? "cannot judge" : "passed over", path, report);
+    self->has_usable |= usability == CKPT_USABLE;
+    self->is_undecided = ends_search;
+    self->told_count++;
+    command->started = cli_seconds();
+    return true;
 }
 
 static int choose(cli *command, const ckpt_saves *saves)
@@ -61,19 +56,28 @@ static int choose(cli *command, const ckpt_saves *saves)
         cli_complain("%s", ckpt_saves_doubt(saves));
         return EXIT_TROUBLE;
     }
-    tally seen = {0};
-    size_t count = 0;
-    for (; ckpt_saves_path(saves, count) && !seen.is_undecided; count++)
-        if (seen.usable == 0 || cli_value(command, "all"))
-            consider(command, saves, count, &seen);
-    if (seen.is_undecided)
+    search self = {command};
+    ckpt_usability outcome;
+    command->started = cli_seconds();
+    ckpt_error error = ckpt_saves_choose(saves, tell, &self, &outcome);
+    while (!error && self.has_usable && cli_value(command, "all") &&
+           ckpt_saves_path(saves, self.told_count)) {
+        ckpt_report *report;
+        if (!(error = ckpt_saves_check(saves, self.told_count, &report)))
+            tell(&self, ckpt_saves_path(saves, self.told_count), report);
+        ckpt_report_free(report);
+    }
+    cli_progress_clear(command);
+    if (error)
+        cli_complain("%s: %s", ckpt_saves_path(saves, self.told_count), ckpt_error_text(error));
+    if (error || self.is_undecided)
         return EXIT_TROUBLE;
-    if (seen.usable || (count == 0 && cli_value(command, "allow-none")))
+    if (outcome == CKPT_USABLE || (self.told_count == 0 && cli_value(command, "allow-none")))
         return EXIT_SOUND;
     bool may_hold_secrets = strstr(folder, "http") == folder && strpbrk(folder, "?@");
     cli_complain("%s holds no %s", may_hold_secrets ? "the URL" : folder,
-                 count ? "usable save" : "save");
-    return seen.unusable ? EXIT_DAMAGED : EXIT_TROUBLE;
+                 self.told_count ? "usable save" : "save");
+    return outcome == CKPT_UNUSABLE ? EXIT_DAMAGED : EXIT_TROUBLE;
 }
 
 static int run(cli *command)

@@ -157,7 +157,9 @@ void ckpt_options_grade(const ckpt_options *options, ckpt_finding *finding, cons
         finding->severity = CKPT_NOTE;
         return;
     }
+    bool denies_warning =
+        options->flags[CKPT_FLAG_STRICT] || (options->denied_warnings >> finding->code & 1);
     finding->is_denied = finding->severity != CKPT_ERROR &&
-                         ((options->flags[CKPT_FLAG_STRICT] && finding->severity == CKPT_WARNING) ||
+                         ((denies_warning && finding->severity == CKPT_WARNING) ||
                           any_rule_covers(&options->rules[CKPT_RULE_DENY], finding, path));
 }

@@ -14,6 +14,7 @@ struct ckpt_options {
     bool flags[CKPT_FLAG_COUNT];
     uint64_t numbers[CKPT_NUMBER_COUNT];
     ckpt_strings rules[CKPT_RULE_COUNT];
+    uint64_t denied_warnings; /* a verb's own: 1 << code for each warning that it denies */
     ckpt_progress *progress;
     void *progress_context;
     ckpt_arena arena;

@@ -15,29 +15,17 @@ void ckpt_report_free(ckpt_report *report)
     free(report);
 }
 
-static bool bars_use(const ckpt_finding *finding)
-{
-    ckpt_code code = finding->code;
-    bool barring =
-        code == CKPT_NAN || code == CKPT_UNGATHERED || code == CKPT_SHRUNK || code == CKPT_MODIFIED;
-    return finding->is_denied || (barring && finding->severity != CKPT_NOTE);
-}
-
 void ckpt_artifact_settle(ckpt_artifact *artifact)
 {
     bool damaged = false;
-    bool barred = false;
-    CKPT_EACH (finding, &artifact->findings) {
+    CKPT_EACH (finding, &artifact->findings)
         damaged |= finding->severity == CKPT_ERROR;
-        barred |= bars_use(finding);
-    }
     if (damaged)
         artifact->status = CKPT_DAMAGED;
     else if (artifact->is_incomplete)
         artifact->status = CKPT_UNCHECKED;
     else
         artifact->status = artifact->is_proven ? CKPT_VERIFIED : CKPT_WELLFORMED;
-    artifact->is_usable = artifact->status <= CKPT_WELLFORMED && !barred;
 }
 
 void ckpt_artifact_amend(ckpt_report *report, ckpt_artifact *artifact, const ckpt_options *options,
@@ -72,39 +60,6 @@ ckpt_artifact *ckpt_report_add(ckpt_report *report, const ckpt_options *options,
                : NULL;
 }
 
-const ckpt_finding *ckpt_artifact_bar(const ckpt_artifact *artifact)
-{
-    CKPT_EACH (finding, &artifact->findings)
-        if (finding->severity == CKPT_ERROR || bars_use(finding))
-            return finding;
-    return NULL;
-}
-
-static ckpt_usability usability_of(const ckpt_artifact *artifact)
-{
-    /* An abandoned temporary file is no part of what a loader reads. */
-    if (artifact->is_usable ||
-        (artifact->save.is_abandoned && !artifact->findings.items->is_denied))
-        return CKPT_USABLE;
-    if (ckpt_artifact_bar(artifact))
-        return CKPT_UNUSABLE;
-    CKPT_EACH (finding, &artifact->findings)
-        if (finding->code == CKPT_CHANGING || finding->code == CKPT_ROTATED)
-            return CKPT_IN_PROGRESS;
-    return artifact->status == CKPT_UNCHECKED ? CKPT_UNDECIDED : CKPT_UNUSABLE;
-}
-
-ckpt_usability ckpt_report_usability(const ckpt_report *report)
-{
-    bool seen[CKPT_UNDECIDED + 1] = {[CKPT_UNDECIDED] = report->complaints.count > 0};
-    CKPT_EACH (artifact, &report->artifacts)
-        seen[usability_of(artifact)] = true;
-    for (ckpt_usability worst = CKPT_UNUSABLE; worst <= CKPT_UNDECIDED; worst++)
-        if (seen[worst])
-            return worst;
-    return seen[CKPT_USABLE] ? CKPT_USABLE : CKPT_UNDECIDED;
-}
-
 static int compare_artifacts(const void *a, const void *b)
 {
     const ckpt_artifact *first = a;
@@ -133,27 +88,4 @@ ckpt_values ckpt_report_values(const ckpt_report *report)
     CKPT_EACH (artifact, &report->artifacts)
         least_known = artifact->values > least_known ? artifact->values : least_known;
     return least_known;
-}
-
-int ckpt_report_exit_status(const ckpt_report *report)
-{
-    bool checked = report->part.count > 0;
-    bool troubled = report->complaints.count > 0;
-    CKPT_EACH (artifact, &report->artifacts) {
-        checked |= artifact->status != CKPT_UNCHECKED;
-        CKPT_EACH (finding, &artifact->findings) {
-            if (finding->severity == CKPT_ERROR || finding->is_denied)
-                return 1;
-            troubled |= finding->severity == CKPT_TROUBLE;
-        }
-    }
-    return troubled || !checked ? 2 : 0;
-}
-
-const char *ckpt_report_advice(const ckpt_report *report)
-{
-    CKPT_EACH (artifact, &report->artifacts)
-        if (artifact->advice)
-            return ckpt_report_exit_status(report) == 0 ? artifact->advice : NULL;
-    return NULL;
 }

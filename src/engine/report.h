@@ -16,7 +16,7 @@ struct ckpt_listing {
 typedef struct {
     const char *name;        /* its path once it is committed; NULL if this is no save */
     const char *own_name;    /* what it is called at present */
-    const char *series;      /* its folder and its name without numbers; see saves/series.c */
+    const char *series;      /* see ckpt_series_key */
     int64_t mtime;           /* of its newest file */
     uint64_t stamp;          /* changes when one of its files does */
     const char *load_suffix; /* what its loader wants after the path; may be NULL */
@@ -36,7 +36,7 @@ struct ckpt_artifact {
     CKPT_LIST(ckpt_finding) findings;
     CKPT_LIST(ckpt_listing) listings;
     ckpt_strings files; /* their paths; only kept with the listings */
-    bool is_target, is_usable, is_folder;
+    bool is_target, is_folder;
     bool has_tensors, has_pointer, is_record;
     bool is_proven;     /* checksums matched all of its payload */
     bool is_incomplete; /* not all of it was looked at */
@@ -63,7 +63,7 @@ struct ckpt_report {
 /* NULL if memory is short. */
 ckpt_report *ckpt_report_new(const ckpt_heap *heap);
 
-/* Derives the status, and whether it is usable, from the findings. */
+/* Derives the status from the findings. */
 void ckpt_artifact_settle(ckpt_artifact *artifact);
 
 /* One with the code's usual severity and next step. `file` may be NULL. */
@@ -96,9 +96,6 @@ ckpt_artifact *ckpt_report_add(ckpt_report *report, const ckpt_options *options,
 
 /* Whether the finding means that some of the artifact was not looked at. */
 bool ckpt_finding_leaves_unchecked(const ckpt_finding *finding);
-
-/* The gravest finding that rules out using it, or NULL. */
-const ckpt_finding *ckpt_artifact_bar(const ckpt_artifact *artifact);
 
 /* Puts what threads added in any order into the one that reports have. */
 void ckpt_report_sort(ckpt_report *report);

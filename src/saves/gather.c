@@ -39,16 +39,15 @@ static bool holds_weights(const ckpt_artifact *artifact)
     return !strstr(artifact->path, "!/") && (artifact->has_tensors || (is_broken && was_meant_to));
 }
 
-static ckpt_save new_save(ckpt_arena *arena, const char *path)
+ckpt_save ckpt_save_at(ckpt_arena *arena, const char *path)
 {
     const char *name = ckpt_path_name(path);
     ckpt_save save = {.path = path,
                       /* No command must take it for an option. */
                       .load_path = path[0] == '-' ? ckpt_path_join(arena, ".", path) : path,
-                      .series = ckpt_arena_printf(arena, "%.*s%s", (int)(name - path), path,
-                                                  ckpt_name_pattern(arena, name)),
+                      .series = ckpt_series_key(arena, path),
                       .step = ckpt_step_in_name(name),
-                      .is_temporary = ckpt_name_is_temporary(name),
+                      .is_temporary = ckpt_name_is(name, CKPT_NAME_TEMPORARY),
                       .looks_whole = true};
     (void)CKPT_PUSH(arena, &save.targets, path);
     return save;
@@ -68,15 +67,14 @@ static void absorb(ckpt_save *save, const ckpt_artifact *artifact)
         save->mtime = artifact->save.mtime;
 }
 
-/* For the artifact that is the save itself. A step that its files record beats its name's. */
+/* For the artifact that is the save itself.  */
 static void identify(ckpt_arena *arena, ckpt_save *save, const ckpt_artifact *artifact)
 {
     save->is_plain = false;
     save->is_folder |= artifact->is_folder;
     save->is_declared = artifact->save.series != NULL;
     save->is_abandoned = artifact->save.is_abandoned;
-    if (artifact->step != CKPT_UNKNOWN && artifact->step != save->step.number)
-        save->step = (ckpt_save_step){CKPT_STEP_COUNT, artifact->step, 0, save->step.epoch};
+    save->step = ckpt_step_of(artifact);
     if (artifact->save.load_suffix)
         save->load_path =
             ckpt_arena_printf(arena, "%s%s", save->load_path, artifact->save.load_suffix);
@@ -92,7 +90,7 @@ static ckpt_save *folder_of(gathering *work, const char *inner)
     if (added) {
         const char *above = ckpt_text_is(work->folder, ".") ? "" : work->folder;
         ckpt_save folder =
-            new_save(arena, ckpt_path_join(arena, above, ckpt_arena_text(arena, name)));
+            ckpt_save_at(arena, ckpt_path_join(arena, above, ckpt_arena_text(arena, name)));
         folder.is_folder = folder.is_plain = true;
         index->number = work->folders.count;
         if (CKPT_PUSH(arena, &work->below, (contents){0}))
@@ -123,7 +121,7 @@ static void add_to_folder(gathering *work, const ckpt_artifact *artifact, const 
     }
     ckpt_save_step step = ckpt_step_in_name(below);
     folder->holds_saves |= step.kind > CKPT_STEP_VAGUE && step.number != folder->step.number &&
-                           ckpt_name_says_save(below);
+                           ckpt_name_is(below, CKPT_NAME_SAVE);
 }
 
 static void sort_artifact(gathering *work, const ckpt_artifact *artifact, const char *inner)
@@ -134,8 +132,8 @@ static void sort_artifact(gathering *work, const ckpt_artifact *artifact, const 
     } else if (!holds_weights(artifact) &&
                !(artifact->save.series && ckpt_name_is_companion(inner))) {
         (void)CKPT_PUSH(arena, &work->other_files, artifact->path);
-    } else if (!artifact->save.is_abandoned && !ckpt_name_is_byproduct(inner)) {
-        ckpt_save file = new_save(arena, artifact->path);
+    } else if (!artifact->save.is_abandoned && !ckpt_name_is(inner, CKPT_NAME_BYPRODUCT)) {
+        ckpt_save file = ckpt_save_at(arena, artifact->path);
         absorb(&file, artifact);
         identify(arena, &file, artifact);
         bool is_companion = ckpt_name_is_companion(inner) && !file.is_temporary;
@@ -146,14 +144,15 @@ static void sort_artifact(gathering *work, const ckpt_artifact *artifact, const 
 static void sort_folder(gathering *work, ckpt_save *folder)
 {
     const char *name = ckpt_path_name(folder->path);
-    bool is_named =
-        folder->has_weights
-            ? ckpt_name_is_step_folder(name) || ckpt_name_is_last(name) || ckpt_name_is_final(name)
-            : ckpt_name_is_step_folder(name) && ckpt_name_suggests_save(name);
-    bool is_run = folder->holds_saves && !(ckpt_name_says_save(name) && folder->step.kind);
+    bool is_named = folder->has_weights
+                        ? ckpt_name_is_step_folder(name) || ckpt_name_is(name, CKPT_NAME_LAST) ||
+                              ckpt_name_is(name, CKPT_NAME_FINAL)
+                        : ckpt_name_is_step_folder(name) && ckpt_name_suggests_save(name);
+    bool is_run = folder->holds_saves && !(ckpt_name_is(name, CKPT_NAME_SAVE) && folder->step.kind);
     bool is_save = !is_run && (folder->is_declared || is_named);
     folder->looks_whole &= folder->has_weights;
-    if (folder->is_abandoned || ckpt_name_is_byproduct(name) || (name[0] == '.' && !is_save))
+    if (folder->is_abandoned || ckpt_name_is(name, CKPT_NAME_BYPRODUCT) ||
+        (name[0] == '.' && !is_save))
         return;
     if (is_save || folder->has_weights)
         (void)CKPT_PUSH(&work->saves->arena, is_save ? &work->found : &work->containers, *folder);
@@ -167,7 +166,7 @@ static void sort_other_files(gathering *work)
     CKPT_EACH (save, &work->found)
         ckpt_map_put(arena, &patterns, ckpt_bytes_of(save->series), NULL);
     CKPT_EACH (path, &work->other_files) {
-        ckpt_save file = new_save(arena, *path);
+        ckpt_save file = ckpt_save_at(arena, *path);
         if (!ckpt_map_get(&patterns, ckpt_bytes_of(file.series)))
             continue;
         file.has_weights = ckpt_map_get(&work->saves->dangling, ckpt_bytes_of(*path)) != NULL;
@@ -246,7 +245,7 @@ static void attach_companions(gathering *work)
         CKPT_EACH (index, same)
             attached |= attach(arena, &work->found.items[*index], companion);
         companion->has_weights =
-            numbered_count == 0 && !ckpt_name_is_never_weights(ckpt_path_name(companion->path));
+            numbered_count == 0 && !ckpt_name_is(ckpt_path_name(companion->path), CKPT_NAME_STATE);
         companion->looks_whole &= companion->has_weights;
         if (!attached && (companion->step.kind || companion->has_weights))
             (void)CKPT_PUSH(arena, &work->found, *companion);
@@ -272,13 +271,6 @@ static int by_name_downwards(const void *a, const void *b)
     return strverscmp(((const ckpt_save *)b)->path, ((const ckpt_save *)a)->path);
 }
 
-/* Lightning starts a new "version_N" each time that a run is resumed. */
-static bool is_restart(const ckpt_save *container, const ckpt_save *later)
-{
-    return ckpt_text_starts(ckpt_path_name(container->path), "version_") &&
-           ckpt_text_is(container->series, later->series);
-}
-
 static ckpt_save_list gather(ckpt_saves *saves, ckpt_save_list *aside, const char *folder,
                              const contents *all, unsigned depth);
 
@@ -302,10 +294,10 @@ static ckpt_save_list gather_below(gathering *work, unsigned depth)
             break; /* memory ran out */
         ckpt_save_list inside = gather(saves, &inner_aside, container->path,
                                        &work->below.items[index->number], depth + 1);
+        bool is_restart = ckpt_name_is(name, CKPT_NAME_RESTART);
         bool is_home =
-            has_numbers(inside) ||
-            (container->is_plain && inside.count &&
-             (is_only || ckpt_text_ends(name, "checkpoints") || is_restart(container, container)));
+            has_numbers(inside) || (container->is_plain && inside.count &&
+                                    (is_only || ckpt_text_ends(name, "checkpoints") || is_restart));
         if (!is_home) {
             if (container->is_unread)
                 saves->error_text = ckpt_arena_printf(
@@ -314,8 +306,10 @@ static ckpt_save_list gather_below(gathering *work, unsigned depth)
             (void)CKPT_PUSH(&saves->arena, &work->found, *container);
             continue;
         }
-        bool is_own = !has_own && (is_only || !ckpt_name_is_chosen(name));
-        if (is_own && home && !is_restart(container, home) && !saves->error_text)
+        bool is_own = !has_own && (is_only || !ckpt_name_is(name, CKPT_NAME_SELECTED));
+        bool continues_home =
+            is_restart && home && ckpt_name_is(ckpt_path_name(home->path), CKPT_NAME_RESTART);
+        if (is_own && home && !continues_home && !saves->error_text)
             saves->error_text = ckpt_arena_printf(
                 &saves->arena, "%s and %s hold the saves of different runs; name one of them",
                 container->path, home->path);
@@ -358,7 +352,7 @@ void ckpt_gather_saves(ckpt_saves *saves, const char *folder)
         if (has_numbers(saves->list) || !ckpt_text_is(artifact->path, folder) ||
             !holds_weights(artifact))
             continue;
-        ckpt_save itself = new_save(&saves->arena, artifact->path);
+        ckpt_save itself = ckpt_save_at(&saves->arena, artifact->path);
         absorb(&itself, artifact);
         identify(&saves->arena, &itself, artifact);
         itself.is_temporary = false;

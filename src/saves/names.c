@@ -1,12 +1,67 @@
 /* Trainers agree on no layout, but they do use the same words. */
+#include <inttypes.h>
 #include <strings.h>
 
 #include "saves/names.h"
 
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* A name matches by any of the first three lists, unless it has one of the last list's words. */
+static const struct {
+    const char *const *words, *const *globs, *const *first_words, *const *unless;
+} conventions[] = {
+    /* "temp" and "partial" within a name more likely tell of a temperature or of frozen layers. */
+    [CKPT_NAME_TEMPORARY] = {LIST("tmp*", "tempstate", "incomplete", "unfinished", "unusable"),
+                             LIST(".*", "temp[._-]*", "*[._-]temp", "*[._-]temp.[a-z]*", "*.part",
+                                  "*.partial")},
+    [CKPT_NAME_SAVE] = {LIST("checkpoint*", "ckpt*", "chkpt*", "snapshot*", "step", "steps", "iter",
+                             "iters", "iteration*", "epoch*")},
+    [CKPT_NAME_LAST] = {LIST("last", "latest")},
+    [CKPT_NAME_FINAL] = {LIST("final")},
+    [CKPT_NAME_SELECTED] = {LIST("best", "init*", "pretrain*", "base", "export*", "avg")},
+    [CKPT_NAME_WEIGHTS] = {LIST("pt", "pth", "safetensors", "h5", "keras", "distcp", "msgpack",
+                                "latest", "ocdbt", "pdparams")},
+    [CKPT_NAME_MARKER] = {.globs = LIST("latest_checkpointed*", "_ROOT_METADATA", "_METADATA",
+                                        ".metadata", "commit_success.txt", "trainer_state.json",
+                                        "*model*.bin", "*.seal", ".tmp*")},
+    [CKPT_NAME_STATE] = {LIST("optim", "optimizer*", "optimiser*", "sched*", "lr_sched*", "rng",
+                              "random_state*", "scaler"),
+                         .unless = LIST("model*", "weights", "params")},
+    [CKPT_NAME_EXTRA] = {LIST("opt", "ema")},
+    [CKPT_NAME_BYPRODUCT] = {.globs = LIST("lost+found"),
+                             .first_words = LIST(
+                                 "sample*", "pred", "preds", "predictions", "eval", "evals",
+                                 "evaluation", "metrics", "results", "logits", "features", "cache",
+                                 "embeddings", "replay", "losses", "history", "wandb", "dataset*"),
+                             .unless = LIST("checkpoint*", "ckpt*", "model*")},
+    [CKPT_NAME_DOCUMENT] = {.globs = LIST("*.log", "*.txt", "*.csv", "*.png", "*.jpg", "*.py",
+                                          "*.sh", "*.yaml", "*.yml", "*.md", "*.out", "*.err")},
+    [CKPT_NAME_EXPENDABLE] = {.globs = LIST("lost+found", "*.pyc", "*.jsonl", "*tfevents*")},
+    [CKPT_NAME_INCIDENTAL] = {.globs = LIST("*-of-[0-9]*", "*.distcp", "*tfevents*", "*.log",
+                                            "ckptcheck.*", "*.seal", "SHA256SUMS", "*.sha256",
+                                            "*.sig", "*.lock", ".nfs*", ".DS_Store", "._*")},
+    [CKPT_NAME_RUN] = {LIST("run*", "exp*", "job", "log*", "lr", "stage")},
+    [CKPT_NAME_RESTART] = {.globs = LIST("version_*")},
+    [CKPT_NAME_DATED] = {.globs = LIST("*20[0-9][0-9][-_][01][0-9][-_][0-3][0-9]*",
+                                       "*20[0-9][0-9][01][0-9][0-3][0-9][-_T][0-2][0-9][0-5]*")},
+    [CKPT_WORD_COUNTER] = {LIST("checkpoint", "ckpt", "chkpt", "model", "weights", "snapshot",
+                                "state", "save", "it")},
+    [CKPT_WORD_PROGRESS] = {LIST("step*", "iter*", "epoch*", "batch*", "update*", "tok*", "sample*",
+                                 "ppl", "val*", "score"),
+                            LIST("?", "??", "*[Ss]tep*", "*[Ii]ter*", "*[Ee]poch*", "*[Ll]oss",
+                                 "*[Aa]cc")},
+    [CKPT_WORD_SIBLING] = {LIST("rank", "shard", "part", "of", "worker", "node", "dp", "mp", "pp",
+                                "tp", "stage", "layer", "expert", "seed", "fold", "run", "trial",
+                                "version")},
+    [CKPT_WORD_NO_STEP] = {LIST("h", "hdf", "pt", "fp", "bf", "int", "v", "rank", "shard", "part",
+                                "of", "worker", "node", "seed", "fold", "run", "trial", "version",
+                                "acc", "loss", "lr", "bs")},
+};
+
 /* Whether the text begins with one of `words`; a final '*' there stands for any ending. */
 static bool starts_with_word(const char *text, const char *const *words)
 {
-    for (; *words; words++) {
+    for (; words && *words; words++) {
         size_t size = strcspn(*words, "*");
         if (strncasecmp(text, *words, size) == 0 && ((*words)[size] || !ckpt_is_letter(text[size])))
             return true;
@@ -22,6 +77,15 @@ static bool has_word(const char *name, const char *const *words)
     return false;
 }
 
+bool ckpt_name_is(const char *name, ckpt_convention convention)
+{
+    const char *const *globs = conventions[convention].globs;
+    return (has_word(name, conventions[convention].words) ||
+            starts_with_word(name, conventions[convention].first_words) ||
+            (globs && ckpt_text_matches_any(name, globs))) &&
+           !has_word(name, conventions[convention].unless);
+}
+
 const char *ckpt_name_once_committed(ckpt_arena *arena, const char *name)
 {
     static const char *const endings[] = {".tmp", ".temp", ".part", ".partial", ".incomplete"};
@@ -32,94 +96,53 @@ const char *ckpt_name_once_committed(ckpt_arena *arena, const char *name)
     return name;
 }
 
-/* "temp" and "partial" within a name more likely tell of a temperature or of frozen layers. */
-bool ckpt_name_is_temporary(const char *name)
-{
-    static const char *const words[] = {"tmp*",       "tempstate", "incomplete",
-                                        "unfinished", "unusable",  NULL};
-    static const char *const patterns[] = {
-        ".*", "temp[._-]*", "*[._-]temp", "*[._-]temp.[a-z]*", "*.part", "*.partial", NULL};
-    return has_word(name, words) || ckpt_text_matches_any(name, patterns);
-}
-
-bool ckpt_name_is_never_weights(const char *name)
-{
-    static const char *const words[] = {"optim",         "optimizer*", "optimiser*",
-                                        "sched*",        "lr_sched*",  "rng",
-                                        "random_state*", "scaler",     NULL};
-    static const char *const weights[] = {"model*", "weights", "params", NULL};
-    return has_word(name, words) && !has_word(name, weights);
-}
-
 bool ckpt_name_is_companion(const char *name)
 {
-    static const char *const words[] = {"opt", "ema", NULL};
     const char *rank = strstr(name, "rank");
     if (rank) {
         rank += strlen("rank");
         rank += strspn(rank, "=_-0");
     }
-    return ckpt_name_is_never_weights(name) || has_word(name, words) ||
+    return ckpt_name_is(name, CKPT_NAME_STATE) || ckpt_name_is(name, CKPT_NAME_EXTRA) ||
            (rank && *rank >= '1' && *rank <= '9');
-}
-
-bool ckpt_name_is_byproduct(const char *name)
-{
-    static const char *const words[] = {
-        "sample*", "pred",    "preds",  "predictions", "eval",  "evals",      "evaluation",
-        "metrics", "results", "logits", "features",    "cache", "embeddings", "replay",
-        "losses",  "history", "wandb",  "dataset*",    NULL};
-    static const char *const saves[] = {"checkpoint*", "ckpt*", "model*", NULL};
-    return (starts_with_word(name, words) && !has_word(name, saves)) ||
-           ckpt_text_is(name, "lost+found");
-}
-
-bool ckpt_name_says_save(const char *name)
-{
-    static const char *const words[] = {"checkpoint*", "ckpt*",  "chkpt*", "snapshot*",
-                                        "step",        "steps",  "iter",   "iters",
-                                        "iteration*",  "epoch*", NULL};
-    return has_word(name, words);
 }
 
 bool ckpt_name_is_step_folder(const char *name)
 {
-    static const char *const others[] = {"run*", "exp*", "job", "log*", "lr", "stage", NULL};
     return ckpt_step_in_name(name).kind > CKPT_STEP_VAGUE &&
-           (ckpt_name_says_save(name) || !has_word(name, others));
-}
-
-bool ckpt_name_is_last(const char *name)
-{
-    return has_word(name, (const char *const[]){"last", "latest", NULL});
-}
-
-bool ckpt_name_is_final(const char *name)
-{
-    return has_word(name, (const char *const[]){"final", NULL});
-}
-
-bool ckpt_name_is_chosen(const char *name)
-{
-    static const char *const words[] = {"best",    "init*", "pretrain*", "base",
-                                        "export*", "avg",   NULL};
-    return has_word(name, words);
+           (ckpt_name_is(name, CKPT_NAME_SAVE) || !ckpt_name_is(name, CKPT_NAME_RUN));
 }
 
 bool ckpt_name_suggests_save(const char *name)
 {
-    static const char *const markers[] = {
-        "latest_checkpointed*", "_ROOT_METADATA", "_METADATA", ".metadata", "commit_success.txt",
-        "trainer_state.json",   "*model*.bin",    "*.seal",    ".tmp*",     NULL};
-    static const char *const others[] = {"*.log", "*.txt", "*.csv",  "*.png", "*.jpg",
-                                         "*.py",  "*.sh",  "*.yaml", "*.yml", "*.md",
-                                         "*.out", "*.err", NULL};
-    static const char *const weights[] = {"pt",    "pth",      "safetensors", "h5",
-                                          "keras", "distcp",   "msgpack",     "latest",
-                                          "ocdbt", "pdparams", NULL};
     if ((name[0] && name[strspn(name, "0123456789")] == '\0') ||
-        ckpt_text_matches_any(name, markers))
+        ckpt_name_is(name, CKPT_NAME_MARKER))
         return true;
-    return !ckpt_text_matches_any(name, others) &&
-           (ckpt_name_says_save(name) || has_word(name, weights));
+    return !ckpt_name_is(name, CKPT_NAME_DOCUMENT) &&
+           (ckpt_name_is(name, CKPT_NAME_SAVE) || ckpt_name_is(name, CKPT_NAME_WEIGHTS));
+}
+
+/* A number alone does not make a file a save: it may count shards, which must change together. */
+bool ckpt_name_is_numbered_save(const char *name, bool is_whole)
+{
+    return ckpt_name_is_step_folder(name) && (is_whole || ckpt_name_is(name, CKPT_NAME_SAVE));
+}
+
+const char *ckpt_save_key(ckpt_arena *arena, const char *path, bool is_whole, ckpt_save_step *step)
+{
+    for (ckpt_bytes rest = ckpt_bytes_of(path); rest.size;) {
+        int above = (int)((const char *)rest.data - path);
+        const char *name = ckpt_arena_text(arena, ckpt_bytes_split(&rest, '/'));
+        bool is_folder = is_whole || rest.size;
+        if (ckpt_name_is_numbered_save(name, is_folder)) {
+            *step = ckpt_step_in_name(name);
+            return ckpt_arena_printf(arena, "%.*s/%" PRIu64 " %" PRIu64, above, path, step->number,
+                                     step->epoch);
+        }
+        if (is_folder &&
+            (ckpt_name_is(name, CKPT_NAME_LAST) || ckpt_name_is(name, CKPT_NAME_SELECTED)))
+            return ckpt_arena_printf(arena, "%.*s/%s", above, path,
+                                     ckpt_name_is(name, CKPT_NAME_LAST) ? "last" : "chosen");
+    }
+    return "";
 }

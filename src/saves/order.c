@@ -1,6 +1,14 @@
 /* The order of one folder's saves: by step where steps can be compared, else by time. */
 #include "saves/saves.h"
 
+ckpt_save_step ckpt_step_of(const ckpt_artifact *artifact)
+{
+    ckpt_save_step named = ckpt_step_in_name(ckpt_path_name(artifact->path));
+    if (artifact->step == CKPT_UNKNOWN || artifact->step == named.number)
+        return named;
+    return (ckpt_save_step){CKPT_STEP_COUNT, artifact->step, 0, named.epoch};
+}
+
 static int by_time(const void *a, const void *b)
 {
     const ckpt_save *first = a;
@@ -19,12 +27,6 @@ static int by_step(const void *a, const void *b)
     return order ? order : by_time(a, b);
 }
 
-static int by_epoch(const void *a, const void *b)
-{
-    int order = ckpt_order(((const ckpt_save *)b)->step.epoch, ((const ckpt_save *)a)->step.epoch);
-    return order ? order : by_step(a, b);
-}
-
 /* "model.pt" beside "model_900.pt". */
 static bool shares_stem(const char *name, const char *numbered)
 {
@@ -39,12 +41,13 @@ static bool shares_stem(const char *name, const char *numbered)
 static bool belongs_beside(const ckpt_save *save, const ckpt_save *numbered)
 {
     const char *name = ckpt_path_name(save->path);
-    if (ckpt_name_is_chosen(name))
+    if (ckpt_name_is(name, CKPT_NAME_SELECTED))
         return false;
-    if (save->step.kind == CKPT_STEP_EPOCH || save->is_temporary || ckpt_name_is_last(name))
+    if (save->step.kind == CKPT_STEP_EPOCH || save->is_temporary ||
+        ckpt_name_is(name, CKPT_NAME_LAST))
         return true;
     return save->is_folder == numbered->is_folder && save->is_declared == numbered->is_declared &&
-           (ckpt_name_is_final(name) || ckpt_name_says_save(name) ||
+           (ckpt_name_is(name, CKPT_NAME_FINAL) || ckpt_name_is(name, CKPT_NAME_SAVE) ||
             shares_stem(name, ckpt_path_name(numbered->path)));
 }
 
@@ -85,7 +88,10 @@ ckpt_save_list ckpt_order_saves(ckpt_arena *arena, ckpt_save_list all, ckpt_save
         have_epochs &= save->step.epoch != CKPT_UNKNOWN;
         (void)CKPT_PUSH(arena, &numbered, *save);
     }
-    CKPT_SORT(&numbered, have_epochs ? by_epoch : by_step);
+    /* An order needs one measure for all. */
+    CKPT_EACH (save, &numbered)
+        save->step.epoch = have_epochs ? save->step.epoch : CKPT_UNKNOWN;
+    CKPT_SORT(&numbered, by_step);
     CKPT_EACH (save, &all) {
         if (kind && save->step.kind == kind)
             continue;

@@ -74,13 +74,15 @@ const char *ckpt_saves_doubt(const ckpt_saves *saves)
     return saves->error_text;
 }
 
-/* The next older save of the series that is whole; of any series for a folder called "last". */
-static const ckpt_save *predecessor(const ckpt_saves *saves, const ckpt_save *save)
+/* The next save after `after` that is whole and of the series; of any for a folder called "last".
+ */
+static const ckpt_save *predecessor(const ckpt_saves *saves, const ckpt_save *save,
+                                    const ckpt_save *after)
 {
     const ckpt_save *end = saves->list.items + saves->list.count;
     const ckpt_save *own_end = saves->list.items + saves->own_count;
-    bool is_last = ckpt_name_is_last(ckpt_path_name(save->path));
-    for (const ckpt_save *older = save + 1; older < end; older++)
+    bool is_last = ckpt_name_is(ckpt_path_name(save->path), CKPT_NAME_LAST);
+    for (const ckpt_save *older = after + 1; older < end; older++)
         if ((older->looks_whole || older->is_unread) && !older->is_temporary &&
             older->is_folder == save->is_folder &&
             (ckpt_text_is(older->series, save->series) ||
@@ -92,23 +94,28 @@ static const ckpt_save *predecessor(const ckpt_saves *saves, const ckpt_save *sa
 static ckpt_error compare_with_predecessor(const ckpt_saves *saves, const ckpt_save *save,
                                            ckpt_report *report)
 {
-    const ckpt_save *older = predecessor(saves, save);
-    if (!older)
-        return CKPT_OK;
     ckpt_request quick = structure_request(saves->request);
     quick.options.flags[CKPT_FLAG_LISTINGS] = true;
-    ckpt_report *older_report;
-    ckpt_error error =
-        ckpt_request_run(&quick, older->targets.items, older->targets.count, &older_report);
-    if (!error)
-        ckpt_flag_shrinkage(&saves->request.options, save, report, older, older_report);
-    if (!error && ckpt_report_usability(older_report) == CKPT_UNDECIDED)
-        (void)CKPT_PUSH(&report->arena, &report->notices,
-                        ckpt_arena_printf(&report->arena,
-                                          "%s could not be read, to see whether %s lacks anything",
-                                          older->path, save->path));
-    ckpt_report_free(older_report);
-    return error;
+    const ckpt_save *older = save;
+    for (bool is_whole = false; !is_whole && (older = predecessor(saves, save, older));) {
+        ckpt_report *theirs;
+        ckpt_error error =
+            ckpt_request_run(&quick, older->targets.items, older->targets.count, &theirs);
+        if (error)
+            return error;
+        is_whole = !older->is_unopened ||
+                   (theirs->artifacts.count && !ckpt_report_count(theirs, CKPT_DAMAGED));
+        if (is_whole)
+            ckpt_flag_shrinkage(&saves->request.options, save, report, older, theirs);
+        if (is_whole && ckpt_report_usability(theirs) == CKPT_UNDECIDED)
+            (void)CKPT_PUSH(
+                &report->arena, &report->notices,
+                ckpt_arena_printf(&report->arena,
+                                  "%s could not be read, to see whether %s lacks anything",
+                                  older->path, save->path));
+        ckpt_report_free(theirs);
+    }
+    return CKPT_OK;
 }
 
 static const char *why_uncommitted(const ckpt_save *save, const ckpt_report *report)
@@ -187,4 +194,27 @@ ckpt_error ckpt_saves_check(const ckpt_saves *saves, size_t index, ckpt_report *
     if (!error && index == 0)
         mention_faulty_pointers(saves->structure, *report);
     return error;
+}
+
+ckpt_error ckpt_saves_choose(const ckpt_saves *saves, ckpt_watcher *watcher, void *context,
+                             ckpt_usability *outcome)
+{
+    *outcome = CKPT_UNDECIDED;
+    for (size_t i = 0; i < saves->own_count; i++) {
+        ckpt_report *report;
+        ckpt_error error = ckpt_saves_check(saves, i, &report);
+        if (error)
+            return error;
+        ckpt_usability usability = ckpt_report_usability(report);
+        bool goes_on = watcher(context, saves->list.items[i].load_path, report);
+        ckpt_report_free(report);
+        if (!goes_on)
+            return CKPT_ERROR_CANCELLED;
+        if (usability != CKPT_IN_PROGRESS)
+            *outcome = usability;
+        /* Falling back past a save that may be good would throw its training away. */
+        if (usability == CKPT_USABLE || usability == CKPT_UNDECIDED)
+            break;
+    }
+    return CKPT_OK;
 }

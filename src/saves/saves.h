@@ -10,7 +10,7 @@
 typedef struct {
     const char *path;
     const char *load_path; /* the same, as its loader takes it */
-    const char *series;    /* the path without the numbers in its name, which a series shares */
+    const char *series;    /* see ckpt_series_key */
     ckpt_strings targets;
     ckpt_save_step step;
     int64_t mtime; /* these three are of the weights and companions alone */
@@ -24,6 +24,7 @@ typedef struct {
     bool has_weights;  /* or a file that was meant to hold them */
     bool holds_saves;  /* a folder with numbered saves of other steps than its own */
     bool is_unread;    /* some of it could not even be listed or opened */
+    bool is_unopened;  /* only its name is known so far */
     bool looks_whole;  /* as far as structure and lengths tell */
 } ckpt_save;
 
@@ -31,21 +32,27 @@ typedef CKPT_LIST(ckpt_save) ckpt_save_list;
 
 struct ckpt_saves {
     ckpt_request request;
-    ckpt_report *structure;
+    ckpt_report *structure; /* of a check of the folder without payload */
     ckpt_arena arena;
-    ckpt_map dangling; /* the overview's dead links, by path */
+    ckpt_map dangling; /* that report's dead links, by path */
     /* The run's own, the newest first; then those that only a watch checks, such as "best.pt". */
     ckpt_save_list list;
     size_t own_count;
-    const char *error_text;
+    const char *error_text; /* see ckpt_saves_doubt */
 };
 
 /* gather.c */
 
-/* Fills the candidates from the overview, and the doubt if there are several runs. */
+/* All that its path tells of a save. */
+ckpt_save ckpt_save_at(ckpt_arena *arena, const char *path);
+
+/* Fills the list from the structure report, and sets the error if there are several runs. */
 void ckpt_gather_saves(ckpt_saves *saves, const char *folder);
 
 /* order.c */
+
+/* A step that its files record beats its name's. */
+ckpt_save_step ckpt_step_of(const ckpt_artifact *artifact);
 
 /* The newest first. Those that have no place in the run's order go to `aside`. */
 ckpt_save_list ckpt_order_saves(ckpt_arena *arena, ckpt_save_list all, ckpt_save_list *aside);
@@ -64,13 +71,18 @@ const char *ckpt_unmounted_above(ckpt_arena *arena, const char *path, const char
 /* As ckpt_saves_find. The request's manifest is not used. */
 ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_saves **found);
 
-/* As ckpt_saves_check, for any candidate. `manifest` may be NULL. */
+/* As ckpt_saves_check, for any save in the list. `manifest` may be NULL. */
 ckpt_error ckpt_save_check(const ckpt_saves *saves, const ckpt_save *save, ckpt_manifest *manifest,
                            ckpt_report **report);
 
-/* single.c: as ckpt_check_save. */
-ckpt_error ckpt_saves_check_one(ckpt_request request, const char *path, const char *previous,
-                                ckpt_report **report);
+/* single.c: as ckpt_check_save. Without `previous`, the predecessor is that of `final_path`, if
+ * any. */
+ckpt_error ckpt_saves_check_one(ckpt_request request, const char *path, const char *final_path,
+                                const char *previous, ckpt_report **report);
+
+/* target.c: adds `shrunk` to the report of a target where a watch of its run would. */
+ckpt_error ckpt_flag_shrunk_saves(ckpt_request request, const char *target,
+                                  const ckpt_manifest *manifest, ckpt_report *report);
 
 /* series.c */
 

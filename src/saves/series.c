@@ -5,24 +5,19 @@
 static void place_in_series(ckpt_arena *arena, ckpt_artifact *artifact)
 {
     ckpt_save_info *save = &artifact->save;
-    const char *declared = ckpt_path_name(save->name);
-    const char *name = ckpt_name_once_committed(arena, declared);
-    save->is_committed &= name == declared;
-    save->series = ckpt_arena_printf(arena, "%.*s%s", (int)(declared - save->name), save->name,
-                                     ckpt_name_pattern(arena, name));
+    const char *path = ckpt_name_once_committed(arena, save->name);
+    save->is_committed &= path == save->name;
+    save->series = ckpt_series_key(arena, path);
     /* A temporary name such as "checkpoint_tmp" may not tell the step. */
     if (artifact->step == CKPT_UNKNOWN && ckpt_step_in_name(save->own_name).kind)
-        artifact->step = ckpt_step_in_name(name).number;
+        artifact->step = ckpt_step_in_name(ckpt_path_name(path)).number;
 }
 
 static int compare_steps(const ckpt_artifact *first, const ckpt_artifact *second)
 {
-    int order = ckpt_order(first->step, second->step);
-    if (order || first->step == CKPT_UNKNOWN)
-        return order;
-    double fractions[] = {ckpt_step_in_name(ckpt_path_name(first->path)).fraction,
-                          ckpt_step_in_name(ckpt_path_name(second->path)).fraction};
-    return (fractions[0] > fractions[1]) - (fractions[0] < fractions[1]);
+    if (first->step == CKPT_UNKNOWN || second->step == CKPT_UNKNOWN)
+        return ckpt_order(first->step, second->step);
+    return ckpt_step_order(ckpt_step_of(first), ckpt_step_of(second));
 }
 
 /* By series, and within one from the latest step down; at one step, committed saves first. */
@@ -85,7 +80,7 @@ static void relate_series(ckpt_report *report, const ckpt_options *options, ckpt
     for (size_t i = count; i-- > 0;) {
         bool is_there = saves[i]->save.is_committed && saves[i]->status != CKPT_UNCHECKED;
         committed = is_there ? saves[i] : committed;
-        usable = is_there && saves[i]->is_usable ? saves[i] : usable;
+        usable = is_there && ckpt_artifact_is_usable(saves[i]) ? saves[i] : usable;
     }
     for (size_t i = 0; committed && i < count; i++) {
         ckpt_artifact *save = saves[i];

@@ -11,13 +11,10 @@ typedef struct {
 static bool is_incidental(const char *path)
 {
     enum { HASH_DIGITS = 16 };
-    static const char *const patterns[] = {
-        "*-of-[0-9]*", "*.distcp", "*tfevents*", "*.log", "ckptcheck.*", "*.seal", "SHA256SUMS",
-        "*.sha256",    "*.sig",    "*.lock",     ".nfs*", ".DS_Store",   "._*",    NULL};
     const char *name = ckpt_path_name(path);
-    return ckpt_text_matches_any(name, patterns) || name[strspn(name, "0123456789.")] == '\0' ||
+    return ckpt_name_is(name, CKPT_NAME_INCIDENTAL) || name[strspn(name, "0123456789.")] == '\0' ||
            strspn(name, "0123456789abcdef") >= HASH_DIGITS ||
-           ckpt_name_is_temporary(name + (name[0] == '.'));
+           ckpt_name_is(name + (name[0] == '.'), CKPT_NAME_TEMPORARY);
 }
 
 /* "model_0900.pt" in the save of step 900 is "model_#.pt" in every save. */

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <strings.h>
 
+#include "base/list.h"
 #include "saves/names.h"
 
 static const char digits[] = "0123456789";
@@ -52,37 +53,30 @@ static ckpt_save_step step_after(const char *name, const char *word, ckpt_step_k
     return step_at("", kind);
 }
 
-/* Whether the word that ends at `end` is one of `words`. */
-static bool follows(const char *name, const char *end, const char *const *words)
+/* Whether the word before the digits at `at`, with at most one separator, is of that kind. */
+static bool follows(const char *name, const char *at, ckpt_convention convention)
 {
-    const char *start = end;
+    const char *end = at - (at > name && strchr("=_-", at[-1])), *start = end;
     while (start > name && ckpt_is_letter(start[-1]))
         start--;
-    for (size_t size = (size_t)(end - start); *words; words++)
-        if (strlen(*words) == size && strncasecmp(start, *words, size) == 0)
-            return true;
-    return false;
+    char word[NAME_MAX + 1];
+    (void)snprintf(word, sizeof word, "%.*s", (int)(end - start), start);
+    return ckpt_name_is(word, convention);
 }
 
 /* What the digits at `at` count. */
 static ckpt_step_kind kind_at(const char *name, const char *at)
 {
-    static const char *const others[] = {"h",     "hdf",     "pt",   "fp",   "bf",   "int",  "v",
-                                         "rank",  "shard",   "part", "of",   "seed", "fold", "run",
-                                         "trial", "version", "acc",  "loss", "lr",   "bs",   NULL};
-    static const char *const counters[] = {"checkpoint", "ckpt",  "chkpt", "model", "weights",
-                                           "snapshot",   "state", "save",  "it",    NULL};
     const char *end = at + strspn(at, digits);
     bool is_glued = at > name && ckpt_is_letter(at[-1]);
-    if (follows(name, at - (at > name && strchr("=_-", at[-1])), others) ||
-        ckpt_text_starts(end, "-of-"))
+    if (follows(name, at, CKPT_WORD_NO_STEP) || ckpt_text_starts(end, "-of-"))
         return CKPT_STEP_NONE;
     if (ckpt_is_letter(*end) && !starts_thousands(end)) /* "7b", or a hash */
         return strncasecmp(end, "step", 4) == 0 || strncasecmp(end, "it", 2) == 0 ? CKPT_STEP_COUNT
                : strncasecmp(end, "ep", 2) == 0                                   ? CKPT_STEP_EPOCH
                                                                                   : CKPT_STEP_NONE;
-    return !is_glued || *at == '0' || follows(name, at, counters) ? CKPT_STEP_COUNT
-                                                                  : CKPT_STEP_VAGUE;
+    return !is_glued || *at == '0' || follows(name, at, CKPT_WORD_COUNTER) ? CKPT_STEP_COUNT
+                                                                           : CKPT_STEP_VAGUE;
 }
 
 /* A decimal is a score, unless it ends a name that has no other number, as Flax allows. */
@@ -105,9 +99,6 @@ static ckpt_save_step last_number(const char *name)
 ckpt_save_step ckpt_step_in_name(const char *name)
 {
     static const char *const words[] = {"step", "iteration", "iter"};
-    static const char *const dates[] = {"*20[0-9][0-9][-_][01][0-9][-_][0-3][0-9]*",
-                                        "*20[0-9][0-9][01][0-9][0-3][0-9][-_T][0-2][0-9][0-5]*",
-                                        NULL};
     ckpt_save_step epoch = step_after(name, "epoch", CKPT_STEP_EPOCH);
     epoch.epoch = epoch.number;
     for (size_t i = 0; i < CKPT_COUNT(words); i++) {
@@ -116,25 +107,50 @@ ckpt_save_step ckpt_step_in_name(const char *name)
         if (step.kind)
             return step;
     }
-    return epoch.kind || ckpt_text_matches_any(name, dates) ? epoch : last_number(name);
+    return epoch.kind || ckpt_name_is(name, CKPT_NAME_DATED) ? epoch : last_number(name);
 }
 
 int ckpt_step_order(ckpt_save_step first, ckpt_save_step second)
 {
-    int order = ckpt_order(first.number, second.number);
+    bool have_epochs = first.epoch != CKPT_UNKNOWN && second.epoch != CKPT_UNKNOWN;
+    int order = have_epochs ? ckpt_order(first.epoch, second.epoch) : 0;
+    order = order ? order : ckpt_order(first.number, second.number);
     return order ? order : (first.fraction > second.fraction) - (first.fraction < second.fraction);
 }
 
-const char *ckpt_name_pattern(ckpt_arena *arena, const char *name)
+/* Whether the digits at `at` are the same throughout a series: "rank_1", "resnet50_step_9". */
+static bool is_constant(const char *name, const char *at, bool has_step)
 {
-    char pattern[PATH_MAX];
-    size_t size = 0;
-    while (*name && size < sizeof pattern) {
-        size_t number = strspn(name, digits);
-        if (number && starts_fraction(name + number))
-            number += 1 + strspn(name + number + 1, digits);
-        pattern[size++] = (char)(number ? '#' : *name);
-        name += ckpt_max(number, 1);
+    const char *end = at + strspn(at, digits);
+    return follows(name, at, CKPT_WORD_SIBLING) || ckpt_text_starts(end, "-of-") ||
+           (has_step && !starts_fraction(end) && kind_at(name, at) == CKPT_STEP_VAGUE &&
+            !follows(name, at, CKPT_WORD_PROGRESS));
+}
+
+const char *ckpt_series_key(ckpt_arena *arena, const char *path)
+{
+    const char *name = ckpt_path_name(path);
+    bool has_step = ckpt_step_in_name(name).kind > CKPT_STEP_VAGUE;
+    ckpt_buffer key = {0};
+    for (const char *at = name, *end; *(at += strcspn(at, digits)); at = end) {
+        end = at + strspn(at, digits);
+        if (starts_fraction(end))
+            end += 1 + strspn(end + 1, digits);
+        if (is_constant(name, at, has_step))
+            continue;
+        ckpt_buffer_append(arena, &key, (ckpt_bytes){(const uint8_t *)path, (size_t)(at - path)});
+        ckpt_buffer_append(arena, &key, CKPT_LITERAL("#"));
+        path = end;
     }
-    return ckpt_arena_text(arena, (ckpt_bytes){(const uint8_t *)pattern, size});
+    ckpt_buffer_append(arena, &key, ckpt_bytes_of(path));
+    return ckpt_arena_text(arena, ckpt_buffer_bytes(&key));
+}
+
+bool ckpt_name_order(ckpt_arena *arena, const char *first, const char *second, int *order)
+{
+    ckpt_save_step one = ckpt_step_in_name(first), other = ckpt_step_in_name(second);
+    *order = ckpt_step_order(one, other);
+    return one.kind && one.kind == other.kind &&
+           (one.kind > CKPT_STEP_VAGUE ||
+            ckpt_text_is(ckpt_series_key(arena, first), ckpt_series_key(arena, second)));
 }

@@ -11,16 +11,15 @@ static bool was_step_folder(const char *path)
     const char *name = ckpt_path_name(path);
     char above[PATH_MAX];
     (void)snprintf(above, sizeof above, "%.*s", (int)(name - path) - (name > path), path);
-    return ckpt_name_is_step_folder(name) &&
-           (ckpt_name_says_save(name) || ckpt_name_says_save(ckpt_path_name(above)));
+    return ckpt_name_is_step_folder(name) && (ckpt_name_is(name, CKPT_NAME_SAVE) ||
+                                              ckpt_name_is(ckpt_path_name(above), CKPT_NAME_SAVE));
 }
 
 /* Nobody can tell what a damaged file was, but a kill is likely to cut a log. */
 static bool is_trace(const ckpt_artifact *artifact)
 {
-    static const char *const harmless[] = {"lost+found", "*.pyc", "*.jsonl", "*tfevents*", NULL};
     const char *name = ckpt_path_name(artifact->path);
-    return !ckpt_text_matches_any(name, harmless) &&
+    return !ckpt_name_is(name, CKPT_NAME_EXPENDABLE) &&
            (artifact->has_tensors || artifact->status >= CKPT_DAMAGED || artifact->has_pointer ||
             artifact->save.series || ckpt_text_starts(name, "ckptcheck.") ||
             ckpt_name_suggests_save(name));

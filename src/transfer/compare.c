@@ -128,10 +128,10 @@ void ckpt_compare_files(ckpt_endpoint *endpoint)
     ckpt_endpoint_visit(endpoint, transfer->files.items, transfer->files.count, match_file);
     transfer->report->bytes_read += endpoint->run->shared.bytes_read;
     const ckpt_artifact *copy = report_copy(endpoint, size, count);
-    if (copy && ckpt_artifact_bar(copy))
+    if (copy && ckpt_why_unusable(copy))
         ckpt_transfer_fail(transfer, CKPT_EXIT_REFUSED, "%s differs from %s", copy->path,
                            transfer->target);
-    else if (!copy || !copy->is_usable)
+    else if (!copy || !ckpt_artifact_is_usable(copy))
         ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s could not be compared with %s",
                            transfer->destination, transfer->target);
     ckpt_endpoint_mention_unconfirmed(endpoint);

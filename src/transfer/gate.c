@@ -1,14 +1,7 @@
-/* The one predicate before every upload: each artifact is usable, and free of inf and zeros. */
+/* What comes before every upload: the verdict, and what only an upload needs. */
+#include "saves/saves.h"
 #include "transfer/changes.h"
 #include "transfer/compare.h"
-
-static void deny(ckpt_artifact *artifact, ckpt_code code)
-{
-    CKPT_EACH (finding, &artifact->findings)
-        if (finding->code == code)
-            finding->is_denied |= finding->severity == CKPT_WARNING;
-    ckpt_artifact_settle(artifact);
-}
 
 /* Another uploader may go anywhere, and a mounted path may be a bucket. */
 static bool may_reach_gcs(const char *destination)
@@ -27,22 +20,10 @@ static void flag_absent_marker(ckpt_transfer *transfer, ckpt_artifact *save)
     finding.severity = CKPT_WARNING;
     finding.next = ckpt_arena_printf(arena, "before it goes to GCS: touch -- %s",
                                      ckpt_shell_quote(arena, save->absent_marker));
-    ckpt_artifact_amend(transfer->report, save, &transfer->request.options, finding);
+    ckpt_options options = transfer->request.options;
     if (transfer->destination && ckpt_text_starts(transfer->destination, "gs://"))
-        deny(save, CKPT_UNFINISHED);
-}
-
-static void amend_report(ckpt_transfer *transfer)
-{
-    CKPT_EACH (artifact, &transfer->report->artifacts) {
-        deny(artifact, CKPT_INF);
-        deny(artifact, CKPT_ZEROS);
-        if (transfer->purpose == CKPT_PURPOSE_GATE)
-            deny(artifact, CKPT_SECRET);
-        if (artifact->absent_marker && artifact->status <= CKPT_WELLFORMED &&
-            may_reach_gcs(transfer->destination))
-            flag_absent_marker(transfer, artifact);
-    }
+        options.denied_warnings |= 1 << CKPT_UNFINISHED;
+    ckpt_artifact_amend(transfer->report, save, &options, finding);
 }
 
 static bool refuse(ckpt_transfer *transfer, ckpt_usability usability)
@@ -50,11 +31,11 @@ static bool refuse(ckpt_transfer *transfer, ckpt_usability usability)
     bool is_unusable = usability == CKPT_UNUSABLE;
     const char *reason = is_unusable ? "it is not usable" : "not all of it could be checked";
     CKPT_EACH (artifact, &transfer->report->artifacts) {
-        const ckpt_finding *bar = ckpt_artifact_bar(artifact);
-        if (is_unusable && bar)
-            return ckpt_transfer_fail(transfer, CKPT_EXIT_REFUSED,
-                                      "%s did not pass the gate, because of `%s` in %s",
-                                      transfer->target, ckpt_code_name(bar->code), artifact->path);
+        const ckpt_finding *cause = ckpt_why_unusable(artifact);
+        if (is_unusable && cause)
+            return ckpt_transfer_fail(
+                transfer, CKPT_EXIT_REFUSED, "%s did not pass the gate, because of `%s` in %s",
+                transfer->target, ckpt_code_name(cause->code), artifact->path);
     }
     return ckpt_transfer_fail(transfer, is_unusable ? CKPT_EXIT_REFUSED : CKPT_EXIT_TROUBLE,
                               "%s did not pass the gate: %s", transfer->target, reason);
@@ -62,7 +43,10 @@ static bool refuse(ckpt_transfer *transfer, ckpt_usability usability)
 
 bool ckpt_gate_judge(ckpt_transfer *transfer)
 {
-    amend_report(transfer);
+    CKPT_EACH (artifact, &transfer->report->artifacts)
+        if (artifact->absent_marker && artifact->status <= CKPT_WELLFORMED &&
+            may_reach_gcs(transfer->destination))
+            flag_absent_marker(transfer, artifact);
     ckpt_usability usability = ckpt_report_usability(transfer->report);
     const ckpt_transfer_file *unread;
     if (usability != CKPT_USABLE)
@@ -85,7 +69,8 @@ bool ckpt_gate_pass(ckpt_transfer *transfer)
     if (!ckpt_inventory_take(transfer))
         return false;
     if (ckpt_report_usability(transfer->report) == CKPT_USABLE)
-        ckpt_gate_weigh_saves(transfer);
+        transfer->error = ckpt_flag_shrunk_saves(transfer->request, transfer->target,
+                                                 &transfer->manifest, transfer->report);
     return ckpt_transfer_goes_on(transfer) && ckpt_gate_judge(transfer);
 }
 

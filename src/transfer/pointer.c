@@ -42,13 +42,9 @@ static bool is_later(ckpt_endpoint *endpoint, ckpt_arena *arena, const ckpt_tran
     const char *ours = our_name(endpoint, arena, file);
     if (!ours || ckpt_text_is(ours, theirs))
         return false;
-    ckpt_save_step our = ckpt_step_in_name(ours), their = ckpt_step_in_name(theirs);
-    bool are_alike = ckpt_text_is(ckpt_name_pattern(arena, ours), ckpt_name_pattern(arena, theirs));
-    if (our.kind && our.kind == their.kind && (our.kind > CKPT_STEP_VAGUE || are_alike)) {
-        if (our.epoch != their.epoch && our.epoch != CKPT_UNKNOWN && their.epoch != CKPT_UNKNOWN)
-            return their.epoch > our.epoch;
-        return ckpt_step_order(their, our) > 0;
-    }
+    int order;
+    if (ckpt_name_order(arena, theirs, ours, &order))
+        return order > 0;
     /* Tags such as "final" have no order. A copy that has the bucket's save is not behind it. */
     const ckpt_store *store = endpoint->request.store;
     bool has_theirs = ckpt_path_stays_inside(theirs) &&

@@ -1,37 +1,9 @@
 #include "transfer/saves.h"
 
-/* A number alone does not make a file a save: it may count shards, which must change together. */
-static bool is_numbered_save(const char *name, bool is_whole)
-{
-    return ckpt_name_is_step_folder(name) && (is_whole || ckpt_name_says_save(name));
-}
-
-/*
- * By the topmost part of `path` that names a save. Neighbours of one step share a key, as weights
- * and their optimizer must. `is_whole` says that the last part is a folder or a declared save.
- */
-static const char *key_of(ckpt_arena *arena, const char *path, bool is_whole, ckpt_save_step *step)
-{
-    for (ckpt_bytes rest = ckpt_bytes_of(path); rest.size;) {
-        int above = (int)((const char *)rest.data - path);
-        const char *name = ckpt_arena_text(arena, ckpt_bytes_split(&rest, '/'));
-        bool is_folder = is_whole || rest.size;
-        if (is_numbered_save(name, is_folder)) {
-            *step = ckpt_step_in_name(name);
-            return ckpt_arena_printf(arena, "%.*s/%" PRIu64 " %" PRIu64, above, path, step->number,
-                                     step->epoch);
-        }
-        if (is_folder && (ckpt_name_is_last(name) || ckpt_name_is_chosen(name)))
-            return ckpt_arena_printf(arena, "%.*s/%s", above, path,
-                                     ckpt_name_is_last(name) ? "last" : "chosen");
-    }
-    return "";
-}
-
 ckpt_push_save *ckpt_push_save_named(const ckpt_push_saves *saves, ckpt_arena *arena,
                                      const char *name)
 {
-    const char *key = key_of(arena, name, true, &(ckpt_save_step){0});
+    const char *key = ckpt_save_key(arena, name, true, &(ckpt_save_step){0});
     const ckpt_map_value *found = ckpt_map_get(&saves->by_key, ckpt_bytes_of(key));
     return found ? found->pointer : NULL;
 }
@@ -47,7 +19,7 @@ static ckpt_push_save *save_of(ckpt_transfer *transfer, ckpt_push_saves *saves,
                            : file->local->name;
     bool is_whole = artifact && (artifact->is_folder || artifact->save.series);
     ckpt_save_step step = {0};
-    const char *key = path && !is_one_save ? key_of(arena, path, is_whole, &step) : "";
+    const char *key = path && !is_one_save ? ckpt_save_key(arena, path, is_whole, &step) : "";
     ckpt_map_value *known = ckpt_map_put(arena, &saves->by_key, ckpt_bytes_of(key), NULL);
     if (!known || known->pointer)
         return known ? known->pointer : NULL;
@@ -66,8 +38,7 @@ static int compare_newest_first(const void *a, const void *b)
     const ckpt_push_save *second = *(ckpt_push_save *const *)b;
     int order = ckpt_order(!first->key[0], !second->key[0]);
     order = order ? order : ckpt_order(first->step.kind != 0, second->step.kind != 0);
-    order = order ? order : ckpt_order(second->step.epoch, first->step.epoch);
-    order = order ? order : ckpt_order(second->step.number, first->step.number);
+    order = order ? order : ckpt_step_order(second->step, first->step);
     order = order ? order : (first->mtime < second->mtime) - (first->mtime > second->mtime);
     return order ? order : strcmp(first->key, second->key);
 }
@@ -78,7 +49,7 @@ ckpt_push_saves ckpt_push_saves_of(ckpt_transfer *transfer)
     ckpt_push_saves saves = {0};
     ckpt_map artifacts = {0};
     const char *target = ckpt_path_name(ckpt_path_trim(arena, transfer->target));
-    bool is_one_save = transfer->manifest.name || is_numbered_save(target, false);
+    bool is_one_save = transfer->manifest.name || ckpt_name_is_numbered_save(target, false);
     CKPT_EACH (artifact, &transfer->report->artifacts) {
         ckpt_map_value *slot = ckpt_map_put(arena, &artifacts, ckpt_bytes_of(artifact->path), NULL);
         if (slot)

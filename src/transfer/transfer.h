@@ -10,6 +10,7 @@
 
 #include "engine/manifest/manifest.h"
 #include "engine/run.h"
+#include "saves/verdict.h"
 
 enum { CKPT_EXIT_REFUSED = 1, CKPT_EXIT_TROUBLE = 2, CKPT_OUTCOME_COUNT = CKPT_OUTCOME_FAILED + 1 };
 
@@ -119,10 +120,5 @@ bool ckpt_gate_pass(ckpt_transfer *transfer);
 
 /* The work of ckpt_gate, for ckpt_transfer_run. */
 void ckpt_gate_open(ckpt_transfer *transfer, unsigned flags);
-
-/* shrunk.c */
-
-/* Adds `shrunk` where a watch of the run would. */
-void ckpt_gate_weigh_saves(ckpt_transfer *transfer);
 
 #endif

@@ -321,6 +321,42 @@ CKPT_API ckpt_error ckpt_saves_choose(const ckpt_saves *saves, ckpt_watcher *wat
 CKPT_API ckpt_error ckpt_check_save(const ckpt_options *options, const char *path,
                                     const char *previous, ckpt_report **report);
 
+/* What a save that was written in place means for the seal that it had. */
+typedef enum {
+    CKPT_SEAL_STANDS,          /* or there is none, or the save is not usable */
+    CKPT_SEAL_OUTDATED,        /* remove it, or seal again with CKPT_SEAL_FORCE */
+    CKPT_SEAL_PARTLY_OUTDATED, /* seal again, for the files that the save left alone */
+} ckpt_seal_fate;
+
+/*
+ * Checks the save at `path` as if it lay at `final_path`, against the save before that. If the two
+ * are the same, a seal that the save has outdated is disregarded. Otherwise as ckpt_check.
+ */
+CKPT_API ckpt_error ckpt_check_save_as(const ckpt_options *options, const char *path,
+                                       const char *final_path, ckpt_seal_fate *fate,
+                                       ckpt_report **report);
+
+typedef struct ckpt_old_seal ckpt_old_seal;
+
+/*
+ * Finds what sealing left for the save at `path`, which may be gone. `options` may be NULL. On
+ * CKPT_OK the caller owns `*old`, even if it has no files; otherwise this is CKPT_ERROR_MEMORY.
+ */
+CKPT_API ckpt_error ckpt_old_seal_find(const ckpt_options *options, const char *path,
+                                       ckpt_old_seal **old);
+CKPT_API void ckpt_old_seal_free(ckpt_old_seal *old);
+
+/*
+ * The seal, parity, signature and list of sums, in the order in which to remove them. One with a
+ * remainder has lines about other files too, and is to be replaced by that text.
+ */
+CKPT_API const char *ckpt_old_seal_file(const ckpt_old_seal *old, size_t index);
+CKPT_API const char *ckpt_old_seal_remainder(const ckpt_old_seal *old, size_t index);
+
+/* What it was written with: the percentage of parity, and CKPT_SEAL_SUMS. */
+CKPT_API unsigned ckpt_old_seal_parity(const ckpt_old_seal *old);
+CKPT_API bool ckpt_old_seal_has_sums(const ckpt_old_seal *old);
+
 /*
  * Watches a folder until the watcher or the progress callback, which is also called while nothing
  * happens, ends it: CKPT_OK or CKPT_ERROR_CANCELLED. The watcher runs on the calling thread.

@@ -75,12 +75,16 @@ def test_a_save_that_lacks_tensors_of_the_one_before_is_unusable(save):
         ("step_900_rank_7.pt", "step_1000_rank_0.pt"),
         ("mp_rank_00_model_states.pt", "mp_rank_01_model_states.pt"),
         ("resnet18.pt", "resnet50.pt"),
+        ("resnet18_step_1.pt", "resnet50_step_2.pt"),
+        ("fold_1_step_1.pt", "fold_2_step_2.pt"),
     ],
 )
 def test_another_shard_or_model_is_not_the_save_before(save, first, second):
     save(GOOD, f"run/{first}")
     save(OTHER, f"run/{second}")
     assert listing() == sorted([first, second])
+    if "step" in first and "rank" not in first:
+        assert ckptcheck.latest("run").path == f"run/{second}"
 
 
 WORDS = "step iter epoch ckpt chkpt checkpoint snapshot model weights state save it"
@@ -102,7 +106,13 @@ def test_the_save_before_is_the_one_that_latest_falls_back_to(sample, damage, na
         sample(GOOD, path)
     damage(paths[10])
     damage(paths[11])
-    assert _files.predecessor(paths[10]) == ckptcheck.latest("run").path == paths[9]
+    assert ckptcheck.latest("run").path == paths[9]
+    sample(OTHER, paths[11])
+    with pytest.raises(ckptcheck.DamageError) as raised:
+        ckptcheck.Guard().check(paths[11])
+    (finding,) = raised.value.report.problems
+    assert finding.code == "shrunk" and paths[9] in finding.message
+    assert ckptcheck.latest("run").path == paths[9]
 
 
 def test_a_folder_that_lacks_a_file_of_the_one_before_is_unusable(sample):

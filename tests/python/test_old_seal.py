@@ -101,3 +101,19 @@ def test_a_replacement_is_sealed_with_the_parity_of_the_old_save(target):
 def test_sealing_again_keeps_the_parity_unless_told(target):
     assert ckptcheck.seal(target) and parity()
     assert ckptcheck.seal(target, no_parity=True) and not parity()
+
+
+@pytest.mark.parametrize("target", [MODEL], indirect=True)
+def test_a_save_that_is_overwritten_through_a_link_passes(target):
+    os.symlink(MODEL, "last.safetensors")
+    write(MODEL, weights(2))
+    ckptcheck.Guard().check("last.safetensors")
+    assert ckptcheck.check("m").usable
+
+
+@pytest.mark.parametrize("target", [MODEL], indirect=True)
+def test_the_sums_of_a_damaged_seal_go_with_its_save(target):
+    write(MODEL + ".seal", b"cut")
+    with ckptcheck.saving(MODEL) as aside:
+        write(aside, weights(2))
+    assert sorted(os.listdir("m")) == ["model.safetensors", "notes.txt"]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from ctypes import byref, c_int
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, overload
 
-from ._library import StrPath, created, each, encoded, escaped, lib, owned, strings
+from ._library import StrPath, Watcher, created, encoded, escaped, lib, owned, strings, succeed
 from ._options import Options, run, several
-from ._report import DamageError, IncompleteError, Report, explained, report_of
+from ._report import DamageError, IncompleteError, Report, explained, read_report, report_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -23,10 +24,16 @@ def check(*targets: StrPath | Iterable[StrPath], **options: Unpack[Options]) -> 
     return run(options, lambda native: report_of(lib.check, native, *paths))
 
 
-def check_save(path: str, previous: str | None, options: Options) -> Report:
-    """Judges one save as `latest` would, were `previous` the one before it."""
-    older = encoded(previous) if previous else None
-    return run(options, lambda native: report_of(lib.check_save, native, encoded(path), older))
+def check_save(path: str, options: Options) -> Report:
+    """Judges one save on its own."""
+    return run(options, lambda native: report_of(lib.check_save, native, encoded(path), None))
+
+
+def check_save_as(path: str, final_path: str, options: Options) -> tuple[Report, int]:
+    """Judges a save as `latest` would at `final_path`, and tells the fate of its old seal."""
+    fate = c_int()
+    arguments = encoded(path), encoded(final_path), byref(fate)
+    return run(options, lambda native: report_of(lib.check_save_as, native, *arguments)), fate.value
 
 
 @dataclass(frozen=True)
@@ -45,23 +52,34 @@ class Save:
 
 
 def _choose(saves: int, folder: str, allow_none: bool) -> Save | None:
-    if (doubt := lib.saves_doubt(saves)) is not None:
-        raise IncompleteError(escaped(doubt))
-    passed_over: list[Save] = []
-    for index, path in enumerate(each(lib.saves_path, saves)):
-        report = report_of(lib.saves_check, saves, index)
-        if report.usable:
-            return Save(path, report, tuple(passed_over))
-        # Falling back past a save that may be good would throw its training away.
-        if report.verdict == "undecided":
-            raise IncompleteError(explained(report, f"cannot judge {path}"), report)
-        passed_over.append(Save(path, report))
-    for save in passed_over:
-        if save.report.verdict == "unusable":
-            raise DamageError(explained(save.report, f"{folder} holds no usable save"), save.report)
-    if passed_over or not allow_none:
-        raise IncompleteError(escaped(f"{folder} holds no {'usable ' * bool(passed_over)}save"))
-    return None
+    if (error_text := lib.saves_doubt(saves)) is not None:
+        raise IncompleteError(escaped(error_text))
+    checked: list[Save] = []
+    errors: list[BaseException] = []
+
+    def keep(_: int, path: bytes, report: int) -> bool:
+        try:
+            checked.append(Save(os.fsdecode(path), read_report(report)))
+        except BaseException as error:  # It cannot pass through C.
+            errors.append(error)
+        return not errors
+
+    outcome = c_int()
+    status = lib.saves_choose(saves, Watcher(keep), None, byref(outcome))
+    if errors:
+        raise errors[0]
+    succeed(status)
+    verdict = lib.usability_name(outcome.value)
+    save = next((save for save in checked if save.report.verdict == verdict), None)
+    if save is None:
+        if checked or not allow_none:
+            raise IncompleteError(escaped(f"{folder} holds no {'usable ' * bool(checked)}save"))
+        return None
+    if verdict == "unusable":
+        raise DamageError(explained(save.report, f"{folder} holds no usable save"), save.report)
+    if verdict == "undecided":
+        raise IncompleteError(explained(save.report, f"cannot judge {save.path}"), save.report)
+    return Save(save.path, save.report, tuple(checked[:-1]))
 
 
 @overload

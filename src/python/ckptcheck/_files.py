@@ -1,4 +1,4 @@
-"""What a guard does on disk: writing aside, syncing, undoing, finding the save before."""
+"""What a guard does on disk: writing aside, syncing, undoing."""
 
 from __future__ import annotations
 
@@ -6,23 +6,12 @@ import errno
 import glob
 import itertools
 import os
-import re
 import secrets
 import shutil
 import string
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-NUMBER = re.compile(r"([A-Za-z]*)([=_-]?)(\d+(?:\.\d+)?)")
-# Words whose number counts saves even if it follows at once, and words whose number never does.
-# The library orders only saves that have their names; a test holds the two orders together.
-COUNTER = re.compile(
-    "step|iter|epoch|ch?kpt|checkpoint|snapshot|model|weights|loss|acc|^(state|save|it)$", re.I
-)
-SIBLING = re.compile(
-    "rank|shard|part|of|worker|node|[dempt]p|stage|layer|expert|seed|fold|run|trial|version", re.I
-)
 
 
 def is_url(path: str) -> bool:
@@ -132,34 +121,3 @@ def keep_unusable(aside: str, path: str) -> str:
     home = free_name(f"{path}.unusable")
     os.rename(os.path.dirname(aside), home)
     return os.path.join(home, os.path.basename(aside))
-
-
-def _series_of(name: str) -> tuple[str, list[float]]:
-    """A name without the numbers that count saves, and those numbers, with any scores last."""
-    counts: list[float] = []
-    scores: list[float] = []
-
-    def blank(match: re.Match[str]) -> str:
-        word, gap, number = match.groups()
-        ends_name = word and not gap and not COUNTER.search(word)  # "resnet50"
-        if ends_name or SIBLING.fullmatch(word) or name.startswith("-of-", match.end()):
-            return match[0]
-        (scores if "." in number else counts).append(float(number))
-        return f"{word}{gap}\0"
-
-    series = NUMBER.sub(blank, name)
-    return series, counts + scores
-
-
-def predecessor(path: str) -> str | None:
-    """The save beside this one whose name differs only in having the next lower counts."""
-    folder, name = os.path.split(path)
-    series, counts = _series_of(name)
-    if is_url(path) or not counts or not os.path.isdir(folder or "."):
-        return None
-    names = (entry.removesuffix(".index") for entry in os.listdir(folder or "."))
-    neighbours = ((*_series_of(other), other) for other in names)
-    older = [
-        (theirs, other) for of, theirs, other in neighbours if of == series and theirs < counts
-    ]
-    return os.path.join(folder, max(older)[1]) if older else None

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _access, _files, _keys, _old_seal, _push, _ranks, _replace, _seal
-from ._check import check_save
+from ._check import check_save, check_save_as
 from ._library import StrPath, escaped
 from ._options import Options, absolute, reusable
 from ._report import DamageError, Error, IncompleteError, Report, explained, moved
@@ -54,8 +54,8 @@ class Landing:
     follows_link: bool = True
     overwrite: bool = True
     displaced: str | None = None  # where the save lies that this one was written in place of
-    old_seal: _old_seal.Seal | None = None
-    outdates_seal: bool = False
+    like_old_seal: _seal.SealOptions = field(default_factory=_seal.SealOptions)
+    seal_fate: int = _old_seal.STANDS
     strays: Sequence[str | None] = ()  # by rank: a file of each that could not see `aside`
     checks_here: bool = False  # The leader always does.
     written: Callable[[], object] = _nothing  # waits for an asynchronous writer
@@ -144,7 +144,7 @@ class Guard:
         return _ranks.current() if self.distributed else _ranks.ALONE
 
     def _is_usable(self, path: str) -> bool:
-        return check_save(path, None, self._options).usable
+        return check_save(path, self._options).usable
 
     def check(self, path: StrPath) -> None:
         """Checks a save that has been written in place."""
@@ -271,20 +271,12 @@ class Guard:
             _files.sync(os.path.dirname(landing.aside))
         elif not _files.is_url(landing.path):
             _files.sync(landing.path)
-        previous = _files.predecessor(landing.path)
         # A bucket's checksums say nothing of NaN.
         options: Options = {"deep": _files.is_url(landing.path), **self._options}
-        landing.old_seal = _old_seal.read(landing.displaced or landing.path)
-        if landing.aside or landing.displaced or not landing.old_seal:
-            return check_save(landing.aside or landing.path, previous, options)
-        # Waiting for a writer would not end a difference from the seal.
-        report = check_save(landing.path, previous, {**options, "settle": 0})
-        landing.outdates_seal = landing.old_seal.is_outdated(landing.path, report)
-        if not landing.outdates_seal:
-            is_final = report.usable or report.verdict == "unusable"
-            return report if is_final else check_save(landing.path, previous, options)
-        with _old_seal.disregarded(landing.path, options) as without_seal:
-            return check_save(landing.path, previous, without_seal)
+        landing.like_old_seal = _old_seal.options(landing.displaced or landing.path)
+        written = landing.aside or landing.path
+        report, landing.seal_fate = check_save_as(written, landing.path, options)
+        return report
 
     def _accept(self, landing: Landing) -> None:
         path = landing.path
@@ -305,11 +297,11 @@ class Guard:
             self._pushed.add(path)
 
     def _renew_seal(self, landing: Landing) -> None:
-        old, is_outdated = landing.old_seal, landing.outdates_seal
+        is_outdated = landing.seal_fate != _old_seal.STANDS
         is_wanted = landing.ranks.is_leader and self._seal is not None
         # Files that the save left alone must not lose their checksums and parity.
-        if is_wanted or is_outdated and old and old.covers_older_files():
-            how: Any = {**(old.options if old else {}), **(self._seal or {})}
+        if is_wanted or landing.seal_fate == _old_seal.PARTLY_OUTDATED:
+            how: Any = {**landing.like_old_seal, **(self._seal or {})}
             how["fast"] = how.get("fast", False) and not how.get("sums")
             if is_outdated:
                 _old_seal.discard_signature(landing.path)

@@ -22,14 +22,17 @@ ERROR_MEMORY, ERROR_ARGUMENT, ERROR_CANCELLED = 1, 2, 3
 
 Progress = ctypes.CFUNCTYPE(c_bool, c_void_p, c_uint64, c_uint64)
 Writer = ctypes.CFUNCTYPE(c_bool, c_void_p, c_void_p, c_size_t)
+Watcher = ctypes.CFUNCTYPE(c_bool, c_void_p, c_char_p, c_void_p)
 Strings, Out = POINTER(c_char_p), POINTER(c_void_p)
 
 # Each is the result, then the arguments. These do the work, and release the GIL.
 SLOW: dict[str, tuple[Any, ...]] = {
     "check": (c_int, c_void_p, Strings, c_size_t, Out),
     "check_save": (c_int, c_void_p, c_char_p, c_char_p, Out),
+    "check_save_as": (c_int, c_void_p, c_char_p, c_char_p, POINTER(c_int), Out),
+    "old_seal_find": (c_int, c_void_p, c_char_p, Out),
     "saves_find": (c_int, c_void_p, c_char_p, Out),
-    "saves_check": (c_int, c_void_p, c_size_t, Out),
+    "saves_choose": (c_int, c_void_p, Watcher, c_void_p, POINTER(c_int)),
     "write_seal": (c_int, c_void_p, c_void_p, c_char_p, Out),
     "repair_plan": (c_int, c_void_p, c_char_p, Strings, c_size_t, c_uint, Out),
     "repair_apply": (c_bool, c_void_p),
@@ -53,12 +56,13 @@ QUICK = {
     "options_set_progress": (None, c_void_p, Progress, c_void_p),
     "seal_options_set_parity": (c_int, c_void_p, c_uint),
     "seal_options_set_key": (c_int, c_void_p, c_char_p, c_char_p),
+    "old_seal_parity": (c_uint, c_void_p),
     "listing_shape": (POINTER(c_uint64), c_void_p, POINTER(c_size_t)),
     **_each("options_new seal_options_new", c_void_p),
     **_each("options_set_flag seal_options_set_flag", c_int, c_void_p, c_int, c_bool),
     **_each(
         """options_free seal_options_free report_free saves_free sealing_free repair_free
-        transfer_free""",
+        transfer_free old_seal_free""",
         None,
         c_void_p,
     ),
@@ -74,7 +78,7 @@ QUICK = {
         c_int,
         c_void_p,
     ),
-    **_each("artifact_is_usable finding_is_denied", c_bool, c_void_p),
+    **_each("artifact_is_usable finding_is_denied old_seal_has_sums", c_bool, c_void_p),
     **_each(
         """report_bytes_read report_hashes_matched artifact_size artifact_step listing_size
         listing_nan_count listing_inf_count finding_offset finding_length sealing_size
@@ -99,8 +103,8 @@ QUICK = {
         c_size_t,
     ),
     **_each(
-        """report_unrecognised report_complaint report_notice saves_path sealing_output
-        sealing_file sealing_sha256""",
+        """report_unrecognised report_complaint report_notice sealing_output
+        sealing_file sealing_sha256 old_seal_file old_seal_remainder""",
         c_char_p,
         c_void_p,
         c_size_t,

@@ -93,7 +93,7 @@ def move_into_place(aside: str, path: str, target: str, overwrite: bool) -> None
         moves = _moves(aside, path, target, cleanup)
         # A seal within a folder leaves with it, and one beside a save must not outlast that.
         is_own = not os.path.isdir(target) and not os.path.islink(target)
-        seal = _old_seal.files(path) if is_own else []
+        seal = _old_seal.files(path) if is_own else {}
         # No single rename replaces several files, so the old ones get second names meanwhile.
         old = [place for _, place in moves if len(moves) > 1 and os.path.isfile(place)]
         # The last rename commits. Until then, an error puts the old files back.

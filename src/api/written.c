@@ -2,9 +2,11 @@
 #include "api/request.h"
 #include "saves/saves.h"
 #include "seal/old_seal.h"
+#include "seal/sealing.h"
 
 /* The seal stays on disk until the new save is proven, so a second check must not see it. */
-static ckpt_error check_in_place(ckpt_request request, const char *path, ckpt_old_seal *old, ckpt_seal_fate *fate, ckpt_report **report)
+static ckpt_error check_in_place(ckpt_request request, const char *path, ckpt_old_seal *old,
+                                 ckpt_seal_fate *fate, ckpt_report **report)
 {
     ckpt_manifest sealed = {&old->arena}, unsealed = {&old->arena};
     ckpt_request first = request;
@@ -19,6 +21,8 @@ static ckpt_error check_in_place(ckpt_request request, const char *path, ckpt_ol
     if (*fate != CKPT_SEAL_STANDS) {
         CKPT_EACH (file, &old->files)
             (void)CKPT_PUSH(&old->arena, &unsealed.ignored, ckpt_path_name(file->path));
+        if (old->has_sums) /* It may be a link to a file of another name. */
+            (void)CKPT_PUSH(&old->arena, &unsealed.ignored, CKPT_SUMS_NAME);
         request.manifest = &unsealed;
     }
     bool is_sound = old->arena.state == CKPT_ARENA_OK;
@@ -29,13 +33,15 @@ static ckpt_error check_in_place(ckpt_request request, const char *path, ckpt_ol
     return is_sound ? ckpt_saves_check_one(request, path, path, NULL, report) : CKPT_ERROR_MEMORY;
 }
 
-ckpt_error ckpt_check_save_as(const ckpt_options *options, const char *path, const char *final_path, ckpt_seal_fate *fate, ckpt_report **report)
+ckpt_error ckpt_check_save_as(const ckpt_options *options, const char *path, const char *final_path,
+                              ckpt_seal_fate *fate, ckpt_report **report)
 {
     ckpt_request request = ckpt_request_of(options);
     ckpt_old_seal *old = NULL;
     *report = NULL;
     *fate = CKPT_SEAL_STANDS;
-    ckpt_error error = ckpt_text_is(path, final_path) ? ckpt_old_seal_open(&request, path, &old) : CKPT_OK;
+    ckpt_error error =
+        ckpt_text_is(path, final_path) ? ckpt_old_seal_open(&request, path, &old) : CKPT_OK;
     if (!error)
         error = old && old->seal ? check_in_place(request, path, old, fate, report)
                                  : ckpt_saves_check_one(request, path, final_path, NULL, report);

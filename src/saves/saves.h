@@ -105,6 +105,9 @@ typedef struct {
      * run has been usable. False has it checked and told again after a pause.
      */
     bool (*settle)(void *context, ckpt_report *report, bool is_newest);
+    /* In place of the steady clock, and of waiting on it for an event. In nanoseconds. */
+    int64_t (*now)(void *context);
+    void (*wait)(void *context, int64_t duration);
 } ckpt_watch_client;
 
 /* As ckpt_watch. */

@@ -1,11 +1,8 @@
 /*
  * Follows a run's folder. Each look only lists it, and the saves are found anew when that shows a
- * change. inotify merely brings the next look forward, since other hosts' writes raise no event.
+ * change. An event merely brings the next look forward, since other hosts' writes raise no event.
  */
-#include <poll.h>
-#include <sys/inotify.h>
-#include <unistd.h>
-
+#include "base/system.h"
 #include "saves/saves.h"
 #include "store/remote/remote.h"
 
@@ -38,7 +35,7 @@ typedef struct {
     const char *folder;
     const ckpt_watch_client *client;
     int64_t settle;
-    int events;              /* inotify, or -1 */
+    int events;              /* see ckpt_events_open */
     ckpt_request walking;    /* for a look */
     int64_t looking, looked; /* when the last one began and ended */
     uint64_t stamp;
@@ -46,6 +43,11 @@ typedef struct {
     tracked_list tracked; /* one for each save, in the arena of `saves` */
     bool is_unreachable, is_over;
 } watch;
+
+static int64_t time_now(const watch *self)
+{
+    return self->client->now ? self->client->now(self->client->context) : ckpt_steady_clock();
+}
 
 static void tell(watch *self, const char *path, const ckpt_report *report)
 {
@@ -143,7 +145,7 @@ static ckpt_error look(watch *self)
         self->stamp = 0;
         return CKPT_OK;
     }
-    self->looked = ckpt_steady_clock();
+    self->looked = time_now(self);
     return adopt(self, saves);
 }
 
@@ -202,7 +204,7 @@ static void settle_verdict(watch *self, tracked *state, ckpt_report *report)
     state->is_done = !client->settle || client->settle(client->context, report, is_newest);
     state->was_usable = state->is_done && ckpt_report_usability(report) == CKPT_USABLE;
     if (!state->is_done)
-        state->changed = ckpt_steady_clock() + INTERVALS_TO_RETRY * interval_of(self);
+        state->changed = time_now(self) + INTERVALS_TO_RETRY * interval_of(self);
 }
 
 static ckpt_error examine(watch *self, tracked *state)
@@ -216,7 +218,7 @@ static ckpt_error examine(watch *self, tracked *state)
         return error;
     ckpt_usability usability = ckpt_report_usability(report);
     if (usability == CKPT_IN_PROGRESS) {
-        state->changed = ckpt_steady_clock();
+        state->changed = time_now(self);
     } else if (usability != CKPT_USABLE && !has_settled && may_be_unfinished(report)) {
         state->is_suspect = true;
     } else {
@@ -232,15 +234,14 @@ static ckpt_error examine(watch *self, tracked *state)
 static ckpt_error wait_for_change(const watch *self, int64_t earliest, int64_t latest)
 {
     const ckpt_options *options = &self->request.options;
-    for (int64_t now; (now = ckpt_steady_clock()) < latest;) {
+    for (int64_t now; (now = time_now(self)) < latest;) {
         if (options->progress && !options->progress(options->progress_context, 0, 0))
             return CKPT_ERROR_CANCELLED;
-        struct pollfd events = {latest > earliest ? self->events : -1, POLLIN};
-        int wait = (int)(ckpt_min(latest - now, TICK) / CKPT_MILLISECOND) + 1;
-        char discarded[4096];
-        if (poll(&events, 1, wait) > 0)
-            while (read(self->events, discarded, sizeof discarded) > 0)
-                latest = earliest;
+        int64_t pause = latest - now < TICK ? latest - now : TICK;
+        if (self->client->wait)
+            self->client->wait(self->client->context, pause);
+        else if (ckpt_events_wait(latest > earliest ? self->events : -1, pause))
+            latest = earliest;
     }
     return CKPT_OK;
 }
@@ -254,10 +255,10 @@ static int64_t next_look(const watch *self)
 /* A look if it is time for one, and then the newest save that was due by then, or a wait. */
 static ckpt_error take_turn(watch *self)
 {
-    if (ckpt_steady_clock() >= next_look(self)) {
-        self->looking = ckpt_steady_clock();
+    if (time_now(self) >= next_look(self)) {
+        self->looking = time_now(self);
         ckpt_error error = look(self);
-        self->looked = ckpt_steady_clock();
+        self->looked = time_now(self);
         if (error || self->is_over)
             return error;
     }
@@ -300,9 +301,7 @@ ckpt_error ckpt_saves_watch(ckpt_request request, const char *folder,
     uint64_t *settle = &self.request.options.numbers[CKPT_NUMBER_SETTLE_MS];
     self.settle = (int64_t)ckpt_min(*settle, INT32_MAX) * CKPT_MILLISECOND;
     *settle = 0;
-    self.events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    if (self.events >= 0)
-        inotify_add_watch(self.events, folder, IN_CREATE | IN_CLOSE_WRITE | IN_MOVED_TO);
+    self.events = ckpt_events_open(folder);
     ckpt_arena arena;
     ckpt_arena_init(&arena, self.request.options.heap, CKPT_UNKNOWN);
     /* In a bucket, a run's folder does not exist before its first save. */
@@ -312,8 +311,7 @@ ckpt_error ckpt_saves_watch(ckpt_request request, const char *folder,
     ckpt_error error = prepare_looks(&self, &arena) ? CKPT_OK : CKPT_ERROR_MEMORY;
     while (!error && !self.is_over)
         error = take_turn(&self);
-    if (self.events >= 0)
-        close(self.events);
+    ckpt_events_close(self.events);
     ckpt_saves_free(self.saves);
     ckpt_arena_release(&arena);
     return error;

@@ -34,22 +34,27 @@ static void add_file(ckpt_old_seal *old, const char *path, const char *remainder
 }
 
 /* Adds the folder's list of sums if it has lines of the seal. A damaged seal's go by `stem`. */
-static bool add_sums(ckpt_old_seal *old, const char *folder, const ckpt_seal *seal, const char *stem)
+static bool add_sums(ckpt_old_seal *old, const char *folder, const ckpt_seal *seal,
+                     const char *stem)
 {
     ckpt_arena *arena = &old->arena;
-    const char *path = ckpt_probe_resolve(&old->probe, ckpt_path_join(arena, folder, CKPT_SUMS_NAME));
+    const char *path =
+        ckpt_probe_resolve(&old->probe, ckpt_path_join(arena, folder, CKPT_SUMS_NAME));
     const ckpt_seal_file *known = path ? file_at(old, path) : NULL;
-    ckpt_bytes rest = known ? ckpt_bytes_of(known->remainder ? known->remainder : "") : ckpt_probe_read(&old->probe, path, CKPT_UNKNOWN);
+    ckpt_bytes rest = known ? ckpt_bytes_of(known->remainder ? known->remainder : "")
+                            : ckpt_probe_read(&old->probe, path, CKPT_UNKNOWN);
     if (!rest.size || memchr(rest.data, '\0', rest.size))
         return false;
     ckpt_map own = {0};
-    for (ckpt_bytes lines = seal ? ckpt_seal_sums(arena, seal, (ckpt_bytes){0}) : (ckpt_bytes){0}; lines.size;)
+    for (ckpt_bytes lines = seal ? ckpt_seal_sums(arena, seal, (ckpt_bytes){0}) : (ckpt_bytes){0};
+         lines.size;)
         ckpt_map_put(arena, &own, ckpt_bytes_split(&lines, '\n'), NULL);
     ckpt_buffer kept = {0};
     bool has_own = false;
     while (rest.size) {
         ckpt_bytes line = ckpt_bytes_split(&rest, '\n');
-        if (ckpt_map_get(&own, line) || (!seal && ckpt_bytes_is(ckpt_bytes_after(line, 2 * CKPT_SHA256_SIZE + 2), stem))) {
+        if (ckpt_map_get(&own, line) ||
+            (!seal && ckpt_bytes_is(ckpt_bytes_after(line, 2 * CKPT_SHA256_SIZE + 2), stem))) {
             has_own = true;
             continue;
         }
@@ -65,7 +70,8 @@ static bool add_sums(ckpt_old_seal *old, const char *folder, const ckpt_seal *se
 static void read_seal(ckpt_old_seal *old, const char *path, const char *stem, uint64_t most)
 {
     const char *folder = ckpt_probe_parent(&old->probe, path);
-    const ckpt_seal *seal = ckpt_seal_parse(&old->arena, ckpt_probe_read(&old->probe, path, most), &(ckpt_fault){0});
+    const ckpt_seal *seal =
+        ckpt_seal_parse(&old->arena, ckpt_probe_read(&old->probe, path, most), &(ckpt_fault){0});
     bool has_sums = add_sums(old, folder, seal, stem);
     ckpt_stat stat;
     if (old->seal || !seal || old->probe.store->stat(old->probe.store, path, &stat) != 0)
@@ -79,7 +85,8 @@ static void read_seal(ckpt_old_seal *old, const char *path, const char *stem, ui
 /* Adds the seal, parity and signature whose paths start with `base`. True if it adds a seal. */
 static bool add_files_of(ckpt_old_seal *old, const char *base, uint64_t most)
 {
-    static const char *const endings[] = {CKPT_SEAL_SUFFIX, CKPT_SEAL_SUFFIX "-????????.parity", CKPT_SIGNATURE_SUFFIX, NULL};
+    static const char *const endings[] = {CKPT_SEAL_SUFFIX, CKPT_SEAL_SUFFIX "-????????.parity",
+                                          CKPT_SIGNATURE_SUFFIX, NULL};
     const char *stem = ckpt_path_name(base);
     const char *folder = ckpt_probe_resolve(&old->probe, ckpt_probe_parent(&old->probe, base));
     ckpt_strings names = ckpt_probe_list(&old->probe, folder);
@@ -100,7 +107,8 @@ static bool add_files_of(ckpt_old_seal *old, const char *base, uint64_t most)
 static void find_files(ckpt_old_seal *old, const char *path, uint64_t most)
 {
     const char *signature = ckpt_path_join(&old->arena, path, "model" CKPT_SIGNATURE_SUFFIX);
-    if (add_files_of(old, ckpt_path_join(&old->arena, path, "ckptcheck"), most) && ckpt_probe_exists(&old->probe, signature))
+    if (add_files_of(old, ckpt_path_join(&old->arena, path, "ckptcheck"), most) &&
+        ckpt_probe_exists(&old->probe, signature))
         add_file(old, locate(&old->probe, signature), NULL);
     add_files_of(old, path, most);
     const char *real = ckpt_probe_resolve(&old->probe, path);
@@ -117,7 +125,8 @@ ckpt_error ckpt_old_seal_open(const ckpt_request *request, const char *path, ckp
     ckpt_arena_init(&made->arena, request->options.heap, CKPT_UNKNOWN);
     made->probe = (ckpt_probe){&made->arena, request->store};
     if (!ckpt_is_url(path))
-        find_files(made, ckpt_path_trim(&made->arena, path), request->options.numbers[CKPT_NUMBER_MAX_MEMORY] / 4);
+        find_files(made, ckpt_path_trim(&made->arena, path),
+                   request->options.numbers[CKPT_NUMBER_MAX_MEMORY] / 4);
     if (made->arena.state == CKPT_ARENA_OK)
         *old = made;
     else
@@ -145,7 +154,8 @@ static void add_finding(ckpt_old_seal *old, const ckpt_map *by_path, const ckpt_
     bool is_modified = finding->code == CKPT_MODIFIED && finding->severity != CKPT_NOTE;
     if (!finding->file || !(is_modified || finding->severity == CKPT_ERROR))
         return;
-    const ckpt_map_value *known = ckpt_map_get(by_path, ckpt_bytes_of(locate(&old->probe, finding->file)));
+    const ckpt_map_value *known =
+        ckpt_map_get(by_path, ckpt_bytes_of(locate(&old->probe, finding->file)));
     if (!known)
         return;
     file_state *file = known->pointer;
@@ -168,7 +178,8 @@ static bool is_rewritten(const ckpt_old_seal *old, const file_state *file)
     return !file->has_cause && (is_fresh || size != file->sealed_size || !is_local);
 }
 
-ckpt_seal_fate ckpt_old_seal_fate(ckpt_old_seal *old, const ckpt_report *report, const ckpt_manifest *manifest)
+ckpt_seal_fate ckpt_old_seal_fate(ckpt_old_seal *old, const ckpt_report *report,
+                                  const ckpt_manifest *manifest)
 {
     const ckpt_store *store = old->probe.store;
     size_t count = old->seal->file_count;
@@ -179,8 +190,10 @@ ckpt_seal_fate ckpt_old_seal_fate(ckpt_old_seal *old, const ckpt_report *report,
     for (size_t i = 0; i < count; i++) {
         const char *path = ckpt_path_join(&old->arena, old->folder, old->seal->files[i].path);
         files[i] = (file_state){old->seal->files[i].size};
-        files[i].exists = store->stat(store, path, &files[i].stat) == 0 && files[i].stat.kind == CKPT_KIND_FILE;
-        ckpt_map_value *slot = ckpt_map_put(&old->arena, &by_path, ckpt_bytes_of(locate(&old->probe, path)), NULL);
+        files[i].exists =
+            store->stat(store, path, &files[i].stat) == 0 && files[i].stat.kind == CKPT_KIND_FILE;
+        ckpt_map_value *slot =
+            ckpt_map_put(&old->arena, &by_path, ckpt_bytes_of(locate(&old->probe, path)), NULL);
         if (slot)
             slot->pointer = &files[i];
     }

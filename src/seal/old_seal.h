@@ -26,6 +26,7 @@ struct ckpt_old_seal {
 ckpt_error ckpt_old_seal_open(const ckpt_request *request, const char *path, ckpt_old_seal **old);
 
 /* What a save in place means for its sound seal, by a check against that. */
-ckpt_seal_fate ckpt_old_seal_fate(ckpt_old_seal *old, const ckpt_report *report, const ckpt_manifest *manifest);
+ckpt_seal_fate ckpt_old_seal_fate(ckpt_old_seal *old, const ckpt_report *report,
+                                  const ckpt_manifest *manifest);
 
 #endif

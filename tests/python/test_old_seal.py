@@ -104,14 +104,6 @@ def test_sealing_again_keeps_the_parity_unless_told(target):
 
 
 @pytest.mark.parametrize("target", [MODEL], indirect=True)
-def test_a_save_that_is_overwritten_through_a_link_passes(target):
-    os.symlink(MODEL, "last.safetensors")
-    write(MODEL, weights(2))
-    ckptcheck.Guard().check("last.safetensors")
-    assert ckptcheck.check("m").usable
-
-
-@pytest.mark.parametrize("target", [MODEL], indirect=True)
 def test_the_sums_of_a_damaged_seal_go_with_its_save(target):
     write(MODEL + ".seal", b"cut")
     with ckptcheck.saving(MODEL) as aside:

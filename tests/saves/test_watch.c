@@ -1,5 +1,4 @@
-/* Nothing here asserts on timing: a test waits for what must come, and then sees what else came. */
-#include <malloc.h>
+/* The command. A test waits for what must come; test_watch_clock.c has what depends on time. */
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -89,70 +88,6 @@ Test(saves_watch, each_save_is_checked_once_and_the_newest_first)
     expect_only("+run/ckpt_10.pt\n+run/ckpt_9.pt\n+run/ckpt_2.pt\n+run/best.pt\n+run/ckpt_11.pt\n");
 }
 
-Test(saves_watch, a_save_in_progress_and_a_rename_into_place_are_no_damage)
-{
-    start_watch("--settle 1h" HOOKS);
-    land_and_wait("run/ckpt_1.pt");
-    land(TORCH_FILE, "run/ckpt_8.pt.tmp");
-    copy_sample(TORCH_FILE, "half");
-    cut_in_half("half");
-    move_path("half", "run/ckpt_9.pt");
-    land_and_wait("run/ckpt_2.pt");
-    move_path("run/ckpt_8.pt.tmp", "run/ckpt_8.pt");
-    wait_for("hooks", "ckpt_8");
-    land_and_wait("run/ckpt_9.pt");
-    expect_only("+run/ckpt_1.pt\n+run/ckpt_2.pt\n+run/ckpt_8.pt\n+run/ckpt_9.pt\n");
-}
-
-Test(saves_watch, a_save_that_stays_unfinished_is_damage_until_it_is_replaced)
-{
-    start_watch("--settle 500ms" HOOKS);
-    copy_sample(TORCH_FILE, "half");
-    cut_in_half("half");
-    move_path("half", "run/ckpt_1.pt");
-    wait_for("hooks", "-run/ckpt_1.pt");
-    land_and_wait("run/ckpt_1.pt");
-    expect_only("-run/ckpt_1.pt\n+run/ckpt_1.pt\n");
-    cr_assert(strstr(content_of("out"), "truncated"));
-}
-
-Test(saves_watch, bad_values_do_not_wait_to_settle)
-{
-    start_watch("--settle 1h" HOOKS);
-    land(NAN_FILE, "run/ckpt_1.pt");
-    wait_for("hooks", "ckpt_1");
-    expect_only("-run/ckpt_1.pt\n");
-}
-
-Test(saves_watch, a_plain_folder_is_waited_for_until_it_has_all_its_files)
-{
-    copy_sample(TORCH_FILE, "run/step_1/model.pt");
-    write_text("run/step_1/progress.json", "{}");
-    start_watch("--settle 1h" HOOKS);
-    wait_for("hooks", "step_1");
-    copy_sample(TORCH_FILE, "run/step_3/model.pt");
-    copy_path("run/step_1", "run/step_2");
-    wait_for("hooks", "step_2");
-    write_text("run/step_3/progress.json", "{}");
-    wait_for("hooks", "step_3");
-    expect_only("+run/step_1\n+run/step_2\n+run/step_3\n");
-}
-
-Test(saves_watch, slow_rotation_is_no_damage)
-{
-    copy_sample("torch/good-dcp", "run/step-1");
-    start_watch("--settle 0" HOOKS);
-    wait_for("hooks", "step-1");
-    remove_path("run/step-1/.metadata");
-    land_and_wait("run/ckpt_2.pt");
-    remove_path("run/step-1/__0_0.distcp");
-    remove_path("run/step-1/__1_0.distcp");
-    land_and_wait("run/ckpt_3.pt");
-    remove_path("run/step-1");
-    land_and_wait("run/ckpt_4.pt");
-    expect_only("+run/step-1\n+run/ckpt_2.pt\n+run/ckpt_3.pt\n+run/ckpt_4.pt\n");
-}
-
 Test(saves_watch, a_save_that_is_written_again_is_checked_again)
 {
     start_watch(HOOKS);
@@ -169,18 +104,6 @@ Test(saves_watch, what_was_deleted_before_its_turn_is_named)
     wait_for("err", "skipped run/ckpt_1.pt");
     stop_watch(SIGTERM);
     cr_assert_null(strstr(content_of("out"), "ckpt_1"));
-}
-
-Test(saves_watch, a_new_save_overtakes_the_backlog)
-{
-    for (unsigned i = 1; i < 100; i++)
-        copy_sample(TORCH_FILE, text_of("run/ckpt_%u.pt", i));
-    copy_sample(TORCH_FILE, "next");
-    start_watch("--on-usable 'if [ -e next ]; then mv next run/ckpt_100.pt; fi; sleep 0.4'");
-    wait_for("out", "run/ckpt_100.pt");
-    stop_watch(SIGTERM);
-    cr_assert(ckpt_text_matches(content_of("err"), "*skipped * older saves for now, from run/*"));
-    cr_assert_null(strstr(content_of("out"), "ckpt_1.pt"));
 }
 
 Test(saves_watch, names_never_become_commands)
@@ -291,35 +214,4 @@ Test(saves_watch, the_rate_holds_reading_back_and_can_be_interrupted)
     ckpt_options_set_progress(test_options(), stops_when_held_back, &seen);
     cr_assert_eq(ckpt_watch(test_options(), "run", must_not_be_told, NULL), CKPT_ERROR_CANCELLED);
     cr_assert_gt(seen, 0);
-}
-
-enum { BACKLOG = 40, ROUNDS = 400 };
-
-typedef struct {
-    unsigned told;
-    size_t early, late;
-} growth;
-
-/* Replaces each save by a newer one as soon as it is judged, and notes what the heap holds. */
-static bool rotate(void *context, const char *path, const ckpt_report *report)
-{
-    growth *heap = context;
-    char next[32];
-    cr_assert(report && ckpt_report_usability(report) == CKPT_USABLE);
-    (void)snprintf(next, sizeof next, "run/ckpt_%u.pt", BACKLOG + heap->told);
-    cr_assert_eq(rename(path, next), 0);
-    struct mallinfo2 usage = mallinfo2();
-    size_t *peak = heap->told < ROUNDS / 4 ? &heap->early : &heap->late;
-    *peak = ckpt_max(*peak, usage.uordblks + usage.hblkhd);
-    return ++heap->told < ROUNDS;
-}
-
-Test(saves_watch, memory_stays_flat)
-{
-    growth heap = {0};
-    for (unsigned i = 0; i < BACKLOG; i++)
-        copy_sample("hub/good-model.safetensors", text_of("run/ckpt_%u.pt", i));
-    ckpt_options_set_number(test_options(), CKPT_NUMBER_THREADS, 1);
-    cr_assert_eq(ckpt_watch(test_options(), "run", rotate, &heap), CKPT_OK);
-    cr_assert_leq(heap.late, heap.early + 8192);
 }

@@ -62,14 +62,25 @@ static int forget_time(const char *path, const struct stat *status, int type, st
 {
     (void)status;
     (void)place;
-    if (type == FTW_F)
+    if (type == FTW_F || type == FTW_D)
         set_mtime(path, 0);
+    return 0;
+}
+
+/* A check waits to see whether damage in a folder that has just changed is a save under way. */
+static int age_folder(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status;
+    (void)place;
+    if (type == FTW_D)
+        set_mtime(path, SAMPLE_TIME);
     return 0;
 }
 
 /* Returns whether the folder is damaged. */
 static bool expect_same_from_archives(void)
 {
+    REQUIRE(nftw(FOLDER, age_folder, 8, FTW_PHYS) == 0, "cannot walk the folder");
     const ckpt_report *report = check(FOLDER);
     expect_same(FOLDER, report, "a.tar", "");
     expect_same(FOLDER, report, "a.tar.gz", "compression-level=1");

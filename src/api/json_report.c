@@ -19,7 +19,7 @@ static json_object *finding_object(ckpt_json_lines *out, const ckpt_finding *fin
     ckpt_line_put_text(out, object, "item", finding->item);
     ckpt_line_put_number(out, object, "offset", finding->offset);
     ckpt_line_put_number(out, object, "length", finding->length);
-    ckpt_line_put_text(out, object, "cause", finding->cause);
+    ckpt_line_put_text(out, object, "cause", ckpt_finding_cause(finding));
     ckpt_line_put_text(out, object, "message", finding->message);
     ckpt_line_put_text(out, object, "next", finding->next);
     return object;

@@ -1,5 +1,6 @@
 /* The public view of a report's opaque types. */
 #include "engine/report.h"
+#include "engine/diagnosis/causes.h"
 
 static const char *string_at(const ckpt_strings *strings, size_t index)
 {
@@ -169,7 +170,7 @@ uint64_t ckpt_finding_length(const ckpt_finding *finding)
 
 const char *ckpt_finding_cause(const ckpt_finding *finding)
 {
-    return finding->cause;
+    return ckpt_causes[finding->cause].name;
 }
 
 const char *ckpt_finding_message(const ckpt_finding *finding)

@@ -1,7 +1,7 @@
 /* The public verbs. Each turns the user's options into a request, for the layer that does the work.
  */
 #include "api/request.h"
-#include "repair/mend/plan.h"
+#include "repair/repair.h"
 #include "repair/salvage/salvage.h"
 #include "saves/saves.h"
 #include "seal/sealing.h"
@@ -63,10 +63,10 @@ ckpt_error ckpt_salvage_run(const ckpt_options *options, const char *target, con
                             const char *const *copies, size_t copy_count, bool dry_run,
                             ckpt_salvage **salvage)
 {
-    ckpt_salvager salvager = {.request = ckpt_request_of(options),
-                              .target = target,
-                              .copies = {(const char **)copies, copy_count},
-                              .is_dry = dry_run};
+    ckpt_salvage_writer salvager = {.request = ckpt_request_of(options),
+                                    .target = target,
+                                    .copies = {(const char **)copies, copy_count},
+                                    .is_dry = dry_run};
     return ckpt_salvage_perform(&salvager, out, salvage);
 }
 

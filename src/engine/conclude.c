@@ -1,6 +1,38 @@
 #include "engine/manifest/manifest.h"
 #include "engine/remote/check.h"
+#include "engine/salvage.h"
 #include "engine/scan/plan.h"
+
+bool ckpt_filter_selects(const ckpt_job *job, const ckpt_entry *file)
+{
+    const ckpt_scan_filter *filter = &ckpt_run_of(job)->request->filter;
+    char source[PATH_MAX];
+    return filter->selects && !ckpt_is_folder(file) &&
+           ckpt_entry_store_path(file, NULL, source) == 0 &&
+           filter->selects(filter->context, source);
+}
+
+static void apply_filter(ckpt_job *job)
+{
+    const ckpt_scan_filter *filter = &ckpt_run_of(job)->request->filter;
+    if (!filter->selects || job->survey->depth)
+        return;
+    bool *is_selected = ckpt_arena_array(&job->lasting, job->members.count + 1, sizeof(bool));
+    if (!is_selected)
+        return;
+    for (size_t i = 0; i < job->members.count; i++) {
+        const ckpt_member *member = &job->members.items[i];
+        is_selected[i] = ckpt_filter_selects(job, member->entry);
+        if (is_selected[i] && job->format->stage != CKPT_STAGE_RECORD &&
+            (filter->takes_artifacts || member->role != CKPT_ROLE_DATA))
+            return;
+    }
+    size_t kept = 0;
+    CKPT_EACH (slot, &job->slots)
+        if (is_selected[slot->member] || slot->state == CKPT_SLOT_DAMAGED)
+            job->slots.items[kept++] = *slot;
+    job->slots.count = kept;
+}
 
 void ckpt_prepare(ckpt_job *job)
 {
@@ -8,7 +40,7 @@ void ckpt_prepare(ckpt_job *job)
     if (auditor)
         auditor->audit(job);
     ckpt_manifest_prepare(job);
-    CKPT_NOTIFY(job->survey, described, job);
+    apply_filter(job);
 }
 
 static void scan_all(ckpt_scanner *self, ckpt_job *job, ckpt_zero_runs *zeros)
@@ -41,7 +73,8 @@ void ckpt_conclude_with(ckpt_job *job, ckpt_scanner *scanner)
     ckpt_look_again(job);
     ckpt_diagnose(job);
     ckpt_manifest_conclude(job);
-    CKPT_NOTIFY(job->survey, concluded, job);
+    ckpt_manifest_note_outcome(job);
+    ckpt_salvage_artifact(job);
     ckpt_publish(job, scanner);
     ckpt_job_close_files(job);
 }

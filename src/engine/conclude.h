@@ -19,6 +19,9 @@ void ckpt_prepare(ckpt_job *job);
 ckpt_scanner *ckpt_scanner_for(ckpt_job *job);
 void ckpt_conclude_with(ckpt_job *job, ckpt_scanner *scanner);
 
+/* Whether the request has a filter on the scan, and that names the file. */
+bool ckpt_filter_selects(const ckpt_job *job, const ckpt_entry *file);
+
 /* By file and place. */
 void ckpt_sort_slots(ckpt_job *job);
 

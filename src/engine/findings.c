@@ -56,7 +56,8 @@ static ckpt_finding sum_of(ckpt_arena *arena, const flood *alike)
                                     ckpt_count_text(alike->count - MOST_ALIKE, "").text,
                                     first ? ", from " : "", first ? first : "", first ? " on" : "");
     sum.file = alike->in_many_files ? NULL : sum.file;
-    sum.item = sum.cause = NULL;
+    sum.item = NULL;
+    sum.cause = CKPT_CAUSE_NONE;
     sum.offset = sum.length = CKPT_UNKNOWN;
     return sum;
 }

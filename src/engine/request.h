@@ -8,6 +8,7 @@ typedef struct ckpt_run ckpt_run;
 typedef struct ckpt_survey ckpt_survey;
 typedef struct ckpt_scheduler ckpt_scheduler;
 typedef struct ckpt_manifest ckpt_manifest;
+typedef struct ckpt_salvage_request ckpt_salvage_request;
 
 /* Takes part in a check, though not in what lies within archives. Any function may be NULL. */
 typedef struct ckpt_listener {
@@ -20,14 +21,18 @@ typedef struct ckpt_listener {
     /* For each store: after the walk and before any bid, and after all artifacts. */
     void (*walked)(void *context, ckpt_survey *survey);
     void (*surveyed)(void *context, ckpt_survey *survey);
-    /* For each artifact, on any thread: before its scan, and after its diagnosis. */
-    void (*described)(void *context, ckpt_job *job);
-    void (*concluded)(void *context, ckpt_job *job);
     /* Once the report is complete and sorted, however `start` went. */
     void (*finish)(void *context, ckpt_run *run);
 
     const struct ckpt_listener *next;
 } ckpt_listener;
+
+/* Limits the scan to some files, and to the artifacts whose index or marker is among them. */
+typedef struct {
+    bool (*selects)(const void *context, const char *source); /* on any thread; NULL for all */
+    const void *context;
+    bool takes_artifacts; /* a data file brings in its whole artifact too */
+} ckpt_scan_filter;
 
 /* Verbs copy the one that they are given, and change the copy. All that it points to is borrowed.
  */
@@ -36,7 +41,9 @@ typedef struct {
     const ckpt_store *store;        /* of the targets that are no URLs */
     const ckpt_listener *listeners; /* a chain, whose last is called first */
     ckpt_manifest *manifest;        /* to be filled; may be NULL */
-    ckpt_scheduler *scheduler;      /* NULL for all artifacts to be checked here */
+    ckpt_scan_filter filter;
+    ckpt_salvage_request *salvage; /* may be NULL */
+    ckpt_scheduler *scheduler;     /* NULL for all artifacts to be checked here */
     const char *run_url; /* as given, while the targets are paths that a report shows below it */
     bool only_walks;     /* for the report's stamp and the manifest's files alone */
 } ckpt_request;

@@ -3,6 +3,7 @@
 #define CKPT_READER_JOB_H
 
 #include "digest/values.h"
+#include "reader/cause.h"
 #include "reader/format.h"
 
 struct ckpt_finding {
@@ -10,7 +11,8 @@ struct ckpt_finding {
     ckpt_severity severity;
     bool is_allowed, is_denied;
     bool has_own_next;
-    const char *file, *item, *cause, *message, *next;
+    ckpt_cause cause;
+    const char *file, *item, *message, *next;
     uint64_t offset, length;
 
     /* Only while the job lasts. */

@@ -2,12 +2,16 @@
 
 #include "reader/job.h"
 
-ckpt_origin ckpt_trace_origin(ckpt_job *job, ckpt_entry *file)
+ckpt_origin ckpt_trace_origin(ckpt_job *job, ckpt_entry *file, ckpt_arena *arena)
 {
     ckpt_origin origin = {0};
     for (const ckpt_format *const *format = job->shared->formats; *format && !origin.kind; format++)
         if ((*format)->trace)
             origin = (*format)->trace(job, file);
+    const char **texts[] = {&origin.error_text, &origin.name,   &origin.version, &origin.path,
+                            &origin.guess,      &origin.python, &origin.tag};
+    for (size_t i = 0; i < CKPT_COUNT(texts); i++)
+        *texts[i] = ckpt_arena_string(arena, *texts[i]);
     return origin;
 }
 

@@ -9,6 +9,7 @@ typedef enum {
     CKPT_ORIGIN_HUB,
     CKPT_ORIGIN_LFS,
     CKPT_ORIGIN_WHEEL,
+    CKPT_ORIGIN_COUNT,
 } ckpt_origin_kind;
 
 /* Its strings are text from files, or NULL. Whoever uses one checks its form. */
@@ -27,8 +28,34 @@ typedef struct {
     const char *tag;    /* wheel: "cp311-abi3-manylinux_2_28_x86_64" */
 } ckpt_origin;
 
-/* Asks each format in turn. The strings are in scratch memory. */
-ckpt_origin ckpt_trace_origin(ckpt_job *job, ckpt_entry *file);
+/* What a cache was made from, and by what. */
+typedef struct {
+    const char *source;       /* in the store; NULL if the file is no cache */
+    const char *compilers[2]; /* the programs that may make it again, the likelier first, or NULL */
+} ckpt_cache;
+
+/* What an expectation does not say by itself. */
+typedef struct {
+    const ckpt_entry *holder; /* the file or folder that holds the record */
+    bool is_written_later;    /* the file, long after it was installed */
+    bool is_source_code;      /* which people edit */
+
+    /* Where a repair needs the whole record: a lasting copy of that, and the file's name in it. */
+    const void *(*copy)(ckpt_arena *arena, const ckpt_expectation *expected);
+    const char *name;
+} ckpt_record_note;
+
+/* What a family of formats tells a repair. Each hook leaves alone what is not the family's. */
+typedef struct {
+    void (*note_record)(const ckpt_expectation *expected, ckpt_record_note *note);
+    /* May be NULL. */
+    void (*note_cache)(ckpt_job *job, ckpt_entry *file, ckpt_arena *arena, ckpt_cache *cache);
+} ckpt_repair_hooks;
+
+extern const ckpt_repair_hooks ckpt_seal_repair_hooks, ckpt_python_repair_hooks;
+
+/* Asks each format in turn. The strings are copied into `arena`. */
+ckpt_origin ckpt_trace_origin(ckpt_job *job, ckpt_entry *file, ckpt_arena *arena);
 
 /* For a trace: the first of the chain that comes from a record with that judge, or NULL. */
 const ckpt_expectation *ckpt_judged_by(const ckpt_expectation *expected,

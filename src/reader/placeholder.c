@@ -130,6 +130,6 @@ bool ckpt_reject_placeholder(ckpt_job *job, ckpt_entry *file)
         return false;
     ckpt_finding *finding = is_pointer ? flag_pointer(job, file, text) : flag_page(job, file, gist);
     if (finding)
-        finding->cause = is_pointer ? "lfs-pointer" : "error-page";
+        finding->cause = is_pointer ? CKPT_CAUSE_LFS_POINTER : CKPT_CAUSE_ERROR_PAGE;
     return true;
 }

@@ -165,7 +165,7 @@ static bool may_be_unfinished(const ckpt_report *report)
     CKPT_EACH (artifact, &report->artifacts)
         CKPT_EACH (finding, &artifact->findings)
             if (finding->code == CKPT_SHRUNK || finding->code == CKPT_UNREADABLE ||
-                (finding->severity == CKPT_ERROR && !ckpt_text_is(finding->cause, "bit-flip")))
+                (finding->severity == CKPT_ERROR && finding->cause != CKPT_CAUSE_BIT_FLIP))
                 return true;
     return false;
 }

@@ -11,6 +11,7 @@
  * Stored reports must merge in every later release: a change needs a new version in lines.c, beside
  * the reading of this one, which tests/samples/parts/version-1.jsonl holds fast.
  */
+#include "engine/diagnosis/causes.h"
 #include "split/part.h"
 #include "wire/cursor.h"
 
@@ -121,6 +122,12 @@ static void code_key(coder *self, uint64_t *key)
     NUMBER(*key);
 }
 
+/* From the first after CKPT_CAUSE_NONE. */
+static const char *cause_at(unsigned index)
+{
+    return index < CKPT_CAUSE_COUNT - 1 ? ckpt_causes[index + 1].name : NULL;
+}
+
 static void code_finding(coder *self, ckpt_finding *finding)
 {
     NAMED(finding->code, code_at);
@@ -130,7 +137,9 @@ static void code_finding(coder *self, ckpt_finding *finding)
     FLAG(finding->has_own_next);
     code_optional(self, &finding->file);
     code_optional(self, &finding->item);
-    code_optional(self, &finding->cause);
+    finding->cause = code_number(self, finding->cause != CKPT_CAUSE_NONE, 1)
+                         ? 1 + code_name(self, finding->cause - 1, cause_at)
+                         : CKPT_CAUSE_NONE;
     code_text(self, &finding->message);
     code_optional(self, &finding->next);
     NUMBER(finding->offset);

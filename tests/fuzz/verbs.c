@@ -1,5 +1,6 @@
 /* The actions that put a case's files through a verb. */
 #include "api/request.h"
+#include "engine/manifest/manifest.h"
 #include "fuzz/actions.h"
 #include "fuzz/signing.h"
 
@@ -23,21 +24,17 @@ static void note_artifact(const fuzz_run *run, const ckpt_artifact *artifact)
     run->outcome->has_findings |= ckpt_artifact_finding(artifact, 0) != NULL;
 }
 
-/* Those that concern files outside the target never reach the report. */
-static void note_job(void *context, ckpt_job *job)
-{
-    fuzz_outcome *outcome = context;
-    outcome->has_findings |= job->findings.count > 0;
-}
-
 void fuzz_check(const fuzz_run *run, const char *target)
 {
     ckpt_report *report;
     ckpt_request request = ckpt_request_of(run->options);
-    ckpt_listener listener = {run->outcome, .concluded = note_job};
-    ckpt_request_listen(&request, &listener);
+    ckpt_outcomes outcomes = {0};
+    request.manifest = &(ckpt_manifest){run->arena, .outcomes = &outcomes};
     run->outcome->exit_status = 2;
-    if (!fuzz_succeeds(run, ckpt_request_run(&request, &target, 1, &report)))
+    ckpt_error error = ckpt_request_run(&request, &target, 1, &report);
+    /* Findings that concern files outside the target never reach the report. */
+    run->outcome->has_findings |= outcomes.has_findings;
+    if (!fuzz_succeeds(run, error))
         return;
     run->outcome->exit_status = ckpt_report_exit_status(report);
     FUZZ_REQUIRE(!ckpt_report_count(report, CKPT_DAMAGED) || run->outcome->exit_status == 1);

@@ -7,7 +7,7 @@
 
 #include "base/list.h"
 #include "digest/crc.h"
-#include "repair/mend/plan.h"
+#include "repair/apply/change.h"
 #include "support/faulty_disk.h"
 
 repair_outcome run_repair(const char *target, repair_request request)

@@ -34,22 +34,22 @@ static ckpt_zero_search search_over(const ckpt_entry *file, uint64_t first, uint
                               .start = first};
 }
 
-static ckpt_cause blame_hardware(ckpt_finding *finding, bool second_was_right)
+static ckpt_explanation blame_hardware(ckpt_finding *finding, bool second_was_right)
 {
     if (second_was_right) {
         ckpt_lower(finding, CKPT_TROUBLE);
         finding->code = CKPT_UNREADABLE;
     }
     finding->has_own_next = false;
-    return (ckpt_cause){
-        "hardware",
+    return (ckpt_explanation){
+        CKPT_CAUSE_HARDWARE,
         second_was_right ? "a second read, past the cache, matched: suspect the memory or the disk"
                          : "a second read gave other bytes: suspect the memory or the disk",
         "look for errors with `dmesg`, and check it on another machine"};
 }
 
 /* Takes the slot's checksums again from the device, and looks for zeros on the way. */
-static ckpt_cause read_again(ckpt_job *job, ckpt_finding *finding, ckpt_cause *zeros)
+static ckpt_explanation read_again(ckpt_job *job, ckpt_finding *finding, ckpt_explanation *zeros)
 {
     const ckpt_slot *first = finding->slot;
     ckpt_entry *file = ckpt_slot_file(job, first);
@@ -68,29 +68,30 @@ static ckpt_cause read_again(ckpt_job *job, ckpt_finding *finding, ckpt_cause *z
         ckpt_reread(job, file, first->offset, first->size, CKPT_READ_DIRECT, take_piece, &read);
     ckpt_pass_end(&pass, was_read);
     if (second.state != CKPT_SLOT_READ)
-        return (ckpt_cause){0};
+        return (ckpt_explanation){0};
     *zeros = ckpt_zero_search_finish(job, &read.zeros);
     size_t hash_size = ckpt_hash_size(first->extent.hash_kind);
     if (second.crc == first->crc && (!hash_size || memcmp(hash, first->hash, hash_size) == 0))
-        return (ckpt_cause){0};
+        return (ckpt_explanation){0};
     return blame_hardware(finding, ckpt_slot_matches(&second));
 }
 
-static ckpt_cause find_flip(ckpt_job *job, const ckpt_finding *finding)
+static ckpt_explanation find_flip(ckpt_job *job, const ckpt_finding *finding)
 {
     if (!finding->crc_kind || finding->length == CKPT_UNKNOWN)
-        return (ckpt_cause){0};
+        return (ckpt_explanation){0};
     if (__builtin_popcount(finding->crc_difference) == 1)
-        return (ckpt_cause){"bit-flip", "one flipped bit in the stored CRC explains that"};
+        return (ckpt_explanation){CKPT_CAUSE_BIT_FLIP,
+                                  "one flipped bit in the stored CRC explains that"};
     if (finding->length > LARGEST_FLIP_SEARCH || (finding->slot && finding->slot->extent.codec))
-        return (ckpt_cause){0};
+        return (ckpt_explanation){0};
     uint64_t bit = ckpt_crc_find_flip(finding->crc_kind, finding->crc_difference, finding->length);
     if (bit == CKPT_UNKNOWN)
-        return (ckpt_cause){0};
-    return (ckpt_cause){"bit-flip",
-                        ckpt_arena_printf(&job->lasting,
-                                          "one flipped bit explains that: bit %u of byte %" PRIu64,
-                                          (unsigned)(bit % 8), finding->offset + bit / 8)};
+        return (ckpt_explanation){0};
+    return (ckpt_explanation){
+        CKPT_CAUSE_BIT_FLIP,
+        ckpt_arena_printf(&job->lasting, "one flipped bit explains that: bit %u of byte %" PRIu64,
+                          (unsigned)(bit % 8), finding->offset + bit / 8)};
 }
 
 /* A named embedded file has offsets of its own; an unnamed one shows those of the file around it.
@@ -104,7 +105,7 @@ static uint64_t stored_offset(const ckpt_finding *finding)
     return offset == CKPT_UNKNOWN || ckpt_holder(shown, &offset)->unpacked ? CKPT_UNKNOWN : offset;
 }
 
-static ckpt_cause find_zeros_near(ckpt_job *job, const ckpt_finding *finding)
+static ckpt_explanation find_zeros_near(ckpt_job *job, const ckpt_finding *finding)
 {
     ckpt_entry *file = ckpt_stored_file(finding->entry);
     uint64_t size = file->stat.size;
@@ -117,18 +118,19 @@ static ckpt_cause find_zeros_near(ckpt_job *job, const ckpt_finding *finding)
     read.zeros.is_cut = finding->code == CKPT_TRUNCATED;
     if (!ckpt_reread(job, file, first, read.zeros.last - first, CKPT_READ_CACHED, take_piece,
                      &read))
-        return (ckpt_cause){0};
+        return (ckpt_explanation){0};
     return ckpt_zero_search_finish(job, &read.zeros);
 }
 
 /* The scan of the tensors knows better than a search of the whole file which zeros are honest. */
-static ckpt_cause zeros_in_tensors(ckpt_job *job, const ckpt_entry *file)
+static ckpt_explanation zeros_in_tensors(ckpt_job *job, const ckpt_entry *file)
 {
     CKPT_EACH (each, &job->findings)
         if ((*each)->code == CKPT_ZEROS && ckpt_stored_file((*each)->entry) == file)
-            return (ckpt_cause){(*each)->cause, ckpt_arena_printf(&job->lasting, "in %s, %s",
-                                                                  (*each)->item, (*each)->message)};
-    return (ckpt_cause){0};
+            return (ckpt_explanation){
+                (*each)->cause,
+                ckpt_arena_printf(&job->lasting, "in %s, %s", (*each)->item, (*each)->message)};
+    return (ckpt_explanation){0};
 }
 
 /* A counter that was a power of two, and is now 0, differs in one bit whatever the cause. */
@@ -139,20 +141,20 @@ static bool is_zeroed_number(ckpt_job *job, const ckpt_slot *slot)
                ckpt_sample(job, ckpt_slot_file(job, slot), slot->offset, slot->size));
 }
 
-ckpt_cause ckpt_cause_in_bytes(ckpt_job *job, ckpt_finding *finding)
+ckpt_explanation ckpt_cause_in_bytes(ckpt_job *job, ckpt_finding *finding)
 {
     const ckpt_slot *slot = finding->slot;
-    ckpt_cause zeros = {0};
-    ckpt_cause cause = slot && slot->size ? read_again(job, finding, &zeros) : zeros;
+    ckpt_explanation zeros = {0};
+    ckpt_explanation found = slot && slot->size ? read_again(job, finding, &zeros) : zeros;
     /* Zeros that were seen count for more than a flip that chance may have fitted. */
     bool is_firm = finding->length <= LARGEST_FIRM_FLIP;
-    if (!cause.name && (!zeros.name || is_firm) && !is_zeroed_number(job, slot))
-        cause = find_flip(job, finding);
-    if (cause.name)
-        return cause;
+    if (!found.cause && (!zeros.cause || is_firm) && !is_zeroed_number(job, slot))
+        found = find_flip(job, finding);
+    if (found.cause)
+        return found;
     if (!slot)
         return find_zeros_near(job, finding);
     if (!slot->extent.tensor)
-        cause = zeros_in_tensors(job, ckpt_slot_file(job, slot));
-    return cause.name ? cause : zeros;
+        found = zeros_in_tensors(job, ckpt_slot_file(job, slot));
+    return found.cause ? found : zeros;
 }

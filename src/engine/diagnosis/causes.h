@@ -7,24 +7,32 @@
 
 #include "engine/conclude.h"
 
+typedef struct {
+    const char *name;        /* in JSON and in part reports, so it never changes; NULL for none */
+    bool moves_bytes;        /* so that no offset in the file can be trusted */
+    bool explains_many_sums; /* so that many failed checksums do not point to another save */
+} ckpt_cause_row;
+
+extern const ckpt_cause_row ckpt_causes[CKPT_CAUSE_COUNT];
+
 /* Strings are constants or in the job's lasting memory. */
 typedef struct {
-    const char *name; /* NULL if none was found */
+    ckpt_cause cause; /* CKPT_CAUSE_NONE if none was found */
     const char *clause;
     const char *next; /* may be NULL */
-} ckpt_cause;
+} ckpt_explanation;
 
 /* Of a whole stored file: `line-endings` or `text-encoding`. */
-ckpt_cause ckpt_cause_conversion(ckpt_job *job, ckpt_entry *file);
+ckpt_explanation ckpt_cause_conversion(ckpt_job *job, ckpt_entry *file);
 
 /* `doubled`. `surplus` is by how much the file may be too long, or CKPT_UNKNOWN. */
-ckpt_cause ckpt_cause_doubling(ckpt_job *job, ckpt_entry *file, uint64_t surplus);
+ckpt_explanation ckpt_cause_doubling(ckpt_job *job, ckpt_entry *file, uint64_t surplus);
 
 /* The same search: where the file starts over, or CKPT_UNKNOWN. Needs a frame. */
 uint64_t ckpt_find_restart(ckpt_job *job, ckpt_entry *file, uint64_t surplus);
 
 /* Of one finding: `hardware`, `bit-flip` or `zero-filled`. It may turn out to be no damage. */
-ckpt_cause ckpt_cause_in_bytes(ckpt_job *job, ckpt_finding *finding);
+ckpt_explanation ckpt_cause_in_bytes(ckpt_job *job, ckpt_finding *finding);
 
 /* Follows runs of zeros through bytes that arrive in order, and keeps the most suspect. */
 typedef struct {
@@ -37,7 +45,7 @@ typedef struct {
 } ckpt_zero_search;
 
 void ckpt_zero_search_feed(ckpt_zero_search *search, ckpt_bytes bytes);
-ckpt_cause ckpt_zero_search_finish(ckpt_job *job, ckpt_zero_search *search);
+ckpt_explanation ckpt_zero_search_finish(ckpt_job *job, ckpt_zero_search *search);
 
 /* Feeds a range of a stored file to `sink` until that says stop. False if it could not be read. */
 bool ckpt_reread(ckpt_job *job, ckpt_entry *file, uint64_t offset, uint64_t size,

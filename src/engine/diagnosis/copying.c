@@ -77,19 +77,21 @@ static const char *recoding_of(ckpt_bytes sample, const census *seen)
     return NULL;
 }
 
-ckpt_cause ckpt_cause_conversion(ckpt_job *job, ckpt_entry *file)
+ckpt_explanation ckpt_cause_conversion(ckpt_job *job, ckpt_entry *file)
 {
     ckpt_bytes sample = ckpt_sample(job, file, 0, SAMPLE_SIZE);
     census seen = take_census(sample);
     const char *recoding = recoding_of(sample, &seen);
     if (recoding)
-        return (ckpt_cause){"text-encoding", recoding, "copy the original again, in binary mode"};
+        return (ckpt_explanation){CKPT_CAUSE_TEXT_ENCODING, recoding,
+                                  "copy the original again, in binary mode"};
     bool is_binary = seen.controls && ckpt_utf8_valid_size(sample) + 3 < sample.size;
     if (seen.lines == 0 || seen.crlf_lines < seen.lines ||
         !(is_binary ? seen.lines >= LEAST_LINES : grew_by_line_ends(file, sample, &seen)))
-        return (ckpt_cause){0};
-    return (ckpt_cause){"line-endings", "every LF follows a CR, so its line endings were converted",
-                        mend_with(job, file, "perl -pe 's/\\r\\n/\\n/'")};
+        return (ckpt_explanation){0};
+    return (ckpt_explanation){CKPT_CAUSE_LINE_ENDINGS,
+                              "every LF follows a CR, so its line endings were converted",
+                              mend_with(job, file, "perl -pe 's/\\r\\n/\\n/'")};
 }
 
 /* Whether all before `restart` is a start of what follows, as far as both ends of it show. */
@@ -173,15 +175,15 @@ uint64_t ckpt_find_restart(ckpt_job *job, ckpt_entry *file, uint64_t surplus)
     return CKPT_UNKNOWN;
 }
 
-ckpt_cause ckpt_cause_doubling(ckpt_job *job, ckpt_entry *file, uint64_t surplus)
+ckpt_explanation ckpt_cause_doubling(ckpt_job *job, ckpt_entry *file, uint64_t surplus)
 {
     uint64_t restart = ckpt_find_restart(job, file, surplus);
     if (restart == CKPT_UNKNOWN)
-        return (ckpt_cause){0};
+        return (ckpt_explanation){0};
     const char *clause = ckpt_arena_printf(&job->lasting,
                                            "the file starts over at byte %" PRIu64
                                            ", as when a download is resumed by appending",
                                            restart);
     const char *filter = ckpt_arena_printf(ckpt_scratch(job), "tail -c +%" PRIu64, restart + 1);
-    return (ckpt_cause){"doubled", clause, mend_with(job, file, filter)};
+    return (ckpt_explanation){CKPT_CAUSE_DOUBLED, clause, mend_with(job, file, filter)};
 }

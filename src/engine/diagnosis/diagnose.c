@@ -57,23 +57,24 @@ static bool wants_cause_in(const ckpt_finding *finding, const ckpt_entry *file)
     return wants_cause(finding) && ckpt_stored_file(finding->entry) == file;
 }
 
-static void attribute(ckpt_job *job, ckpt_finding *finding, ckpt_cause cause)
+static void attribute(ckpt_job *job, ckpt_finding *finding, ckpt_explanation found)
 {
-    if (!cause.name)
+    if (!found.cause)
         return;
-    finding->cause = cause.name;
-    finding->message = ckpt_arena_printf(&job->lasting, "%s; %s", finding->message, cause.clause);
-    if (cause.next && !finding->has_own_next) {
-        finding->next = cause.next;
+    finding->cause = found.cause;
+    finding->message = ckpt_arena_printf(&job->lasting, "%s; %s", finding->message, found.clause);
+    if (found.next && !finding->has_own_next) {
+        finding->next = found.next;
         finding->has_own_next = true;
     }
 }
 
-static void attribute_all(ckpt_job *job, const ckpt_entry *file, ckpt_code code, ckpt_cause cause)
+static void attribute_all(ckpt_job *job, const ckpt_entry *file, ckpt_code code,
+                          ckpt_explanation found)
 {
     CKPT_EACH (finding, &job->findings)
         if (wants_cause_in(*finding, file) && (*finding)->code == code)
-            attribute(job, *finding, cause);
+            attribute(job, *finding, found);
 }
 
 /* A plain cut: a known amount is missing after the end. */
@@ -84,7 +85,7 @@ static bool is_plain_cut(const ckpt_finding *finding)
             (finding->length != CKPT_UNKNOWN && finding->offset == finding->entry->stat.size));
 }
 
-static ckpt_cause whole_file_cause(ckpt_job *job, ckpt_entry *file)
+static ckpt_explanation whole_file_cause(ckpt_job *job, ckpt_entry *file)
 {
     uint64_t surplus = CKPT_UNKNOWN;
     bool may_be_long = false;
@@ -96,11 +97,11 @@ static ckpt_cause whole_file_cause(ckpt_job *job, ckpt_entry *file)
         if (finding->offset < file->stat.size && finding->offset > 0)
             surplus = file->stat.size - finding->offset;
     }
-    ckpt_cause cause = ckpt_cause_conversion(job, file);
-    return cause.name || !may_be_long ? cause : ckpt_cause_doubling(job, file, surplus);
+    ckpt_explanation found = ckpt_cause_conversion(job, file);
+    return found.cause || !may_be_long ? found : ckpt_cause_doubling(job, file, surplus);
 }
 
-static ckpt_cause other_save(const ckpt_job *job, const ckpt_entry *file)
+static ckpt_explanation other_save(const ckpt_job *job, const ckpt_entry *file)
 {
     enum { LEAST_FAILURES = 3 };
     struct {
@@ -117,12 +118,13 @@ static ckpt_cause other_save(const ckpt_job *job, const ckpt_entry *file)
     /* Counters, untouched biases and the object graph are small, and the same in both saves. */
     if (failed.count < LEAST_FAILURES || failed.count < passed.count ||
         failed.size / 4 < passed.size)
-        return (ckpt_cause){0};
-    return (ckpt_cause){"other-save",
-                        "nearly every CRC in the file fails, so its data is from another save"};
+        return (ckpt_explanation){0};
+    return (ckpt_explanation){
+        CKPT_CAUSE_OTHER_SAVE,
+        "nearly every CRC in the file fails, so its data is from another save"};
 }
 
-static ckpt_cause full_disk(ckpt_job *job, const ckpt_entry *file)
+static ckpt_explanation full_disk(ckpt_job *job, const ckpt_entry *file)
 {
     const ckpt_store *store = file->tree->store;
     char path[PATH_MAX];
@@ -131,15 +133,16 @@ static ckpt_cause full_disk(ckpt_job *job, const ckpt_entry *file)
     if (!store->space || ckpt_entry_store_path(file, NULL, path) != 0 ||
         store->space(store, path, &available, &total) != 0 || total == 0 ||
         available > ckpt_min(total / 50, 16 * CKPT_GIB))
-        return (ckpt_cause){0};
-    return (ckpt_cause){
-        "disk-full", ckpt_arena_printf(&job->lasting, "the disk is nearly full (%s of %s free)",
-                                       ckpt_size_text(available).text, ckpt_size_text(total).text)};
+        return (ckpt_explanation){0};
+    return (ckpt_explanation){
+        CKPT_CAUSE_DISK_FULL,
+        ckpt_arena_printf(&job->lasting, "the disk is nearly full (%s of %s free)",
+                          ckpt_size_text(available).text, ckpt_size_text(total).text)};
 }
 
 static void diagnose_file(ckpt_job *job, ckpt_entry *file, size_t *budget)
 {
-    ckpt_cause whole = whole_file_cause(job, file);
+    ckpt_explanation whole = whole_file_cause(job, file);
     bool explained = false;
     for (size_t i = 0; i < job->findings.count; i++) {
         ckpt_finding *finding = job->findings.items[i];
@@ -150,8 +153,7 @@ static void diagnose_file(ckpt_job *job, ckpt_entry *file, size_t *budget)
             continue;
         --*budget;
         attribute(job, finding, ckpt_cause_in_bytes(job, finding));
-        explained |=
-            ckpt_text_is(finding->cause, "zero-filled") || ckpt_text_is(finding->cause, "hardware");
+        explained |= ckpt_causes[finding->cause].explains_many_sums;
     }
     if (!explained)
         attribute_all(job, file, CKPT_CHECKSUM, other_save(job, file));

@@ -78,18 +78,18 @@ void ckpt_zero_search_feed(ckpt_zero_search *search, ckpt_bytes bytes)
     search->position += bytes.size;
 }
 
-ckpt_cause ckpt_zero_search_finish(ckpt_job *job, ckpt_zero_search *search)
+ckpt_explanation ckpt_zero_search_finish(ckpt_job *job, ckpt_zero_search *search)
 {
     close_run(search, search->position);
     uint64_t start = search->best_start;
     uint64_t end = search->best_end;
     if (start == end)
-        return (ckpt_cause){0};
+        return (ckpt_explanation){0};
     /* Zeros that were there before blur the edges of a lost sector. */
     start += -start % SECTOR < SLACK ? -start % SECTOR : 0;
     end -= end % SECTOR < SLACK && end != search->last ? end % SECTOR : 0;
-    return (ckpt_cause){"zero-filled",
-                        ckpt_arena_printf(&job->lasting,
-                                          "bytes %" PRIu64 " to %" PRIu64 " are zero-filled (%s)",
-                                          start, end - 1, ckpt_size_text(end - start).text)};
+    return (ckpt_explanation){
+        CKPT_CAUSE_ZERO_FILLED,
+        ckpt_arena_printf(&job->lasting, "bytes %" PRIu64 " to %" PRIu64 " are zero-filled (%s)",
+                          start, end - 1, ckpt_size_text(end - start).text)};
 }

@@ -9,7 +9,9 @@
 /* NULL if the request has none, and within an archive. */
 static inline ckpt_manifest *ckpt_manifest_of(const ckpt_survey *survey)
 {
-    return survey->depth == 0 && survey->targets.count ? survey->run->request->manifest : NULL;
+    ckpt_manifest *manifest = survey->run->request->manifest;
+    return manifest && !manifest->outcomes && survey->depth == 0 && survey->targets.count ? manifest
+                                                                                          : NULL;
 }
 
 /* The first target if it is a folder; for a file or a prefix, the folder that holds it. */

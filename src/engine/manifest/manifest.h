@@ -6,6 +6,7 @@
 #define CKPT_ENGINE_MANIFEST_MANIFEST_H
 
 #include "engine/manifest/digests.h"
+#include "engine/manifest/outcomes.h"
 #include "engine/request.h"
 #include "engine/scan/embedded_crc.h"
 
@@ -83,6 +84,8 @@ struct ckpt_manifest {
     ckpt_strings ignored;            /* names in the folder that no format is offered */
     const ckpt_strings *passed_over; /* asks for `pointers`: newer saves that are not usable */
 
+    ckpt_outcomes *outcomes; /* asks for these, of any local targets, in place of all below */
+
     /* As shown; files are named from there. Unless it is set, the target or the target's parent. */
     const char *folder;
     const char *name;          /* of a target that is a file or a prefix; otherwise NULL */
@@ -108,6 +111,7 @@ static inline ckpt_manifest_file *ckpt_manifest_find(const ckpt_manifest *manife
 void ckpt_manifest_list(ckpt_survey *survey);     /* after the walk */
 void ckpt_manifest_prepare(ckpt_job *job);        /* before a job's scan; it adds extents */
 void ckpt_manifest_conclude(ckpt_job *job);       /* after its diagnosis */
+void ckpt_manifest_note_outcome(ckpt_job *job);   /* after that */
 void ckpt_manifest_complete(ckpt_survey *survey); /* after all artifacts; it reads the rest */
 
 #endif

@@ -118,7 +118,7 @@ static void flag_run(ckpt_job *job, const ckpt_zero_run *run)
         "%s of zeros, from byte %" PRIu64 ", fill whole pages amid dense values, as after a crash",
         ckpt_size_text(size).text, offset);
     if (finding)
-        finding->cause = "zero-filled";
+        finding->cause = CKPT_CAUSE_ZERO_FILLED;
 }
 
 void ckpt_flag_zeros(ckpt_job *job, ckpt_zero_runs *zeros)

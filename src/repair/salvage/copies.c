@@ -15,7 +15,7 @@ typedef struct {
 } copy;
 
 typedef struct {
-    ckpt_salvager *salvager;
+    ckpt_salvage_writer *writer;
     const ckpt_store *store;
     ckpt_entry *file;
     CKPT_LIST(copy) copies;
@@ -24,32 +24,9 @@ typedef struct {
     bool has_gained;
 } completion;
 
-/* NULL, after a refusal, unless one file has all the damage, and no checksum could place it. */
-static ckpt_entry *only_damaged_file(ckpt_job *job, ckpt_salvager *salvager)
-{
-    ckpt_entry *file = NULL;
-    CKPT_EACH (each, &job->findings) {
-        ckpt_entry *own = ckpt_stored_file((*each)->entry);
-        if (!ckpt_finding_is_loss(*each))
-            continue;
-        if (!ckpt_is_file(own) || (file && own != file)) {
-            ckpt_salvage_refuse(salvager, "copies complete one file at a time; name one");
-            return NULL;
-        }
-        file = own;
-    }
-    bool is_guarded = file && file->expected;
-    CKPT_EACH (slot, &job->slots)
-        is_guarded |= slot->extent.crc_kind && job->members.count > 1 && slot->extent.file == file;
-    if (is_guarded)
-        ckpt_salvage_refuse(salvager,
-                            "its checksums can prove a copy, so use --from without --salvage");
-    return is_guarded ? NULL : file;
-}
-
 static void fail(completion *work, const char *path, int error)
 {
-    ckpt_salvage_stop(work->salvager, CKPT_SALVAGE_TROUBLE, "%s cannot be read: %s", path,
+    ckpt_salvage_stop(work->writer, CKPT_SALVAGE_TROUBLE, "%s cannot be read: %s", path,
                       ckpt_errno_text(error).text);
 }
 
@@ -60,7 +37,7 @@ static void open_copy(completion *work, ckpt_job *job, const char *place, const 
     copy found = {place};
     ckpt_stat stat;
     if (ckpt_is_url(place)) {
-        ckpt_salvage_stop(work->salvager, CKPT_SALVAGE_TROUBLE,
+        ckpt_salvage_stop(work->writer, CKPT_SALVAGE_TROUBLE,
                           "--salvage takes only local copies; without it, a URL will do");
         return;
     }
@@ -104,9 +81,9 @@ static void merge_copy(completion *work, const copy *other, uint64_t offset, siz
     if (error)
         fail(work, other->path, error);
     for (size_t at = 0; !error && at < arrived; at += PAGE_SIZE)
-        if (!merge_page(work, work->salvager->chunk + at, work->theirs + at,
+        if (!merge_page(work, work->writer->chunk + at, work->theirs + at,
                         ckpt_min(arrived - at, PAGE_SIZE))) {
-            ckpt_salvage_stop(work->salvager, CKPT_SALVAGE_HOPELESS,
+            ckpt_salvage_stop(work->writer, CKPT_SALVAGE_HOPELESS,
                               "%s is not a copy of the same save: it differs after byte %" PRIu64,
                               other->path, offset + at);
             return;
@@ -115,42 +92,47 @@ static void merge_copy(completion *work, const copy *other, uint64_t offset, siz
 
 static void merge_all(completion *work, ckpt_job *job)
 {
-    ckpt_salvager *salvager = work->salvager;
+    ckpt_salvage_writer *writer = work->writer;
     uint64_t own_size = work->file->stat.size;
-    ckpt_salvage_begin(salvager, "", CKPT_CODEC_NONE);
+    ckpt_salvage_writer_begin(writer, "", CKPT_CODEC_NONE);
     for (uint64_t offset = 0; offset < work->size; offset += CKPT_SALVAGE_CHUNK) {
         size_t size = ckpt_min(work->size - offset, CKPT_SALVAGE_CHUNK);
         size_t own = ckpt_min(own_size - ckpt_min(offset, own_size), size);
-        memset(salvager->chunk + own, 0, size - own);
-        if (own && !ckpt_read(job, work->file, offset, salvager->chunk, own))
+        memset(writer->chunk + own, 0, size - own);
+        if (own && !ckpt_read(job, work->file, offset, writer->chunk, own))
             return;
         CKPT_EACH (other, &work->copies)
             merge_copy(work, other, offset, size);
-        if (!ckpt_salvage_put(salvager, (ckpt_bytes){salvager->chunk, size}))
+        if (!ckpt_salvage_writer_put(writer, (ckpt_bytes){writer->chunk, size}))
             return;
     }
     if (!work->has_gained && work->size == own_size)
-        ckpt_salvage_refuse(salvager, "no copy has anything that it lacks");
+        ckpt_salvage_writer_refuse(writer, "no copy has anything that it lacks");
 }
 
-void ckpt_salvage_complete(ckpt_job *job, const ckpt_subject *subject, ckpt_salvager *salvager)
+void ckpt_salvage_complete(ckpt_salvage_writer *writer)
 {
-    (void)subject;
-    completion work = {salvager, salvager->request.store, only_damaged_file(job, salvager),
+    ckpt_job *job = writer->input->job;
+    completion work = {writer, writer->request.store, writer->input->file,
                        .theirs = ckpt_arena_alloc(ckpt_scratch(job), CKPT_SALVAGE_CHUNK)};
-    if (!work.file || !work.theirs)
+    if (!work.file)
+        ckpt_salvage_writer_refuse(writer, "copies complete one file at a time; name one");
+    else if (writer->input->has_checksums)
+        ckpt_salvage_writer_refuse(
+            writer, "its checksums can prove a copy, so use --from without --salvage");
+    if (!work.file || writer->input->has_checksums || !work.theirs)
         return;
-    const char *target = ckpt_path_trim(ckpt_scratch(job), salvager->target);
+    const char *target = ckpt_path_trim(ckpt_scratch(job), writer->target);
     const char *inner = ckpt_path_below(target, ckpt_path_of(job, work.file));
     work.size = work.file->stat.size;
-    CKPT_EACH (place, &salvager->copies)
+    CKPT_EACH (place, &writer->copies)
         open_copy(&work, job, *place, inner ? inner : work.file->name);
     if (work.copies.count == 0)
-        ckpt_salvage_refuse(salvager, "no copy of it is in the folders given");
-    ckpt_salvage_take_after(salvager, work.file);
+        ckpt_salvage_writer_refuse(writer, "no copy of it is in the folders given");
+    ckpt_salvage_inherit_access(writer, work.file);
     CKPT_EACH (other, &work.copies)
-        ckpt_salvage_draw_on(salvager, other->path);
-    ckpt_salvage_keep(salvager, CKPT_UNKNOWN);
+        ckpt_salvage_narrow_access(writer, other->path);
+    writer->result->kept = CKPT_UNKNOWN;
     merge_all(&work, job);
     CKPT_EACH (other, &work.copies)
         work.store->close(work.store, other->handle);

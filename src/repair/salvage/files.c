@@ -4,30 +4,30 @@
 
 #include "repair/salvage/salvage.h"
 
-static bool succeeded(ckpt_salvager *salvager, const char *path, int error)
+static bool succeeded(ckpt_salvage_writer *writer, const char *path, int error)
 {
     if (error)
-        ckpt_salvage_stop(salvager, CKPT_SALVAGE_TROUBLE, "%s cannot be written: %s", path,
+        ckpt_salvage_stop(writer, CKPT_SALVAGE_TROUBLE, "%s cannot be written: %s", path,
                           error == EBUSY ? "another process is writing it"
                                          : ckpt_errno_text(error).text);
     return error == 0;
 }
 
-static void write_out(ckpt_salvager *salvager, ckpt_bytes bytes)
+static void write_out(ckpt_salvage_writer *writer, ckpt_bytes bytes)
 {
-    ckpt_salvage_file *file = salvager->files.items[salvager->files.count - 1];
+    ckpt_salvage_file *file = writer->files.items[writer->files.count - 1];
     ckpt_output *output = &file->output;
-    if (bytes.size && ckpt_salvage_goes_on(salvager))
-        succeeded(salvager, output->path,
+    if (bytes.size && ckpt_salvage_goes_on(writer))
+        succeeded(writer, output->path,
                   ckpt_disk_write(output->disk, output->descriptor, file->size, bytes));
     file->size += bytes.size;
 }
 
-static void write_pending(ckpt_salvager *salvager)
+static void write_pending(ckpt_salvage_writer *writer)
 {
-    if (salvager->pending_size)
-        write_out(salvager, (ckpt_bytes){salvager->pending, salvager->pending_size});
-    salvager->pending_size = 0;
+    if (writer->pending_size)
+        write_out(writer, (ckpt_bytes){writer->pending, writer->pending_size});
+    writer->pending_size = 0;
 }
 
 static void *allocate_for_zlib(void *arena, unsigned count, unsigned size)
@@ -54,131 +54,131 @@ static z_stream *new_packer(ckpt_arena *arena, ckpt_codec codec)
                : NULL;
 }
 
-static void pack(ckpt_salvager *salvager, ckpt_bytes bytes, int flush)
+static void pack(ckpt_salvage_writer *writer, ckpt_bytes bytes, int flush)
 {
-    z_stream *packer = salvager->packer;
+    z_stream *packer = writer->packer;
     packer->next_in = (uint8_t *)bytes.data;
     packer->avail_in = (unsigned)bytes.size;
     do {
-        if (salvager->pending_size == CKPT_SALVAGE_CHUNK)
-            write_pending(salvager);
-        packer->next_out = salvager->pending + salvager->pending_size;
-        packer->avail_out = (unsigned)(CKPT_SALVAGE_CHUNK - salvager->pending_size);
+        if (writer->pending_size == CKPT_SALVAGE_CHUNK)
+            write_pending(writer);
+        packer->next_out = writer->pending + writer->pending_size;
+        packer->avail_out = (unsigned)(CKPT_SALVAGE_CHUNK - writer->pending_size);
         (void)deflate(packer, flush); /* it fails only on misuse */
-        salvager->pending_size = CKPT_SALVAGE_CHUNK - packer->avail_out;
+        writer->pending_size = CKPT_SALVAGE_CHUNK - packer->avail_out;
     } while (packer->avail_out == 0);
 }
 
-void ckpt_salvage_flush(ckpt_salvager *salvager)
+void ckpt_salvage_flush(ckpt_salvage_writer *writer)
 {
-    if (salvager->packer)
-        pack(salvager, (ckpt_bytes){0}, Z_FINISH);
-    salvager->packer = NULL;
-    write_pending(salvager);
+    if (writer->packer)
+        pack(writer, (ckpt_bytes){0}, Z_FINISH);
+    writer->packer = NULL;
+    write_pending(writer);
 }
 
-void ckpt_salvage_begin(ckpt_salvager *salvager, const char *suffix, ckpt_codec codec)
+void ckpt_salvage_writer_begin(ckpt_salvage_writer *writer, const char *suffix, ckpt_codec codec)
 {
-    ckpt_arena *arena = &salvager->result->arena;
-    ckpt_salvage_flush(salvager);
+    ckpt_arena *arena = &writer->result->arena;
+    ckpt_salvage_flush(writer);
     ckpt_salvage_file *file = CKPT_NEW(arena, ckpt_salvage_file);
-    const char *path = ckpt_arena_printf(arena, "%s%s", salvager->result->out, suffix);
-    if (!file || !ckpt_salvage_goes_on(salvager) || !CKPT_PUSH(arena, &salvager->files, file))
+    const char *path = ckpt_arena_printf(arena, "%s%s", writer->result->out, suffix);
+    if (!file || !ckpt_salvage_goes_on(writer) || !CKPT_PUSH(arena, &writer->files, file))
         return;
     file->suffix = ckpt_arena_string(arena, suffix);
-    if (salvager->is_dry)
+    if (writer->is_dry)
         return;
-    succeeded(salvager, path,
-              ckpt_output_open(&file->output, salvager->disk, path, &salvager->access));
+    succeeded(writer, path, ckpt_output_open(&file->output, writer->disk, path, &writer->access));
     if (codec == CKPT_CODEC_GZIP || codec == CKPT_CODEC_ZLIB)
-        salvager->packer = new_packer(arena, codec);
+        writer->packer = new_packer(arena, codec);
 }
 
-static void put_piece(ckpt_salvager *salvager, ckpt_bytes piece)
+static void put_piece(ckpt_salvage_writer *writer, ckpt_bytes piece)
 {
-    if (salvager->packer) {
-        pack(salvager, piece, Z_NO_FLUSH);
+    if (writer->packer) {
+        pack(writer, piece, Z_NO_FLUSH);
         return;
     }
-    if (piece.size > CKPT_SALVAGE_CHUNK - salvager->pending_size)
-        write_pending(salvager);
+    if (piece.size > CKPT_SALVAGE_CHUNK - writer->pending_size)
+        write_pending(writer);
     if (piece.size == CKPT_SALVAGE_CHUNK) {
-        write_out(salvager, piece);
+        write_out(writer, piece);
         return;
     }
-    memcpy(salvager->pending + salvager->pending_size, piece.data, piece.size);
-    salvager->pending_size += piece.size;
+    memcpy(writer->pending + writer->pending_size, piece.data, piece.size);
+    writer->pending_size += piece.size;
 }
 
-bool ckpt_salvage_put(ckpt_salvager *salvager, ckpt_bytes bytes)
+bool ckpt_salvage_writer_put(ckpt_salvage_writer *writer, ckpt_bytes bytes)
 {
-    bool goes_on = ckpt_salvage_goes_on(salvager);
-    for (; goes_on && !salvager->is_dry && bytes.size;
+    bool goes_on = ckpt_salvage_goes_on(writer);
+    for (; goes_on && !writer->is_dry && bytes.size;
          bytes = ckpt_bytes_after(bytes, CKPT_SALVAGE_CHUNK))
-        put_piece(salvager, ckpt_bytes_first(bytes, CKPT_SALVAGE_CHUNK));
+        put_piece(writer, ckpt_bytes_first(bytes, CKPT_SALVAGE_CHUNK));
     return goes_on;
 }
 
-bool ckpt_salvage_copy(ckpt_salvager *salvager, ckpt_entry *file, uint64_t offset, uint64_t size)
+bool ckpt_salvage_writer_copy(ckpt_salvage_writer *writer, ckpt_entry *file, uint64_t offset,
+                              uint64_t size)
 {
-    for (uint64_t end = offset + size; offset < end && !salvager->is_dry; offset += size) {
+    for (uint64_t end = offset + size; offset < end && !writer->is_dry; offset += size) {
         size = ckpt_min(end - offset, CKPT_SALVAGE_CHUNK);
-        if (!ckpt_salvage_goes_on(salvager) ||
-            !ckpt_read(salvager->job, file, offset, salvager->chunk, size))
+        if (!ckpt_salvage_goes_on(writer) ||
+            !ckpt_read(writer->input->job, file, offset, writer->chunk, size))
             return false;
-        put_piece(salvager, (ckpt_bytes){salvager->chunk, size});
+        put_piece(writer, (ckpt_bytes){writer->chunk, size});
     }
-    return ckpt_salvage_goes_on(salvager);
+    return ckpt_salvage_goes_on(writer);
 }
 
-void ckpt_salvage_require_free(ckpt_salvager *salvager, const char *path)
+void ckpt_salvage_require_free(ckpt_salvage_writer *writer, const char *path)
 {
     ckpt_stat stat;
     int error = ckpt_local_store.stat(&ckpt_local_store, path, &stat);
     if (error == 0)
-        ckpt_salvage_stop(salvager, CKPT_SALVAGE_TROUBLE,
+        ckpt_salvage_stop(writer, CKPT_SALVAGE_TROUBLE,
                           "%s exists, and is never overwritten; name a new file or prefix", path);
     else if (error != ENOENT)
-        succeeded(salvager, path, error);
+        succeeded(writer, path, error);
 }
 
 /* Whether the file is in place already, as after a salvage that stopped between two files. */
-static bool is_there(ckpt_salvager *salvager, const ckpt_output *output)
+static bool is_there(ckpt_salvage_writer *writer, const ckpt_output *output)
 {
     int old;
     int error = ckpt_disk_open(output->disk, output->path, &old);
     bool is_same = true;
     size_t size = CKPT_SALVAGE_CHUNK, old_size = 0;
     for (uint64_t offset = 0; !error && is_same && size == CKPT_SALVAGE_CHUNK; offset += size) {
-        error = ckpt_disk_read(output->disk, old, offset, salvager->pending, size, &old_size);
+        error = ckpt_disk_read(output->disk, old, offset, writer->pending, size, &old_size);
         if (!error)
-            error = ckpt_disk_read(output->disk, output->descriptor, offset, salvager->chunk, size,
+            error = ckpt_disk_read(output->disk, output->descriptor, offset, writer->chunk, size,
                                    &size);
-        is_same = size == old_size && memcmp(salvager->chunk, salvager->pending, size) == 0;
+        is_same = size == old_size && memcmp(writer->chunk, writer->pending, size) == 0;
     }
     (void)ckpt_disk_close(NULL, &old);
     return !error && is_same;
 }
 
-void ckpt_salvage_commit(ckpt_salvager *salvager)
+void ckpt_salvage_commit(ckpt_salvage_writer *writer)
 {
-    ckpt_salvage_file **last = salvager->files.items + salvager->files.count - 1;
-    CKPT_EACH (file, &salvager->files) {
-        if (file < last && !salvager->is_dry && is_there(salvager, &(*file)->output))
+    ckpt_salvage_file **last = writer->files.items + writer->files.count - 1;
+    CKPT_EACH (file, &writer->files) {
+        if (file < last && !writer->is_dry && is_there(writer, &(*file)->output))
             ckpt_output_abort(&(*file)->output);
         else
-            ckpt_salvage_require_free(salvager,
-                                      ckpt_arena_printf(&salvager->result->arena, "%s%s",
-                                                        salvager->result->out, (*file)->suffix));
+            ckpt_salvage_require_free(writer,
+                                      ckpt_arena_printf(&writer->result->arena, "%s%s",
+                                                        writer->result->out, (*file)->suffix));
     }
-    CKPT_EACH (file, &salvager->files)
-        if ((*file)->output.is_open && ckpt_salvage_goes_on(salvager))
-            succeeded(salvager, (*file)->output.path, ckpt_output_commit_new(&(*file)->output));
-    salvager->result->is_written = !salvager->is_dry && ckpt_salvage_goes_on(salvager);
+    CKPT_EACH (file, &writer->files)
+        if ((*file)->output.is_open && ckpt_salvage_goes_on(writer))
+            succeeded(writer, (*file)->output.path, ckpt_output_commit_new(&(*file)->output));
+    writer->result->is_written = !writer->is_dry && ckpt_salvage_goes_on(writer);
 }
 
-void ckpt_salvage_discard(ckpt_salvager *salvager)
+void ckpt_salvage_discard(ckpt_salvage_writer *writer)
 {
-    CKPT_EACH (file, &salvager->files)
+    CKPT_EACH (file, &writer->files)
         ckpt_output_abort(&(*file)->output);
 }

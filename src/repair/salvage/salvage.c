@@ -4,9 +4,9 @@
 #include "repair/salvage/salvage.h"
 #include "store/remote/remote.h"
 
-void ckpt_salvage_stop(ckpt_salvager *salvager, int exit_status, const char *format, ...)
+void ckpt_salvage_stop(ckpt_salvage_writer *writer, int exit_status, const char *format, ...)
 {
-    ckpt_salvage *result = salvager->result;
+    ckpt_salvage *result = writer->result;
     if (result->summary)
         return;
     va_list arguments;
@@ -16,197 +16,146 @@ void ckpt_salvage_stop(ckpt_salvager *salvager, int exit_status, const char *for
     result->exit_status = exit_status;
 }
 
-bool ckpt_salvage_goes_on(ckpt_salvager *salvager)
+bool ckpt_salvage_goes_on(ckpt_salvage_writer *writer)
 {
-    ckpt_job *job = salvager->job;
-    return !salvager->result->summary && salvager->result->arena.state == CKPT_ARENA_OK &&
-           (!job || (!ckpt_interrupted(job) && ckpt_run_goes_on(ckpt_run_of(job))));
+    return !writer->result->summary && writer->result->arena.state == CKPT_ARENA_OK &&
+           (!writer->input || ckpt_salvage_input_goes_on(writer->input));
 }
 
 /* What a hook concludes after a failed read is of no account. */
-void ckpt_salvage_refuse(ckpt_salvager *salvager, const char *reason)
+void ckpt_salvage_writer_refuse(ckpt_salvage_writer *writer, const char *reason)
 {
-    if (ckpt_salvage_goes_on(salvager))
-        ckpt_salvage_stop(salvager, CKPT_SALVAGE_HOPELESS, "%s cannot be salvaged: %s",
-                          salvager->result->source, reason);
+    if (ckpt_salvage_goes_on(writer))
+        ckpt_salvage_stop(writer, CKPT_SALVAGE_HOPELESS, "%s cannot be salvaged: %s",
+                          writer->result->source, reason);
 }
 
-void ckpt_salvage_keep(ckpt_salvager *salvager, uint64_t count)
+static void keep(ckpt_salvage_writer *writer, uint64_t count)
 {
-    salvager->result->kept += count;
+    writer->result->kept += count;
 }
 
-void ckpt_salvage_lose(ckpt_salvager *salvager, const char *item, const char *reason)
+static void lose(ckpt_salvage_writer *writer, const char *item, const char *reason)
 {
-    ckpt_arena *arena = &salvager->result->arena;
-    (void)CKPT_PUSH(arena, &salvager->result->losses,
+    ckpt_arena *arena = &writer->result->arena;
+    (void)CKPT_PUSH(arena, &writer->result->losses,
                     (ckpt_loss){ckpt_arena_string(arena, item), ckpt_arena_string(arena, reason)});
 }
 
-void ckpt_salvage_take_after(ckpt_salvager *salvager, const ckpt_entry *file)
+void ckpt_salvage_inherit_access(ckpt_salvage_writer *writer, const ckpt_entry *file)
 {
     enum { LONGEST = 16, USUAL_MODE = 0644 };
     const char *dot = strrchr(file->name, '.');
     bool is_extension = dot && strlen(dot) <= LONGEST && !strchr(dot, '-');
-    salvager->extension = ckpt_arena_string(&salvager->result->arena, is_extension ? dot : "");
-    salvager->access = ckpt_access_make(USUAL_MODE);
-    salvager->access.obeys_umask = true;
+    writer->extension = ckpt_arena_string(&writer->result->arena, is_extension ? dot : "");
+    writer->access = ckpt_access_make(USUAL_MODE);
+    writer->access.obeys_umask = true;
     char path[PATH_MAX];
     if (ckpt_is_file(file) && ckpt_entry_store_path(file, NULL, path) == 0 &&
-        ckpt_access_of(NULL, path, &salvager->access) == 0) {
-        ckpt_access_detach(&salvager->access);
-        salvager->access.mode &= ACCESSPERMS;
+        ckpt_access_of(NULL, path, &writer->access) == 0) {
+        ckpt_access_detach(&writer->access);
+        writer->access.mode &= ACCESSPERMS;
     }
-    CKPT_EACH (member, &salvager->job->members)
-        if (member->role != CKPT_ROLE_LITTER &&
-            ckpt_entry_store_path(ckpt_stored_file(member->entry), NULL, path) == 0)
-            ckpt_salvage_draw_on(salvager, path);
+    CKPT_EACH (source, &writer->input->sources)
+        ckpt_salvage_narrow_access(writer, *source);
 }
 
-void ckpt_salvage_draw_on(ckpt_salvager *salvager, const char *path)
+void ckpt_salvage_narrow_access(ckpt_salvage_writer *writer, const char *path)
 {
-    const char *out = salvager->result->out;
+    const char *out = writer->result->out;
     const char *folder =
-        ckpt_arena_printf(&salvager->result->arena, "%.*s.", (int)(ckpt_path_name(out) - out), out);
-    int error = ckpt_access_narrow(NULL, &salvager->access, path, folder);
+        ckpt_arena_printf(&writer->result->arena, "%.*s.", (int)(ckpt_path_name(out) - out), out);
+    int error = ckpt_access_narrow(NULL, &writer->access, path, folder);
     /* A URL, or a shard that is missing, has no mode. */
     if (error && error != ENOENT)
-        salvager->access = ckpt_access_make(S_IRUSR | S_IWUSR);
+        writer->access = ckpt_access_make(S_IRUSR | S_IWUSR);
 }
 
-typedef struct {
-    ckpt_salvager salvager;
-    pthread_mutex_t lock; /* over all of it, during the check */
-    size_t damaged_count; /* of artifacts that a hook takes */
-    ckpt_map parts;       /* the damaged files of all others */
-    const char *part;     /* one of those */
-    bool was_interrupted;
-} operation;
-
-static bool has_loss(const ckpt_job *job)
+static void start(ckpt_salvage_writer *writer, const ckpt_salvage_input *input)
 {
-    bool found = false;
-    CKPT_EACH (finding, &job->findings) {
-        if ((*finding)->severity == CKPT_TROUBLE)
-            return false;
-        found |= ckpt_finding_is_loss(*finding);
-    }
-    return found && !ckpt_interrupted(job);
+    writer->input = input;
+    writer->result->source = ckpt_arena_string(&writer->result->arena, input->path);
+    writer->unit = input->unit;
+    ckpt_salvage_inherit_access(writer, input->subject);
+    if (writer->copies.count)
+        ckpt_salvage_complete(writer);
 }
 
-static void run_hook(ckpt_salvager *salvager, ckpt_job *job)
+static void finish(ckpt_salvage_writer *writer)
 {
-    const ckpt_subject *subject = &job->subject;
-    ckpt_arena *arena = &salvager->result->arena;
-    bool is_file = !subject->name || ckpt_text_is(subject->name, subject->entry->name);
-    salvager->result->source = is_file || !subject->folder
-                                   ? ckpt_entry_path(arena, subject->entry)
-                                   : ckpt_entry_path_in(arena, subject->folder, subject->name);
-    salvager->unit = job->format->unit ? job->format->unit : "tensor";
-    ckpt_frame frame;
-    ckpt_frame_enter(job, &frame);
-    salvager->job = job;
-    salvager->evidence = ckpt_weigh_evidence(job);
-    ckpt_salvage_take_after(salvager, subject->entry);
-    (salvager->copies.count ? ckpt_salvage_complete : job->format->salvage)(job, subject, salvager);
-    ckpt_salvage_flush(salvager);
-    if (salvager->result->kept == 0)
-        ckpt_salvage_refuse(salvager, ckpt_arena_printf(arena, "no %s is intact", salvager->unit));
-    salvager->job = NULL;
-    ckpt_frame_leave(job);
+    ckpt_salvage_flush(writer);
+    if (writer->result->kept == 0)
+        ckpt_salvage_writer_refuse(
+            writer, ckpt_arena_printf(&writer->result->arena, "no %s is intact", writer->unit));
+    writer->input = NULL;
 }
 
-/* Such as the shards of a model's folder, which are artifacts of their own once they are named. */
-static void note_parts(operation *work, const ckpt_job *job)
-{
-    ckpt_arena *arena = &work->salvager.result->arena;
-    CKPT_EACH (finding, &job->findings) {
-        const ckpt_entry *file = ckpt_stored_file((*finding)->entry);
-        if (!ckpt_finding_is_loss(*finding) || !ckpt_is_file(file) ||
-            ckpt_is_marked(file, CKPT_MARK_TARGET))
-            continue;
-        work->part = ckpt_entry_path(arena, file);
-        ckpt_map_put(arena, &work->parts, ckpt_bytes_of(work->part), NULL);
-    }
-}
+static const ckpt_salvage_calls calls = {
+    ckpt_salvage_writer_begin, ckpt_salvage_writer_put, ckpt_salvage_writer_copy, keep, lose,
+    ckpt_salvage_writer_refuse};
 
-static void concluded(void *context, ckpt_job *job)
+static ckpt_error check_source(ckpt_salvage_writer *writer, ckpt_salvage_request *work,
+                               ckpt_report **report)
 {
-    operation *work = context;
-    bool is_candidate = work->salvager.copies.count ? job->format->stage != CKPT_STAGE_RECORD
-                                                    : job->format->salvage != NULL;
-    if (!has_loss(job))
-        return;
-    pthread_mutex_lock(&work->lock);
-    if (!is_candidate)
-        note_parts(work, job);
-    else if (work->damaged_count++ == 0)
-        run_hook(&work->salvager, job);
-    work->was_interrupted |= ckpt_interrupted(job);
-    pthread_mutex_unlock(&work->lock);
-}
-
-static ckpt_error check_source(operation *work, ckpt_report **report)
-{
-    ckpt_request request = work->salvager.request;
+    ckpt_request request = writer->request;
     request.options.flags[CKPT_FLAG_QUICK] = request.options.flags[CKPT_FLAG_NO_VALUES] = false;
     request.options.rules[CKPT_RULE_ALLOW].count = request.options.rules[CKPT_RULE_PYTHON].count =
         0;
-    ckpt_listener listener = {work, .concluded = concluded};
-    ckpt_request_listen(&request, &listener);
-    ckpt_error error = ckpt_request_run(&request, &work->salvager.target, 1, report);
-    if (error || work->damaged_count || work->parts.count != 1)
+    request.salvage = work;
+    ckpt_error error = ckpt_request_run(&request, &writer->target, 1, report);
+    if (error || work->artifact_count || work->other_files.count != 1)
         return error;
     ckpt_report_free(*report);
-    const char *part = work->part;
-    return ckpt_request_run(&request, &part, 1, report);
+    const char *file = work->other_file;
+    return ckpt_request_run(&request, &file, 1, report);
 }
 
-static void account_for_trouble(ckpt_salvager *salvager, const ckpt_report *report)
+static void report_trouble(ckpt_salvage_writer *writer, const ckpt_report *report)
 {
     if (report->misses_target)
-        ckpt_salvage_stop(salvager, CKPT_SALVAGE_TROUBLE, "%s",
+        ckpt_salvage_stop(writer, CKPT_SALVAGE_TROUBLE, "%s",
                           report->complaints.count ? report->complaints.items[0] : NULL);
     CKPT_EACH (artifact, &report->artifacts)
         CKPT_EACH (finding, &artifact->findings)
             if (finding->severity == CKPT_TROUBLE)
-                ckpt_salvage_stop(salvager, CKPT_SALVAGE_TROUBLE, "%s: %s",
+                ckpt_salvage_stop(writer, CKPT_SALVAGE_TROUBLE, "%s: %s",
                                   finding->file ? finding->file : artifact->path, finding->message);
 }
 
-static void account(operation *work, const ckpt_report *report)
+static void judge_source(ckpt_salvage_writer *writer, const ckpt_salvage_request *work,
+                         const ckpt_report *report)
 {
-    ckpt_salvager *salvager = &work->salvager;
-    const char *target = salvager->target;
-    size_t count = work->damaged_count ? work->damaged_count : work->parts.count;
+    const char *target = writer->target;
+    size_t count = work->artifact_count ? work->artifact_count : work->other_files.count;
     if (count > 1) {
-        salvager->result->summary = NULL; /* it is about whichever came first */
+        writer->result->summary = NULL; /* it is about whichever came first */
         ckpt_salvage_stop(
-            salvager, CKPT_SALVAGE_TROUBLE, "%s holds %s; name one", target,
-            ckpt_count_text(count, work->damaged_count ? "damaged artifact" : "damaged file").text);
+            writer, CKPT_SALVAGE_TROUBLE, "%s holds %s; name one", target,
+            ckpt_count_text(count, work->artifact_count ? "damaged artifact" : "damaged file")
+                .text);
     }
-    account_for_trouble(salvager, report);
+    report_trouble(writer, report);
     if (work->was_interrupted)
-        ckpt_salvage_stop(salvager, CKPT_SALVAGE_TROUBLE, "%s could not be read", target);
-    if (work->damaged_count)
+        ckpt_salvage_stop(writer, CKPT_SALVAGE_TROUBLE, "%s could not be read", target);
+    if (work->artifact_count)
         return;
     if (report->artifacts.count == 0)
-        ckpt_salvage_stop(salvager, CKPT_SALVAGE_TROUBLE, "%s holds nothing to salvage", target);
+        ckpt_salvage_stop(writer, CKPT_SALVAGE_TROUBLE, "%s holds nothing to salvage", target);
     else if (ckpt_report_count(report, CKPT_DAMAGED) == 0 && count == 0)
-        ckpt_salvage_stop(salvager, CKPT_SALVAGE_TROUBLE, "%s needs no salvage", target);
+        ckpt_salvage_stop(writer, CKPT_SALVAGE_TROUBLE, "%s needs no salvage", target);
     else
-        ckpt_salvage_stop(salvager, CKPT_SALVAGE_HOPELESS,
+        ckpt_salvage_stop(writer, CKPT_SALVAGE_HOPELESS,
                           "%s holds no damaged artifact of a kind that can be salvaged", target);
 }
 
-static void sum_up(ckpt_salvager *salvager)
+static void sum_up(ckpt_salvage_writer *writer)
 {
-    ckpt_salvage *result = salvager->result;
+    ckpt_salvage *result = writer->result;
     ckpt_arena *arena = &result->arena;
     const char *kept =
         result->kept == CKPT_UNKNOWN
-            ? ckpt_arena_printf(arena, "every %s", salvager->unit)
-            : ckpt_arena_string(arena, ckpt_count_text(result->kept, salvager->unit).text);
+            ? ckpt_arena_printf(arena, "every %s", writer->unit)
+            : ckpt_arena_string(arena, ckpt_count_text(result->kept, writer->unit).text);
     const char *lost = result->losses.count
                            ? ckpt_arena_printf(arena, ", %s lost",
                                                ckpt_count_text(result->losses.count, "item").text)
@@ -214,37 +163,41 @@ static void sum_up(ckpt_salvager *salvager)
     const char *verdict = result->is_proven ? "; it verifies"
                                             : "; it is well formed, but unproven: no checksum of "
                                               "its own covers all of its bytes";
-    ckpt_salvage_stop(salvager, CKPT_SALVAGE_DONE, "%s %s from %s%s: %s kept%s%s",
-                      salvager->is_dry ? "would write" : "wrote", result->out, result->source,
-                      salvager->copies.count ? " and its copies" : "", kept, lost,
-                      salvager->is_dry ? "" : verdict);
+    ckpt_salvage_stop(writer, CKPT_SALVAGE_DONE, "%s %s from %s%s: %s kept%s%s",
+                      writer->is_dry ? "would write" : "wrote", result->out, result->source,
+                      writer->copies.count ? " and its copies" : "", kept, lost,
+                      writer->is_dry ? "" : verdict);
 }
 
-static ckpt_error carry_out(operation *work)
+static ckpt_error carry_out(ckpt_salvage_writer *writer)
 {
-    ckpt_salvager *salvager = &work->salvager;
-    if (ckpt_is_url(salvager->target))
-        ckpt_salvage_stop(salvager, CKPT_SALVAGE_TROUBLE,
+    if (ckpt_is_url(writer->target))
+        ckpt_salvage_stop(writer, CKPT_SALVAGE_TROUBLE,
                           "only local files can be salvaged, which %s is not",
-                          ckpt_target_shown(&salvager->result->arena, salvager->target));
-    ckpt_salvage_require_free(salvager, salvager->result->out);
-    if (!ckpt_salvage_goes_on(salvager))
+                          ckpt_target_shown(&writer->result->arena, writer->target));
+    ckpt_salvage_require_free(writer, writer->result->out);
+    if (!ckpt_salvage_goes_on(writer))
         return CKPT_OK;
     ckpt_report *report;
-    ckpt_error error = check_source(work, &report);
+    ckpt_salvage_request work = {&writer->result->arena,
+                                 {&calls, writer},
+                                 start,
+                                 finish,
+                                 .is_for_any_format = writer->copies.count > 0};
+    ckpt_error error = check_source(writer, &work, &report);
     if (!error)
-        account(work, report);
+        judge_source(writer, &work, report);
     ckpt_report_free(report);
-    if (!error && !salvager->is_dry && ckpt_salvage_goes_on(salvager))
-        error = ckpt_salvage_prove(salvager);
-    if (!error && ckpt_salvage_goes_on(salvager)) {
-        ckpt_salvage_commit(salvager);
-        sum_up(salvager);
+    if (!error && !writer->is_dry && ckpt_salvage_goes_on(writer))
+        error = ckpt_salvage_verify(writer);
+    if (!error && ckpt_salvage_goes_on(writer)) {
+        ckpt_salvage_commit(writer);
+        sum_up(writer);
     }
     return error;
 }
 
-ckpt_error ckpt_salvage_perform(const ckpt_salvager *request, const char *out,
+ckpt_error ckpt_salvage_perform(const ckpt_salvage_writer *request, const char *out,
                                 ckpt_salvage **salvage)
 {
     *salvage = NULL;
@@ -256,13 +209,12 @@ ckpt_error ckpt_salvage_perform(const ckpt_salvager *request, const char *out,
     ckpt_arena *arena = &result->arena;
     ckpt_arena_init(arena, request->request.options.heap, CKPT_UNKNOWN);
     result->out = ckpt_arena_string(arena, out);
-    operation work = {*request, PTHREAD_MUTEX_INITIALIZER};
-    work.salvager.result = result;
-    work.salvager.chunk = ckpt_arena_alloc(arena, CKPT_SALVAGE_CHUNK);
-    work.salvager.pending = ckpt_arena_alloc(arena, CKPT_SALVAGE_CHUNK);
-    ckpt_error error = carry_out(&work);
-    ckpt_salvage_discard(&work.salvager);
-    pthread_mutex_destroy(&work.lock);
+    ckpt_salvage_writer writer = *request;
+    writer.result = result;
+    writer.chunk = ckpt_arena_alloc(arena, CKPT_SALVAGE_CHUNK);
+    writer.pending = ckpt_arena_alloc(arena, CKPT_SALVAGE_CHUNK);
+    ckpt_error error = carry_out(&writer);
+    ckpt_salvage_discard(&writer);
     if (result->exit_status == CKPT_SALVAGE_TROUBLE)
         result->losses.count = 0;
     error = error || arena->state == CKPT_ARENA_OK ? error : CKPT_ERROR_MEMORY;

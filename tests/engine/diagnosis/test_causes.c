@@ -7,7 +7,7 @@ SUITE(causes);
 /* One binary file of each family, and the target that reaches it. */
 static const struct {
     const char *sample, *to, *file;
-} victims[] = {
+} samples[] = {
     {"tensorflow/good-checkpoint", "tf", "tf/ckpt-1.data-00000-of-00001"},
     {"torch/good-state.pt", "torch/m.pt", "torch/m.pt"},
     {"torch/good-stored.npz", "numpy/m.npz", "numpy/m.npz"},
@@ -29,10 +29,10 @@ static void expect_cause(const ckpt_report *report, const char *file, const char
 
 static void damage_all(void (*damage)(const char *path), const char *cause)
 {
-    for (size_t i = 0; i < CKPT_COUNT(victims); i++) {
-        copy_sample(victims[i].sample, victims[i].to);
-        damage(victims[i].file);
-        expect_cause(check("."), victims[i].file, cause);
+    for (size_t i = 0; i < CKPT_COUNT(samples); i++) {
+        copy_sample(samples[i].sample, samples[i].to);
+        damage(samples[i].file);
+        expect_cause(check("."), samples[i].file, cause);
     }
 }
 
@@ -98,14 +98,14 @@ Test(causes, error_pages_of_every_kind_replace_their_symptoms)
 
 Test(causes, a_zero_filled_range_is_named)
 {
-    copy_sample(victims[0].sample, "tf");
-    zero_range(victims[0].file, 4096, 2048);
+    copy_sample(samples[0].sample, "tf");
+    zero_range(samples[0].file, 4096, 2048);
     write_matrix(&containers[NPZ], dense_values(60000), 200, 300);
     zero_range("m.npz", 4096, 2048);
-    copy_sample(victims[3].sample, "spiece.model");
+    copy_sample(samples[3].sample, "spiece.model");
     zero_range("spiece.model", 512, 1024);
     const ckpt_report *report = check(".");
-    EXPECT_ERROR(report, CKPT_CHECKSUM, victims[0].file, .cause = "zero-filled",
+    EXPECT_ERROR(report, CKPT_CHECKSUM, samples[0].file, .cause = "zero-filled",
                  .says = "4096 to 6143");
     EXPECT_ERROR(report, CKPT_CHECKSUM, "m.npz", .cause = "zero-filled", .says = "4096 to 6143");
     expect_cause(report, "spiece.model", "zero-filled");
@@ -117,13 +117,13 @@ Test(causes, a_flipped_bit_is_named_even_beside_honest_zeros)
     memset(values + 30000, 0, 30000 * sizeof *values);
     write_matrix(&containers[NPZ], values, 200, 300);
     flip_bit("m.npz", 5001);
-    copy_sample(victims[0].sample, "tf");
-    flip_bit(victims[0].file, 5001);
-    copy_sample(victims[1].sample, "m.pt");
+    copy_sample(samples[0].sample, "tf");
+    flip_bit(samples[0].file, 5001);
+    copy_sample(samples[1].sample, "m.pt");
     flip_bit("m.pt", offset_of("m.pt", CKPT_LITERAL("collections")));
     const ckpt_report *report = check(".");
     EXPECT_ERROR(report, CKPT_CHECKSUM, "m.npz", .cause = "bit-flip", .says = "bit 0 of byte 5001");
-    EXPECT_ERROR(report, CKPT_CHECKSUM, victims[0].file, .cause = "bit-flip", .says = "byte 5001");
+    EXPECT_ERROR(report, CKPT_CHECKSUM, samples[0].file, .cause = "bit-flip", .says = "byte 5001");
     expect_cause(report, "m.pt", "bit-flip");
 }
 
@@ -132,7 +132,7 @@ Test(causes, none_is_named_without_evidence)
     write_matrix(&containers[NPZ], dense_values(2000000), 2000, 1000);
     flip_bit("m.npz", 5001); /* in so many bits, chance would explain any CRC too often */
     cr_assert_null(ckpt_finding_cause(EXPECT_ERROR(check("m.npz"), CKPT_CHECKSUM, "m.npz")));
-    copy_sample(victims[0].sample, "tf");
+    copy_sample(samples[0].sample, "tf");
     cut_file("tf/ckpt-1.index", file_size("tf/ckpt-1.index") - 10); /* in the footer's padding */
     const ckpt_finding *cut = EXPECT_ERROR(check("tf"), CKPT_TRUNCATED, "tf/ckpt-1.index");
     cr_assert_not(ckpt_text_is(ckpt_finding_cause(cut), "zero-filled"));
@@ -170,10 +170,10 @@ static void spoil_cached_reads(spy *self, uint64_t offset, uint8_t *bytes, size_
 Test(causes, reads_that_differ_point_at_the_hardware)
 {
     write_matrix(&containers[NPZ], dense_values(60000), 200, 300);
-    copy_sample(victims[0].sample, "tf");
+    copy_sample(samples[0].sample, "tf");
     write_text("blob", text_of("%20000s", ""));
     cr_assert_eq(run_shell("sha256sum blob > blob.sha256", NULL, NULL), 0);
-    const char *const files[] = {"m.npz", victims[0].file, "blob"};
+    const char *const files[] = {"m.npz", samples[0].file, "blob"};
     for (size_t i = 0; i < CKPT_COUNT(files); i++) {
         spy watcher;
         spy_on(&watcher, test_options());
@@ -221,7 +221,7 @@ Test(causes, data_of_another_save)
 
 Test(causes, a_zeroed_counter_is_no_flipped_bit)
 {
-    copy_sample(victims[0].sample, "tf");
-    zero_range(victims[0].file, 0, file_size(victims[0].file));
+    copy_sample(samples[0].sample, "tf");
+    zero_range(samples[0].file, 0, file_size(samples[0].file));
     cr_assert_null(strstr(json_of(check("tf")), "bit-flip"));
 }

@@ -11,9 +11,6 @@ typedef struct {
     ckpt_map files; /* by an entry's address */
 } collector;
 
-#define EACH_HOOKS(hooks, work)                                                                    \
-    for (const ckpt_repair_hooks *const *hooks = (work)->all->hooks; (hooks) && *(hooks); (hooks)++)
-
 /* NULL if the path is too long. */
 static const char *source_of(collector *work, const ckpt_entry *entry, const char *absent)
 {
@@ -126,8 +123,8 @@ static ckpt_expected *note_expectation(collector *work, const ckpt_expectation *
                                        ckpt_file_outcome *file)
 {
     ckpt_record_note note = {expected->record->subject.entry};
-    EACH_HOOKS(hooks, work)
-    (*hooks)->note_record(expected, &note);
+    for (const ckpt_repair_hooks *const *hooks = work->all->hooks; hooks && *hooks; hooks++)
+        (*hooks)->note_record(expected, &note);
     const ckpt_manifest_record *record = record_of(work, expected, &note);
     CKPT_EACH (known, &file->expected)
         if (known->record == record &&
@@ -199,9 +196,9 @@ static void note_member(collector *work, const ckpt_member *member, ckpt_file_ou
     ckpt_frame_enter(work->job, &frame);
     if (work->all->wants_origins)
         file->origin = ckpt_trace_origin(work->job, member->entry, work->arena);
-    EACH_HOOKS(hooks, work)
-    if (member->role == CKPT_ROLE_CACHE && (*hooks)->note_cache)
-        (*hooks)->note_cache(work->job, member->entry, work->arena, &file->cache);
+    for (const ckpt_repair_hooks *const *hooks = work->all->hooks; hooks && *hooks; hooks++)
+        if (member->role == CKPT_ROLE_CACHE && (*hooks)->note_cache)
+            (*hooks)->note_cache(work->job, member->entry, work->arena, &file->cache);
     ckpt_frame_leave(work->job);
 }
 

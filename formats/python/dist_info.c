@@ -6,7 +6,7 @@
  *     INSTALLER  who wrote RECORD, and so how far it can be trusted
  *     RECORD     a path, a hash and a size for each file, relative to the folder above
  *
- * Not seen: rows lost at a line end, files without a hash, scripts and data outside site-packages,
+ * Not seen: rows lost at a line end, files without a hash, changes outside site-packages,
  * and an edit of the same length or longer, which looks deliberate once the mtime has moved.
  */
 #include "formats.h"

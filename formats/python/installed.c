@@ -1,5 +1,7 @@
 #include "python/installed.h"
 #include "common/outer_records.h"
+#include "python/elf.h"
+#include "python/source.h"
 
 /*
  * What images drop to save space, and a pattern for --allow that passes it. Whoever deletes test/
@@ -118,8 +120,55 @@ ckpt_entry *ckpt_inventory_require(ckpt_inventory *inventory, const char *path)
     return entry;
 }
 
+/* What a row such as ../../../bin/tool names, if that is the environment's own bin. */
+static ckpt_entry *script_of(const ckpt_inventory *inventory, const char *path)
+{
+    const ckpt_entry *site = inventory->root;
+    const char *name = ckpt_path_below("../../../bin", path);
+    if (!name || !ckpt_is_site_folder(site) || !ckpt_is_library_folder(site->parent) ||
+        inventory->install->trust > CKPT_TRUST_LOOSE)
+        return NULL;
+    ckpt_entry *script = ckpt_childf(inventory->job, site->parent->parent->parent, "bin/%s", name);
+    bool is_of_concern = ckpt_is_wanted(site) ? !ckpt_is_marked(script, CKPT_MARK_EXCLUDED)
+                                              : is_wanted(inventory, script);
+    return ckpt_is_file(script) && is_of_concern ? script : NULL;
+}
+
+static bool is_cut_script(ckpt_bytes text)
+{
+    ckpt_bytes first_line = ckpt_bytes_split(&text, '\n');
+    return !text.size || (ckpt_bytes_contain(first_line, "python") && ckpt_source_breaks_off(text));
+}
+
+/*
+ * A script's hash proves nothing, since its first line is rewritten when an environment moves, and
+ * images leave scripts out. But a shell runs an empty one with success.
+ */
+static void check_script(const ckpt_inventory *inventory, ckpt_entry *script,
+                         uint64_t recorded_size)
+{
+    ckpt_job *job = inventory->job;
+    const char *project = inventory->install->project;
+    ckpt_bytes head = ckpt_head(job, script);
+    uint64_t size = script->stat.size;
+    bool is_cut = ckpt_bytes_starts(head, CKPT_LITERAL("#!"))
+                      ? size <= CKPT_HEAD_SIZE && is_cut_script(head)
+                      : size == 0 || ckpt_elf_end(job, script) > size;
+    ckpt_finding *finding = NULL;
+    if (is_cut && size < recorded_size)
+        finding = ckpt_flag(job, CKPT_TRUNCATED, ckpt_at(script, size), "this program of %s is %s",
+                            project, size ? "cut short" : "empty");
+    else if (size && ckpt_bytes_all_zero(head))
+        finding = ckpt_flag(job, CKPT_CHECKSUM, ckpt_at(script, 0),
+                            "zeros stand in place of this program of %s", project);
+    ckpt_advise(job, finding, "%s", inventory->install->reinstall);
+}
+
 void ckpt_inventory_expect(ckpt_inventory *inventory, const ckpt_record_row *row)
 {
+    ckpt_entry *script = script_of(inventory, row->path);
+    if (script)
+        check_script(inventory, script, row->size);
     ckpt_entry *file = ckpt_inventory_require(inventory, row->path);
     if (!ckpt_is_file(file)) {
         if (file)

@@ -1,6 +1,7 @@
 /* Tells damage from the edits that packagers and administrators make to installed files. */
 #include "python/elf.h"
 #include "python/installed.h"
+#include "python/source.h"
 
 /* A file written this soon after its record is still the installer's work. */
 #define INSTALL_TIME (60 * CKPT_SECOND)
@@ -22,20 +23,6 @@ static bool satisfies_rival(const ckpt_comparison *comparison)
         }
     }
     return false;
-}
-
-static uint64_t first_nul(ckpt_job *job, ckpt_entry *file)
-{
-    ckpt_fault fault = {0};
-    ckpt_cursor cursor = ckpt_open(job, file, &fault);
-    for (ckpt_bytes piece; (piece = ckpt_cursor_available(&cursor)).size;) {
-        const uint8_t *nul = memchr(piece.data, 0, piece.size);
-        if (nul)
-            return cursor.offset + (uint64_t)(nul - piece.data);
-        if (!ckpt_cursor_skip(&cursor, piece.size))
-            break;
-    }
-    return CKPT_UNKNOWN;
 }
 
 bool ckpt_installed_is_written_later(const ckpt_expectation *expected)
@@ -80,16 +67,36 @@ static bool is_vendored_by_pip(const ckpt_entry *file)
     return false;
 }
 
+/* An edit leaves a source that Python can read to its end. */
+static ckpt_finding *flag_broken_source(ckpt_job *job, const ckpt_expectation *expected)
+{
+    const ckpt_install *install = expected->context;
+    ckpt_entry *file = expected->file;
+    ckpt_bytes source;
+    if (!ckpt_load(job, file, 0, file->stat.size, &source))
+        return NULL;
+    uint64_t binary = ckpt_source_first_binary(source);
+    if (binary != CKPT_UNKNOWN && source.data[binary] == 0)
+        return ckpt_flag(job, CKPT_CHECKSUM, ckpt_at(file, binary),
+                         "holds NUL bytes, which no source of %s did", install->project);
+    if (binary == CKPT_UNKNOWN && !ckpt_source_breaks_off(source))
+        return NULL;
+    if (is_shorter(expected))
+        return flag_shorter(job, expected);
+    return ckpt_flag(job, CKPT_CHECKSUM, ckpt_at(file, binary),
+                     "differs from what %s installed, and %s", install->project,
+                     binary == CKPT_UNKNOWN ? "ends in the middle of a statement" : "is not text");
+}
+
 /* A mismatch that no deliberate edit explains, or NULL. */
 static ckpt_finding *flag_damage(ckpt_job *job, const ckpt_expectation *expected, uint64_t elf_end)
 {
     const ckpt_install *install = expected->context;
     ckpt_entry *file = expected->file;
     bool is_source = ckpt_text_ends(file->name, ".py");
-    uint64_t nul = is_source ? first_nul(job, file) : CKPT_UNKNOWN;
-    if (nul != CKPT_UNKNOWN)
-        return ckpt_flag(job, CKPT_CHECKSUM, ckpt_at(file, nul),
-                         "holds NUL bytes, which no source of %s did", install->project);
+    ckpt_finding *broken = is_source ? flag_broken_source(job, expected) : NULL;
+    if (broken)
+        return broken;
 
     bool is_strict = install->trust == CKPT_TRUST_STRICT;
     bool is_later = ckpt_installed_is_written_later(expected);

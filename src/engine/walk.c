@@ -11,7 +11,8 @@ typedef struct {
     ckpt_survey *survey;
     ckpt_arena arena;
     ckpt_entries level, next_level, links;
-    ckpt_map visited; /* by device and inode */
+    ckpt_map visited;       /* the first folder with each device and inode */
+    ckpt_map visited_paths; /* of those that share them, free of links */
 } walker;
 
 static void list_folder(void *context, size_t index)
@@ -24,18 +25,46 @@ static void list_folder(void *context, size_t index)
         ckpt_survey_report_failure(walk->survey, folder, error);
 }
 
-static bool is_first_visit(walker *walk, const ckpt_entry *folder)
+/* Empty if the store cannot tell. */
+static ckpt_bytes real_path(walker *walk, const ckpt_entry *folder)
+{
+    const ckpt_store *store = folder->tree->store;
+    char path[PATH_MAX], resolved[PATH_MAX];
+    bool is_known = store->resolve && ckpt_entry_store_path(folder, NULL, path) == 0 &&
+                    store->resolve(store, path, resolved) == 0;
+    return is_known ? ckpt_arena_copy(&walk->arena, ckpt_bytes_of(resolved)) : (ckpt_bytes){0};
+}
+
+static bool add_path(walker *walk, const ckpt_entry *folder)
+{
+    ckpt_bytes path = real_path(walk, folder);
+    bool added = true;
+    if (path.size)
+        ckpt_map_put(&walk->arena, &walk->visited_paths, path, &added);
+    return added;
+}
+
+/*
+ * Inode numbers only show which paths are worth resolving: Btrfs subvolumes over NFS, and some FUSE
+ * and overlay mounts, give one number to different folders.
+ */
+static bool is_first_visit(walker *walk, ckpt_entry *folder)
 {
     const ckpt_stat *stat = &folder->stat;
-    bool added = true;
     uint64_t *identity = stat->inode ? ckpt_arena_array(&walk->arena, 2, sizeof *identity) : NULL;
-    if (identity) {
-        identity[0] = stat->device;
-        identity[1] = stat->inode;
-        ckpt_bytes key = {(const uint8_t *)identity, 2 * sizeof *identity};
-        ckpt_map_put(&walk->arena, &walk->visited, key, &added);
-    }
-    return added;
+    if (!identity)
+        return true;
+    identity[0] = stat->device;
+    identity[1] = stat->inode;
+    bool added;
+    ckpt_bytes key = {(const uint8_t *)identity, 2 * sizeof *identity};
+    ckpt_map_value *first = ckpt_map_put(&walk->arena, &walk->visited, key, &added);
+    if (!first)
+        return true;
+    if (first->pointer)
+        add_path(walk, first->pointer);
+    first->pointer = added ? folder : NULL;
+    return added || add_path(walk, folder);
 }
 
 /* Applies --exclude and notes --require, which both go by the path as it is shown. */
@@ -129,19 +158,17 @@ static void start_at_targets(walker *walk)
     }
 }
 
-static bool is_same(const ckpt_stat *a, const ckpt_stat *b)
-{
-    return a->inode && a->inode == b->inode && a->device == b->device;
-}
-
 /* A link to a folder above itself is a loop, and may take in the whole disk. */
-static bool leads_upwards(const ckpt_entry *link)
+static bool leads_upwards(walker *walk, const ckpt_entry *link)
 {
-    for (const ckpt_entry *above = link->parent; above; above = above->parent)
-        if (is_same(&link->stat, &above->stat))
+    ckpt_bytes target = real_path(walk, link);
+    for (const ckpt_entry *above = link->parent; above && target.size; above = above->parent) {
+        bool is_root = !above->parent; /* whose entry is not from the store */
+        if ((is_root || above->stat.inode == link->stat.inode) &&
+            ckpt_bytes_equal(target, real_path(walk, above)))
             return true;
-    ckpt_stat root; /* whose entry is not from the store */
-    return ckpt_entry_restat(link->tree->root, NULL, &root) == 0 && is_same(&link->stat, &root);
+    }
+    return false;
 }
 
 void ckpt_survey_walk(ckpt_survey *survey)
@@ -151,7 +178,7 @@ void ckpt_survey_walk(ckpt_survey *survey)
     start_at_targets(&walk);
     descend(&walk);
     for (size_t i = 0; i < walk.links.count; i++) {
-        if (!leads_upwards(walk.links.items[i]))
+        if (!leads_upwards(&walk, walk.links.items[i]))
             want(&walk, walk.links.items[i]);
         descend(&walk);
     }

@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "support/spy.h"
 #include "support/support.h"
 
 SUITE(walk);
@@ -127,4 +128,43 @@ Test(walk, another_target_does_not_hide_a_linked_folder)
     write_text("store/b.safetensors", "");
     make_link("../store", "run/link");
     cr_assert_eq(run_command("run store/a.safetensors", NULL, NULL), 1);
+}
+
+typedef struct {
+    ckpt_visitor *visit;
+    void *context;
+} listener;
+
+static bool visit_with_one_inode(void *context, const char *name, const ckpt_stat *stat)
+{
+    const listener *inner = context;
+    ckpt_stat changed = *stat;
+    if (stat->kind == CKPT_KIND_FOLDER)
+        changed.inode = 256;
+    return inner->visit(inner->context, name, &changed);
+}
+
+static int list_subvolumes(const ckpt_store *store, const char *path, ckpt_visitor *visit,
+                           void *context)
+{
+    (void)store;
+    return ckpt_local_store.list(&ckpt_local_store, path, visit_with_one_inode,
+                                 &(listener){visit, context});
+}
+
+Test(walk, folders_with_one_inode_number_are_each_checked_once)
+{
+    static const char *const paths[] = {"run/a/m.safetensors", "run/b/m.safetensors",
+                                        "run/b/c/m.safetensors", "store/m.safetensors"};
+    for (size_t i = 0; i < CKPT_COUNT(paths); i++)
+        copy_sample(model, paths[i]);
+    make_link("../../store", "run/a/outside");
+    make_link("../b", "run/a/again");
+    make_link("..", "run/b/c/loop");
+    spy nfs;
+    spy_on(&nfs, test_options());
+    nfs.store.list = list_subvolumes;
+    cr_assert_eq(ckpt_report_count(check("run"), CKPT_WELLFORMED), CKPT_COUNT(paths));
+    cut_file(paths[2], 100);
+    EXPECT_ERROR(check("run"), CKPT_TRUNCATED, paths[2]);
 }

@@ -106,8 +106,8 @@ static bool read_dtype_name(header *h, const ckpt_json_token *token, tensor_info
     if (name.size == 0 ||
         strspn((const char *)name.data, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != name.size)
         return refuse(h, token, "the dtype is not the name of a type");
-    ckpt_flag(h->job, CKPT_REMARK, ckpt_item(ckpt_at(h->file, token->offset), h->current),
-              "the type %s is unknown here, so the shape was not compared with the size",
+    ckpt_flag(h->job, CKPT_UNSUPPORTED, ckpt_item(ckpt_at(h->file, token->offset), h->current),
+              "the type %s is unknown here, so neither its size nor its values are checked",
               (const char *)name.data);
     return true;
 }

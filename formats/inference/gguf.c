@@ -124,10 +124,10 @@ static bool place_tensor(data_layout *layout, const ckpt_gguf_tensor *entry)
         bool is_empty = ckpt_shape_count(entry->shape, entry->rank, &count) && count == 0;
         tensor.size = ckpt_max(room_for(layout, entry), !is_empty);
         if (!layout->has_remarked)
-            ckpt_lower(ckpt_flag(layout->job, CKPT_UNSUPPORTED, place_of(layout->file, entry),
-                                 "has the unknown type %" PRIu32 ", so its size is not checked",
-                                 entry->type),
-                       CKPT_NOTE);
+            ckpt_flag(layout->job, CKPT_UNSUPPORTED, place_of(layout->file, entry),
+                      "has the unknown type %" PRIu32
+                      ", so neither its size nor its values are checked",
+                      entry->type);
         layout->has_remarked = true;
     } else if (!size_as(tensor.dtype, entry, &tensor.size)) {
         ckpt_flag(layout->job, CKPT_MALFORMED, place_of(layout->file, entry),

@@ -36,6 +36,7 @@ static const ckpt_dtype quantised[] = {
     [39] = {"mxfp4", 17, 32, CKPT_FLOAT_E8M0, 1, 0},
     [40] = {"nvfp4", 36, 64}, /* no value of its scales decodes to NaN */
     [41] = {"q1_0", 18, 128, CKPT_FLOAT_F16, 1, 0},
+    [42] = {"q2_0", 18, 64, CKPT_FLOAT_F16, 1, 0},
 };
 
 const ckpt_dtype *ckpt_ggml_type(uint32_t number)

@@ -86,6 +86,10 @@ static bool read_array(walk *w, ckpt_cursor body, stored_array *array)
             note_oddity(w, &fault);
         return false;
     }
+    if (!array->dtype->block_size && strstr(array->dtype->name, "float"))
+        ckpt_flag(w->job, CKPT_UNSUPPORTED, ckpt_item(ckpt_at(w->file, start), current_item(w)),
+                  "the type %s is unknown here, so neither its size nor its values are checked",
+                  array->dtype->name);
     if (!array->dtype->block_size ||
         (ckpt_multiply(array->count, array->dtype->block_size, &needed) && needed == array->size))
         return true;

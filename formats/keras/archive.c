@@ -55,7 +55,7 @@ static void describe_weights(ckpt_job *job, const ckpt_zip *zip)
     /* HDF5 is read at random, so a deflated member has to be held in memory. */
     if (weights->method != CKPT_ZIP_STORED &&
         weights->size > ckpt_arena_largest_piece(ckpt_lasting(job))) {
-        ckpt_flag(job, CKPT_REMARK, ckpt_item(ckpt_in(zip->file), weights->name),
+        ckpt_flag(job, CKPT_LIMIT, ckpt_item(ckpt_in(zip->file), weights->name),
                   "it is compressed and would fill over a quarter of --max-memory, so only its "
                   "CRC-32 is checked");
         return;

@@ -88,6 +88,10 @@ static void visit_document(layout *l, ckpt_entry *file, const ckpt_json *root, u
         ckpt_entry *blob = visit_blob(l, file, json, depth == 0);
         if (blob && depth < MAX_NESTING && blob->stat.size <= MANIFEST_MAX_SIZE)
             visit_document(l, blob, ckpt_peek_json(l->job, blob), depth + 1);
+        else if (blob)
+            ckpt_flag(l->job, CKPT_UNSUPPORTED, ckpt_in(blob),
+                      "is too large or too deeply nested for a manifest, so what it names was not "
+                      "looked for");
     }
 }
 

@@ -24,11 +24,8 @@ void ckpt_h5_settle(ckpt_h5 *h5, const char *item)
                    CKPT_NOTE);
         return;
     }
-    ckpt_finding *finding = ckpt_flag_fault(h5->job, h5->entry, &fault, item);
-    if (fault.kind == CKPT_FAULT_UNSUPPORTED) {
-        ckpt_lower(finding, CKPT_NOTE);
-        h5->hides_payload = true;
-    }
+    ckpt_flag_fault(h5->job, h5->entry, &fault, item);
+    h5->hides_payload |= fault.kind == CKPT_FAULT_UNSUPPORTED;
 }
 
 bool ckpt_h5_spend(ckpt_h5 *h5, uint64_t size)

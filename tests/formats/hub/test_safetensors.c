@@ -47,12 +47,18 @@ Test(hub_safetensors, accepts_what_the_loader_accepts)
         {"{\"a\":[\"F4\",[3,10],[0,15]]}", 15},
         {"{\"a\":[\"F6_E2M3\",[4],[0,3]]}", 3},
         {"{\"a\":[\"F32\",[0,4294967296,4294967296],[0,0]]}", 0},
-        {"{\"a\":[\"F3_NEW\",[5],[0,2]]}", 2},
     };
     for (size_t i = 0; i < CKPT_COUNT(cases); i++) {
         write_model(cases[i].header, cases[i].data_size);
         expect_sound(check(MODEL), CKPT_WELLFORMED);
     }
+}
+
+Test(hub_safetensors, a_newer_type_is_neither_damage_nor_a_pass)
+{
+    write_model("{\"a\":[\"F3_NEW\",[5],[0,2]]}", 2);
+    EXPECT_WARNING(check(MODEL), CKPT_UNSUPPORTED, MODEL, .item = "a");
+    cr_assert_eq(ckpt_report_exit_status(check(MODEL)), 2);
 }
 
 Test(hub_safetensors, refuses_what_the_loader_refuses)

@@ -91,9 +91,23 @@ Test(inference_gguf, names_must_be_unique)
 Test(inference_gguf, what_is_older_or_newer_is_no_damage)
 {
     expect_artifact(check_edited("GGUF", 0, 1), MODEL, "gguf", CKPT_UNCHECKED);
-    EXPECT_NOTE(check_edited("quant", QUANT_TYPE, 200), CKPT_UNSUPPORTED, MODEL, .item = "quant");
+    const ckpt_report *newer = check_edited("quant", QUANT_TYPE, 200);
+    EXPECT_WARNING(newer, CKPT_UNSUPPORTED, MODEL, .item = "quant");
+    cr_assert_eq(ckpt_report_exit_status(newer), 2);
     write_text(MODEL, "tjgg and the rest of an old model");
     expect_artifact(check(MODEL), MODEL, "gguf", CKPT_UNCHECKED);
+}
+
+Test(inference_gguf, q2_0_has_18_bytes_for_64_weights)
+{
+    /* One tensor and no keys; its name, its one dimension of 128, the type 42 and the offset 0. */
+    write_file(MODEL, CKPT_LITERAL("GGUF\3\0\0\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
+                                   "\1\0\0\0\0\0\0\0w\1\0\0\0\x80\0\0\0\0\0\0\0\x2a\0\0\0"
+                                   "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
+                                   "\0\x3cUUUUUUUUUUUUUUUU\0\x3cUUUUUUUUUUUUUUUU"));
+    expect_sound(check(MODEL), CKPT_WELLFORMED);
+    cut_file(MODEL, file_size(MODEL) - 1);
+    EXPECT_ERROR(check(MODEL), CKPT_TRUNCATED, MODEL, .item = "w");
 }
 
 Test(inference_gguf, only_the_scales_of_quantised_blocks_can_be_nan)

@@ -140,13 +140,13 @@ Test(hdf5, the_later_parts_of_a_spread_file_need_no_signature)
     cr_assert_eq(ckpt_report_count(check("."), CKPT_DAMAGED), 0);
 }
 
-Test(hdf5, a_layout_that_is_not_read_is_only_noted)
+Test(hdf5, a_layout_that_is_not_read_does_not_pass)
 {
     copy_plain();
     uint64_t layout = kernel_layout();
     overwrite("f.h5", layout, CKPT_LITERAL("\6"));
-    EXPECT_NOTE(check("f.h5"), CKPT_UNSUPPORTED, "f.h5", .item = "again", .offset = AT(layout));
-    expect_sound(check("f.h5"), CKPT_WELLFORMED);
+    EXPECT_WARNING(check("f.h5"), CKPT_UNSUPPORTED, "f.h5", .item = "again", .offset = AT(layout));
+    cr_assert_eq(ckpt_report_exit_status(check("f.h5")), 2);
     overwrite("f.h5", layout, CKPT_LITERAL("\x43"));
     EXPECT_ERROR(check("f.h5"), CKPT_MALFORMED, "f.h5", .item = "again", .offset = AT(layout));
 }

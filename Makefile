@@ -24,13 +24,15 @@ endif
 # Each by its names in pkg-config and in Debian.
 LIBRARIES := libcrypto:libssl-dev libisal:libisal-dev zlib:zlib1g-dev libzstd:libzstd-dev \
 	snappy:libsnappy-dev libarchive:libarchive-dev json-c:libjson-c-dev \
-	libcurl:libcurl4-openssl-dev expat:libexpat1-dev
+	libcurl:libcurl4-openssl-dev expat:libexpat1-dev liblzma:liblzma-dev liblz4:liblz4-dev
 library_names = $(foreach library,$(LIBRARIES),$(word $(1),$(subst :, ,$(library))))
 PACKAGES := $(call library_names,1)
 PACKAGE_CFLAGS = $$($(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))
-PACKAGE_LIBS = -Wl,--as-needed $$($(PKG_CONFIG) --libs $(PACKAGES)) -pthread
+# libbz2 has no file for pkg-config.
+LINKED = $$($(PKG_CONFIG) --libs $(PACKAGES)) -lbz2
+PACKAGE_LIBS = -Wl,--as-needed $(LINKED) -pthread
 
-DEBIAN_PACKAGES := build-essential pkg-config $(call library_names,2) \
+DEBIAN_PACKAGES := build-essential pkg-config $(call library_names,2) libbz2-dev \
 	libcriterion-dev python3 python3-pytest openssl ca-certificates locales
 LINT_PACKAGES := clang-format clang-tidy mandoc shellcheck python3-venv
 
@@ -54,7 +56,7 @@ objects = $(1:%.c=$(BUILD)/obj/%.o)
 all: $(BUILD)/ckptcheck $(BUILD)/libckptcheck.a $(BUILD)/$(SHARED)
 
 prerequisites:
-	@CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' sh src/packaging/prerequisites.sh $(LIBRARIES)
+	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' sh src/packaging/prerequisites.sh $(LIBRARIES)
 
 $(BUILD)/obj/tests/%.o: REQUIRED += $(TEST_FLAGS)
 $(BUILD)/obj/%.o: %.c | prerequisites

@@ -25,9 +25,8 @@ static bool shows_tar(ckpt_job *job, ckpt_entry *file)
 {
     enum { HEADER_SIZE = 512 };
     ckpt_bytes head = ckpt_head(job, file);
-    const ckpt_compression *compression = ckpt_compression_of(head);
     uint8_t header[HEADER_SIZE];
-    if (compression && compression->codec == CKPT_CODEC_GZIP)
+    if (ckpt_compression_of(head) == CKPT_CODEC_GZIP)
         head = (ckpt_bytes){header, ckpt_codec_peek(ckpt_scratch(job), CKPT_CODEC_GZIP, head,
                                                     header, sizeof header)};
     return ckpt_layout_of(head) == CKPT_LAYOUT_TAR;

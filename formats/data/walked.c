@@ -56,8 +56,9 @@ static void flag_faults(ckpt_job *job, ckpt_entry *file, const ckpt_walk *walk)
     if (fault.kind == CKPT_FAULT_CUT) {
         bool is_stream = walk->packing_fault.kind && walk->compression;
         flag_cut(job, file, walk,
-                 is_stream ? ckpt_arena_printf(arena, "the %s stream", walk->compression->name)
-                           : "the archive");
+                 is_stream
+                     ? ckpt_arena_printf(arena, "the %s stream", ckpt_codec_name(walk->compression))
+                     : "the archive");
         return;
     }
     if (!walk->packing_fault.kind && fault.reason) {
@@ -71,15 +72,24 @@ static void flag_faults(ckpt_job *job, ckpt_entry *file, const ckpt_walk *walk)
     ckpt_flag_fault(job, file, &fault, member);
 }
 
-static void flag_bad_values(ckpt_job *job, ckpt_entry *file, const ckpt_walk *walk)
+/*
+ * Writers that send a compressed tar down a pipe pad it with zeros to a whole record. After a
+ * single file, zstd and lz4 refuse zeros, which may stand where later frames were.
+ */
+static bool is_padded(const ckpt_walk *walk)
 {
-    /* Writers that send a compressed tar down a pipe pad it with zeros to a whole record. */
-    if (walk->surplus_size && !walk->surplus_is_padding) {
+    bool is_strict = walk->compression == CKPT_CODEC_ZSTD || walk->compression == CKPT_CODEC_LZ4;
+    return walk->surplus_is_padding && !(is_strict && walk->layout == CKPT_LAYOUT_SINGLE);
+}
+
+static void flag_ends(ckpt_job *job, ckpt_entry *file, const ckpt_walk *walk)
+{
+    if (walk->surplus_size && !is_padded(walk)) {
         ckpt_place place =
             ckpt_over(file, walk->packed_size - walk->surplus_size, walk->surplus_size);
         ckpt_flag(job, walk->layout == CKPT_LAYOUT_SINGLE ? CKPT_MALFORMED : CKPT_TRAILING, place,
                   "%s follow the end of the %s stream", ckpt_size_text(walk->surplus_size).text,
-                  walk->compression->name);
+                  ckpt_codec_name(walk->compression));
     }
     if (walk->has_short_marker)
         ckpt_lower(ckpt_flag(job, CKPT_TRUNCATED, ckpt_in(file),
@@ -110,7 +120,7 @@ static void declare(ckpt_job *job, const walker *own)
                       "stands twice in one sample, which webdataset refuses");
     }
     if (walk->compression)
-        ckpt_declare_title(job, "%s in %s", title, walk->compression->name);
+        ckpt_declare_title(job, "%s in %s", title, ckpt_codec_name(walk->compression));
     else
         ckpt_declare_title(job, "%s", title);
     ckpt_declare_count(job, own->unpacking.file_count);
@@ -143,6 +153,7 @@ void ckpt_describe_walked(ckpt_job *job, ckpt_entry *file, bool expects_tar)
                     .source = &unpacking->input.source,
                     .limits = unpacking->settings.codec,
                     .expects_tar = expects_tar,
+                    .expects_lz4 = ckpt_text_ends(file->name, ".lz4"),
                     .single_name = is_pipe ? NULL : unpacked_name(job, file->name),
                     .visit = visit,
                     .context = &own};
@@ -150,7 +161,7 @@ void ckpt_describe_walked(ckpt_job *job, ckpt_entry *file, bool expects_tar)
     ckpt_walk_run(&own.walk);
     if (!walk->was_stopped && !unpacking->input.error && !unpacking->input.is_spent) {
         flag_faults(job, file, walk);
-        flag_bad_values(job, file, walk);
+        flag_ends(job, file, walk);
         declare(job, &own);
     }
     /* Members that were never reached would look missing. After damage, they are. */

@@ -26,6 +26,9 @@ static const struct {
     [CKPT_CODEC_ZLIB] = {"zlib", &ckpt_codec_inflate},
     [CKPT_CODEC_GZIP] = {"gzip", &ckpt_codec_inflate},
     [CKPT_CODEC_ZSTD] = {"zstd", &ckpt_codec_zstd},
+    [CKPT_CODEC_XZ] = {"xz", &ckpt_codec_xz},
+    [CKPT_CODEC_BZIP2] = {"bzip2", &ckpt_codec_bzip2},
+    [CKPT_CODEC_LZ4] = {"lz4", &ckpt_codec_lz4},
 };
 
 const char *ckpt_codec_name(ckpt_codec codec)
@@ -163,4 +166,21 @@ void ckpt_decoder_end(ckpt_decoder *decoder)
     add_surplus(&decoder->state, (ckpt_bytes){decoder->field, decoder->field_size});
     decoder->field_size = 0;
     decoder->at_boundary = decoder->ended = true;
+}
+
+bool ckpt_decoder_take_magic(ckpt_decoder *decoder, ckpt_bytes *input, ckpt_bytes magic)
+{
+    bool is_whole = ckpt_decoder_gather(decoder, input, magic.size);
+    bool is_first = decoder->state.input_size - input->size == decoder->field_size;
+    decoder->at_boundary = false;
+    if (!ckpt_bytes_starts(magic, (ckpt_bytes){decoder->field, decoder->field_size})) {
+        if (is_first)
+            return ckpt_decoder_fail(decoder, CKPT_FAULT_MALFORMED, *input,
+                                     "the header of its compression is not whole");
+        ckpt_decoder_end(decoder);
+        return false;
+    }
+    if (is_whole)
+        decoder->field_size = 0;
+    return is_whole;
 }

@@ -9,8 +9,11 @@ typedef enum {
     CKPT_CODEC_NONE,
     CKPT_CODEC_DEFLATE, /* raw, as in a zip */
     CKPT_CODEC_ZLIB,
-    CKPT_CODEC_GZIP, /* any number of members */
-    CKPT_CODEC_ZSTD, /* any number of frames, skippable ones too */
+    CKPT_CODEC_GZIP,  /* any number of members */
+    CKPT_CODEC_ZSTD,  /* any number of frames, skippable ones too */
+    CKPT_CODEC_XZ,    /* any number of streams */
+    CKPT_CODEC_BZIP2, /* the same */
+    CKPT_CODEC_LZ4,   /* any number of frames, skippable and legacy ones too */
 } ckpt_codec;
 
 const char *ckpt_codec_name(ckpt_codec codec);

@@ -13,7 +13,8 @@ typedef struct {
     void (*close)(void *work); /* may be NULL */
 } ckpt_codec_engine;
 
-extern const ckpt_codec_engine ckpt_codec_inflate, ckpt_codec_zstd;
+extern const ckpt_codec_engine ckpt_codec_inflate, ckpt_codec_zstd, ckpt_codec_xz, ckpt_codec_bzip2,
+    ckpt_codec_lz4;
 
 struct ckpt_decoder {
     ckpt_arena *arena;
@@ -48,5 +49,11 @@ bool ckpt_decoder_fail(ckpt_decoder *decoder, ckpt_fault_kind kind, ckpt_bytes r
 
 /* The gathered bytes begin no further member or frame: they and all the rest are surplus. */
 void ckpt_decoder_end(ckpt_decoder *decoder);
+
+/*
+ * Between streams: true once all of `magic` has gone by. Anything else ends the decoder, or is a
+ * fault at the very start.
+ */
+bool ckpt_decoder_take_magic(ckpt_decoder *decoder, ckpt_bytes *input, ckpt_bytes magic);
 
 #endif

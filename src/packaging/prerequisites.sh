@@ -7,7 +7,12 @@ lacks() {
     packages="$packages $2"
 }
 
-command -v "${CC%% *}" >/dev/null || lacks "${CC%% *}" build-essential
+if command -v "${CC%% *}" >/dev/null; then
+    # shellcheck disable=SC2086
+    echo '#include <bzlib.h>' | $CC $CPPFLAGS -E - >/dev/null 2>&1 || lacks libbz2 libbz2-dev
+else
+    lacks "${CC%% *}" build-essential
+fi
 if command -v "${PKG_CONFIG%% *}" >/dev/null; then
     for library; do
         $PKG_CONFIG --exists "${library%:*}" || lacks "${library%:*}" "${library#*:}"

@@ -16,7 +16,7 @@ install: all
 	ln -sf $(SHARED) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libckptcheck.so"
 	sed -e 's|@LIBDIR@|$(LIBDIR)|' -e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@VERSION@|$(VERSION)|' \
-		-e "s|@LIBS@|$$($(PKG_CONFIG) --libs $(PACKAGES))|" \
+		-e "s|@LIBS@|$(LINKED)|" \
 		src/packaging/ckptcheck.pc.in >$(BUILD)/ckptcheck.pc
 	install -D -m 644 $(BUILD)/ckptcheck.pc "$(DESTDIR)$(LIBDIR)/pkgconfig/ckptcheck.pc"
 	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) "$(call man_path,$(page))" &&) true

@@ -20,13 +20,13 @@ enum {
         (const uint8_t *)(text), sizeof(text) - 1                                                  \
     }
 
-static const ckpt_compression compressions[] = {
-    {"gzip", MAGIC("\x1f\x8b"), CKPT_CODEC_GZIP},
-    {"zstd", MAGIC("\x28\xb5\x2f\xfd"), CKPT_CODEC_ZSTD},
-    {"zstd", MAGIC("\x50\x2a\x4d\x18"), CKPT_CODEC_ZSTD},
-    {"xz", MAGIC("\xfd\x37zXZ\0"), .filter = ARCHIVE_FILTER_XZ},
-    {"bzip2", MAGIC("BZh"), .filter = ARCHIVE_FILTER_BZIP2},
-    {"lz4", MAGIC("\x04\x22\x4d\x18"), .filter = ARCHIVE_FILTER_LZ4},
+static const struct {
+    ckpt_bytes magic;
+    ckpt_codec codec;
+} compressions[] = {
+    {MAGIC("\x1f\x8b"), CKPT_CODEC_GZIP},        {MAGIC("\x28\xb5\x2f\xfd"), CKPT_CODEC_ZSTD},
+    {MAGIC("\xfd\x37zXZ\0"), CKPT_CODEC_XZ},     {MAGIC("BZh"), CKPT_CODEC_BZIP2},
+    {MAGIC("\x04\x22\x4d\x18"), CKPT_CODEC_LZ4}, {MAGIC("\x02\x21\x4c\x18"), CKPT_CODEC_LZ4},
 };
 
 /* The magic is not enough, since a member's name could begin with it. */
@@ -42,12 +42,30 @@ static bool is_tar_header(ckpt_bytes head)
     return strtoul(field, NULL, 8) == sum;
 }
 
-const ckpt_compression *ckpt_compression_of(ckpt_bytes head)
+/* zstd and lz4 have the same skippable frames: a magic, a size, and that many bytes. */
+static ckpt_bytes after_skippable_frames(ckpt_bytes head)
 {
+    enum { HEADER_SIZE = 8, SKIPPABLE_MAGIC = 0x184d2a50 };
+    while (head.size >= HEADER_SIZE && (ckpt_load_u32le(head.data) & ~15U) == SKIPPABLE_MAGIC)
+        head = ckpt_bytes_after(head, HEADER_SIZE + (uint64_t)ckpt_load_u32le(head.data + 4));
+    return head;
+}
+
+static ckpt_codec compression_of(ckpt_bytes head, bool expects_lz4)
+{
+    ckpt_bytes rest = after_skippable_frames(head);
+    ckpt_codec codec = CKPT_CODEC_NONE;
+    if (ckpt_codec_is_zstd(head))
+        codec = expects_lz4 ? CKPT_CODEC_LZ4 : CKPT_CODEC_ZSTD;
     for (size_t i = 0; i < CKPT_COUNT(compressions); i++)
-        if (ckpt_bytes_starts(head, compressions[i].magic))
-            return is_tar_header(head) ? NULL : &compressions[i];
-    return NULL;
+        if (ckpt_bytes_starts(rest, compressions[i].magic))
+            codec = compressions[i].codec;
+    return codec && is_tar_header(head) ? CKPT_CODEC_NONE : codec;
+}
+
+ckpt_codec ckpt_compression_of(ckpt_bytes head)
+{
+    return compression_of(head, false);
 }
 
 ckpt_layout ckpt_layout_of(ckpt_bytes head)
@@ -97,6 +115,17 @@ static void check_tar_end(ckpt_walk *walk, ckpt_library *library, uint64_t data_
                        "from here on it holds only zeros, far more than any padding");
     else
         walk->has_odd_padding = !is_padded_plausibly(walk);
+}
+
+/* The library stops at the first trailer, though archives may be joined and Linux reads on. */
+static void check_cpio_end(ckpt_walk *walk, ckpt_library *library)
+{
+    uint64_t end = (uint64_t)archive_filter_bytes(library->handle, 0);
+    while (library->nonzero_end <= end && ckpt_library_take_input(library).size)
+        continue;
+    if (library->nonzero_end > end)
+        ckpt_fault_set(&walk->fault, CKPT_FAULT_UNSUPPORTED, end,
+                       "more data follows the trailer of the archive, and was not checked");
 }
 
 static ckpt_packed member_of(struct archive_entry *entry)
@@ -154,11 +183,15 @@ static void fail_header(ckpt_walk *walk, ckpt_library *library, ckpt_fault_kind 
                    reason);
 }
 
-/* The library only warns of this, as it does of a name that it cannot convert. */
-static bool has_lost_attributes(struct archive *handle)
+/* The library only warns of these, as it does of a name that it cannot convert. */
+static const char *damage_warned_of(struct archive *handle)
 {
     const char *message = archive_error_string(handle);
-    return message && (strstr(message, "malformed pax") || strstr(message, "Invalid pax"));
+    if (message && (strstr(message, "malformed pax") || strstr(message, "Invalid pax")))
+        return "a member's pax header is garbled";
+    if (message && strstr(message, "before finding valid header"))
+        return "a member's header is damaged, so readers skip that member";
+    return NULL;
 }
 
 /* Names go by in their millions, so one buffer holds each in turn. NULL on failure. */
@@ -185,8 +218,9 @@ static void walk_entries(ckpt_walk *walk, ckpt_library *library)
             ckpt_library_fail(library);
             return;
         }
-        if (result == ARCHIVE_WARN && is_tar && has_lost_attributes(library->handle))
-            fail_header(walk, library, CKPT_FAULT_MALFORMED, "a member's pax header is garbled");
+        const char *damage = result == ARCHIVE_WARN ? damage_warned_of(library->handle) : NULL;
+        if (damage)
+            fail_header(walk, library, CKPT_FAULT_MALFORMED, damage);
         ckpt_packed member = member_of(entry);
         uint64_t offset = (uint64_t)archive_filter_bytes(library->handle, 0);
         if (is_tar && library->range && !member.is_sparse)
@@ -200,6 +234,8 @@ static void walk_entries(ckpt_walk *walk, ckpt_library *library)
     }
     if (is_tar)
         check_tar_end(walk, library, data_end);
+    else if (walk->layout == CKPT_LAYOUT_CPIO)
+        check_cpio_end(walk, library);
 }
 
 /* Its directory comes last, and the library takes its absence for another kind of damage. */
@@ -264,7 +300,7 @@ static void walk_unpacked(ckpt_walk *walk, ckpt_flow *flow, ckpt_range_flow *ran
 
 static void walk_decoded(ckpt_walk *walk, ckpt_flow *packed)
 {
-    ckpt_decoder *decoder = ckpt_decoder_new(walk->arena, walk->compression->codec, walk->limits);
+    ckpt_decoder *decoder = ckpt_decoder_new(walk->arena, walk->compression, walk->limits);
     if (!decoder)
         return;
     ckpt_decoded_flow decoded;
@@ -277,66 +313,14 @@ static void walk_decoded(ckpt_walk *walk, ckpt_flow *packed)
     ckpt_decoder_free(decoder);
 }
 
-/* Where the library lacks a decompressor it would start a program, and it warns of that here. */
-static bool choose_filter(struct archive *handle, int filter)
-{
-    int result = filter == ARCHIVE_FILTER_XZ    ? archive_read_support_filter_xz(handle)
-                 : filter == ARCHIVE_FILTER_LZ4 ? archive_read_support_filter_lz4(handle)
-                                                : archive_read_support_filter_bzip2(handle);
-    return result == ARCHIVE_OK && archive_read_support_format_raw(handle) == ARCHIVE_OK &&
-           archive_read_support_format_empty(handle) == ARCHIVE_OK;
-}
-
-static bool declares_checksum(int filter, ckpt_bytes head)
-{
-    enum { XZ_CHECK_OFFSET = 7, LZ4_FLAGS_OFFSET = 4, LZ4_CHECKSUM_FLAGS = 0x14 };
-    if (head.size <= XZ_CHECK_OFFSET)
-        return false;
-    if (filter == ARCHIVE_FILTER_XZ)
-        return head.data[XZ_CHECK_OFFSET] != 0;
-    return filter != ARCHIVE_FILTER_LZ4 || head.data[LZ4_FLAGS_OFFSET] & LZ4_CHECKSUM_FLAGS;
-}
-
-static void read_filtered(ckpt_walk *walk, ckpt_library *library)
-{
-    ckpt_bytes head = ckpt_flow_head(library->input);
-    bool has_checksum = declares_checksum(walk->compression->filter, head);
-    bool is_tiny = head.size < 16;
-    struct archive_entry *entry;
-    if (!choose_filter(library->handle, walk->compression->filter)) {
-        ckpt_fault_set(library->fault, CKPT_FAULT_UNSUPPORTED, 0,
-                       "libarchive was built without this compression");
-    } else if (!ckpt_library_open(library)) {
-        return;
-    } else if (archive_filter_code(library->handle, 0) != walk->compression->filter) {
-        ckpt_fault_set(library->fault, is_tiny ? CKPT_FAULT_CUT : CKPT_FAULT_MALFORMED, 0,
-                       "the header of its compression is not whole");
-    } else {
-        int result = archive_read_next_header(library->handle, &entry);
-        if (result != ARCHIVE_OK && result != ARCHIVE_EOF)
-            ckpt_library_fail(library);
-        ckpt_library_begin_entry(library, CKPT_UNKNOWN);
-        library->is_exhausted = result != ARCHIVE_OK;
-        walk_unpacked(walk, &library->data, NULL);
-        walk->is_checksummed = has_checksum;
-    }
-}
-
 static void walk_source(ckpt_walk *walk, ckpt_range_flow *range)
 {
     ckpt_range_flow_seek(range, 0, walk->source->size);
-    walk->compression = ckpt_compression_of(ckpt_flow_head(&range->flow));
-    if (!walk->compression) {
-        walk_unpacked(walk, &range->flow, walk->source->size == CKPT_UNKNOWN ? NULL : range);
-    } else if (walk->compression->codec != CKPT_CODEC_NONE) {
+    walk->compression = compression_of(ckpt_flow_head(&range->flow), walk->expects_lz4);
+    if (walk->compression)
         walk_decoded(walk, &range->flow);
-    } else {
-        ckpt_library library;
-        if (ckpt_library_init(&library, walk->arena, &range->flow, &walk->packing_fault,
-                              walk->limits.output))
-            read_filtered(walk, &library);
-        ckpt_library_release(&library);
-    }
+    else
+        walk_unpacked(walk, &range->flow, walk->source->size == CKPT_UNKNOWN ? NULL : range);
     walk->packed_size = range->flow.position;
 }
 

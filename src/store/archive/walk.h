@@ -1,9 +1,9 @@
 /*
  * One walk through an archive from start to end, with libarchive.
  *
- * That library verifies neither the CRC of gzip nor the end of a tar. So gzip and zstd are undone
- * before it sees them, every compression is read to its very end, and the walk itself looks at
- * what follows a tar's last member.
+ * That library verifies neither the CRC of gzip nor the end of a tar, and stops silently where a
+ * later stream of bzip2 or lz4 is damaged. So every compression is undone before it sees the bytes,
+ * and read to its very end, and the walk itself looks at what follows the last member.
  */
 #ifndef CKPT_STORE_ARCHIVE_WALK_H
 #define CKPT_STORE_ARCHIVE_WALK_H
@@ -18,15 +18,8 @@ typedef enum {
     CKPT_LAYOUT_ZIP,
 } ckpt_layout;
 
-typedef struct {
-    const char *name;
-    ckpt_bytes magic;
-    ckpt_codec codec; /* CKPT_CODEC_NONE for those that libarchive undoes */
-    int filter;
-} ckpt_compression;
-
-/* NULL if the first bytes show none. */
-const ckpt_compression *ckpt_compression_of(ckpt_bytes head);
+/* CKPT_CODEC_NONE if the first bytes show none. */
+ckpt_codec ckpt_compression_of(ckpt_bytes head);
 
 /* Of the first unpacked bytes. */
 ckpt_layout ckpt_layout_of(ckpt_bytes head);
@@ -36,12 +29,13 @@ typedef struct {
     const ckpt_source *source;
     ckpt_codec_limits limits;
     bool expects_tar;        /* take it for one unless it shows another layout */
+    bool expects_lz4;        /* and not zstd, if its first bytes show only skippable frames */
     const char *single_name; /* for the member of CKPT_LAYOUT_SINGLE */
     ckpt_packed_visitor *visit;
     void *context;
 
     /* Results; `compression` and `layout` are known by the first visit. */
-    const ckpt_compression *compression;
+    ckpt_codec compression;
     ckpt_layout layout;
     ckpt_fault packing_fault;  /* of the source or the compression */
     ckpt_fault fault;          /* of the container; its offset counts unpacked bytes */

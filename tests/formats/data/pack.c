@@ -102,8 +102,28 @@ static uint8_t *room_for(size_t size)
     return buffer;
 }
 
+static ckpt_bytes filtered(int filter, ckpt_bytes plain)
+{
+    size_t capacity = plain.size + plain.size / 8 + 1024, size;
+    uint8_t *buffer = room_for(capacity);
+    struct archive *writer = archive_write_new();
+    archive_write_set_format_raw(writer);
+    archive_write_add_filter(writer, filter);
+    archive_write_set_bytes_in_last_block(writer, 1);
+    cr_assert_eq(archive_write_set_options(writer, "compression-level=1"), ARCHIVE_OK);
+    cr_assert_eq(archive_write_open_memory(writer, buffer, capacity, &size), ARCHIVE_OK);
+    add(writer, &(test_member){"data", plain});
+    cr_assert_eq(archive_write_free(writer), ARCHIVE_OK);
+    return (ckpt_bytes){buffer, size};
+}
+
 ckpt_bytes packed(ckpt_codec codec, ckpt_bytes plain)
 {
+    static const int filters[] = {[CKPT_CODEC_XZ] = ARCHIVE_FILTER_XZ,
+                                  [CKPT_CODEC_BZIP2] = ARCHIVE_FILTER_BZIP2,
+                                  [CKPT_CODEC_LZ4] = ARCHIVE_FILTER_LZ4};
+    if (filters[codec])
+        return filtered(filters[codec], plain);
     size_t capacity = plain.size + plain.size / 8 + 256;
     uint8_t *buffer = room_for(capacity);
     if (codec == CKPT_CODEC_ZSTD) {

@@ -179,7 +179,9 @@ def test_sound_files_pass_with_the_datasets_of_h5py(tmp_path, fill, options):
     with h5py.File(path, "w", **OPTIONS[options]) as file:
         fill(file)
     report = check(path)
-    assert (report.exit, report.errors, report.warnings) == (0, [], [])
+    unread = {"virtual", "external"} if fill is storage else set()
+    assert (report.exit, report.errors) == (2 if unread else 0, [])
+    assert {warning["item"] for warning in report.warnings} == unread
     ours = listed(path)
     for name, dataset in datasets(path):
         row = ours.pop(name)

@@ -134,20 +134,6 @@ static void skim(ckpt_job *job, ckpt_entry *file, const ckpt_recipe *recipe)
     ckpt_reading_release(&reading);
 }
 
-/* The start shows whether a remote file is such a stream at all. */
-static void sample(ckpt_job *job, ckpt_entry *file, const ckpt_recipe *recipe)
-{
-    enum { SAMPLE_SIZE = 64 * 1024 };
-    ckpt_reading reading;
-    ckpt_bytes start;
-    if (ckpt_reading_init(&reading, ckpt_scratch(job), recipe, ckpt_settings_of(job)->codec) &&
-        ckpt_load(job, file, 0, SAMPLE_SIZE, &start)) {
-        ckpt_reading_feed(&reading, start);
-        report(job, file, &reading.outcome, NULL);
-    }
-    ckpt_reading_release(&reading);
-}
-
 void ckpt_add_sequence(ckpt_job *job, ckpt_entry *file, const ckpt_recipe *recipe,
                        ckpt_quota *quota)
 {
@@ -164,17 +150,9 @@ void ckpt_add_sequence(ckpt_job *job, ckpt_entry *file, const ckpt_recipe *recip
     if (!own)
         return;
     *own = (sequence){*recipe, quota};
-    size_t errors_before = ckpt_error_count(job, file);
-    bool is_spared = ckpt_spares_stream(job, file);
-    if (is_spared) {
-        sample(job, file, recipe);
-        ckpt_declare_sampled(job, file);
-    } else if (ckpt_settings_of(job)->quick) {
+    if (ckpt_settings_of(job)->quick && ckpt_may_download(job, file))
         skim(job, file, recipe);
-        return;
-    }
-    /* A spared extent is still read to follow up a mismatch, and would find those flaws again. */
-    if (ckpt_error_count(job, file) == errors_before)
+    else
         ckpt_add_extent(
             job, &(ckpt_extent){
                      .file = file, .size = file->stat.size, .consumer = &consumer, .context = own});

@@ -4,7 +4,6 @@
 
 #include "data/lines.h"
 #include "data/records.h"
-#include "reader/remote.h"
 
 /* A pipe cannot be walked again, so up to this much is spooled that is probably not needed. */
 #define PIPE_RESERVE (64 * CKPT_MIB)
@@ -150,7 +149,7 @@ bool ckpt_unpacking_add(void *context, const ckpt_packed *member)
             flag_spool(unpacking, member->path, error);
         unpacking->is_abandoned |= error != 0;
     }
-    unpacking->is_abandoned |= ckpt_interrupted(unpacking->job) || unpacking->input.is_spent;
+    unpacking->is_abandoned |= ckpt_interrupted(unpacking->job);
     return !unpacking->is_abandoned;
 }
 
@@ -204,7 +203,6 @@ bool ckpt_unpacking_open(ckpt_unpacking *unpacking, ckpt_job *job, ckpt_entry *f
     unpacking->is_abandoned =
         !ckpt_archive_init(&unpacking->archive, ckpt_scratch(job), &unpacking->input.uncounted,
                            unpacking->settings.max_spool);
-    unpacking->archive.store.is_remote = ckpt_spares_stream(job, file);
     unpacking->archive.recover = recover;
     unpacking->archive.context = unpacking;
     if (!unpacking->is_abandoned)
@@ -217,9 +215,7 @@ void ckpt_unpacking_close(ckpt_unpacking *unpacking)
 {
     ckpt_job *job = unpacking->job;
     bool is_worthwhile = unpacking->has_wanted && !unpacking->is_abandoned &&
-                         !unpacking->input.error && !unpacking->input.is_spent &&
-                         !ckpt_interrupted(job);
-    unpacking->input.allowance = CKPT_UNKNOWN; /* a second walk reads what the first did */
+                         !unpacking->input.error && !ckpt_interrupted(job);
     if (is_worthwhile)
         ckpt_mount(job, unpacking->file, &unpacking->archive.store);
     if (unpacking->archive.recovery_error == EFBIG)

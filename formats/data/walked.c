@@ -159,7 +159,7 @@ void ckpt_describe_walked(ckpt_job *job, ckpt_entry *file, bool expects_tar)
                     .context = &own};
     const ckpt_walk *walk = &own.walk;
     ckpt_walk_run(&own.walk);
-    if (!walk->was_stopped && !unpacking->input.error && !unpacking->input.is_spent) {
+    if (!walk->was_stopped && !unpacking->input.error) {
         flag_faults(job, file, walk);
         flag_ends(job, file, walk);
         declare(job, &own);

@@ -115,8 +115,7 @@ bool cli_goes_on(void *context, uint64_t done, uint64_t total);
 
 /* "12 KiB read; values were not scanned". NULL unless some artifact is remote. */
 enum { CLI_READING_SIZE = 128 };
-const char *cli_spell_reading(const cli *command, const ckpt_report *report,
-                              char text[CLI_READING_SIZE]);
+const char *cli_spell_reading(const ckpt_report *report, char text[CLI_READING_SIZE]);
 
 /* report.c */
 

@@ -22,7 +22,7 @@ static void print_usable(const cli *command, const char *path, const ckpt_report
         printf("%s", path);
     printf("%c", cli_value(command, "null") ? '\0' : '\n');
     char reading[CLI_READING_SIZE];
-    if (!cli_value(command, "quiet") && cli_spell_reading(command, report, reading))
+    if (!cli_value(command, "quiet") && cli_spell_reading(report, reading))
         cli_complain("%s is %s; %s", path,
                      ckpt_status_name(ckpt_report_count(report, CKPT_WELLFORMED) ? CKPT_WELLFORMED
                                                                                  : CKPT_VERIFIED),

@@ -1,8 +1,7 @@
 /* What a check of remote artifacts has read, and what it has therefore not seen. */
 #include "cli/cli.h"
 
-const char *cli_spell_reading(const cli *command, const ckpt_report *report,
-                              char text[CLI_READING_SIZE])
+const char *cli_spell_reading(const ckpt_report *report, char text[CLI_READING_SIZE])
 {
     static const char *const values[] = {
         [CKPT_VALUES_UNSTATED] = "",
@@ -18,9 +17,7 @@ const char *cli_spell_reading(const cli *command, const ckpt_report *report,
         return NULL;
     char size[CKPT_SPELLING_SIZE];
     ckpt_values known = ckpt_report_values(report);
-    bool could_scan = known == CKPT_VALUES_UNSCANNED && !cli_value(command, "deep");
-    (void)snprintf(text, CLI_READING_SIZE, "%s read%s%s",
-                   ckpt_spell_size(ckpt_report_bytes_read(report), size), values[known],
-                   could_scan ? " (--deep reads the payload)" : "");
+    (void)snprintf(text, CLI_READING_SIZE, "%s read%s",
+                   ckpt_spell_size(ckpt_report_bytes_read(report), size), values[known]);
     return text;
 }

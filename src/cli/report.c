@@ -149,7 +149,7 @@ static void print_summary(const cli *command, const ckpt_report *report)
     cli_print_tally(unrecognised, unrecognised == 1 ? "file unrecognised" : "files unrecognised",
                     &separator);
     char reading[CLI_READING_SIZE];
-    if (cli_spell_reading(command, report, reading))
+    if (cli_spell_reading(report, reading))
         printf("; %s", reading);
     const char *advice = ckpt_report_advice(report);
     cli_print(stdout, "%s%s\n", advice ? "; next: " : "", advice ? advice : "");

@@ -99,7 +99,7 @@ static void print_save(const cli *command, const char *path, const ckpt_report *
     cli_print_label(command, ckpt_usability_name(usability), CLI_STATUS_WIDTH,
                     is_usable ? CKPT_NOTE : CKPT_ERROR);
     char text[CLI_READING_SIZE];
-    const char *reading = cli_spell_reading(command, report, text);
+    const char *reading = cli_spell_reading(report, text);
     cli_print(stdout, "%s%s%s\n", path, reading ? "  " : "", reading ? reading : "");
 }
 

@@ -3,6 +3,7 @@
 
 #include "engine/conclude.h"
 #include "engine/manifest/manifest.h"
+#include "engine/remote/limit.h"
 #include "engine/scheduler.h"
 #include "reader/detect.h"
 
@@ -194,6 +195,7 @@ void ckpt_survey_check(ckpt_survey *survey)
             survey->run->report->stamp += ckpt_entry_stamp(*entry);
         return;
     }
+    ckpt_limit_downloads(survey);
     CKPT_NOTIFY(survey, walked, survey);
     ckpt_scheduler *scheduler = scheduler_of(survey);
     if (scheduler)

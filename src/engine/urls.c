@@ -3,10 +3,9 @@
 #include <errno.h>
 
 #include "engine/conclude.h"
+#include "engine/remote/limit.h"
 #include "net/settings.h"
 #include "net/url.h"
-
-enum { REQUESTS_IN_FLIGHT = 16 };
 
 ckpt_service_settings ckpt_service_settings_of(const ckpt_options *options)
 {
@@ -102,7 +101,7 @@ static void survey_store(ckpt_run *run, ckpt_store *store, const char *path, con
 {
     uint64_t read_before = run->shared.bytes_read;
     size_t published_before = run->report->artifacts.count;
-    ckpt_pool_grow(&run->pool, REQUESTS_IN_FLIGHT);
+    ckpt_pool_grow(&run->pool, CKPT_REQUESTS_IN_FLIGHT);
     ckpt_survey survey;
     if (ckpt_survey_init(&survey, run, store, 0)) {
         survey.tree.root->shown = ckpt_remote_root(store);

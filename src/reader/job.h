@@ -32,8 +32,8 @@ typedef struct {
     ckpt_role role;
     bool declared_proven, declared_unproven;
     bool is_incidental; /* it was taken only for lying in a folder to which an inner link leads */
-    bool is_sampled;    /* see reader/remote.h */
-    bool is_covered;    /* after the scan: checksums matched all of its payload */
+    bool is_downloaded, is_deferred; /* what ckpt_may_download has answered */
+    bool is_covered;                 /* after the scan: checksums matched all of its payload */
 } ckpt_member;
 
 /* A tensor, and what the scan learns of it. */
@@ -63,7 +63,7 @@ typedef struct ckpt_slot {
     bool is_proven;        /* by checksums of its own */
     bool is_covered;       /* by those, or by an extent around it */
     bool is_spared;        /* the scan leaves it waiting */
-    bool is_folded;        /* into the CRC of its file; see check/in_place */
+    bool is_folded;        /* into the CRC of its file; see engine/remote */
 } ckpt_slot;
 
 static inline uint64_t ckpt_slot_end(const ckpt_slot *slot)
@@ -88,6 +88,8 @@ typedef struct ckpt_shared {
     ckpt_settings settings;
     const ckpt_heap *heap;
     _Atomic uint64_t bytes_read;
+    enum { CKPT_DOWNLOADS_UNLIMITED, CKPT_DOWNLOADS_LIMITED, CKPT_DOWNLOADS_COUNTED } downloads;
+    _Atomic uint64_t download_size; /* of the files that ckpt_may_download was asked about */
     const ckpt_format *const
         *formats; /* all, in the order that settles equal bids; ends with NULL */
     bool (*goes_on)(struct ckpt_shared *shared); /* false once the check is cancelled */

@@ -80,11 +80,6 @@ static int read_uncounted(const ckpt_source *source, uint64_t offset, void *buff
 static int read_counted(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
     ckpt_file_source *input = source->context;
-    if (input->allowance != CKPT_UNKNOWN) {
-        if ((input->is_spent |= *size > input->allowance))
-            return ECANCELED;
-        input->allowance -= *size;
-    }
     int error = read_uncounted(source, offset, buffer, size);
     ckpt_shared *shared = input->job->shared;
     shared->bytes_read += error ? 0 : *size;
@@ -108,11 +103,10 @@ bool ckpt_file_source_open(ckpt_job *job, ckpt_entry *file, ckpt_file_source *in
     uint64_t size = ckpt_is_pipe(file) ? CKPT_UNKNOWN : file->stat.size;
     *input = (ckpt_file_source){.source = {read_counted, input, size, prefetch},
                                 .uncounted = {read_uncounted, input, size, prefetch},
-                                .allowance = CKPT_UNKNOWN,
                                 .job = job,
                                 .file = file};
-    if (ckpt_spares_stream(job, file))
-        input->allowance = CKPT_SMALL_FILE;
+    if (!ckpt_may_download(job, file))
+        return false;
     ckpt_entry *holder = input->holder = ckpt_holder(file, &input->origin);
     int error = holder->unpacked ? 0 : ckpt_entry_open(holder, CKPT_READ_CACHED, &input->handle);
     if (error)
@@ -125,8 +119,6 @@ void ckpt_file_source_close(ckpt_file_source *input)
     const ckpt_store *store = input->holder->tree->store;
     if (!input->holder->unpacked)
         store->close(store, input->handle);
-    if (input->is_spent)
-        ckpt_declare_sampled(input->job, input->file);
     if (input->error)
         ckpt_job_fail(input->job, input->file, input->error);
 }

@@ -29,9 +29,6 @@ typedef struct {
     ckpt_source source;    /* counts towards progress, and fails once the check is cancelled */
     ckpt_source uncounted; /* for a store, whose readers do their own counting */
     _Atomic int error;     /* of the first read through `source` that failed */
-    /* What may still be read through `source`; CKPT_UNKNOWN for no limit. See reader/remote.h. */
-    uint64_t allowance;
-    bool is_spent; /* a read has failed for lack of it, which is no `error` */
     ckpt_job *job;
     ckpt_entry *file, *holder;
     uint64_t origin; /* in the holder */

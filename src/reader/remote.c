@@ -9,14 +9,27 @@ bool ckpt_spares_payload(const ckpt_job *job, const ckpt_entry *file)
     return file->tree->store->is_remote && !settings->deep && !settings->trust;
 }
 
-bool ckpt_spares_stream(const ckpt_job *job, const ckpt_entry *file)
+static bool count_download(ckpt_shared *shared, uint64_t size)
 {
-    return ckpt_spares_payload(job, file) && file->stat.size > CKPT_SMALL_FILE && !file->unpacked;
+    /* Such a file costs no more than the look at its start did. */
+    enum { TRIFLE = 64 * 1024 };
+    if (shared->settings.quick)
+        return size <= CKPT_SMALL_FILE;
+    if (shared->downloads == CKPT_DOWNLOADS_UNLIMITED)
+        return true;
+    uint64_t total = shared->download_size += ckpt_min(size, CKPT_DOWNLOAD_LIMIT + 1);
+    return shared->downloads == CKPT_DOWNLOADS_LIMITED &&
+           (total <= CKPT_DOWNLOAD_LIMIT || size <= TRIFLE);
 }
 
-void ckpt_declare_sampled(ckpt_job *job, ckpt_entry *file)
+bool ckpt_may_download(ckpt_job *job, ckpt_entry *file)
 {
+    if (!ckpt_spares_payload(job, file) || file->unpacked)
+        return true;
     ckpt_member *member = ckpt_job_admit(job, ckpt_stored_file(file));
-    if (member)
-        member->is_sampled = true;
+    if (member && !member->is_downloaded && !member->is_deferred) {
+        member->is_downloaded = count_download(job->shared, member->entry->stat.size);
+        member->is_deferred = !member->is_downloaded;
+    }
+    return member && member->is_downloaded;
 }

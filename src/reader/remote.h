@@ -4,17 +4,19 @@
 
 #include "reader/input.h"
 
-/* A file without tensors is read in full up to this size, and no more is read of a longer stream.
- */
+/* A file without tensors is read in full up to this size, whatever its store could prove. */
 #define CKPT_SMALL_FILE CKPT_MIB
 
-/* Whether the file's payload is left where it is, and only held against its store's checksum. */
+/* A check downloads no more than this until an option says how much the user wants read. */
+#define CKPT_DOWNLOAD_LIMIT (10 * CKPT_GIB)
+
+/* Whether the file's payload is left where it is, as far as its store's checksum proves it. */
 bool ckpt_spares_payload(const ckpt_job *job, const ckpt_entry *file);
 
-/* Whether that holds for a file that only makes sense when it is read from start to end. */
-bool ckpt_spares_stream(const ckpt_job *job, const ckpt_entry *file);
-
-/* The reader has looked at no more than the start of such a stream. */
-void ckpt_declare_sampled(ckpt_job *job, ckpt_entry *file);
+/*
+ * Whether all of the file may be read. It counts against the limit, once. If it may not, the engine
+ * says why. Always true of a local file.
+ */
+CKPT_MUST_USE bool ckpt_may_download(ckpt_job *job, ckpt_entry *file);
 
 #endif

@@ -166,7 +166,10 @@ uint64_t ckpt_find_restart(ckpt_job *job, ckpt_entry *file, uint64_t surplus)
     if (search.signature.size < SIGNATURE_SIZE || size < 2 * SIGNATURE_SIZE ||
         repeats_itself(job, file))
         return CKPT_UNKNOWN;
-    if (size <= LARGEST_SEARCH && !ckpt_settings_of(job)->quick && !ckpt_spares_stream(job, file))
+    const ckpt_member *member = ckpt_job_member(job, file);
+    bool is_downloaded = member && member->is_downloaded;
+    if (size <= LARGEST_SEARCH && !ckpt_settings_of(job)->quick &&
+        (size <= CKPT_SMALL_FILE || !ckpt_spares_payload(job, file) || is_downloaded))
         ckpt_reread(job, file, 0, size / 2 + SIGNATURE_SIZE, CKPT_READ_CACHED, search_piece,
                     &search);
     for (size_t i = 0; i < search.count; i++)

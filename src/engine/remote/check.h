@@ -1,9 +1,10 @@
 /*
- * The check of an artifact in a remote store, without its payload.
+ * The check of an artifact in a remote store, which ends as it would on disk.
  *
  * The store's checksum of a file says which bytes were uploaded, and the artifact's checksums or a
- * record's say which were meant. Where the two can be compared and agree, the extents count as
- * read. Where they differ the file is read after all, so that the usual findings name the damage.
+ * record's say which were meant. Where the two can be compared and agree, those extents count as
+ * read. Only a seal speaks for more than that: for what the bytes decode to, and for their values.
+ * A file of which anything stays unproven is read.
  */
 #ifndef CKPT_ENGINE_REMOTE_CHECK_H
 #define CKPT_ENGINE_REMOTE_CHECK_H

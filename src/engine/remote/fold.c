@@ -4,7 +4,8 @@
  */
 #include "engine/remote/object.h"
 
-uint64_t ckpt_fold_allowance(uint64_t size)
+/* The most that is fetched of a file for a fold. */
+static uint64_t allowance(uint64_t size)
 {
     return 4 * CKPT_MIB + size / 64;
 }
@@ -32,7 +33,8 @@ static void choose_kind(ckpt_stored_object *object)
     }
 }
 
-/* Marks the outermost extents whose CRC is one of their stored bytes. Returns their size. */
+/* Marks the outermost extents that have a CRC of their stored bytes and no other rule. Returns
+ * their size. */
 static uint64_t choose_parts(ckpt_stored_object *object)
 {
     uint64_t end = 0, size = 0;
@@ -40,7 +42,7 @@ static uint64_t choose_parts(ckpt_stored_object *object)
         const ckpt_extent *extent = &slot->extent;
         slot->is_folded = slot->is_spared && slot->offset >= end && ckpt_slot_is_own(slot) &&
                           extent->crc_kind == object->own_kind && !extent->codec &&
-                          !extent->hash_kind;
+                          !extent->hash_kind && !extent->consumer;
         if (slot->is_folded) {
             end = slot->offset + slot->size;
             size += slot->size;
@@ -64,7 +66,7 @@ void ckpt_fold_plan(ckpt_job *job, ckpt_stored_object *object, ckpt_extents *wan
         return;
     uint64_t size = object->file->stat.size;
     object->uncovered = size - choose_parts(object);
-    object->is_folding = object->uncovered <= ckpt_fold_allowance(size);
+    object->is_folding = object->uncovered <= allowance(size);
     ckpt_slot *first = object->slots.items, *last = first + object->slots.count;
     uint64_t start = 0;
     for (ckpt_slot *next = first; object->is_folding && next <= last; next++) {

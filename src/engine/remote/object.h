@@ -14,8 +14,8 @@ typedef struct {
         size_t count;
     } slots;
     ckpt_sums stored;
-    bool wants_sums;
-    bool is_read; /* in full, from the start or after a mismatch */
+    bool wants_sums, has_tensors;
+    bool is_read; /* in full, from the start or after a mismatch, unless that was deferred */
 
     ckpt_crc_kind own_kind; /* of the file's own checksums; the store's if it has both */
     uint64_t uncovered;     /* bytes that a fold would have to fetch */
@@ -25,7 +25,6 @@ typedef struct {
 
     const ckpt_expectation *matching_record;  /* agrees with the store */
     const ckpt_expectation *differing_record; /* does not */
-    const ckpt_expectation *uncompared;       /* has no kind of checksum that the store has */
     const char *matching_kind;
 
     _Atomic uint64_t crc64; /* of the bytes that were read, since a slot has no room for it */
@@ -43,6 +42,15 @@ typedef struct {
     ckpt_values values;
 } ckpt_remote_check;
 
+/* plan.c */
+
+/* What a record and the store say of the file. `kind` gets the checksum's name, and may be NULL. */
+ckpt_agreement ckpt_compare_record(const ckpt_stored_object *object,
+                                   const ckpt_expectation *expected, const char **kind);
+
+/* Unless the download is deferred, leaves none of the file's extents spared. */
+void ckpt_read_object(ckpt_job *job, ckpt_stored_object *object);
+
 /* verdict.c */
 
 extern const ckpt_scanner ckpt_remote_check_scanner;
@@ -51,9 +59,6 @@ extern const ckpt_scanner ckpt_remote_check_scanner;
 void ckpt_remote_check_group_slots(ckpt_remote_check *work);
 
 /* fold.c */
-
-/* The most that is fetched of a file for a fold. */
-uint64_t ckpt_fold_allowance(uint64_t size);
 
 typedef CKPT_LIST(ckpt_extent) ckpt_extents;
 

@@ -2,7 +2,7 @@
 #include "engine/remote/object.h"
 
 /* Of an artifact's files, the one with the last of these speaks for it. */
-typedef enum { READ, HELD, PARSED, VOUCHED, FOLDED, UNCOMPARED, SAMPLED, FOLLOWED } basis;
+typedef enum { READ, HELD, PARSED, VOUCHED, FOLDED, UNCOMPARED, FOLLOWED, DEFERRED } basis;
 
 static bool has_spared(const ckpt_stored_object *object)
 {
@@ -19,42 +19,17 @@ static bool lacks_proof(const ckpt_member *member)
 
 static basis basis_of(const ckpt_stored_object *object, const ckpt_member *member)
 {
+    if (member->is_deferred)
+        return DEFERRED;
     if (object->fold == CKPT_SUMS_DIFFER || object->differing_record)
         return FOLLOWED;
     if (object->fold == CKPT_SUMS_AGREE && member->is_covered)
         return FOLDED;
     if (object->matching_record)
         return VOUCHED;
-    if (member->is_sampled)
-        return SAMPLED;
-    if (object->is_read)
+    if (object->is_read || member->is_downloaded)
         return object->served == CKPT_SUMS_AGREE ? HELD : READ;
     return has_spared(object) && lacks_proof(member) ? UNCOMPARED : PARSED;
-}
-
-static const char *why_uncompared(ckpt_arena *arena, const ckpt_stored_object *object)
-{
-    const char *stored = ckpt_sums_name(&object->stored);
-    if (!object->wants_sums || object->fold == CKPT_SUMS_AGREE)
-        return "it lacks checksums or a seal to compare, and the store's checksum only tells which "
-               "bytes were uploaded";
-    if (!stored)
-        return "the store gave no checksum to compare with its own";
-    if (object->uncovered > ckpt_fold_allowance(object->file->stat.size))
-        return ckpt_arena_printf(arena,
-                                 "comparing it with the store's checksum would take fetching %s "
-                                 "that is compressed or has no plain CRC",
-                                 ckpt_size_text(object->uncovered).text);
-    if (object->is_folding)
-        return "the bytes between its checksums could not be read";
-    if (object->own_kind)
-        return ckpt_arena_printf(arena,
-                                 "the store keeps a %s, which is not comparable with its own %s; "
-                                 "a seal would be",
-                                 stored, ckpt_crc_name(object->own_kind));
-    return ckpt_arena_printf(
-        arena, "the store keeps a %s, which is not comparable with its %s", stored,
-        object->uncompared ? object->uncompared->record->format->title : "own checksums");
 }
 
 static const char *wording_of(ckpt_arena *arena, const ckpt_stored_object *object, basis kind)
@@ -77,10 +52,10 @@ static const char *wording_of(ckpt_arena *arena, const ckpt_stored_object *objec
         return ckpt_arena_printf(arena, "its own checksums add up to the %s that the store keeps",
                                  ckpt_crc_name(object->own_kind));
     case UNCOMPARED:
-        return ckpt_arena_printf(arena, "payload was not read: %s", why_uncompared(arena, object));
-    case SAMPLED:
-        return "it can only be checked from start to end, and only its start was read, so a cut "
-               "would not show";
+        return "payload was not read: it lacks checksums or a seal to compare, and the store's "
+               "checksum only tells which bytes were uploaded";
+    case DEFERRED:
+        return "payload was not read: there is too much to download";
     case FOLLOWED:
         return "a checksum differed from the store's, so that file was read";
     }
@@ -91,38 +66,25 @@ static const char *wording_of(ckpt_arena *arena, const ckpt_stored_object *objec
 static const char *reservation(ckpt_arena *arena, const ckpt_stored_object *object,
                                const ckpt_member *member)
 {
-    if (lacks_proof(member) && !has_spared(object) && !member->is_sampled)
-        return ckpt_arena_printf(arena, "%s has bytes without a checksum of their own",
-                                 object->file->name);
-    if (object->is_read || !member->is_covered)
+    if (!lacks_proof(member) || has_spared(object) || member->is_deferred)
         return NULL;
-    if (member->is_sampled)
-        return "what it holds was not examined";
-    if (object->matching_record && object->matching_record->values == CKPT_HAD_BAD_VALUES)
-        return ckpt_arena_printf(arena, "the %s does not record that its values were clean",
-                                 object->matching_record->record->format->title);
-    if (object->uncompared && !object->matching_record)
-        return ckpt_arena_printf(arena, "its %s has no checksum that the store can confirm",
-                                 object->uncompared->record->format->title);
-    return NULL;
+    return ckpt_arena_printf(arena, "%s has bytes without a checksum of their own",
+                             object->file->name);
 }
 
 static ckpt_values values_of(const ckpt_job *job, const ckpt_stored_object *object,
                              const ckpt_member *member)
 {
-    bool has_tensors = false, is_spared = member->is_sampled;
-    CKPT_EACH (slot, &object->slots) {
-        has_tensors |= slot->extent.tensor != NULL;
-        is_spared |= ckpt_slot_is_own(slot) && (slot->is_spared || slot->state == CKPT_SLOT_UNREAD);
-    }
-    bool scans = !ckpt_job_has_flag(job, CKPT_FLAG_NO_VALUES);
-    if (!is_spared && !has_tensors)
+    bool is_unscanned = member->is_deferred || ckpt_job_has_flag(job, CKPT_FLAG_NO_VALUES);
+    CKPT_EACH (slot, &object->slots)
+        is_unscanned |= ckpt_slot_is_own(slot) && slot->state == CKPT_SLOT_UNREAD;
+    if (!object->has_tensors)
         return CKPT_VALUES_UNSTATED;
-    if (!is_spared && scans)
-        return CKPT_VALUES_SCANNED;
+    if (is_unscanned)
+        return CKPT_VALUES_UNSCANNED;
     bool is_sealed = !object->is_read && object->matching_record &&
-                     object->matching_record->values >= CKPT_WAS_CLEAN;
-    return is_sealed && scans ? CKPT_VALUES_SEALED : CKPT_VALUES_UNSCANNED;
+                     object->matching_record->values == CKPT_WAS_CLEAN;
+    return is_sealed ? CKPT_VALUES_SEALED : CKPT_VALUES_SCANNED;
 }
 
 void ckpt_remote_check_explain(ckpt_remote_check *work)
@@ -142,11 +104,6 @@ void ckpt_remote_check_explain(ckpt_remote_check *work)
         if (!object->file)
             continue;
         basis own = basis_of(object, member);
-        /* The summary of a folder gives no reasons, and "wellformed" would promise the lengths. */
-        if (own == SAMPLED)
-            ckpt_run_say(ckpt_run_of(job), &ckpt_run_of(job)->report->notices,
-                         "of long streams and archives only the start was read, so a cut would not "
-                         "show; --deep reads them to the end");
         if (own > last) {
             speaker = object;
             last = own;

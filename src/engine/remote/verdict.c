@@ -1,6 +1,7 @@
 /* Compares the checksums, follows up what differs, and settles what is proven. */
 #include "engine/remote/object.h"
 #include "engine/scan/plan.h"
+#include "reader/remote.h"
 
 void ckpt_remote_check_group_slots(ckpt_remote_check *work)
 {
@@ -10,37 +11,6 @@ void ckpt_remote_check_group_slots(ckpt_remote_check *work)
         ckpt_stored_object *object = &work->objects.items[slot->member];
         if (object->slots.count++ == 0)
             object->slots.items = slot;
-    }
-}
-
-/* Another size needs no checksum to tell it, and is left to the record's judge. */
-static ckpt_agreement compare_record(const ckpt_stored_object *object,
-                                     const ckpt_expectation *expected, const char **kind)
-{
-    ckpt_sums recorded = expected->sums ? *expected->sums
-                                        : ckpt_sums_make(expected->crc_kind, expected->crc,
-                                                         expected->hash_kind, expected->hash);
-    if (expected->size != CKPT_UNKNOWN && expected->size != object->file->stat.size)
-        return CKPT_SUMS_INCOMPARABLE;
-    return ckpt_sums_identify(&recorded, &object->stored, object->embedded_crc.kind, kind);
-}
-
-static void compare_records(ckpt_stored_object *object)
-{
-    CKPT_EACH (slot, &object->slots) {
-        const char *kind = NULL;
-        if (!slot->expected || !slot->is_spared)
-            continue;
-        ckpt_agreement agreement = compare_record(object, slot->expected, &kind);
-        if (agreement == CKPT_SUMS_DIFFER) {
-            object->differing_record = slot->expected;
-        } else if (agreement == CKPT_SUMS_INCOMPARABLE) {
-            object->uncompared = slot->expected;
-        } else if (!object->matching_record ||
-                   slot->expected->values > object->matching_record->values) {
-            object->matching_record = slot->expected;
-            object->matching_kind = kind;
-        }
     }
 }
 
@@ -57,7 +27,7 @@ static void credit(ckpt_stored_object *object)
 {
     CKPT_EACH (slot, &object->slots) {
         const ckpt_expectation *expected = slot->expected ? slot->expected : ckpt_span_of(slot);
-        bool agrees = expected ? compare_record(object, expected, NULL) == CKPT_SUMS_AGREE
+        bool agrees = expected ? ckpt_compare_record(object, expected, NULL) == CKPT_SUMS_AGREE
                                : slot->is_folded && object->fold == CKPT_SUMS_AGREE;
         if (slot->is_spared && agrees)
             take_as_read(slot);
@@ -65,15 +35,13 @@ static void credit(ckpt_stored_object *object)
 }
 
 /* Returns whether the file must be read after all. */
-static bool compare_unread(ckpt_stored_object *object)
+static bool compare_unread(ckpt_job *job, ckpt_stored_object *object)
 {
     object->fold = ckpt_fold_compare(object);
-    compare_records(object);
-    object->is_read = object->fold == CKPT_SUMS_DIFFER || object->differing_record;
-    if (!object->is_read)
+    if (object->fold == CKPT_SUMS_DIFFER)
+        ckpt_read_object(job, object);
+    else
         credit(object);
-    CKPT_EACH (slot, &object->slots)
-        slot->is_spared &= !object->is_read;
     return object->is_read;
 }
 
@@ -95,7 +63,7 @@ static void scan(ckpt_scanner *scanner, ckpt_job *job, ckpt_zero_runs *zeros)
     bool has_mismatch = false;
     CKPT_EACH (object, &work->objects)
         if (object->file && !object->is_read && !ckpt_interrupted(job))
-            has_mismatch |= compare_unread(object);
+            has_mismatch |= compare_unread(job, object);
     if (has_mismatch && ckpt_run_goes_on(ckpt_run_of(job)))
         ckpt_scan(job, zeros, NULL, NULL);
     ckpt_remote_check_settle(scanner);
@@ -150,6 +118,19 @@ static void settle_coverage(const ckpt_stored_object *object, ckpt_member *membe
     member->is_covered = (member->is_covered || is_proven) && !has_unseen(object);
 }
 
+static void flag_deferred(ckpt_job *job)
+{
+    uint64_t size = 0;
+    CKPT_EACH (member, &job->members)
+        size += member->is_deferred ? member->entry->stat.size : 0;
+    if (size)
+        ckpt_advise(job,
+                    ckpt_flag(job, CKPT_LIMIT, ckpt_in(job->subject.entry),
+                              "%s of it must be read, and the check would download more than %s",
+                              ckpt_size_text(size).text, ckpt_size_text(CKPT_DOWNLOAD_LIMIT).text),
+                    "add --deep to read it all, or --no-values or --quick to do without");
+}
+
 /* Flags a mismatch that no finding explains, and gives the verdict's reason. */
 static void judge(ckpt_scanner *scanner, ckpt_job *job)
 {
@@ -160,17 +141,12 @@ static void judge(ckpt_scanner *scanner, ckpt_job *job)
             continue;
         flag_unexplained(job, object, job->members.items[i].role);
         settle_coverage(object, &job->members.items[i]);
-        if (!object->is_read && object->matching_record &&
-            object->matching_record->values == CKPT_HAD_NAN &&
-            !ckpt_job_has_flag(job, CKPT_FLAG_NO_VALUES))
-            ckpt_advise(job,
-                        ckpt_flag(job, CKPT_NAN, ckpt_in(object->file),
-                                  "its %s records that some of its values are NaN",
-                                  object->matching_record->record->format->title),
-                        "--deep names the tensors");
     }
-    if (!ckpt_interrupted(job))
-        ckpt_remote_check_explain(work);
+    if (ckpt_interrupted(job))
+        return;
+    ckpt_remote_check_explain(work);
+    if (!ckpt_settings_of(job)->quick)
+        flag_deferred(job);
 }
 
 static void annotate(ckpt_scanner *scanner, ckpt_arena *arena, ckpt_artifact *artifact)

@@ -58,8 +58,10 @@ static void serve(sweep *work, ckpt_pass *pass, uint64_t offset, ckpt_bytes byte
 static uint64_t useful_end(const sweep *work, uint64_t offset, uint64_t limit)
 {
     uint64_t reach = offset;
-    uint64_t gap =
-        ckpt_spares_payload(work->whole->job, work->task->file) ? SMALL_SPARED_GAP : SMALL_GAP;
+    const ckpt_job *job = work->whole->job;
+    bool is_spared = ckpt_spares_payload(job, work->task->file) &&
+                     !job->members.items[work->last[-1]->member].is_downloaded;
+    uint64_t gap = is_spared ? SMALL_SPARED_GAP : SMALL_GAP;
     for (const ckpt_pass *pass = work->active; pass; pass = pass->next)
         reach = ckpt_max(reach, ckpt_slot_end(pass->slot));
     for (ckpt_slot **slot = work->next; slot < work->last && reach < limit; slot++) {

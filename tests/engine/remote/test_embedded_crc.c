@@ -94,7 +94,7 @@ Test(embedded_crc, a_seal_vouches_only_by_another_kind)
         use_bucket(KEEPS_CRC64);
         expect_reason(folder, CKPT_VERIFIED, "that is in its seal");
         use_bucket(KEEPS_CRC32C);
-        expect_reason(folder, CKPT_VERIFIED, "its seal has no checksum that the store can confirm");
+        expect_reason(folder, CKPT_VERIFIED, "it was read");
     }
 }
 

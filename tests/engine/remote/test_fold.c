@@ -1,7 +1,14 @@
 #include "engine/remote/bucket.h"
 #include "formats/tensorflow/builder.h"
 
-SUITE(fold);
+/* Tensors of floats would be read for their values. */
+static void enter_without_values(void)
+{
+    sandbox_enter();
+    ckpt_options_set_flag(test_options(), CKPT_FLAG_NO_VALUES, true);
+}
+
+TestSuite(fold, .init = enter_without_values, .fini = sandbox_leave, .timeout = 300);
 
 enum { TENSOR = 64 * 1024 };
 
@@ -44,9 +51,9 @@ Test(fold, every_kind_of_save_folds)
     }
 }
 
-/* Whatever the store keeps, no verdict is firmer than the local one, or an alarm. */
-Test(fold, no_sample_is_judged_more_firmly_than_on_disk)
+Test(fold, every_sample_is_judged_as_on_disk_whatever_the_store_keeps)
 {
+    ckpt_options_set_flag(test_options(), CKPT_FLAG_NO_VALUES, false);
     static const char *const families[] = {"tensorflow", "torch", "keras", "inference", "data"};
     for (size_t i = 0; i < CKPT_COUNT(families); i++)
         copy_sample(families[i], families[i]);
@@ -59,10 +66,9 @@ Test(fold, no_sample_is_judged_more_firmly_than_on_disk)
             ckpt_status status = ckpt_artifact_status(ours);
             const ckpt_artifact *theirs = ckpt_report_artifact(remote, i);
             cr_assert_str_eq(ckpt_artifact_path(theirs), ckpt_artifact_path(ours));
-            cr_assert(
-                ckpt_artifact_status(theirs) == status ||
-                    (status == CKPT_VERIFIED && ckpt_artifact_status(theirs) == CKPT_WELLFORMED),
-                "%s with checksum %d", ckpt_artifact_path(ours), keeps);
+            cr_assert(ckpt_artifact_status(theirs) == status &&
+                          ckpt_artifact_is_usable(theirs) == ckpt_artifact_is_usable(ours),
+                      "%s with checksum %d", ckpt_artifact_path(ours), keeps);
         }
     }
 }
@@ -120,22 +126,16 @@ Test(fold, a_failure_before_any_mismatch_is_no_damage)
     expect_artifact(check("s.pt"), "s.pt", "torch", CKPT_UNCHECKED);
 }
 
-Test(fold, with_nothing_comparable_it_is_wellformed_and_says_why)
+Test(fold, with_nothing_comparable_it_is_read)
 {
     write_bundle(2, TENSOR);
-    flip_bit(TF_DATA, 7);
-    copy_sample("torch/good-state.pt", "s.pt");
-    copy_sample("torch/good-no-crc.pt", "bare.pt");
-    use_bucket(KEEPS_NOTHING);
-    expect_reason("t", CKPT_WELLFORMED, "the store gave no checksum");
-    use_bucket(KEEPS_CRC64);
-    expect_reason("t", CKPT_WELLFORMED, "CRC64NVME, which is not comparable with its own CRC32C");
-    use_bucket(KEEPS_CRC32C);
-    expect_reason("s.pt", CKPT_WELLFORMED, "not comparable with its own CRC-32");
-    copy_sample("tensorflow/good-saved-model", "export");
-    expect_reason("export", CKPT_WELLFORMED, "saved_model.pb has bytes without a checksum");
-    use_bucket(KEEPS_CRC32);
-    expect_reason("bare.pt", CKPT_WELLFORMED, "only tells which bytes were uploaded");
+    for (kept_sum keeps = KEEPS_NOTHING; keeps <= KEEPS_SHA256; keeps++) {
+        use_bucket(keeps);
+        expect_reason("t", CKPT_VERIFIED, keeps == KEEPS_CRC32C ? "add up" : "it was read");
+        flip_bit(TF_DATA, 7);
+        EXPECT_ERROR(check("t"), CKPT_CHECKSUM, TF_DATA, .item = "w000");
+        flip_bit(TF_DATA, 7);
+    }
 }
 
 Test(fold, quick_compares_nothing)
@@ -183,16 +183,6 @@ Test(fold, of_strings_only_the_lengths_are_read)
     }
 }
 
-Test(fold, no_more_than_the_allowance_is_fetched)
-{
-    ckpt_bytes state = tf_zeros(5 * CKPT_MIB);
-    TF_WRITE_BUNDLE(state,
-                    TF_ROW("v", TF_JOIN(tf_vector(TF_VARIANT, 1), tf_stored_as(0, state.size, 0))));
-    const bucket *store = use_bucket(KEEPS_CRC32C);
-    expect_reason("t", CKPT_WELLFORMED, "would take fetching 5");
-    cr_assert_lt(store->bytes, 16 * CKPT_KIB);
-}
-
 Test(fold, a_zip_is_verified_without_its_members)
 {
     uint64_t last = write_zip("a.zip", 16, 2 * TENSOR);
@@ -200,20 +190,19 @@ Test(fold, a_zip_is_verified_without_its_members)
     expect_reason("a.zip", CKPT_VERIFIED, "add up");
     cr_assert_lt(store->bytes, file_size("a.zip") / 4);
     use_bucket(KEEPS_CRC32C);
-    expect_reason("a.zip", CKPT_WELLFORMED, "not comparable");
+    expect_reason("a.zip", CKPT_VERIFIED, "it was read");
     flip_bit("a.zip", last + TENSOR);
     use_bucket(KEEPS_CRC32);
     EXPECT_ERROR(check("a.zip"), CKPT_CHECKSUM, "a.zip", .item = "m015");
 }
 
-Test(fold, a_long_deflated_zip_is_not_looked_into)
+Test(fold, a_long_deflated_zip_is_looked_into)
 {
     write_bundle(3, CKPT_MIB / 2);
+    flip_bit(TF_DATA, 7);
     cr_assert_eq(run_shell("python3 -m zipfile -c a.zip t.*", NULL, NULL), 0);
     use_bucket(KEEPS_CRC32);
-    expect_reason("a.zip", CKPT_VERIFIED, "what it holds was not examined");
-    use_bucket(KEEPS_NOTHING);
-    expect_sound(check("a.zip"), CKPT_WELLFORMED);
+    EXPECT_ERROR(check("a.zip"), CKPT_CHECKSUM, "a.zip!/" TF_DATA, .item = "w000");
 }
 
 Test(fold, a_listing_has_the_same_verdicts)
@@ -223,7 +212,4 @@ Test(fold, a_listing_has_the_same_verdicts)
     use_bucket(KEEPS_CRC32C);
     const ckpt_artifact *artifact = expect_reason("t", CKPT_VERIFIED, "add up");
     cr_assert_eq(ckpt_listing_status(ckpt_artifact_listing(artifact, 2)), CKPT_VERIFIED);
-    use_bucket(KEEPS_CRC32);
-    artifact = expect_reason("t", CKPT_WELLFORMED, "not comparable");
-    cr_assert_eq(ckpt_listing_status(ckpt_artifact_listing(artifact, 2)), CKPT_WELLFORMED);
 }

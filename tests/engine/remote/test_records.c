@@ -1,4 +1,5 @@
 #include <math.h>
+#include <unistd.h>
 
 #include "engine/remote/bucket.h"
 #include "formats/tensorflow/builder.h"
@@ -34,8 +35,8 @@ Test(in_place, a_seal_is_comparable_with_every_store)
         cr_assert_lt(store->bytes, 64 * CKPT_KIB);
     }
     use_bucket(KEEPS_NOTHING);
-    cr_assert_eq(ckpt_artifact_values(expect_reason(MODEL, CKPT_WELLFORMED, "no checksum")),
-                 CKPT_VALUES_UNSCANNED);
+    cr_assert_eq(ckpt_artifact_values(expect_reason(MODEL, CKPT_VERIFIED, "it was read")),
+                 CKPT_VALUES_SCANNED);
 }
 
 Test(in_place, a_mismatch_with_the_seal_names_the_tensor)
@@ -58,35 +59,79 @@ Test(in_place, another_save_under_an_old_seal_is_only_modified)
     EXPECT_WARNING(check("t"), CKPT_MODIFIED, TF_DATA);
     write_bundle(5, 4096);
     use_bucket(KEEPS_CRC64);
-    expect_artifact(check("t"), "t", "tf-bundle", CKPT_WELLFORMED);
+    EXPECT_WARNING(check("t"), CKPT_MODIFIED, TF_DATA);
 }
 
-Test(in_place, a_seal_that_saw_nan_makes_the_save_unusable)
+Test(in_place, only_a_seal_that_found_them_clean_vouches_for_values)
 {
     const char *file = containers[SAFETENSORS].file;
     write_model_with(NAN);
-    SEAL(file);
     use_bucket(KEEPS_CRC64);
-    const ckpt_report *report = check(file);
-    EXPECT_WARNING(report, CKPT_NAN, file, .says = "seal records");
-    cr_assert_eq(ckpt_report_usability(report), CKPT_UNUSABLE);
+    cr_assert_eq(ckpt_report_usability(check(file)), CKPT_UNUSABLE);
+    for (int is_blind = 0; is_blind < 2; is_blind++) {
+        ckpt_options *lenient = ckpt_options_new();
+        ckpt_options_set_flag(lenient, CKPT_FLAG_NO_VALUES, is_blind);
+        ckpt_options_add_rule(lenient, CKPT_RULE_ALLOW, "nan");
+        ckpt_sealing *sealing;
+        cr_assert_eq(ckpt_write_seal(lenient, NULL, file, &sealing), CKPT_OK);
+        cr_assert_eq(ckpt_sealing_exit_status(sealing), 0);
+        ckpt_sealing_free(sealing);
+        ckpt_options_free(lenient);
+        EXPECT_WARNING(check(file), CKPT_NAN, file, .item = "w");
+    }
 }
 
-Test(in_place, only_a_clean_scan_counts_as_sealed_values)
+Test(in_place, without_values_only_what_has_a_checksum_is_read)
 {
-    const char *file = containers[SAFETENSORS].file;
-    write_model_with(INFINITY);
-    SEAL(file);
-    use_bucket(KEEPS_CRC64);
-    cr_assert_eq(ckpt_artifact_values(expect_reason(file, CKPT_VERIFIED, "values were clean")),
-                 CKPT_VALUES_UNSCANNED);
-    use_disk();
+    write_model(256);
+    uint64_t last = write_zip("a.npz", 4, CKPT_MIB / 2);
     ckpt_options_set_flag(test_options(), CKPT_FLAG_NO_VALUES, true);
-    SEAL(file);
-    ckpt_options_set_flag(test_options(), CKPT_FLAG_NO_VALUES, false);
-    use_bucket(KEEPS_CRC64);
-    cr_assert_eq(ckpt_artifact_values(expect_reason(file, CKPT_VERIFIED, "seal")),
+    const bucket *store = use_bucket(KEEPS_CRC64);
+    cr_assert_eq(ckpt_artifact_values(expect_reason(MODEL, CKPT_WELLFORMED, "was not read")),
                  CKPT_VALUES_UNSCANNED);
+    cr_assert_lt(store->bytes, 64 * CKPT_KIB);
+    flip_bit("a.npz", last + 9);
+    EXPECT_ERROR(check("a.npz"), CKPT_CHECKSUM, "a.npz", .item = "m003");
+}
+
+/* Sparse, so that it takes no room. */
+static void write_huge_model(const char *path, uint64_t size)
+{
+    uint8_t length[sizeof(uint64_t)];
+    const char *header = text_of("{\"w\":{\"dtype\":\"F32\",\"shape\":[%" PRIu64
+                                 "],\"data_offsets\":[0,%" PRIu64 "]}}",
+                                 size / sizeof(float), size);
+    ckpt_store_le(length, strlen(header), sizeof length);
+    write_file(path, TF_JOIN((ckpt_bytes){length, sizeof length}, ckpt_bytes_of(header)));
+    cr_assert_eq(truncate(path, (off_t)(file_size(path) + size)), 0);
+}
+
+Test(in_place, over_ten_gib_in_all_nothing_is_read_until_an_option_chooses)
+{
+    write_huge_model("m/a.safetensors", 6 * CKPT_GIB);
+    write_huge_model("m/b.safetensors", 6 * CKPT_GIB);
+    bucket *store = use_bucket(KEEPS_NOTHING);
+    store->store.sums = NULL;
+    const ckpt_report *report = check("m");
+    EXPECT_TROUBLE(report, CKPT_LIMIT, "m/a.safetensors", .says = "10", .next = "--deep");
+    cr_assert_eq(ckpt_report_exit_status(report), 2);
+    ckpt_options_set_flag(test_options(), CKPT_FLAG_NO_VALUES, true);
+    expect_sound(check("m"), CKPT_WELLFORMED);
+    ckpt_options_set_flag(test_options(), CKPT_FLAG_NO_VALUES, false);
+    cut_file("m/b.safetensors", 5 * CKPT_GIB);
+    write_huge_model("m/c.safetensors", 6 * CKPT_GIB);
+    EXPECT_ERROR(check("m"), CKPT_TRUNCATED, "m/b.safetensors");
+    cr_assert_lt(store->bytes, 8 * CKPT_MIB);
+}
+
+Test(in_place, bytes_that_need_no_reading_do_not_count_against_the_limit)
+{
+    write_model(256);
+    write_text("blob.xyz", "of no format");
+    cr_assert_eq(truncate("blob.xyz", 11 * CKPT_GIB), 0);
+    use_bucket(KEEPS_NOTHING);
+    cr_assert_eq(ckpt_artifact_values(expect_reason(".", CKPT_WELLFORMED, "it was read")),
+                 CKPT_VALUES_SCANNED);
 }
 
 Test(in_place, a_list_of_hashes_is_held_against_the_stores)
@@ -94,12 +139,14 @@ Test(in_place, a_list_of_hashes_is_held_against_the_stores)
     uint64_t values = write_model(64);
     write_bundle(2, 4096);
     cr_assert_eq(run_shell("sha256sum " MODEL " t.* > SHA256SUMS", NULL, NULL), 0);
+    ckpt_options_set_flag(test_options(), CKPT_FLAG_NO_VALUES, true);
     use_bucket(KEEPS_SHA256);
     expect_reason(MODEL, CKPT_VERIFIED, "the SHA-256 that is in its");
     use_bucket(KEEPS_CRC32C);
-    expect_reason(MODEL, CKPT_WELLFORMED, "not comparable");
-    expect_reason("t", CKPT_VERIFIED, "has no checksum that the store can confirm");
+    expect_reason(MODEL, CKPT_VERIFIED, "it was read");
+    expect_reason("t", CKPT_VERIFIED, "it was read");
     flip_bit(MODEL, values);
+    EXPECT_ERROR(check(MODEL), CKPT_CHECKSUM, MODEL, .says = "SHA-256");
     use_bucket(KEEPS_SHA256);
     EXPECT_ERROR(check(MODEL), CKPT_CHECKSUM, MODEL, .says = "SHA-256");
 }
@@ -108,8 +155,6 @@ Test(in_place, a_stores_checksum_alone_verifies_nothing)
 {
     write_model(64);
     use_bucket(KEEPS_SHA256)->is_identity = true;
-    expect_reason(MODEL, CKPT_WELLFORMED, "payload was not read");
-    go_deep();
     expect_reason(MODEL, CKPT_VERIFIED, "by which the store names it");
     use_bucket(KEEPS_SHA256);
     cr_assert_eq(ckpt_artifact_values(expect_reason(MODEL, CKPT_WELLFORMED, "uploaded with")),
@@ -173,21 +218,15 @@ static void write_long_records(const char *path)
         append_bytes(path, read_file(path));
 }
 
-Test(in_place, of_a_long_stream_only_the_start_is_read)
+Test(in_place, a_long_stream_is_read_to_its_end_even_if_a_list_has_its_hash)
 {
     write_long_records("a.tfrecord");
-    const bucket *store = use_bucket(KEEPS_CRC32C);
-    expect_reason("a.tfrecord", CKPT_WELLFORMED, "only its start was read");
-    cr_assert_lt(store->bytes, 128 * CKPT_KIB);
-    copy_path("a.tfrecord", "b.tfrecord");
-    const ckpt_report *folder = check(".");
-    cr_assert(strstr(json_of(folder), "\"notices\":[\"of long streams"), "%s", json_of(folder));
-    cr_assert_null(ckpt_report_notice(folder, 1));
-    flip_bit("a.tfrecord", 14);
-    EXPECT_ERROR(check("a.tfrecord"), CKPT_CHECKSUM, "a.tfrecord", .item = "record 1");
-    flip_bit("a.tfrecord", 14);
-    go_deep();
-    expect_sound(check("a.tfrecord"), CKPT_VERIFIED);
+    use_bucket(KEEPS_SHA256);
+    expect_reason("a.tfrecord", CKPT_VERIFIED, "it was read");
+    cut_file("a.tfrecord", file_size("a.tfrecord") - 6);
+    EXPECT_ERROR(check("a.tfrecord"), CKPT_TRUNCATED, "a.tfrecord");
+    cr_assert_eq(run_shell("sha256sum a.tfrecord > SHA256SUMS", NULL, NULL), 0);
+    EXPECT_ERROR(check("."), CKPT_TRUNCATED, "a.tfrecord");
 }
 
 Test(in_place, a_sealed_stream_is_verified_or_followed_up)
@@ -200,23 +239,18 @@ Test(in_place, a_sealed_stream_is_verified_or_followed_up)
     EXPECT_ERROR(check("a.tfrecord"), CKPT_CHECKSUM, "a.tfrecord");
 }
 
-Test(in_place, a_plain_tar_is_walked_and_a_compressed_one_sampled)
+Test(in_place, an_archive_is_read_to_its_end_unless_the_check_is_quick)
 {
     write_bundle(3, CKPT_MIB);
-    cr_assert_eq(run_shell("tar cf a.tar t.* && gzip -1 < a.tar > a.tgz", NULL, NULL), 0);
-    const bucket *store = use_bucket(KEEPS_CRC32C);
-    const char *reason =
-        ckpt_artifact_reason(expect_artifact(check("a.tar"), "a.tar", "tar", CKPT_WELLFORMED));
-    cr_assert(strstr(reason, "its structure was read"), "%s", reason);
-    expect_artifact(check("a.tar"), "a.tar!/t", "tf-bundle", CKPT_WELLFORMED);
-    cr_assert_lt(store->bytes, 128 * CKPT_KIB);
-    store = use_bucket(KEEPS_CRC32C);
-    expect_reason("a.tgz", CKPT_WELLFORMED, "only its start was read");
-    cr_assert_lt(store->bytes, CKPT_MIB + 64 * CKPT_KIB);
-    cut_file("a.tar", 2 * CKPT_MIB);
-    EXPECT_ERROR(check("a.tar"), CKPT_TRUNCATED, "a.tar");
-    go_deep();
+    cr_assert_eq(run_shell("tar cf - t.* | gzip -1 > a.tgz", NULL, NULL), 0);
+    use_bucket(KEEPS_CRC32C);
     expect_artifact(check("a.tgz"), "a.tgz!/t", "tf-bundle", CKPT_VERIFIED);
+    cut_file("a.tgz", 2 * CKPT_MIB);
+    EXPECT_ERROR(check("a.tgz"), CKPT_TRUNCATED, "a.tgz");
+    const bucket *store = use_bucket(KEEPS_CRC32C);
+    ckpt_options_set_flag(test_options(), CKPT_FLAG_QUICK, true);
+    expect_reason("a.tgz", CKPT_WELLFORMED, "--quick");
+    cr_assert_lt(store->bytes, CKPT_MIB);
 }
 
 Test(in_place, no_lack_of_memory_changes_a_verdict)

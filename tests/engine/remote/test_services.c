@@ -14,7 +14,7 @@ Test(in_place_services, a_save_is_verified_for_little_traffic)
     move_path(TF_INDEX, "bucket/run/" TF_INDEX);
     mock *server = start_s3("checksum=crc32c/300000");
     const char *output;
-    cr_assert_eq(run_command("s3://bucket/run/t", &output, NULL), 0);
+    cr_assert_eq(run_command("--no-values s3://bucket/run/t", &output, NULL), 0);
     cr_assert(ckpt_text_starts(output, "verified") && strstr(output, "add up to the CRC32C") &&
                   strstr(output, " read; values were not scanned"),
               "%s", output);
@@ -46,17 +46,18 @@ Test(in_place_services, latest_passes_over_a_save_that_was_damaged_before_its_up
     cr_assert_eq(run_command("latest s3://bucket/run", &output, &errors), 0);
     cr_assert_str_eq(output, "s3://bucket/run/ckpt-1\n");
     cr_assert(strstr(errors, "ckpt-2: checksum") && strstr(errors, "ckpt-1 is verified") &&
-                  strstr(errors, "values were not scanned"),
+                  strstr(errors, "B read"),
               "%s", errors);
 }
 
-Test(in_place_services, gcs_verifies_tensorflow_but_no_zip)
+Test(in_place_services, gcs_spares_tensorflow_but_no_zip)
 {
+    ckpt_options_set_flag(test_options(), CKPT_FLAG_NO_VALUES, true);
     copy_sample("tensorflow/good-sliced", "bucket");
     copy_sample("torch/good-state.pt", "bucket/s.pt");
     setenv("STORAGE_EMULATOR_HOST", mock_start("gcs", "")->url, true);
     expect_reason("gs://bucket/big", CKPT_VERIFIED, "add up to the CRC32C");
-    expect_reason("gs://bucket/s.pt", CKPT_WELLFORMED, "not comparable");
+    expect_reason("gs://bucket/s.pt", CKPT_VERIFIED, "it was read");
 }
 
 Test(in_place_services, the_hubs_hash_verifies_what_is_read_but_a_repair_takes_force)
@@ -64,10 +65,7 @@ Test(in_place_services, the_hubs_hash_verifies_what_is_read_but_a_repair_takes_f
     write_model(64);
     copy_path(MODEL, "repo/" MODEL);
     setenv("HF_ENDPOINT", mock_start("hub", "")->url, true);
-    expect_reason("hf://org/name/" MODEL, CKPT_WELLFORMED, "payload was not read");
-    const char *output;
-    cr_assert_eq(run_command("--deep hf://org/name/" MODEL, &output, NULL), 0);
-    cr_assert(ckpt_text_starts(output, "verified"), "%s", output);
+    expect_reason("hf://org/name/" MODEL, CKPT_VERIFIED, "by which the store names it");
     cut_file(MODEL, 40000);
     cr_assert_eq(run_command("repair " MODEL " --from hf://org/name", NULL, NULL), 1);
     cr_assert_eq(run_command("repair --force " MODEL " --from hf://org/name", NULL, NULL), 0);

@@ -134,7 +134,6 @@ void ckpt_compare_files(ckpt_endpoint *endpoint)
     else if (!copy || !ckpt_artifact_is_usable(copy))
         ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s could not be compared with %s",
                            transfer->destination, transfer->target);
-    ckpt_endpoint_mention_unconfirmed(endpoint);
     ckpt_report_sort(transfer->report);
     CKPT_EACH (artifact, &transfer->report->artifacts)
         if (ckpt_text_is(artifact->format, COPY_FORMAT))

@@ -130,8 +130,7 @@ static void match_bytes(ckpt_endpoint *endpoint, ckpt_transfer_file *file,
     if (found < SUMS_EQUAL && object->sums.hash_kind &&
         !compare_hashes(endpoint, file, &object->sums, &found))
         return;
-    bool must_prove =
-        found == SUMS_BLIND || kind == CKPT_MATCH_PROVE || ckpt_endpoint_is_mounted(endpoint);
+    bool must_prove = kind != CKPT_MATCH_SENT || ckpt_endpoint_is_mounted(endpoint);
     if (endpoint->request.options.flags[CKPT_FLAG_DEEP] || (found < SUMS_EQUAL && must_prove)) {
         reading read = {endpoint, endpoint->service, file->key, object};
         if (!read_through(&read, file))

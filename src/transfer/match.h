@@ -5,9 +5,9 @@
 #include "transfer/endpoint.h"
 
 typedef enum {
-    CKPT_MATCH_COPY,  /* of unknown history */
-    CKPT_MATCH_PROVE, /* the same, but without a checksum it is read: nothing is skipped on trust */
-    CKPT_MATCH_SENT,  /* it was just uploaded */
+    CKPT_MATCH_COPY,  /* of unknown history: it is read back unless a checksum tells */
+    CKPT_MATCH_PROVE, /* the same, for an object that a push may skip or replace */
+    CKPT_MATCH_SENT,  /* it was just uploaded, so it may stay unconfirmed */
 } ckpt_match_kind;
 
 /* Sets the outcome to identical, unconfirmed, missing, different, changed or failed. */

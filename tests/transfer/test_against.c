@@ -81,15 +81,12 @@ Test(against, a_bucket_is_compared_by_whatever_checksum_it_has)
     cr_assert_eq(mock_count(server, "range: "), 0);
 }
 
-Test(against, without_a_checksum_only_deep_can_tell)
+Test(against, without_a_checksum_the_copy_is_read_back)
 {
     make_run("bucket/run");
-    flip_bit("bucket/run/" TF_DATA(2), 7);
     serve_s3("checksum=none");
-    const ckpt_report *report = compared("s3://bucket/run", 0);
-    expect_artifact(report, "s3://bucket/run", "copy", CKPT_WELLFORMED);
-    expect_part(ckpt_report_notice(report, 0), "6 files unconfirmed");
-    ckpt_options_set_flag(test_options(), CKPT_FLAG_DEEP, true);
+    expect_artifact(compared("s3://bucket/run", 0), "s3://bucket/run", "copy", CKPT_VERIFIED);
+    flip_bit("bucket/run/" TF_DATA(2), 7);
     EXPECT_ERROR(compared("s3://bucket/run", 1), CKPT_CHECKSUM, "s3://bucket/run/" TF_DATA(2));
 }
 

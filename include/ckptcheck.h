@@ -57,6 +57,9 @@ typedef enum {
     CKPT_LIMIT,
     CKPT_CHANGING,
     CKPT_SECRET,
+    CKPT_UNRECOGNISED,
+    CKPT_OUTLIER,
+    CKPT_BLANK,
 } ckpt_code;
 
 /* Whether the tensors of a remote artifact were searched for NaN, infinity and runs of zeros. */

@@ -14,7 +14,7 @@
 #include "wire/protobuf.h"
 
 enum { IR_VERSION = 1, PRODUCER_NAME, PRODUCER_VERSION, MODEL_GRAPH = 7, MODEL_OPSET };
-enum { NODE_OUTPUT = 2, NODE_DOMAIN = 7, OPSET_DOMAIN = 1 };
+enum { NODE_OUTPUT = 2, NODE_DOMAIN = 7, OPSET_DOMAIN = 1, ATTRIBUTE_NAME = 1 };
 enum { FIRST_IR_WITH_OPSETS = 3, LAST_FIELD = 26, DEEPEST = 256 };
 
 typedef enum {
@@ -94,6 +94,18 @@ static void note_domain(model_walk *walk, ckpt_bytes domain, bool is_imported)
         slot->number |= is_imported;
 }
 
+/* In TreeEnsemble and LabelEncoder, NaN ends a set or is a key, and a split may be infinite. */
+static bool takes_any_value(ckpt_bytes attribute)
+{
+    static const char *const names[] = {"membership_values",      "nodes_splits",
+                                        "nodes_values_as_tensor", "keys_tensor",
+                                        "values_tensor",          "default_tensor"};
+    for (size_t i = 0; i < CKPT_COUNT(names); i++)
+        if (ckpt_bytes_is(attribute, names[i]))
+            return true;
+    return false;
+}
+
 static void read_message(model_walk *walk, ckpt_cursor *message, message_kind kind, unsigned depth);
 
 static void read_field(model_walk *walk, ckpt_proto_field *field, message_kind kind, unsigned depth)
@@ -107,6 +119,8 @@ static void read_field(model_walk *walk, ckpt_proto_field *field, message_kind k
                                                  : CKPT_LITERAL("(unnamed)"));
     } else if (inner != NO_MESSAGE) {
         read_message(walk, &field->body, inner, depth + 1);
+    } else if (kind == ATTRIBUTE && field->number == ATTRIBUTE_NAME) {
+        walk->tensors.are_data = takes_any_value(ckpt_proto_bytes(field));
     } else if (kind == NODE && field->number == NODE_OUTPUT && walk->output.count == 0) {
         ckpt_buffer_append(ckpt_scratch(walk->job), &walk->output, ckpt_proto_bytes(field));
     } else if ((kind == NODE && field->number == NODE_DOMAIN) ||
@@ -129,6 +143,8 @@ static void read_message(model_walk *walk, ckpt_cursor *message, message_kind ki
         read_field(walk, &field, kind, depth);
     if (kind == NODE)
         walk->output.count = 0;
+    if (kind == ATTRIBUTE)
+        walk->tensors.are_data = false;
 }
 
 static void note_model_field(model_walk *walk, const ckpt_proto_field *field)

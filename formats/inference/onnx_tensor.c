@@ -271,6 +271,7 @@ void ckpt_onnx_tensor_read(ckpt_onnx_tensors *tensors, ckpt_cursor *message, ckp
 {
     tensor_proto proto = {.tensors = tensors, .offset = message->offset};
     proto.tensor.name = ckpt_arena_text(ckpt_scratch(tensors->job), owner);
+    proto.tensor.is_data = tensors->are_data;
     tensors->shape.count = 0;
     read_fields(&proto, message);
     proto.tensor.shape = tensors->shape.items;

@@ -10,6 +10,7 @@ typedef struct {
     ckpt_entry *file;
     ckpt_map data_files; /* by location; NULL for one that has been flagged */
     CKPT_LIST(uint64_t) shape;
+    bool are_data; /* those that are read next; see ckpt_tensor */
 } ckpt_onnx_tensors;
 
 /* Declares the tensor and its extent. `owner` names it if it has no name of its own. */

@@ -35,6 +35,7 @@ const ckpt_format ckpt_format_zarr = {
     .name = "zarr",
     .title = "zarr array",
     .stage = CKPT_STAGE_FOLDER,
+    .may_hold_data = true,
     .bid = bid,
     .describe = describe,
 };

@@ -157,6 +157,7 @@ const ckpt_format ckpt_format_hdf5 = {
     .name = "hdf5",
     .title = "HDF5 file",
     .stage = CKPT_STAGE_FILE,
+    .may_hold_data = true,
     .bid = bid,
     .describe = describe,
 };

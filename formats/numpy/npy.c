@@ -93,6 +93,7 @@ const ckpt_format ckpt_format_npy = {
     .title = "NumPy array file",
     .unit = "array",
     .stage = CKPT_STAGE_FILE,
+    .may_hold_data = true,
     .bid = bid,
     .describe = describe,
 };

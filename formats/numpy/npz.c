@@ -97,6 +97,7 @@ const ckpt_format ckpt_format_npz = {
     .title = "NumPy archive",
     .unit = "array",
     .stage = CKPT_STAGE_FILE,
+    .may_hold_data = true,
     .bid = bid,
     .describe = describe,
 };

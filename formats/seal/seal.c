@@ -92,10 +92,11 @@ static void judge(ckpt_job *owner, const ckpt_comparison *comparison)
 
 static ckpt_past_values values_of(const ckpt_sealed_file *sealed)
 {
+    /* Without this, "clean" may hide an outlier, and NaN may be a metric's. */
+    if (!(sealed->flags & CKPT_SEALED_VALUES_GRADED))
+        return CKPT_WAS_UNSCANNED;
     if (sealed->flags & CKPT_SEALED_NAN)
         return CKPT_HAD_NAN;
-    if (!(sealed->flags & CKPT_SEALED_VALUES_SCANNED))
-        return CKPT_WAS_UNSCANNED;
     return sealed->flags & CKPT_SEALED_VALUES_CLEAN ? CKPT_WAS_CLEAN : CKPT_HAD_BAD_VALUES;
 }
 

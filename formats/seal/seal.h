@@ -25,6 +25,7 @@ typedef enum {
     CKPT_SEALED_RENEWABLE = 1 << 3,      /* a cache, a pointer or litter: made to be rewritten */
     CKPT_SEALED_DISPENSABLE = 1 << 4,    /* a cache or litter: it may vanish */
     CKPT_SEALED_NAN = 1 << 5,            /* a tensor in this very file had NaN */
+    CKPT_SEALED_VALUES_GRADED = 1 << 6, /* and for outliers and blank weights, telling data apart */
 } ckpt_sealed_flag;
 
 typedef struct {

@@ -238,6 +238,7 @@ const ckpt_format ckpt_format_pickle = {
     .title = "pickle",
     .unit = "array",
     .stage = CKPT_STAGE_FILE,
+    .may_hold_data = true,
     .bid = bid,
     .describe = describe,
 };

@@ -1,6 +1,7 @@
 #include "api/request.h"
 
 #include "pyenv/environment.h"
+#include "saves/holding.h"
 #include "saves/saves.h"
 #include "seal/verify.h"
 
@@ -10,7 +11,7 @@ static const ckpt_listener series = {.finish = ckpt_series_finish, .next = &pyth
 
 ckpt_request ckpt_request_of(const ckpt_options *options)
 {
-    ckpt_request request = {.listeners = &series};
+    ckpt_request request = {.listeners = &series, .holding_of = ckpt_holding_by_name};
     if (options)
         request.options = *options;
     else

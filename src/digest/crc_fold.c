@@ -21,13 +21,14 @@ static const uint64_t by_step_512[][2] = {[CKPT_CRC32] = {0x7cc8e1e700000000, 0x
         ckpt_crc_kind kind, uint32_t *crc, const ckpt_sieve *sieve, ckpt_bytes strides)            \
     {                                                                                              \
         typedef __m##bits##i vector;                                                               \
-        vector sums[LANES], factors = {0}, zero = {0}, least = ~zero;                              \
-        vector mask = zero + (long long)sieve->mask, match = zero + (long long)sieve->match;       \
+        vector sums[LANES], factors = {0}, zero = {0},                                             \
+                            limit = _mm##bits##_set1_epi8((char)sieve->limit);                     \
+        vector mask = zero + (long long)sieve->mask, most = limit;                                 \
         for (size_t i = 0; i < sizeof factors / sizeof factors[0]; i++)                            \
             factors[i] = (long long)by_step_##bits[kind][i % 2];                                   \
         EACH_LANE (i) {                                                                            \
-            sums[i] = _mm##bits##_loadu_si##bits((const void *)(strides.data + i * sizeof least)); \
-            least = _mm##bits##_min_epu16(least, (sums[i] & mask) ^ match);                        \
+            sums[i] = _mm##bits##_loadu_si##bits((const void *)(strides.data + i * sizeof most));  \
+            most = _mm##bits##_max_epu8(most, sums[i] & mask);                                     \
         }                                                                                          \
         sums[0] ^= (vector){(uint32_t) ~*crc};                                                     \
         for (size_t at = sizeof sums; at < strides.size; at += sizeof sums)                        \
@@ -36,20 +37,20 @@ static const uint64_t by_step_512[][2] = {[CKPT_CRC32] = {0x7cc8e1e700000000, 0x
                     (const void *)(strides.data + at + i * sizeof next));                          \
                 sums[i] = _mm##bits##_clmulepi64_epi128(sums[i], factors, 0x00) ^                  \
                           (_mm##bits##_clmulepi64_epi128(sums[i], factors, 0x11) ^ next);          \
-                least = _mm##bits##_min_epu16(least, (next & mask) ^ match);                       \
+                most = _mm##bits##_max_epu8(most, next & mask);                                    \
             }                                                                                      \
-        bool caught = HAS_ZERO_##bits(least);                                                      \
+        bool caught = DIFFER_##bits(most, limit);                                                  \
         uint8_t folded[sizeof sums];                                                               \
         EACH_LANE (i)                                                                              \
-            _mm##bits##_storeu_si##bits((void *)(folded + i * sizeof least), sums[i]);             \
+            _mm##bits##_storeu_si##bits((void *)(folded + i * sizeof most), sums[i]);              \
         _mm256_zeroupper();                                                                        \
         /* These bytes stand for all the strides: their CRC from an empty register is the same. */ \
         *crc = ckpt_crc_update(kind, UINT32_MAX, (ckpt_bytes){folded, sizeof folded});             \
         return caught;                                                                             \
     }
 
-#define HAS_ZERO_256(lanes) _mm256_movemask_epi8(_mm256_cmpeq_epi16(lanes, _mm256_setzero_si256()))
-#define HAS_ZERO_512(lanes) _mm512_testn_epi16_mask(lanes, lanes)
+#define DIFFER_256(a, b) (_mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)) != -1)
+#define DIFFER_512(a, b) _mm512_cmpneq_epi8_mask(a, b)
 
 DEFINE_FOLD(256, "avx2")
 DEFINE_FOLD(512, "avx512bw")

@@ -11,8 +11,8 @@ enum { CKPT_LEAST_WORTH_FOLDING = 2048 };
 bool ckpt_crc_fold_available(ckpt_isa isa);
 
 /*
- * Adds one or more whole strides to `*crc`. Returns whether the sieve, which has lanes of two
- * bytes, caught anything.
+ * Adds one or more whole strides to `*crc`. Returns whether the sieve, whose `flip` must be 0,
+ * caught anything.
  */
 bool ckpt_crc_fold(ckpt_isa isa, ckpt_crc_kind kind, uint32_t *crc, const ckpt_sieve *sieve,
                    ckpt_bytes strides);

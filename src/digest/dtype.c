@@ -37,6 +37,14 @@ const ckpt_dtype *ckpt_dtype_named(ckpt_bytes name)
     return NULL;
 }
 
+ckpt_dtype_id ckpt_dtype_id_of(const ckpt_dtype *dtype)
+{
+    for (ckpt_dtype_id id = CKPT_STRING; id < CKPT_DTYPE_COUNT; id++)
+        if (dtype == &ckpt_dtypes[id])
+            return id;
+    return CKPT_OPAQUE;
+}
+
 const ckpt_dtype *ckpt_dtype_of_kind(char kind, uint64_t size)
 {
     static const struct {

@@ -46,6 +46,9 @@ extern const ckpt_dtype ckpt_dtypes[CKPT_DTYPE_COUNT];
 /* By the name that NumPy, ml_dtypes and PyTorch use ("float32", "float8_e4m3fn"), or NULL. */
 const ckpt_dtype *ckpt_dtype_named(ckpt_bytes name);
 
+/* CKPT_OPAQUE for a reader's own. */
+ckpt_dtype_id ckpt_dtype_id_of(const ckpt_dtype *dtype);
+
 /* By NumPy's kind letter (b, i, u, f or c) and size in bytes, or NULL. */
 const ckpt_dtype *ckpt_dtype_of_kind(char kind, uint64_t size);
 

@@ -1,17 +1,12 @@
 #include "digest/sieve.h"
 
-/*
- * Every variant keeps the least of (lane & mask) ^ match over a stride, which is 0 only for a
- * catch. The body is inlined twice, so that the lane's width is a constant in the loop.
- */
+/* Every variant keeps the greatest of the masked bytes over a stride, and then compares once. */
 #define DEFINE_PASS(isa, attributes)                                                               \
     attributes static size_t pass_##isa(const ckpt_sieve *sieve, ckpt_bytes bytes)                 \
     {                                                                                              \
         const ckpt_sieve own = *sieve;                                                             \
         size_t at = 0;                                                                             \
-        while (bytes.size - at >= CKPT_SIEVE_STRIDE &&                                             \
-               !(own.byte_lanes ? catches_##isa(&own, bytes.data + at, true)                       \
-                                : catches_##isa(&own, bytes.data + at, false)))                    \
+        while (bytes.size - at >= CKPT_SIEVE_STRIDE && !catches_##isa(&own, bytes.data + at))      \
             at += CKPT_SIEVE_STRIDE;                                                               \
         return at;                                                                                 \
     }
@@ -22,34 +17,26 @@
 #define AVX2 __attribute__((target("avx2")))
 #define AVX512 __attribute__((target("avx512bw")))
 
-AVX2 static inline bool catches_avx2(const ckpt_sieve *sieve, const uint8_t *at, bool byte_lanes)
+AVX2 static inline bool catches_avx2(const ckpt_sieve *sieve, const uint8_t *at)
 {
     __m256i mask = _mm256_set1_epi64x((long long)sieve->mask);
-    __m256i match = _mm256_set1_epi64x((long long)sieve->match);
-    __m256i least = _mm256_set1_epi8(-1);
+    __m256i flip = _mm256_set1_epi8((char)sieve->flip);
+    __m256i limit = _mm256_set1_epi8((char)sieve->limit), most = limit;
 #pragma GCC unroll 16
-    for (size_t i = 0; i < CKPT_SIEVE_STRIDE; i += sizeof least) {
-        __m256i lanes = (_mm256_loadu_si256((const void *)(at + i)) & mask) ^ match;
-        least = byte_lanes ? _mm256_min_epu8(least, lanes) : _mm256_min_epu16(least, lanes);
-    }
-    __m256i zero = _mm256_setzero_si256();
-    return _mm256_movemask_epi8(byte_lanes ? _mm256_cmpeq_epi8(least, zero)
-                                           : _mm256_cmpeq_epi16(least, zero));
+    for (size_t i = 0; i < CKPT_SIEVE_STRIDE; i += sizeof most)
+        most = _mm256_max_epu8(most, (_mm256_loadu_si256((const void *)(at + i)) & mask) ^ flip);
+    return _mm256_movemask_epi8(_mm256_cmpeq_epi8(most, limit)) != -1;
 }
 
-AVX512 static inline bool catches_avx512(const ckpt_sieve *sieve, const uint8_t *at,
-                                         bool byte_lanes)
+AVX512 static inline bool catches_avx512(const ckpt_sieve *sieve, const uint8_t *at)
 {
     __m512i mask = _mm512_set1_epi64((long long)sieve->mask);
-    __m512i match = _mm512_set1_epi64((long long)sieve->match);
-    __m512i least = _mm512_set1_epi8(-1);
+    __m512i flip = _mm512_set1_epi8((char)sieve->flip);
+    __m512i limit = _mm512_set1_epi8((char)sieve->limit), most = limit;
 #pragma GCC unroll 8
-    for (size_t i = 0; i < CKPT_SIEVE_STRIDE; i += sizeof least) {
-        __m512i lanes = (_mm512_loadu_si512(at + i) & mask) ^ match;
-        least = byte_lanes ? _mm512_min_epu8(least, lanes) : _mm512_min_epu16(least, lanes);
-    }
-    return byte_lanes ? _mm512_testn_epi8_mask(least, least) != 0
-                      : _mm512_testn_epi16_mask(least, least) != 0;
+    for (size_t i = 0; i < CKPT_SIEVE_STRIDE; i += sizeof most)
+        most = _mm512_max_epu8(most, (_mm512_loadu_si512(at + i) & mask) ^ flip);
+    return _mm512_cmpneq_epi8_mask(most, limit) != 0;
 }
 
 DEFINE_PASS(avx2, AVX2)
@@ -71,19 +58,14 @@ size_t ckpt_sieve_pass(ckpt_isa isa, const ckpt_sieve *sieve, ckpt_bytes bytes)
 #elif defined(__aarch64__) && defined(__AARCH64EL__)
 #include <arm_neon.h>
 
-static inline bool catches_neon(const ckpt_sieve *sieve, const uint8_t *at, bool byte_lanes)
+static inline bool catches_neon(const ckpt_sieve *sieve, const uint8_t *at)
 {
     uint8x16_t mask = vreinterpretq_u8_u64(vdupq_n_u64(sieve->mask));
-    uint8x16_t match = vreinterpretq_u8_u64(vdupq_n_u64(sieve->match));
-    uint8x16_t least = vdupq_n_u8(UINT8_MAX);
+    uint8x16_t flip = vdupq_n_u8(sieve->flip), most = vdupq_n_u8(0);
 #pragma GCC unroll 8
-    for (size_t i = 0; i < CKPT_SIEVE_STRIDE; i += sizeof least) {
-        uint8x16_t lanes = veorq_u8(vandq_u8(vld1q_u8(at + i), mask), match);
-        least = byte_lanes ? vminq_u8(least, lanes)
-                           : vreinterpretq_u8_u16(vminq_u16(vreinterpretq_u16_u8(least),
-                                                            vreinterpretq_u16_u8(lanes)));
-    }
-    return byte_lanes ? vminvq_u8(least) == 0 : vminvq_u16(vreinterpretq_u16_u8(least)) == 0;
+    for (size_t i = 0; i < CKPT_SIEVE_STRIDE; i += sizeof most)
+        most = vmaxq_u8(most, veorq_u8(vandq_u8(vld1q_u8(at + i), mask), flip));
+    return vmaxvq_u8(most) > sieve->limit;
 }
 
 DEFINE_PASS(neon, )

@@ -7,12 +7,12 @@
 enum { CKPT_SIEVE_STRIDE = 512 };
 
 /*
- * Catches a lane for which (lane & mask) == match, with both repeating every 8 bytes. The exponent
- * of every float lies within 16 bits, so lanes of 1 or 2 bytes serve all types and byte orders.
+ * Catches a byte for which (byte & mask) ^ flip is over `limit`. The mask repeats every 8 bytes,
+ * and picks the top of each float's exponent, so one loop serves all types and byte orders.
  */
 typedef struct {
-    uint64_t mask, match;
-    bool byte_lanes;
+    uint64_t mask;
+    uint8_t flip, limit;
 } ckpt_sieve;
 
 static inline ckpt_bytes ckpt_whole_strides(ckpt_bytes bytes)

@@ -1,16 +1,34 @@
-/* Counts NaN and infinity among the elements of a tensor. */
+/* Counts NaN, infinity and huge values among the elements of a tensor, and tells blank ones. */
 #ifndef CKPT_DIGEST_VALUES_H
 #define CKPT_DIGEST_VALUES_H
 
 #include "digest/crc.h"
 #include "digest/dtype.h"
 
+/*
+ * Finite values from 2^40 up (2^15 in F16) are huge, and the others from 2^19 up (2^10) are large.
+ * All but the two counts is about the huge ones.
+ */
+typedef struct {
+    uint64_t count, large_count, negative_count;
+    uint64_t least, most; /* the bits of magnitudes */
+    uint64_t first, last; /* indexes; within their tiles, if the tensor has such */
+    /* Where the first lies. The scan leaves these to its caller. */
+    uint64_t slot, index, offset;
+} ckpt_huge_values;
+
 /* Starts zeroed. An index means something only if its count is not 0. */
 typedef struct {
     uint64_t nan_count, first_nan;
     uint64_t inf_count, first_inf;
     uint64_t negative_inf_count;
+    ckpt_huge_values huge;
 } ckpt_bad_values;
+
+static inline bool ckpt_bad_values_any(const ckpt_bad_values *found)
+{
+    return found->nan_count || found->inf_count || found->huge.count || found->huge.large_count;
+}
 
 void ckpt_bad_values_add(ckpt_bad_values *total, const ckpt_bad_values *more);
 
@@ -31,6 +49,7 @@ enum { CKPT_MAX_BLOCK_SIZE = 512 };
 typedef struct {
     const ckpt_dtype *dtype;
     bool big_endian;
+    bool has_normal; /* not all were zero or denormal */
     ckpt_isa isa;
     uint64_t index; /* of the next element */
     ckpt_bad_values found;

@@ -2,7 +2,18 @@
 #include "engine/report.h"
 
 /* More findings than this with one code and severity are summed up. */
-enum { MOST_ALIKE = 10, CODE_COUNT = CKPT_SECRET + 1, GRADE_COUNT = 2 * (CKPT_ERROR + 1) };
+enum { MOST_ALIKE = 10, CODE_COUNT = CKPT_BLANK + 1, GRADE_COUNT = 2 * (CKPT_ERROR + 1) };
+
+/* What befalls a whole model at once. If more tensors than `most` have it, one line tells all. */
+static const struct {
+    size_t most;
+    const char *what;
+} epidemics[CODE_COUNT] = {
+    [CKPT_NAN] = {2, "NaN"},
+    [CKPT_INF] = {2, "infinite values"},
+    [CKPT_OUTLIER] = {4, "values far above the rest"},
+    [CKPT_BLANK] = {2, "zeros that may be meant"},
+};
 
 ckpt_finding ckpt_finding_make(ckpt_code code, const char *file, const char *message)
 {
@@ -41,7 +52,7 @@ ckpt_finding ckpt_finding_copy(ckpt_arena *arena, const ckpt_finding *finding)
 }
 
 typedef struct {
-    size_t count;
+    size_t count, shown, tensor_count;
     ckpt_finding *first_left_out;
     bool in_many_files;
 } flood;
@@ -49,17 +60,34 @@ typedef struct {
 static ckpt_finding sum_of(ckpt_arena *arena, const flood *alike)
 {
     ckpt_finding sum = ckpt_finding_copy(arena, alike->first_left_out);
-    if (alike->count == MOST_ALIKE + 1)
+    if (alike->count == alike->shown + 1)
         return sum;
     const char *first = alike->in_many_files || !sum.item ? sum.file : sum.item;
-    sum.message = ckpt_arena_printf(arena, "%s more like these%s%s%s",
-                                    ckpt_count_text(alike->count - MOST_ALIKE, "").text,
-                                    first ? ", from " : "", first ? first : "", first ? " on" : "");
+    if (alike->shown == 0)
+        sum.message = ckpt_arena_printf(arena, "%s hold %s, from %s on",
+                                        ckpt_count_text(alike->count, "tensor").text,
+                                        epidemics[sum.code].what, sum.item);
+    else
+        sum.message =
+            ckpt_arena_printf(arena, "%s more like these%s%s%s",
+                              ckpt_count_text(alike->count - alike->shown, "").text,
+                              first ? ", from " : "", first ? first : "", first ? " on" : "");
     sum.file = alike->in_many_files ? NULL : sum.file;
     sum.item = NULL;
     sum.cause = CKPT_CAUSE_NONE;
     sum.offset = sum.length = CKPT_UNKNOWN;
     return sum;
+}
+
+/* How many of a flood keep a line of their own. */
+static size_t most_shown(const ckpt_artifact *artifact, ckpt_code code, const flood *alike)
+{
+    if (!epidemics[code].what)
+        return MOST_ALIKE;
+    if (artifact->awaits_merge)
+        return SIZE_MAX;
+    bool is_epidemic = alike->tensor_count == alike->count && alike->count > epidemics[code].most;
+    return is_epidemic ? 0 : MOST_ALIKE;
 }
 
 static bool is_same_file(const ckpt_finding *a, const ckpt_finding *b)
@@ -71,12 +99,17 @@ static void copy_findings_of_grade(ckpt_findings findings, size_t grade, ckpt_ar
                                    ckpt_artifact *artifact)
 {
     flood floods[CODE_COUNT] = {0};
+    CKPT_EACH (each, &findings)
+        if (grade_of(*each) == grade) {
+            floods[(*each)->code].count++;
+            floods[(*each)->code].tensor_count += (*each)->item != NULL;
+        }
     CKPT_EACH (each, &findings) {
         flood *alike = &floods[(*each)->code];
         if (grade_of(*each) != grade)
             continue;
-        if (++alike->count <= MOST_ALIKE)
-            (void)CKPT_PUSH(arena, &artifact->findings, ckpt_finding_copy(arena, *each));
+        if (alike->shown < most_shown(artifact, (*each)->code, alike))
+            alike->shown += CKPT_PUSH(arena, &artifact->findings, ckpt_finding_copy(arena, *each));
         else if (!alike->first_left_out)
             alike->first_left_out = *each;
         else

@@ -172,6 +172,7 @@ void ckpt_publish(ckpt_job *job, ckpt_scanner *scanner)
         return;
     }
     survey_members(job, &artifact);
+    artifact.awaits_merge = run->request->scheduler != NULL;
     artifact.hashes_matched = ckpt_interrupted(job) ? 0 : ckpt_count_matched_files(job, NULL, NULL);
     pthread_mutex_lock(&run->lock);
     artifact.path = ckpt_job_path(job, arena);

@@ -39,6 +39,7 @@ struct ckpt_artifact {
     bool is_target, is_folder;
     bool has_tensors, has_pointer, is_record;
     bool is_proven;     /* checksums matched all of its payload */
+    bool awaits_merge;  /* whose rules may name a tensor, so findings on values stay apart */
     bool is_incomplete; /* not all of it was looked at */
 };
 

@@ -34,6 +34,14 @@ typedef struct {
     bool takes_artifacts; /* a data file brings in its whole artifact too */
 } ckpt_scan_filter;
 
+/* What the names of a file and of the folders around it say of the arrays in it. */
+typedef enum {
+    CKPT_HOLDS_ANYTHING,
+    CKPT_HOLDS_DATA,
+    CKPT_HOLDS_WEIGHTS,
+    CKPT_HOLDS_STATE, /* of training, such as an optimizer's */
+} ckpt_holding;
+
 /* Verbs copy the one that they are given, and change the copy. All that it points to is borrowed.
  */
 typedef struct {
@@ -42,8 +50,9 @@ typedef struct {
     const ckpt_listener *listeners; /* a chain, whose last is called first */
     ckpt_manifest *manifest;        /* to be filled; may be NULL */
     ckpt_scan_filter filter;
-    ckpt_salvage_request *salvage; /* may be NULL */
-    ckpt_scheduler *scheduler;     /* NULL for all artifacts to be checked here */
+    ckpt_holding (*holding_of)(const ckpt_entry *file); /* on any thread; may be NULL */
+    ckpt_salvage_request *salvage;                      /* may be NULL */
+    ckpt_scheduler *scheduler; /* NULL for all artifacts to be checked here */
     const char *run_url; /* as given, while the targets are paths that a report shows below it */
     bool only_walks;     /* for the report's stamp and the manifest's files alone */
 } ckpt_request;

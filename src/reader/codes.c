@@ -29,6 +29,10 @@ static const struct {
     [CKPT_LIMIT] = {"limit", CKPT_TROUBLE},
     [CKPT_CHANGING] = {"changing", CKPT_TROUBLE, "check again when the writer has finished"},
     [CKPT_SECRET] = {"secret", CKPT_WARNING},
+    [CKPT_UNRECOGNISED] = {"unrecognised", CKPT_NOTE},
+    [CKPT_OUTLIER] = {"outlier", CKPT_WARNING,
+                      "compare it with another copy, or use an earlier save"},
+    [CKPT_BLANK] = {"blank", CKPT_WARNING},
 };
 
 const char *ckpt_code_name(ckpt_code code)

@@ -12,6 +12,8 @@ const ckpt_tensor *ckpt_add_tensor(ckpt_job *job, const ckpt_tensor *tensor)
     tensor_state->tensor = *tensor;
     tensor_state->tensor.name = tensor->name ? ckpt_arena_string(arena, tensor->name) : "";
     tensor_state->tensor.shape = shape;
+    const ckpt_format *format = job->frame && job->frame->format ? job->frame->format : job->format;
+    tensor_state->may_be_data = format->may_hold_data;
     return &tensor_state->tensor;
 }
 

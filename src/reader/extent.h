@@ -20,6 +20,7 @@ typedef struct ckpt_tensor {
     bool is_placeholder; /* legally empty here, as in a raw ZeRO save: it is not `ungathered` */
     uint64_t size;       /* in bytes, as loaded */
     const struct ckpt_tensor *storage; /* the tensor whose extents hold this view's bytes, if any */
+    bool is_data; /* no weight, so any value may be meant, as where a specification demands NaN */
 } ckpt_tensor;
 
 /* Copies the tensor with its name and shape. The copy lasts as long as the artifact. */

@@ -62,6 +62,7 @@ struct ckpt_format {
     const char *unit;   /* what it counts, in the singular; NULL for tensors */
     const char *remedy; /* the next step after damage, unless a finding has its own; may be NULL */
     ckpt_stage stage;
+    bool may_hold_data; /* its arrays are weights only if something else says so */
 
     /* Has no side effects, and tests the name before it reads. A dangling link reads as empty. */
     ckpt_bid (*bid)(ckpt_job *job, ckpt_entry *entry);

@@ -36,10 +36,22 @@ typedef struct {
     bool is_covered;                 /* after the scan: checksums matched all of its payload */
 } ckpt_member;
 
+/* What a tensor is for, which decides how grave its values are. */
+typedef enum {
+    CKPT_USE_WEIGHT,
+    CKPT_USE_ADAPTER, /* the part of an adapter that is zero until it is trained */
+    CKPT_USE_STATE,   /* of an optimizer or the like: it may be all zero */
+    CKPT_USE_DATA,    /* any value may be meant */
+} ckpt_use;
+
 /* A tensor, and what the scan learns of it. */
 typedef struct {
     ckpt_tensor tensor;
     ckpt_bad_values *bad_values; /* NULL if it has none */
+    uint64_t blank_size;         /* stored bytes, in pieces with only zeros and denormals */
+    uint64_t scanned_size;       /* these two are set by ckpt_classify_tensors */
+    ckpt_use use;
+    bool may_be_data; /* by its format */
     bool has_extents, is_uncovered, is_lost, is_damaged, is_unread, is_flagged;
 } ckpt_tensor_state;
 
@@ -127,7 +139,7 @@ struct ckpt_job {
     uint64_t count, step;
     bool has_proof;  /* some checksum has matched */
     bool is_outside; /* a record that lies outside the targets */
-    bool is_scanning, was_interrupted, is_disowned;
+    bool is_scanning, was_interrupted, is_disowned, is_classified;
 };
 
 void ckpt_job_init(ckpt_job *job, ckpt_shared *shared);

@@ -10,12 +10,15 @@ typedef enum {
     CKPT_NAME_SAVE, /* "checkpoint", "ckpt", "step" and the like */
     CKPT_NAME_LAST, /* a copy of the newest save: "last.ckpt" */
     CKPT_NAME_FINAL,
-    CKPT_NAME_SELECTED,  /* weights that are no step of the run: "best.pt", "pretrained.pt" */
-    CKPT_NAME_WEIGHTS,   /* has an ending that weights have */
-    CKPT_NAME_MARKER,    /* lies in or beside a save */
-    CKPT_NAME_STATE,     /* of training, and never weights: "optimizer_9.pt" */
-    CKPT_NAME_EXTRA,     /* goes with weights, or stands for them: "opt_9.pt", "ema_9.pt" */
-    CKPT_NAME_BYPRODUCT, /* "samples_900.npy", "eval" */
+    CKPT_NAME_SELECTED,     /* weights that are no step of the run: "best.pt", "pretrained.pt" */
+    CKPT_NAME_WEIGHTS,      /* has an ending that weights have */
+    CKPT_NAME_MARKER,       /* lies in or beside a save */
+    CKPT_NAME_STATE,        /* of training, and never weights: "optimizer_9.pt" */
+    CKPT_NAME_EXTRA,        /* goes with weights, or stands for them: "opt_9.pt", "ema_9.pt" */
+    CKPT_NAME_BYPRODUCT,    /* "samples_900.npy", "eval" */
+    CKPT_NAME_MODEL,        /* "params.npz" */
+    CKPT_NAME_MODEL_FOLDER, /* "checkpoints" */
+    CKPT_NAME_DATA,         /* whatever else it says: "model_outputs.h5" */
     CKPT_NAME_DOCUMENT,
     CKPT_NAME_EXPENDABLE, /* its damage is no sign of a lost save */
     CKPT_NAME_INCIDENTAL, /* one save may have it and the next not */

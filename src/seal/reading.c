@@ -55,10 +55,10 @@ static ckpt_strings records_to_ignore(const ckpt_sealing *sealing)
 
 static unsigned flags_of(const ckpt_manifest_file *file)
 {
-    static const unsigned of_values[] = {
-        [CKPT_HAD_BAD_VALUES] = CKPT_SEALED_VALUES_SCANNED,
-        [CKPT_WAS_CLEAN] = CKPT_SEALED_VALUES_SCANNED | CKPT_SEALED_VALUES_CLEAN,
-        [CKPT_HAD_NAN] = CKPT_SEALED_VALUES_SCANNED | CKPT_SEALED_NAN};
+    enum { SCANNED = CKPT_SEALED_VALUES_SCANNED | CKPT_SEALED_VALUES_GRADED };
+    static const unsigned of_values[] = {[CKPT_HAD_BAD_VALUES] = SCANNED,
+                                         [CKPT_WAS_CLEAN] = SCANNED | CKPT_SEALED_VALUES_CLEAN,
+                                         [CKPT_HAD_NAN] = SCANNED | CKPT_SEALED_NAN};
     unsigned flags = of_values[file->values] | (file->digests.wants_hash ? CKPT_SEALED_SHA256 : 0);
     if (file->is_dispensable)
         return flags | CKPT_SEALED_RENEWABLE | CKPT_SEALED_DISPENSABLE;

@@ -125,7 +125,7 @@ static bool judge_cuts(combiner *self)
 
 static bool adds_nothing(const ckpt_odd_tensor *odd)
 {
-    return odd->found.nan_count == 0 && odd->found.inf_count == 0;
+    return !ckpt_bad_values_any(&odd->found);
 }
 
 /* The entry that comes first for a tensor names the file of its findings. */
@@ -143,7 +143,9 @@ static void flag_tensor(combiner *self, ckpt_odd_tensor *odd, size_t count)
     if (is_faulted(self, odd->file, ""))
         return;
     ckpt_dtype dtype = {.block_items = odd->is_quantised ? 2 : 1};
-    ckpt_tensor_state tensor_state = {{odd->name, &dtype, &odd->element_count, 1}, &odd->found};
+    ckpt_tensor_state tensor_state = {{odd->name, &dtype, &odd->element_count, 1},
+                                      &odd->found,
+                                      .use = odd->is_data ? CKPT_USE_DATA : CKPT_USE_WEIGHT};
     size_t first = self->job.findings.count;
     ckpt_flag_bad_values(&self->job, &(ckpt_slot){.extent.tensor = &tensor_state.tensor},
                          &tensor_state);
@@ -163,6 +165,19 @@ static void judge_values(combiner *self)
             ckpt_bad_values_add(&total->found, &total[count].found);
         flag_tensor(self, total, count);
     }
+}
+
+static void judge_blanks(combiner *self)
+{
+    ckpt_blank_totals totals = self->views[0]->share->totals;
+    for (size_t view = 1; view < self->count; view++) {
+        totals.weights.blank_size += self->views[view]->share->totals.weights.blank_size;
+        totals.adapter.blank_size += self->views[view]->share->totals.adapter.blank_size;
+    }
+    size_t first = self->job.findings.count;
+    if (self->faulted.count == 0)
+        ckpt_flag_blank_totals(&self->job, &totals);
+    adopt_findings(self, first, NULL);
 }
 
 /* A view may take a file for another sound save, only because its fault lies in a cut extent. */
@@ -223,6 +238,7 @@ ckpt_artifact ckpt_combine_views(ckpt_arena *arena, const ckpt_options *options,
         ckpt_job_drop_findings(&self.job, is_overruled, &self);
     }
     judge_values(&self);
+    judge_blanks(&self);
     if (artifact.reason && self.faulted.count)
         artifact.reason = CKPT_REASON_ERRORS;
     memset(&artifact.findings, 0, sizeof artifact.findings);

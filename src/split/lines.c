@@ -10,7 +10,7 @@
 #include "split/part.h"
 #include "wire/json_lines.h"
 
-enum { VERSION = 1, SLICE_SIZE = 600, ID_SIZE = 12, LONGEST_LINE = 4096, MOST_COMPLAINTS = 8 };
+enum { SLICE_SIZE = 600, ID_SIZE = 12, LONGEST_LINE = 4096, MOST_COMPLAINTS = 8 };
 
 static const char *id_of(ckpt_arena *arena, ckpt_bytes payload)
 {
@@ -25,7 +25,7 @@ static json_object *new_line(ckpt_json_lines *out, const char *type, const ckpt_
                              const char *id)
 {
     json_object *line = ckpt_line_new(out, type);
-    ckpt_line_put_number(out, line, "version", VERSION);
+    ckpt_line_put_number(out, line, "version", CKPT_PART_VERSION);
     ckpt_line_put_text(out, line, "release", CKPT_VERSION);
     ckpt_line_put_number(out, line, "part", report->part.index);
     ckpt_line_put_number(out, line, "parts", report->part.count);
@@ -58,6 +58,7 @@ ckpt_error ckpt_part_write(const ckpt_report *report, ckpt_writer *write, void *
 typedef struct {
     uint64_t part, count;
     uint8_t id[ID_SIZE];
+    uint64_t version;
     char release[32];
     uint64_t offset; /* CKPT_UNKNOWN for the summary */
     ckpt_bytes data;
@@ -103,16 +104,15 @@ static bool read_content(collector *self, const ckpt_json *line, slice *found)
 static void take_line(collector *self, const ckpt_json *line)
 {
     slice found = {.offset = CKPT_UNKNOWN};
-    uint64_t version;
-    if (!number_in(line, "version", &version) || !number_in(line, "part", &found.part))
+    if (!number_in(line, "version", &found.version) || !number_in(line, "part", &found.part))
         return;
     (void)snprintf(found.release, sizeof found.release, "%s", text_in(line, "release"));
-    if (version != VERSION) {
+    if (found.version == 0 || found.version > CKPT_PART_VERSION) {
         if (!self->has_foreign_line)
             COMPLAIN(self,
                      "part %" PRIu64 " is in version %" PRIu64
                      " of the format, which takes a later ckptcheck than " CKPT_VERSION,
-                     found.part, version);
+                     found.part, found.version);
         self->has_foreign_line = true;
     } else if (number_in(line, "parts", &found.count) && found.part < found.count &&
                found.count <= CKPT_MOST_PARTS &&
@@ -174,7 +174,7 @@ static void assemble(collector *self, const slice *slices, size_t count, ckpt_pa
         !ckpt_text_is(id_of(&self->arena, ckpt_buffer_bytes(&payload)),
                       ckpt_hex_encode(&self->arena, (ckpt_bytes){last->id, ID_SIZE}))) {
         COMPLAIN(self, "the report of part %" PRIu64 " is cut short or damaged", last->part);
-    } else if (!ckpt_part_decode(arena, ckpt_buffer_bytes(&payload), &part) ||
+    } else if (!ckpt_part_decode(arena, ckpt_buffer_bytes(&payload), last->version, &part) ||
                part.index != last->part || part.count != last->count) {
         COMPLAIN(self, "the report of part %" PRIu64 " is not valid", last->part);
     } else {

@@ -287,16 +287,17 @@ static ckpt_error run_replays(merger *self)
     return error;
 }
 
-/* Applies the merge's own rules, and keeps the gravest first. */
-static void regrade(merger *self, ckpt_artifact *artifact)
+/* Applies the merge's own rules, keeps the gravest first, and sums up what the parts left apart. */
+static void regrade(merger *self, ckpt_artifact *artifact, bool has_rules)
 {
     ckpt_findings graded = {0};
     CKPT_EACH (finding, &artifact->findings) {
-        finding->is_denied = false;
-        if (!finding->is_allowed)
+        finding->is_denied &= !has_rules;
+        if (has_rules && !finding->is_allowed)
             ckpt_options_grade(&self->request.options, finding, artifact->path);
         (void)CKPT_PUSH(self->arena, &graded, finding);
     }
+    artifact->awaits_merge = false;
     memset(&artifact->findings, 0, sizeof artifact->findings);
     ckpt_artifact_copy_findings(artifact, self->arena, graded);
     ckpt_artifact_settle(artifact);
@@ -311,8 +312,7 @@ static void finish(merger *self, const ckpt_options *given)
     CKPT_EACH (artifact, &report->artifacts) {
         if (!artifact->path)
             continue;
-        if (has_rules)
-            regrade(self, artifact);
+        regrade(self, artifact, has_rules);
         report->hashes_matched += artifact->hashes_matched;
         report->artifacts.items[kept++] = *artifact;
     }

@@ -10,6 +10,9 @@
 
 #include "engine/options.h"
 #include "engine/report.h"
+#include "engine/scan/blank.h"
+
+enum { CKPT_PART_VERSION = 2 };
 
 /* Of an extent that was cut, or did not turn out as promised. Keys are those of identity.h. */
 typedef struct {
@@ -38,7 +41,15 @@ typedef struct {
     uint64_t element_count;
     bool is_quantised;
     ckpt_bad_values found;
+    bool is_data;
+    ckpt_dtype_id dtype;   /* these two are only of use with huge values */
+    const char *huge_file; /* that the first of them lies in */
 } ckpt_odd_tensor;
+
+typedef struct {
+    uint64_t slot; /* the index of the tensor's first */
+    uint64_t size;
+} ckpt_blank_bytes;
 
 /* What a codec, a consumer or a failed read had to say. */
 typedef struct {
@@ -70,6 +81,8 @@ typedef struct ckpt_share {
     CKPT_LIST(ckpt_zero_pages) zeros;
     CKPT_LIST(ckpt_odd_tensor) tensors;
     CKPT_LIST(ckpt_scan_finding) findings;
+    CKPT_LIST(ckpt_blank_bytes) blanks;
+    ckpt_blank_totals totals;
 
     /* Only while the part runs. */
     CKPT_LIST(ckpt_member_range) ranges; /* to read, in order */
@@ -114,7 +127,8 @@ typedef CKPT_LIST(ckpt_part) ckpt_parts;
 ckpt_bytes ckpt_part_encode(ckpt_arena *arena, ckpt_part *part);
 
 /* From untrusted bytes, which it copies from. False if they are invalid, or the arena fails. */
-CKPT_MUST_USE bool ckpt_part_decode(ckpt_arena *arena, ckpt_bytes payload, ckpt_part *part);
+CKPT_MUST_USE bool ckpt_part_decode(ckpt_arena *arena, ckpt_bytes payload, uint64_t version,
+                                    ckpt_part *part);
 
 /* lines.c */
 

@@ -1,5 +1,5 @@
 /*
- * Version 1 of a part's payload. Its layout is the order of the fields in code_part and the
+ * Versions 1 and 2 of a part's payload. Its layout is the order of the fields in code_part and the
  * functions that it calls, each of which both writes and reads its structure:
  *
  *     number, flag   a varint
@@ -8,8 +8,8 @@
  *     enumeration    its name, as text
  *     options        three lists, indexed by the public ids, which only grow at their end
  *
- * Stored reports must merge in every later release: a change needs a new version in lines.c, beside
- * the reading of this one, which tests/samples/parts/version-1.jsonl holds fast.
+ * Stored reports must merge in every later release: a change needs a new CKPT_PART_VERSION, beside
+ * the reading of the earlier ones, which tests/samples/parts holds fast.
  */
 #include "engine/diagnosis/causes.h"
 #include "split/part.h"
@@ -17,6 +17,7 @@
 
 typedef struct {
     ckpt_arena *arena;
+    uint64_t version;
     ckpt_cursor *in; /* NULL while writing */
     ckpt_buffer out;
     bool is_invalid;
@@ -182,6 +183,25 @@ static void code_zeros(coder *self, ckpt_zero_pages *zeros)
     NUMBER(zeros->end);
 }
 
+static const char *dtype_at(unsigned id)
+{
+    return id < CKPT_DTYPE_COUNT ? ckpt_dtypes[id].name : NULL;
+}
+
+static void code_huge(coder *self, ckpt_huge_values *huge)
+{
+    NUMBER(huge->count);
+    NUMBER(huge->large_count);
+    NUMBER(huge->negative_count);
+    NUMBER(huge->least);
+    NUMBER(huge->most);
+    NUMBER(huge->first);
+    NUMBER(huge->last);
+    NUMBER(huge->slot);
+    NUMBER(huge->index);
+    NUMBER(huge->offset);
+}
+
 static void code_tensor(coder *self, ckpt_odd_tensor *tensor)
 {
     NUMBER(tensor->slot);
@@ -194,6 +214,26 @@ static void code_tensor(coder *self, ckpt_odd_tensor *tensor)
     NUMBER(tensor->found.inf_count);
     NUMBER(tensor->found.first_inf);
     NUMBER(tensor->found.negative_inf_count);
+    if (self->version < 2)
+        return;
+    code_huge(self, &tensor->found.huge);
+    FLAG(tensor->is_data);
+    NAMED(tensor->dtype, dtype_at);
+    code_optional(self, &tensor->huge_file);
+}
+
+static void code_blank(coder *self, ckpt_blank_bytes *blank)
+{
+    NUMBER(blank->slot);
+    NUMBER(blank->size);
+}
+
+static void code_total(coder *self, ckpt_blank_total *total)
+{
+    NUMBER(total->size);
+    NUMBER(total->blank_size);
+    NUMBER(total->count);
+    code_optional(self, &total->first);
 }
 
 static void code_share(coder *self, ckpt_share *share)
@@ -217,6 +257,11 @@ static void code_share(coder *self, ckpt_share *share)
     LIST(share->zeros, code_zeros);
     LIST(share->tensors, code_tensor);
     LIST(share->findings, code_scan_finding);
+    if (self->version < 2)
+        return;
+    LIST(share->blanks, code_blank);
+    code_total(self, &share->totals.weights);
+    code_total(self, &share->totals.adapter);
 }
 
 static void code_artifact(coder *self, ckpt_artifact *artifact)
@@ -242,6 +287,7 @@ static void code_artifact(coder *self, ckpt_artifact *artifact)
         artifact->share = CKPT_NEW(self->arena, ckpt_share);
     if (artifact->share)
         code_share(self, artifact->share);
+    artifact->awaits_merge = true;
     ckpt_artifact_settle(artifact);
 }
 
@@ -291,16 +337,16 @@ static void code_part(coder *self, ckpt_part *part)
 
 ckpt_bytes ckpt_part_encode(ckpt_arena *arena, ckpt_part *part)
 {
-    coder self = {arena};
+    coder self = {arena, CKPT_PART_VERSION};
     code_part(&self, part);
     return ckpt_buffer_bytes(&self.out);
 }
 
-bool ckpt_part_decode(ckpt_arena *arena, ckpt_bytes payload, ckpt_part *part)
+bool ckpt_part_decode(ckpt_arena *arena, ckpt_bytes payload, uint64_t version, ckpt_part *part)
 {
     ckpt_fault fault = {0};
     ckpt_cursor cursor = ckpt_cursor_over(payload, 0, &fault);
-    coder self = {arena, &cursor};
+    coder self = {arena, version, &cursor};
     *part = (ckpt_part){0};
     code_part(&self, part);
     return goes_on(&self) && ckpt_cursor_left(&cursor) == 0;

@@ -70,12 +70,20 @@ static bool has_floats(const ckpt_slot *slot)
     return slot && slot->extent.tensor && ckpt_dtype_has_floats(slot->extent.tensor->dtype);
 }
 
+/* NULL unless there is such a slot, and it has floats. */
+static ckpt_tensor_state *tensor_at(const ckpt_job *job, uint64_t slot)
+{
+    return slot < job->slots.count && has_floats(&job->slots.items[slot])
+               ? ckpt_tensor_state_of(job->slots.items[slot].extent.tensor)
+               : NULL;
+}
+
 static void apply_values(ckpt_job *job, const ckpt_odd_tensor *odd)
 {
-    if (odd->slot >= job->slots.count || !has_floats(&job->slots.items[odd->slot]))
+    ckpt_tensor_state *tensor_state = tensor_at(job, odd->slot);
+    if (!tensor_state ||
+        (odd->found.huge.count && tensor_at(job, odd->found.huge.slot) != tensor_state))
         return;
-    ckpt_tensor_state *tensor_state =
-        ckpt_tensor_state_of(job->slots.items[odd->slot].extent.tensor);
     if (!tensor_state->bad_values)
         tensor_state->bad_values = CKPT_NEW(&job->lasting, ckpt_bad_values);
     if (tensor_state->bad_values)
@@ -138,6 +146,9 @@ static void apply_share(replay *self, const ckpt_share *share)
         apply_result(self, result);
     CKPT_EACH (odd, &share->tensors)
         apply_values(job, odd);
+    CKPT_EACH (blank, &share->blanks)
+        if (tensor_at(job, blank->slot))
+            tensor_at(job, blank->slot)->blank_size += blank->size;
     CKPT_EACH (pages, &share->zeros)
         apply_zeros(self, pages);
     CKPT_EACH (found, &share->findings)

@@ -258,10 +258,32 @@ static void withhold_values(const share_scanner *self)
         const ckpt_tensor *tensor = &tensor_state->tensor;
         (void)CKPT_PUSH(
             self->arena, &self->share->tensors,
-            (ckpt_odd_tensor){i, file_of(self, slot), ckpt_arena_string(self->arena, tensor->name),
-                              ckpt_element_count(tensor), tensor->dtype->block_items > 1,
-                              *tensor_state->bad_values});
+            (ckpt_odd_tensor){
+                i, file_of(self, slot), ckpt_arena_string(self->arena, tensor->name),
+                ckpt_element_count(tensor), tensor->dtype->block_items > 1,
+                *tensor_state->bad_values, tensor_state->use == CKPT_USE_DATA,
+                ckpt_dtype_id_of(tensor->dtype),
+                file_of(self, &self->job->slots.items[tensor_state->bad_values->huge.slot])});
         tensor_state->bad_values = NULL;
+    }
+}
+
+/* The same holds for blank bytes. */
+static void withhold_blanks(const share_scanner *self)
+{
+    ckpt_share *share = self->share;
+    share->totals = ckpt_blank_totals_of(self->job);
+    share->totals.weights.first = ckpt_arena_string(self->arena, share->totals.weights.first);
+    share->totals.adapter.first = ckpt_arena_string(self->arena, share->totals.adapter.first);
+    for (size_t i = 0; i < self->job->slots.count; i++) {
+        ckpt_tensor_state *tensor_state =
+            ckpt_tensor_state_of(self->job->slots.items[i].extent.tensor);
+        if (!tensor_state || !tensor_state->blank_size)
+            continue;
+        if (tensor_state->use <= CKPT_USE_ADAPTER)
+            (void)CKPT_PUSH(self->arena, &share->blanks,
+                            (ckpt_blank_bytes){i, tensor_state->blank_size});
+        tensor_state->blank_size = 0;
     }
 }
 
@@ -317,7 +339,9 @@ static void scan(ckpt_scanner *scanner, ckpt_job *job, ckpt_zero_runs *zeros)
     CKPT_EACH (slot, &ours)
         note_result(self, *slot);
     drop_twins(self->share);
+    ckpt_classify_tensors(job);
     withhold_values(self);
+    withhold_blanks(self);
     note_zeros(self, zeros);
     note_findings(self, first_finding);
     ckpt_remote_check_settle(self->whole);

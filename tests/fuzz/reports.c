@@ -48,8 +48,9 @@ static void part_payloads(const fuzz_run *run)
         ckpt_arena_init_child(&scratch, run->arena);
         ckpt_part part;
         /* A key would be read from the real disk. */
-        bool names_key = ckpt_part_decode(&scratch, report.part.payload, &part) &&
-                         part.options.rules[CKPT_RULE_KEY].count;
+        bool names_key =
+            ckpt_part_decode(&scratch, report.part.payload, CKPT_PART_VERSION, &part) &&
+            part.options.rules[CKPT_RULE_KEY].count;
         ckpt_arena_release(&scratch);
         FUZZ_REQUIRE(names_key || ckpt_part_write(&report, append, &out) == CKPT_OK);
     }

@@ -22,7 +22,7 @@ Test(sealing, records_every_checksum_however_the_scan_is_cut)
         cr_assert_eq(file->sums.crc32c, ckpt_crc32c(0, bytes));
         cr_assert_eq(file->sums.crc64, ckpt_crc64_update(0, bytes));
         cr_assert_eq(file->flags, (fast ? 0 : CKPT_SEALED_SHA256) | CKPT_SEALED_VALUES_SCANNED |
-                                      CKPT_SEALED_VALUES_CLEAN);
+                                      CKPT_SEALED_VALUES_GRADED | CKPT_SEALED_VALUES_CLEAN);
     }
 }
 
@@ -47,7 +47,7 @@ Test(sealing, notes_that_values_are_not_clean)
     overwrite(MODEL, write_model(1), CKPT_LITERAL("\xff\xff\xff\x7f"));
     SEAL(MODEL, .flags[CKPT_SEAL_FAST] = true);
     cr_assert_eq(load_seal(MODEL ".seal")->files->flags,
-                 CKPT_SEALED_VALUES_SCANNED | CKPT_SEALED_NAN);
+                 CKPT_SEALED_VALUES_SCANNED | CKPT_SEALED_VALUES_GRADED | CKPT_SEALED_NAN);
 }
 
 Test(sealing, a_prefix_or_an_index_stands_for_its_files)

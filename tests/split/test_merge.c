@@ -70,8 +70,8 @@ Test(parts_merge, every_cut_and_change_of_a_report_is_refused)
     *letter = *letter == 'A' ? 'B' : 'A';
     parts.items[1] = changed;
     expect_unmerged(merged(parts, NULL), "part 1 is cut short or damaged");
-    strstr(changed, "\"version\":")[10] = '2';
-    expect_unmerged(merged(parts, NULL), "version 2 of the format");
+    strstr(changed, "\"version\":")[10] = '9';
+    expect_unmerged(merged(parts, NULL), "version 9 of the format");
 }
 
 Test(parts_merge, another_state_is_refused_but_a_growing_log_is_not)

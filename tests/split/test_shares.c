@@ -64,7 +64,7 @@ Test(parts_shares, zeros_that_cross_cuts_are_one_run)
 {
     write_big(NPY, dense_values(COUNT));
     zero_range("m.npy", 100 * PAGE, 600 * PAGE);
-    EXPECT_WARNING(check("m.npy"), CKPT_ZEROS, "m.npy", .offset = AT(100 * PAGE));
+    EXPECT_NOTE(check("m.npy"), CKPT_ZEROS, "m.npy", .offset = AT(100 * PAGE));
     expect_parts_add_up("m.npy", 8);
     for (uint64_t page = 701; page < 970; page += 5)
         zero_range("m.npy", page * PAGE, PAGE);

@@ -110,3 +110,22 @@ uint64_t write_matrix(const tensor_container *container, const float *values, ui
     write_file(container->file, file);
     return ckpt_bytes_find(file, ckpt_bytes_first(bytes, 16));
 }
+
+void write_tensors(const char *path, const named_tensor *tensors)
+{
+    const char *header = "";
+    ckpt_buffer values = {0}, file = {0};
+    for (const named_tensor *each = tensors; each->name; each++) {
+        size_t start = values.count;
+        put(&values, (ckpt_bytes){(const uint8_t *)each->values,
+                                  each->rows * each->columns * sizeof(float)});
+        header = text_of("%s%s\"%s\":{\"dtype\":\"F32\",\"shape\":[%" PRIu64 ",%" PRIu64
+                         "],\"data_offsets\":[%zu,%zu]}",
+                         header, header[0] ? "," : "", each->name, each->rows, each->columns, start,
+                         values.count);
+    }
+    put_number(&file, 4088, 8);
+    put(&file, ckpt_bytes_of(text_of("%-4088s", text_of("{%s}", header))));
+    put(&file, ckpt_buffer_bytes(&values));
+    write_file(path, ckpt_buffer_bytes(&file));
+}

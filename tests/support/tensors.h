@@ -21,4 +21,15 @@ float *dense_values(uint64_t count);
 uint64_t write_matrix(const tensor_container *container, const float *values, uint64_t rows,
                       uint64_t columns);
 
+typedef struct {
+    const char *name;
+    const float *values;
+    uint64_t rows, columns;
+} named_tensor;
+
+#define TENSORS(...) ((const named_tensor[]){__VA_ARGS__, {0}})
+
+/* A safetensors file whose values start at byte 4096. The list ends with one without a name. */
+void write_tensors(const char *path, const named_tensor *tensors);
+
 #endif

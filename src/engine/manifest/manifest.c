@@ -166,7 +166,8 @@ static ckpt_past_values values_of(const ckpt_job *job)
         return CKPT_WAS_UNSCANNED;
     CKPT_EACH (finding, &job->findings) {
         ckpt_code code = (*finding)->code;
-        if (code == CKPT_NAN || code == CKPT_INF || code == CKPT_ZEROS || code == CKPT_UNSUPPORTED)
+        if (code == CKPT_NAN || code == CKPT_INF || code == CKPT_ZEROS || code == CKPT_OUTLIER ||
+            code == CKPT_BLANK || code == CKPT_UNSUPPORTED)
             return CKPT_HAD_BAD_VALUES;
     }
     return CKPT_WAS_CLEAN;
@@ -182,7 +183,8 @@ static void note_values(ckpt_manifest *manifest, const ckpt_job *job)
             file->reader = NULL;
         }
     CKPT_EACH (finding, &job->findings)
-        if ((*finding)->code == CKPT_NAN && (*finding)->entry &&
+        if ((*finding)->code == CKPT_NAN && (*finding)->severity == CKPT_WARNING &&
+            (*finding)->entry &&
             (file = ckpt_manifest_file_of(manifest, ckpt_stored_file((*finding)->entry))))
             file->values = CKPT_HAD_NAN;
 }

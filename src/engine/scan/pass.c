@@ -2,8 +2,7 @@
 
 static bool wants_values(const ckpt_job *job, const ckpt_extent *extent)
 {
-    return extent->tensor && !extent->is_opaque && ckpt_dtype_has_floats(extent->tensor->dtype) &&
-           !ckpt_job_has_flag(job, CKPT_FLAG_NO_VALUES);
+    return ckpt_extent_has_values(extent) && !ckpt_job_has_flag(job, CKPT_FLAG_NO_VALUES);
 }
 
 bool ckpt_slot_needs_reading(const ckpt_job *job, const ckpt_slot *slot)
@@ -44,7 +43,7 @@ void ckpt_pass_begin(ckpt_pass *pass, ckpt_job *job, ckpt_slot *slot, uint64_t p
     memset(pass, 0, offsetof(ckpt_pass, values));
     pass->job = job;
     pass->slot = slot;
-    pass->position = pass->plain_size = position;
+    pass->start = pass->position = pass->plain_size = position;
     ckpt_arena_init_child(&pass->arena, parent);
     pass->scans_values = wants_values(job, extent);
     if (pass->scans_values)
@@ -211,23 +210,51 @@ static void finish_decoding(ckpt_pass *pass)
     pass->slot->is_proven = state->checksummed;
 }
 
+/* Turns the scan's indexes into places in the tensor and the file. */
+static void locate_values(ckpt_pass *pass)
+{
+    const ckpt_extent *extent = &pass->slot->extent;
+    ckpt_bad_values *found = &pass->values.found;
+    ckpt_huge_values *huge = &found->huge;
+    bool is_tile = extent->first_index == CKPT_UNKNOWN;
+    if (is_tile)
+        found->first_nan = found->first_inf = CKPT_UNKNOWN;
+    uint64_t before = huge->first - (is_tile ? 0 : extent->first_index);
+    huge->slot = (uint64_t)(pass->slot - pass->job->slots.items);
+    huge->index = is_tile ? CKPT_UNKNOWN : huge->first;
+    huge->offset = extent->codec ? CKPT_UNKNOWN
+                                 : extent->offset + extent->header_size +
+                                       before * extent->tensor->dtype->block_size;
+}
+
+static void add_values(ckpt_pass *pass)
+{
+    ckpt_job *job = pass->job;
+    ckpt_tensor_state *tensor_state = ckpt_tensor_state_of(pass->slot->extent.tensor);
+    bool is_odd = ckpt_bad_values_any(&pass->values.found);
+    bool is_blank = !pass->values.has_normal && !pass->is_stopped;
+    if (!is_odd && !is_blank)
+        return;
+    locate_values(pass);
+    pthread_mutex_lock(&job->lock);
+    if (is_blank)
+        tensor_state->blank_size += pass->position - pass->start;
+    if (is_odd && !tensor_state->bad_values)
+        tensor_state->bad_values = CKPT_NEW(&job->lasting, ckpt_bad_values);
+    if (is_odd && tensor_state->bad_values)
+        ckpt_bad_values_add(tensor_state->bad_values, &pass->values.found);
+    pthread_mutex_unlock(&job->lock);
+}
+
 static void add_to_job(ckpt_pass *pass)
 {
     ckpt_job *job = pass->job;
-    ckpt_bad_values *found = &pass->values.found;
-    if (pass->slot->extent.first_index == CKPT_UNKNOWN)
-        found->first_nan = found->first_inf = CKPT_UNKNOWN;
-    bool odd = pass->scans_values && (found->nan_count || found->inf_count);
-    if (!odd && pass->stream.count == 0)
+    if (pass->scans_values)
+        add_values(pass);
+    if (pass->stream.count == 0)
         return;
     pthread_mutex_lock(&job->lock);
-    if (pass->stream.count)
-        job->count = (job->count == CKPT_UNKNOWN ? 0 : job->count) + pass->stream.count;
-    ckpt_tensor_state *tensor_state = odd ? ckpt_tensor_state_of(pass->slot->extent.tensor) : NULL;
-    if (tensor_state && !tensor_state->bad_values)
-        tensor_state->bad_values = CKPT_NEW(&job->lasting, ckpt_bad_values);
-    if (tensor_state && tensor_state->bad_values)
-        ckpt_bad_values_add(tensor_state->bad_values, found);
+    job->count = (job->count == CKPT_UNKNOWN ? 0 : job->count) + pass->stream.count;
     pthread_mutex_unlock(&job->lock);
 }
 

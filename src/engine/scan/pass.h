@@ -8,7 +8,7 @@ typedef struct ckpt_pass {
     struct ckpt_pass *next;
     ckpt_job *job;
     ckpt_slot *slot;
-    uint64_t position; /* in the extent's stored bytes */
+    uint64_t start, position; /* in the extent's stored bytes */
     ckpt_arena arena;
     ckpt_decoder *decoder;
 
@@ -25,6 +25,11 @@ typedef struct ckpt_pass {
     uint64_t values_from; /* where the first whole element of the piece starts */
     ckpt_value_scan values;
 } ckpt_pass;
+
+static inline bool ckpt_extent_has_values(const ckpt_extent *extent)
+{
+    return extent->tensor && !extent->is_opaque && ckpt_dtype_has_floats(extent->tensor->dtype);
+}
 
 /* Whether anything wants the slot's bytes at all. */
 bool ckpt_slot_needs_reading(const ckpt_job *job, const ckpt_slot *slot);

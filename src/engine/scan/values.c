@@ -1,5 +1,5 @@
 /* Values that pass every checksum and still ruin a model. Healthy models must raise no warning. */
-#include "engine/conclude.h"
+#include "engine/scan/blank.h"
 
 uint64_t ckpt_element_count(const ckpt_tensor *tensor)
 {
@@ -15,8 +15,7 @@ static bool is_infinite_on_purpose(const ckpt_tensor_state *tensor_state)
     const ckpt_bad_values *odd = tensor_state->bad_values;
     uint64_t count = ckpt_element_count(&tensor_state->tensor);
     const char *name = tensor_state->tensor.name;
-    bool is_weight = ckpt_text_ends(name, "weight") || strstr(name, "kernel");
-    if (odd->nan_count || (is_weight && count > 1))
+    if (odd->nan_count || (ckpt_names_a_weight(name) && count > 1))
         return false;
     for (size_t i = 0; i < CKPT_COUNT(words); i++)
         if (strcasestr(name, words[i]))
@@ -46,11 +45,12 @@ void ckpt_flag_bad_values(ckpt_job *job, const ckpt_slot *slot,
                           const ckpt_tensor_state *tensor_state)
 {
     const ckpt_bad_values *odd = tensor_state->bad_values;
+    ckpt_severity severity = ckpt_severity_for(tensor_state);
     if (odd->nan_count)
-        flag_count(job, CKPT_NAN, slot, odd->nan_count, odd->first_nan);
+        ckpt_lower(flag_count(job, CKPT_NAN, slot, odd->nan_count, odd->first_nan), severity);
     if (odd->inf_count)
         ckpt_lower(flag_count(job, CKPT_INF, slot, odd->inf_count, odd->first_inf),
-                   is_infinite_on_purpose(tensor_state) ? CKPT_NOTE : CKPT_WARNING);
+                   is_infinite_on_purpose(tensor_state) ? CKPT_NOTE : severity);
 }
 
 /* ZeRO-3 and FSDP leave a parameter that lives on other ranks with the shape [0]. */
@@ -91,6 +91,7 @@ void ckpt_flag_values(ckpt_job *job)
         if (!tensor_state || !tensor_state->bad_values || tensor_state->is_flagged)
             continue;
         tensor_state->is_flagged = true;
+        ckpt_classify_tensors(job);
         /* The values of a damaged tensor, or of shifted bytes, are a symptom and no second fault.
          */
         bool is_in_doubt = !slot->is_covered &&
@@ -98,5 +99,6 @@ void ckpt_flag_values(ckpt_job *job)
         if (!tensor_state->is_damaged && !is_in_doubt)
             ckpt_flag_bad_values(job, slot, tensor_state);
     }
+    ckpt_flag_blank_model(job);
     flag_ungathered(job);
 }

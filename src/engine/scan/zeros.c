@@ -6,7 +6,7 @@
  * its edges lies on a page boundary, in the middle of a row, and right beside dense values.
  * A download into a file of full length can stop anywhere, so a long run needs no page boundary.
  */
-#include "engine/conclude.h"
+#include "engine/scan/use.h"
 
 enum {
     EDGE_SIZE = 256, /* how much is looked at beside an edge */
@@ -117,7 +117,7 @@ static void flag_run(ckpt_job *job, const ckpt_zero_run *run)
         job, CKPT_ZEROS, ckpt_item(ckpt_over(extent->file, offset, size), extent->tensor->name),
         "%s of zeros, from byte %" PRIu64 ", fill whole pages amid dense values, as after a crash",
         ckpt_size_text(size).text, offset);
-    if (finding)
+    if (ckpt_lower(finding, ckpt_severity_for(ckpt_tensor_state_of(extent->tensor))))
         finding->cause = CKPT_CAUSE_ZERO_FILLED;
 }
 
@@ -130,6 +130,7 @@ void ckpt_flag_zeros(ckpt_job *job, ckpt_zero_runs *zeros)
             count++;
         if (runs->slot->is_covered)
             continue;
+        ckpt_classify_tensors(job);
         for (size_t i = 0; i < ckpt_min(count, MOST_RUNS); i++)
             if (looks_like_lost_pages(job, &runs[i]) || looks_abandoned(job, &runs[i]))
                 flag_run(job, &runs[i]);

@@ -1,8 +1,17 @@
 #include <math.h>
+#include <unistd.h>
 
 #include "support/tensors.h"
 
-SUITE(bad_values);
+/* There, NumPy's files count as weights too. */
+static void enter_a_save(void)
+{
+    sandbox_enter();
+    make_folder("step_1");
+    cr_assert_eq(chdir("step_1"), 0);
+}
+
+TestSuite(bad_values, .init = enter_a_save, .fini = sandbox_leave, .timeout = 300);
 
 enum { ROWS = 200, COLUMNS = 300, COUNT = ROWS * COLUMNS, PAGE = 4096 };
 
@@ -23,7 +32,7 @@ Test(bad_values, nan_makes_a_save_unusable_but_not_damaged)
     values[777] = values[40000] = NAN;
     for (const tensor_container *each = containers; each < containers + CONTAINER_COUNT; each++) {
         const ckpt_report *report = check_matrix(each, values);
-        EXPECT_WARNING(report, CKPT_NAN, each->has_crc ? "m.npz" : each->file, .item = each->item,
+        EXPECT_WARNING(report, CKPT_NAN, each->file, .item = each->item,
                        .says = "2 values are NaN among 60,000 elements; the first is at index 777");
         cr_assert_eq(ckpt_report_exit_status(report), 0);
         cr_assert_eq(ckpt_report_usability(report), CKPT_UNUSABLE);
@@ -100,7 +109,7 @@ Test(bad_values, pages_of_zeros_amid_weights_are_a_warning)
 Test(bad_values, zeros_that_fill_rows_or_tensors_are_quiet)
 {
     for (const tensor_container *each = containers; each < containers + CONTAINER_COUNT; each++) {
-        for (size_t first_row = 0; first_row < ROWS - 10; first_row++) {
+        for (size_t first_row = 1; first_row < ROWS - 10; first_row++) {
             float *values = dense_values(COUNT);
             size_t rows = first_row % 2 ? 10 : ROWS - first_row;
             memset(values + first_row * COLUMNS, 0, rows * COLUMNS * sizeof *values);

@@ -121,7 +121,7 @@ Test(flax, values_are_scanned)
 {
     write_file(MODEL, CKPT_LITERAL("\x81\xa1w" ARRAY));
     replace_text(MODEL, "\x80\x3f", "\xc0\x7f");
-    EXPECT_WARNING(check(MODEL), CKPT_NAN, MODEL, .item = "w");
+    EXPECT_NOTE(check(MODEL), CKPT_NAN, MODEL, .item = "w");
 }
 
 Test(flax, placeholders_are_named)

@@ -44,7 +44,7 @@ Test(zarr, byte_order_and_fill_decide_what_is_a_nan)
 {
     write_v2("\">f2\"", "");
     write_text("a/0", "\x7e\1\x3c\1");
-    EXPECT_WARNING(check("a"), CKPT_NAN, "a/0");
+    EXPECT_NOTE(check("a"), CKPT_NAN, "a/0");
     write_v2("\">f2\"", ", \"fill_value\": \"NaN\"");
     expect_sound(check("a"), CKPT_WELLFORMED);
 }

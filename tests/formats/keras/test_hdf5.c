@@ -219,8 +219,8 @@ Test(hdf5, values_are_read_by_type_and_byte_order)
     copy_plain();
     overwrite("f.h5", PLAIN_WAVES + 4, CKPT_LITERAL("\0\0\xc0\x7f"));
     overwrite("f.h5", PLAIN_SWAPPED, CKPT_LITERAL("\x7f\xf0\0\0\0\0\0\0"));
-    EXPECT_WARNING(check("f.h5"), CKPT_NAN, "f.h5", .item = "waves");
-    EXPECT_WARNING(check("f.h5"), CKPT_INF, "f.h5", .item = "swapped");
+    EXPECT_NOTE(check("f.h5"), CKPT_NAN, "f.h5", .item = "waves");
+    EXPECT_NOTE(check("f.h5"), CKPT_INF, "f.h5", .item = "swapped");
 }
 
 Test(hdf5, chunks_are_held_against_their_checksums)

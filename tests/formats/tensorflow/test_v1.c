@@ -110,5 +110,5 @@ Test(tf_v1, holds_every_slice_that_it_lists)
 Test(tf_v1, gives_its_floats_to_the_scan)
 {
     write_two_blocks(1, false, NAN);
-    EXPECT_WARNING(check("old.ckpt"), CKPT_NAN, "old.ckpt", .item = "v");
+    EXPECT_NOTE(check("old.ckpt"), CKPT_NAN, "old.ckpt", .item = "v");
 }

@@ -432,6 +432,11 @@ typedef struct ckpt_transfer_file ckpt_transfer_file;
 
 typedef enum {
     CKPT_PUSH_FORCE = 1 << 0, /* replace objects that differ */
+    /*
+     * The same for a target that is one save, after copying the save that is there to a leftover's
+     * name. Objects of that save which the target lacks are then removed. Only for ckpt_push.
+     */
+    CKPT_PUSH_KEEP = 1 << 1,
 } ckpt_push_flag;
 
 typedef enum {
@@ -456,6 +461,13 @@ CKPT_API const char *ckpt_outcome_name(ckpt_transfer_outcome outcome);
  */
 CKPT_API ckpt_error ckpt_push(const ckpt_options *options, const char *target, const char *url,
                               unsigned flags, ckpt_transfer **transfer);
+
+/*
+ * Tests whether a push could write to `url`, and stores nothing. The exit status is 1 for a wrong
+ * URL, settings or credentials, and 2 if the store does not answer. Otherwise as ckpt_push.
+ */
+CKPT_API ckpt_error ckpt_push_try(const ckpt_options *options, const char *url,
+                                  ckpt_transfer **transfer);
 
 /*
  * The gate alone, before an uploader of the caller's; that may run if the exit status is 0.

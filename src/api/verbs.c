@@ -81,10 +81,19 @@ ckpt_error ckpt_push(const ckpt_options *options, const char *target, const char
                      unsigned flags, ckpt_transfer **transfer)
 {
     *transfer = NULL;
-    if (!url || (flags & ~(unsigned)CKPT_PUSH_FORCE))
+    if (!url || (flags & ~(unsigned)(CKPT_PUSH_FORCE | CKPT_PUSH_KEEP)))
         return CKPT_ERROR_ARGUMENT;
     return ckpt_transfer_run(ckpt_request_of(options), CKPT_PURPOSE_PUSH, target, url,
                              ckpt_push_target, flags, transfer);
+}
+
+ckpt_error ckpt_push_try(const ckpt_options *options, const char *url, ckpt_transfer **transfer)
+{
+    *transfer = NULL;
+    if (!url)
+        return CKPT_ERROR_ARGUMENT;
+    return ckpt_transfer_run(ckpt_request_of(options), CKPT_PURPOSE_PUSH, "", url,
+                             ckpt_push_try_destination, 0, transfer);
 }
 
 ckpt_error ckpt_compare(const ckpt_options *options, const char *copy, const char *original,
@@ -100,5 +109,7 @@ ckpt_error ckpt_compare(const ckpt_options *options, const char *copy, const cha
 ckpt_error ckpt_watch_and_push(const ckpt_options *options, const char *folder, const char *url,
                                unsigned flags, ckpt_push_watcher *watcher, void *context)
 {
+    if (flags & CKPT_PUSH_KEEP)
+        return CKPT_ERROR_ARGUMENT;
     return ckpt_push_each_save(ckpt_request_of(options), folder, url, flags, watcher, context);
 }

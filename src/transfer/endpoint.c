@@ -149,11 +149,15 @@ static void visit_one(void *context, size_t index)
     ckpt_arena_release(&arena);
 }
 
+void ckpt_endpoint_each(ckpt_endpoint *endpoint, size_t count, ckpt_step *step, void *context)
+{
+    ckpt_pool_run(&endpoint->run->pool, FILE_LEVEL, count, step, context);
+}
+
 void ckpt_endpoint_visit(ckpt_endpoint *endpoint, ckpt_transfer_file **files, size_t count,
                          ckpt_file_step *step)
 {
-    ckpt_pool_run(&endpoint->run->pool, FILE_LEVEL, count, visit_one,
-                  &(visit){endpoint, files, step});
+    ckpt_endpoint_each(endpoint, count, visit_one, &(visit){endpoint, files, step});
 }
 
 void ckpt_endpoint_in_parallel(ckpt_endpoint *endpoint, size_t count, ckpt_step *step,

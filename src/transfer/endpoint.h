@@ -44,6 +44,7 @@ typedef void ckpt_file_step(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_tra
 /* In parallel, for those that do not stay behind. A step may use ckpt_endpoint_in_parallel. */
 void ckpt_endpoint_visit(ckpt_endpoint *endpoint, ckpt_transfer_file **files, size_t count,
                          ckpt_file_step *step);
+void ckpt_endpoint_each(ckpt_endpoint *endpoint, size_t count, ckpt_step *step, void *context);
 void ckpt_endpoint_in_parallel(ckpt_endpoint *endpoint, size_t count, ckpt_step *step,
                                void *context);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "transfer/commit.h"
+#include "transfer/keep.h"
 #include "transfer/match.h"
 #include "transfer/pointer.h"
 #include "transfer/replace.h"
@@ -116,15 +117,20 @@ void ckpt_push_files(ckpt_endpoint *endpoint, unsigned flags)
     ckpt_endpoint_expect(endpoint, 0);
     if (may_be_occupied(endpoint))
         ckpt_endpoint_visit(endpoint, transfer->files.items, transfer->files.count, look_ahead);
-    weigh_pointers(endpoint, flags & CKPT_PUSH_FORCE);
-    if (ckpt_endpoint_fail_for_files(endpoint) &&
-        may_write(transfer, endpoint->shown, flags & CKPT_PUSH_FORCE))
+    bool is_forced = flags & (CKPT_PUSH_FORCE | CKPT_PUSH_KEEP);
+    weigh_pointers(endpoint, is_forced);
+    ckpt_old_objects kept = {0};
+    if (flags & CKPT_PUSH_KEEP && ckpt_endpoint_fail_for_files(endpoint))
+        kept = ckpt_keep_old_save(endpoint);
+    if (ckpt_endpoint_fail_for_files(endpoint) && may_write(transfer, endpoint->shown, is_forced))
         send_pending(endpoint);
     const ckpt_transfer_file *first;
     if (ckpt_endpoint_fail_for_files(endpoint) &&
         ckpt_transfer_count(transfer, CKPT_OUTCOME_DIFFERENT, &first))
         ckpt_transfer_fail(transfer, CKPT_EXIT_REFUSED, "%s: %s", first->destination,
                            first->message);
+    if (ckpt_transfer_goes_on(transfer))
+        ckpt_remove_surplus(endpoint, kept);
     ckpt_endpoint_mention_unconfirmed(endpoint);
 }
 
@@ -133,5 +139,22 @@ void ckpt_push_target(ckpt_transfer *transfer, unsigned flags)
     ckpt_endpoint endpoint;
     if (ckpt_endpoint_open(&endpoint, transfer, true) && ckpt_gate_pass(transfer))
         ckpt_push_files(&endpoint, flags);
+    ckpt_endpoint_close(&endpoint);
+}
+
+void ckpt_push_try_destination(ckpt_transfer *transfer, unsigned flags)
+{
+    (void)flags;
+    ckpt_endpoint endpoint;
+    ckpt_failure failure = {0};
+    if (!ckpt_endpoint_open(&endpoint, transfer, true)) {
+        transfer->exit_status = CKPT_EXIT_REFUSED;
+    } else if (!ckpt_replace_try_access(&endpoint, &failure)) {
+        bool is_refused =
+            failure.error == EACCES || failure.error == ENOENT || failure.error == EINVAL;
+        transfer->error = failure.error == ENOMEM ? CKPT_ERROR_MEMORY : endpoint.run->error;
+        ckpt_transfer_fail(transfer, is_refused ? CKPT_EXIT_REFUSED : CKPT_EXIT_TROUBLE, "%s: %s",
+                           transfer->destination, failure.text);
+    }
     ckpt_endpoint_close(&endpoint);
 }

@@ -78,7 +78,7 @@ static void in_parallel(void *context, size_t count, void (*step)(void *, size_t
     ckpt_endpoint_in_parallel(((trial *)context)->endpoint, count, step, argument);
 }
 
-static bool write_trial(trial *self, ckpt_bytes text)
+static bool write_trial(trial *self, ckpt_bytes text, bool commits_it)
 {
     ckpt_service *service = self->endpoint->service;
     ckpt_digests digests = {text.size};
@@ -98,6 +98,8 @@ static bool write_trial(trial *self, ckpt_bytes text)
     ckpt_bytes staged;
     if (!service->stage(service, &self->arena, &put_request, &staged, &self->failure))
         return false;
+    if (!commits_it)
+        return true;
     put_request.staged = staged;
     put_request.resume_token = self->resume_token;
     return service->put(service, &self->arena, &put_request, &self->failure) &&
@@ -113,8 +115,8 @@ bool ckpt_replace_try(ckpt_endpoint *endpoint, ckpt_transfer_file *file)
     self.key = ckpt_arena_printf(arena, "%s" CKPT_OUTPUT_SUFFIX, file->key);
     /* Removing comes first too: what could not be removed must not be written. */
     bool is_begun = service->remove(service, arena, self.key, NULL, &self.failure);
-    bool is_taken = is_begun && write_trial(&self, CKPT_LITERAL("created\n")) &&
-                    write_trial(&self, CKPT_LITERAL("replaced\n"));
+    bool is_taken = is_begun && write_trial(&self, CKPT_LITERAL("created\n"), true) &&
+                    write_trial(&self, CKPT_LITERAL("replaced\n"), true);
     ckpt_failure later = {0};
     endpoint->grace = ckpt_steady_clock() + CKPT_GRACE;
     if (self.resume_token)
@@ -129,6 +131,21 @@ bool ckpt_replace_try(ckpt_endpoint *endpoint, ckpt_transfer_file *file)
                                                 "it was left as it is, since a trial of "
                                                 "replacing an object failed: %s",
                                                 self.failure.text));
+    ckpt_arena_release(arena);
+    return is_taken;
+}
+
+bool ckpt_replace_try_access(ckpt_endpoint *endpoint, ckpt_failure *failure)
+{
+    ckpt_service *service = endpoint->service;
+    trial self = {endpoint};
+    ckpt_arena *arena = &self.arena;
+    ckpt_arena_init(arena, endpoint->request.options.heap, CKPT_UNKNOWN);
+    self.key = ckpt_path_join(arena, endpoint->root, "trial" CKPT_OUTPUT_SUFFIX);
+    bool is_taken = write_trial(&self, CKPT_LITERAL("begun\n"), false);
+    if (self.resume_token)
+        (void)service->abort(service, arena, self.key, self.resume_token, &(ckpt_failure){0});
+    *failure = self.failure;
     ckpt_arena_release(arena);
     return is_taken;
 }

@@ -15,4 +15,7 @@ void ckpt_replace_plan(ckpt_arena *arena, ckpt_push_save *save);
  */
 bool ckpt_replace_try(ckpt_endpoint *endpoint, ckpt_transfer_file *file);
 
+/* Begins and aborts a tiny upload below the destination, which takes the right to write there. */
+bool ckpt_replace_try_access(ckpt_endpoint *endpoint, ckpt_failure *failure);
+
 #endif

@@ -14,7 +14,7 @@ Settings, besides `root` (bucket), `page` (1000) and `lifetime` (of a token, 359
 
     anonymous=A    what needs no token: write, which is the default, read or nothing
     empty_pages=1  puts an empty page before each page
-    commit=N       keeps at most so many bytes of each chunk
+    commit=N       keeps at most so many bytes of each chunk, and copies so many at a time
     unchecked=1    stores an upload whatever its CRC
 """
 
@@ -153,6 +153,7 @@ class Gcs(Authority):
 
     def route(self, request: Request) -> Reply:
         pattern = r"(/upload|/download)?/storage/v1/b/([^/]+)/o(?:/([^/]+))?"
+        pattern += r"(?:/rewriteTo/b/bucket/o/([^/]+))?"
         parts = re.fullmatch(pattern, request.raw_path)
         if not parts or parts[2] != "bucket":
             raise Refusal(404, "The specified bucket does not exist.")
@@ -165,6 +166,8 @@ class Gcs(Authority):
         if request.query.get("generation") not in (None, metadata["generation"]):
             raise Refusal(404, f"No such object: bucket/{key}")
         self.require(key, request.query.get("ifGenerationMatch"))
+        if parts[4]:
+            return self.rewrite(request, key, unquote(parts[4]))
         if request.method == "DELETE":
             del self.known[key]
             if self.odd.pop(key, None) is None:
@@ -173,6 +176,18 @@ class Gcs(Authority):
         if request.query.get("alt") != "media":
             return as_json(200, metadata)
         return self.download(request, data, metadata)
+
+    def rewrite(self, request: Request, source: str, key: str) -> Reply:
+        if request.method != "POST" or "content-length" not in request.headers:
+            raise Refusal(411, "A POST with a Content-Length is required.")
+        self.require(source, request.query.get("ifSourceGenerationMatch"))
+        data = self.find(source)[0]
+        copied = int(request.query.get("rewriteToken", "0").removesuffix("+/="))
+        copied = min(copied + int(self.settings.get("commit", len(data))), len(data))
+        answer = {"totalBytesRewritten": str(copied), "done": copied == len(data)}
+        if answer["done"]:
+            return as_json(200, answer | {"resource": self.store(key, data)})
+        return as_json(200, answer | {"rewriteToken": f"{copied}+/="})
 
     def download(self, request: Request, data: bytes, metadata: dict[str, Any]) -> Reply:
         encoding = metadata.get("contentEncoding", "identity")

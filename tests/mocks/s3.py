@@ -26,7 +26,7 @@ import time
 import zlib
 from collections.abc import Callable
 from functools import cache
-from urllib.parse import quote_plus
+from urllib.parse import quote_plus, unquote
 
 from crc import crc32c, crc64nvme
 from s3_auth import Authority, Refusal, require
@@ -325,8 +325,20 @@ class S3(Authority):
         require(value == checksum(given[0], content), 400, "BadDigest")
         return given[0]
 
+    def source_of(self, request: Request) -> Description:
+        bucket, _, key = unquote(request.headers["x-amz-copy-source"]).lstrip("/").partition("/")
+        require(bucket == "bucket", 404, "NoSuchBucket")
+        source = self.describe(key)
+        wanted = request.headers.get("x-amz-copy-source-if-match", source.etag)
+        require(wanted == source.etag, 412, "PreconditionFailed")
+        return source
+
     def put_object(self, request: Request, key: str) -> Reply:
         require("content-length" in request.headers, 411, "MissingContentLength")
+        if "x-amz-copy-source" in request.headers:
+            source = self.source_of(request)
+            self.store(key, source.content, source.algorithm)
+            return document("CopyObjectResult", elements(ETag=self.describe(key).etag))
         algorithm = self.check_checksum(request, request.body)
         self.check_conditions(request, key)
         self.store(key, request.body, algorithm)
@@ -365,6 +377,13 @@ class S3(Authority):
     def upload_part(self, request: Request, key: str) -> Reply:
         upload, number = self.upload_of(request, key), int(request.query["partNumber"])
         require(1 <= number <= 10000, 400, "InvalidArgument")
+        if "x-amz-copy-source" in request.headers:
+            extent = request.headers["x-amz-copy-source-range"].removeprefix("bytes=")
+            first, last = map(int, extent.split("-"))
+            content = self.source_of(request).content
+            require(first <= last < len(content), 400, "InvalidArgument")
+            upload.parts[number] = content[first : last + 1]
+            return document("CopyPartResult", elements(ETag=etag(upload.parts[number])))
         require(
             self.check_checksum(request, request.body) == upload.algorithm, 400, "InvalidRequest"
         )

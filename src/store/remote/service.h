@@ -60,6 +60,14 @@ typedef struct {
     ckpt_bytes staged; /* for `put`: what `stage` gave, whose resume token is in `resume_token` */
 } ckpt_put_request;
 
+/* An object to be copied within its store, over whatever has the new key. */
+typedef struct {
+    const char *from, *to;
+    ckpt_object object; /* the size and the version that `from` must have */
+    void (*in_parallel)(void *context, size_t count, void (*step)(void *, size_t), void *argument);
+    void *context;
+} ckpt_copy_request;
+
 /* An implementation embeds this as its first member. */
 typedef struct ckpt_service ckpt_service;
 struct ckpt_service {
@@ -96,6 +104,9 @@ struct ckpt_service {
                   const char *resume_token, ckpt_failure *failure);
     bool (*remove)(ckpt_service *service, ckpt_arena *arena, const char *key, const char *version,
                    ckpt_failure *failure);
+    /* The bytes do not pass through this machine. */
+    bool (*copy)(ckpt_service *service, ckpt_arena *arena, const ckpt_copy_request *request,
+                 ckpt_failure *failure);
 };
 
 typedef struct {

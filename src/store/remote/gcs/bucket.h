@@ -67,4 +67,8 @@ bool ckpt_gcs_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_put_req
 bool ckpt_gcs_abort(ckpt_service *service, ckpt_arena *arena, const char *key,
                     const char *resume_token, ckpt_failure *failure);
 
+/* copy.c: its `copy`. */
+bool ckpt_gcs_copy(ckpt_service *service, ckpt_arena *arena, const ckpt_copy_request *request,
+                   ckpt_failure *failure);
+
 #endif

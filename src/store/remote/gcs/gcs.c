@@ -185,6 +185,7 @@ const ckpt_service_kind ckpt_gcs_kind = {
                    .put = ckpt_gcs_put,
                    .stage = ckpt_gcs_stage,
                    .abort = ckpt_gcs_abort,
-                   .remove = gcs_remove},
+                   .remove = gcs_remove,
+                   .copy = ckpt_gcs_copy},
     .configure = configure,
 };

@@ -103,6 +103,15 @@ bool ckpt_gcs_parse_token(ckpt_arena *arena, ckpt_bytes body, ckpt_gcs_token *to
     return ckpt_is_word(token->text);
 }
 
+bool ckpt_gcs_parse_rewrite(ckpt_arena *arena, ckpt_bytes body, ckpt_gcs_rewrite *rewrite)
+{
+    const ckpt_json *answer = answer_in(arena, body);
+    bool is_done = ckpt_json_is(ckpt_json_member(answer, "resource"), CKPT_JSON_OBJECT);
+    rewrite->token = is_done ? NULL : ckpt_json_text(answer, "rewriteToken");
+    return is_done ||
+           (rewrite->token && ckpt_json_count(answer, "totalBytesRewritten", &rewrite->copied));
+}
+
 bool ckpt_gcs_parse_progress(const char *range, uint64_t *committed)
 {
     static const char start[] = "bytes=0-";

@@ -29,6 +29,14 @@ typedef struct {
 
 CKPT_MUST_USE bool ckpt_gcs_parse_token(ckpt_arena *arena, ckpt_bytes body, ckpt_gcs_token *token);
 
+typedef struct {
+    const char *token; /* for the next request; NULL once the copy is done */
+    uint64_t copied;
+} ckpt_gcs_rewrite;
+
+CKPT_MUST_USE bool ckpt_gcs_parse_rewrite(ckpt_arena *arena, ckpt_bytes body,
+                                          ckpt_gcs_rewrite *rewrite);
+
 /* How many bytes an upload has, by the Range header of a 308, which may be NULL. */
 CKPT_MUST_USE bool ckpt_gcs_parse_progress(const char *range, uint64_t *committed);
 

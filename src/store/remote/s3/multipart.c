@@ -81,8 +81,8 @@ static void keep_resume_token(const upload *up)
         up->put_request->keep_resume_token(up->put_request->context, text);
 }
 
-static bool abort_upload(ckpt_s3 *s3, ckpt_arena *arena, const char *key, const char *id,
-                         ckpt_failure *failure)
+bool ckpt_s3_abort_upload(ckpt_s3 *s3, ckpt_arena *arena, const char *key, const char *id,
+                          ckpt_failure *failure)
 {
     ckpt_s3_call call = {"DELETE", key, ckpt_arena_printf(arena, "uploadId=%s", id)};
     ckpt_failure attempt = {0};
@@ -99,14 +99,14 @@ bool ckpt_s3_abort(ckpt_service *service, ckpt_arena *arena, const char *key, co
     if (!parse_resume_token(arena, text, &parsed))
         return ckpt_failure_set(failure, arena->state ? ENOMEM : EINVAL,
                                 "the record of the upload is not one that this version wrote");
-    return abort_upload((ckpt_s3 *)service, arena, key, parsed.id, failure);
+    return ckpt_s3_abort_upload((ckpt_s3 *)service, arena, key, parsed.id, failure);
 }
 
 /* If the store cannot be told, the caller keeps the resume token and can abort it later. */
 static void abandon(upload *up)
 {
-    bool is_gone = abort_upload(up->s3, up->arena, up->put_request->key, up->resume_token.id,
-                                &(ckpt_failure){0});
+    bool is_gone = ckpt_s3_abort_upload(up->s3, up->arena, up->put_request->key,
+                                        up->resume_token.id, &(ckpt_failure){0});
     up->resume_token.id = NULL;
     memset(up->etags, 0, up->count * sizeof *up->etags);
     if (is_gone)
@@ -191,7 +191,8 @@ static bool begin(upload *up, ckpt_failure *failure)
             keep_resume_token(up);
             return true;
         }
-        (void)abort_upload(up->s3, up->arena, up->put_request->key, t->id, &(ckpt_failure){0});
+        (void)ckpt_s3_abort_upload(up->s3, up->arena, up->put_request->key, t->id,
+                                   &(ckpt_failure){0});
     }
     return !failure->error && ckpt_s3_misunderstood(up->arena, "answer to a new upload", failure);
 }
@@ -249,17 +250,14 @@ static ckpt_bytes list_of_parts(const upload *up)
     ckpt_arena *arena = up->arena;
     const char *element = ckpt_s3_algorithms[up->resume_token.algorithm].element;
     ckpt_buffer text = {0};
-    ckpt_buffer_append(
-        arena, &text,
-        CKPT_LITERAL(
-            "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">"));
+    ckpt_buffer_append(arena, &text, CKPT_LITERAL(CKPT_S3_PARTS_START));
     for (size_t i = 0; i < up->count; i++) {
         const char *part = ckpt_arena_printf(
             arena, "<Part><PartNumber>%zu</PartNumber><ETag>%s</ETag><%s>%s</%s></Part>", i + 1,
             ckpt_xml_escape(arena, up->etags[i]), element, crc_of_part(up, arena, i), element);
         ckpt_buffer_append(arena, &text, ckpt_bytes_of(part));
     }
-    ckpt_buffer_append(arena, &text, CKPT_LITERAL("</CompleteMultipartUpload>"));
+    ckpt_buffer_append(arena, &text, CKPT_LITERAL(CKPT_S3_PARTS_END));
     return ckpt_buffer_bytes(&text);
 }
 

@@ -19,8 +19,18 @@ bool ckpt_s3_abort(ckpt_service *service, ckpt_arena *arena, const char *key,
                    const char *resume_token, ckpt_failure *failure);
 bool ckpt_s3_remove(ckpt_service *service, ckpt_arena *arena, const char *key, const char *version,
                     ckpt_failure *failure);
+bool ckpt_s3_copy(ckpt_service *service, ckpt_arena *arena, const ckpt_copy_request *request,
+                  ckpt_failure *failure);
 
-/* What both ways of uploading share. */
+/* What the ways of making an object share. */
+
+#define CKPT_S3_PARTS_START                                                                        \
+    "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">"
+#define CKPT_S3_PARTS_END "</CompleteMultipartUpload>"
+
+/* `id` is escaped. An upload that is gone is no failure. */
+bool ckpt_s3_abort_upload(ckpt_s3 *s3, ckpt_arena *arena, const char *key, const char *id,
+                          ckpt_failure *failure);
 
 bool ckpt_s3_put_in_parts(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,
                           ckpt_failure *failure);

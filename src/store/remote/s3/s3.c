@@ -47,6 +47,7 @@ const ckpt_service_kind ckpt_s3_kind = {
                    .put = ckpt_s3_put,
                    .stage = ckpt_s3_stage,
                    .abort = ckpt_s3_abort,
-                   .remove = ckpt_s3_remove},
+                   .remove = ckpt_s3_remove,
+                   .copy = ckpt_s3_copy},
     .configure = configure,
 };

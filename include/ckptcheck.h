@@ -108,6 +108,7 @@ typedef enum {
     CKPT_FLAG_LISTINGS,             /* keep each artifact's tensors in the report */
     CKPT_FLAG_DEEP,                 /* read remote payload, and also check a seal's SHA-256 */
     CKPT_FLAG_INSTANCE_CREDENTIALS, /* a cloud machine may be asked for them */
+    CKPT_FLAG_MOSTLY_RECOGNISED,    /* a gate or push is undecided on mostly unknown bytes */
 } ckpt_flag_id;
 
 typedef enum {
@@ -165,12 +166,26 @@ CKPT_API ckpt_error ckpt_check(const ckpt_options *options, const char *const *t
                                size_t target_count, ckpt_report **report);
 CKPT_API void ckpt_report_free(ckpt_report *report);
 
-/* 0: something was checked and nothing is damaged. 1: damage. 2: the check could not finish. */
+typedef enum {
+    CKPT_USABLE,      /* something was checked, and nothing below applies */
+    CKPT_UNUSABLE,    /* something is damaged or denied, or weights are bad, modified or shrunk */
+    CKPT_IN_PROGRESS, /* undecided for now: it is being written or deleted */
+    CKPT_UNDECIDED,   /* something could not be checked, or nothing was recognised */
+} ckpt_usability;
+
+/* The verdict: whether all that a report covers can be used. */
+CKPT_API ckpt_usability ckpt_report_usability(const ckpt_report *report);
+CKPT_API const char *ckpt_usability_name(ckpt_usability usability);
+
+/* The same as a number. 0: usable. 1: unusable. 2: undecided or in progress. */
 CKPT_API int ckpt_report_exit_status(const ckpt_report *report);
 
 /* Functions that take an index return NULL past the end. Artifacts are in order of their paths. */
 CKPT_API const ckpt_artifact *ckpt_report_artifact(const ckpt_report *report, size_t index);
 CKPT_API const char *ckpt_report_unrecognised(const ckpt_report *report, size_t index);
+
+/* Of all unrecognised files together. */
+CKPT_API uint64_t ckpt_report_unrecognised_size(const ckpt_report *report);
 
 /* Why a target gave nothing to check, as a sentence that names it. */
 CKPT_API const char *ckpt_report_complaint(const ckpt_report *report, size_t index);
@@ -218,8 +233,15 @@ CKPT_API ckpt_values ckpt_artifact_values(const ckpt_artifact *artifact);
 /* Whether a target named this artifact or one of its files, and not just a folder around it. */
 CKPT_API bool ckpt_artifact_is_target(const ckpt_artifact *artifact);
 
-/* Verified or well formed, with nothing denied and no nan, ungathered, shrunk or modified. */
+/* Its own verdict, and whether that is CKPT_USABLE. */
+CKPT_API ckpt_usability ckpt_artifact_usability(const ckpt_artifact *artifact);
 CKPT_API bool ckpt_artifact_is_usable(const ckpt_artifact *artifact);
+
+/*
+ * Whether it has a say in the report's verdict. An unchecked one has none if it is a cache or a
+ * leftover, was deleted meanwhile, or what left it unchecked is allowed.
+ */
+CKPT_API bool ckpt_artifact_counts(const ckpt_artifact *artifact);
 
 /* The gravest first. */
 CKPT_API const ckpt_finding *ckpt_artifact_finding(const ckpt_artifact *artifact, size_t index);
@@ -246,6 +268,12 @@ CKPT_API const char *ckpt_finding_cause(const ckpt_finding *finding);
 CKPT_API const char *ckpt_finding_message(const ckpt_finding *finding);
 CKPT_API const char *ckpt_finding_next(const ckpt_finding *finding);
 
+/* Whether it makes its artifact unusable. */
+CKPT_API bool ckpt_finding_rules_out_use(const ckpt_finding *finding);
+
+/* The code to allow, if it stands against use although it is no damage or trouble; else NULL. */
+CKPT_API const char *ckpt_finding_allowance(const ckpt_finding *finding);
+
 /* A check that is split among processes */
 
 #define CKPT_MOST_PARTS 65536
@@ -268,17 +296,6 @@ CKPT_API ckpt_error ckpt_merge(const ckpt_options *options, const char *const *t
                                const size_t *sizes, size_t count, ckpt_report **report);
 
 /* The saves of a training run */
-
-typedef enum {
-    CKPT_USABLE,      /* something was checked, and every artifact is usable */
-    CKPT_UNUSABLE,    /* something is damaged, denied or useless */
-    CKPT_IN_PROGRESS, /* it is being written or deleted */
-    CKPT_UNDECIDED,   /* it could not be read, or is of an unknown kind */
-} ckpt_usability;
-
-/* The one test of whether training can resume from all that a report covers. */
-CKPT_API ckpt_usability ckpt_report_usability(const ckpt_report *report);
-CKPT_API const char *ckpt_usability_name(ckpt_usability usability);
 
 typedef struct ckpt_saves ckpt_saves;
 
@@ -395,7 +412,7 @@ CKPT_API ckpt_error ckpt_seal_options_set_key(ckpt_seal_options *options, const 
                                               const char *password);
 
 /*
- * Checks a local file, prefix or folder and, unless it is damaged, seals it. Either options may be
+ * Checks a local file, prefix or folder and, unless it is unusable, seals it. Either options may be
  * NULL. On CKPT_OK the caller owns `*sealing`, whether or not a seal was written; otherwise it is
  * NULL. CKPT_ERROR_ARGUMENT for CKPT_FLAG_QUICK, for CKPT_SEAL_FAST with sums or a key, and for
  * CKPT_SEAL_NO_PARITY with parity.
@@ -405,7 +422,7 @@ CKPT_API ckpt_error ckpt_write_seal(const ckpt_options *options,
                                     ckpt_sealing **sealing);
 CKPT_API void ckpt_sealing_free(ckpt_sealing *sealing);
 
-/* 0: sealed. 1: refused, because of damage. 2: it could not be checked or written. */
+/* 0: sealed. 1: refused, because it is unusable. 2: it could not be checked or written. */
 CKPT_API int ckpt_sealing_exit_status(const ckpt_sealing *sealing);
 
 /* Why the status is not 0, as a sentence; otherwise NULL. */

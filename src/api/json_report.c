@@ -15,6 +15,7 @@ static json_object *finding_object(ckpt_json_lines *out, const ckpt_finding *fin
     ckpt_line_put_text(out, object, "severity", ckpt_severity_name(finding->severity));
     ckpt_line_put_if(out, object, "allowed", finding->is_allowed);
     ckpt_line_put_if(out, object, "denied", finding->is_denied);
+    ckpt_line_put_text(out, object, "allow", ckpt_finding_allowance(finding));
     ckpt_line_put_text(out, object, "file", finding->file);
     ckpt_line_put_text(out, object, "item", finding->item);
     ckpt_line_put_number(out, object, "offset", finding->offset);
@@ -38,6 +39,8 @@ static void write_artifact(ckpt_json_lines *out, const ckpt_artifact *artifact)
     ckpt_line_put_text(out, line, "reason", artifact->reason);
     ckpt_line_put_text(out, line, "values", values_names[artifact->values]);
     ckpt_line_put(out, line, "usable", json_object_new_boolean(ckpt_artifact_is_usable(artifact)));
+    ckpt_line_put_text(out, line, "verdict",
+                       ckpt_usability_name(ckpt_artifact_usability(artifact)));
     json_object *findings = json_object_new_array();
     CKPT_EACH (finding, &artifact->findings)
         ckpt_line_put(out, findings, NULL, finding_object(out, finding));
@@ -65,6 +68,14 @@ static void write_listing(ckpt_json_lines *out, const ckpt_artifact *artifact,
     ckpt_line_write(out, line);
 }
 
+static size_t count_unusable(const ckpt_report *report)
+{
+    size_t count = 0;
+    CKPT_EACH (artifact, &report->artifacts)
+        count += ckpt_artifact_usability(artifact) == CKPT_UNUSABLE;
+    return count;
+}
+
 static void write_summary(ckpt_json_lines *out, const ckpt_report *report)
 {
     json_object *line = ckpt_line_new(out, "summary");
@@ -72,12 +83,12 @@ static void write_summary(ckpt_json_lines *out, const ckpt_report *report)
         ckpt_line_put_number(out, line, ckpt_status_name(status),
                              ckpt_report_count(report, status));
     ckpt_line_put_number(out, line, "unrecognised", report->unrecognised.count);
+    ckpt_line_put_count(out, line, "unusable", count_unusable(report));
     ckpt_line_put_number(out, line, "bytes_read", report->bytes_read);
     ckpt_line_put_text(out, line, "values", values_names[ckpt_report_values(report)]);
     ckpt_line_put_count(out, line, "hashes_matched", report->hashes_matched);
     ckpt_line_put_text(out, line, "save", report->save);
-    ckpt_line_put_text(out, line, "verdict",
-                       report->save ? ckpt_usability_name(ckpt_report_usability(report)) : NULL);
+    ckpt_line_put_text(out, line, "verdict", ckpt_usability_name(ckpt_report_usability(report)));
     ckpt_line_put_texts(out, line, "complaints", &report->complaints);
     ckpt_line_put_texts(out, line, "notices", &report->notices);
     ckpt_line_put_text(out, line, "next", ckpt_report_advice(report));

@@ -122,6 +122,7 @@ const char *cli_spell_reading(const ckpt_report *report, char text[CLI_READING_S
 /* Runs the check with a progress bar. NULL after saying why it could not. */
 ckpt_report *cli_check(cli *command, const char *const *targets, size_t count);
 
+void cli_print_verdict(const cli *command, ckpt_usability verdict);
 void cli_print_artifact(const cli *command, const ckpt_artifact *artifact);
 
 /* "3 verified" after the separator, which then becomes a comma; nothing for 0. */

@@ -20,7 +20,8 @@ static bool is_shown(const cli *command, const ckpt_finding *finding)
     ckpt_severity least = cli_value(command, "verbose") ? CKPT_NOTE : CKPT_WARNING;
     if (cli_value(command, "quiet"))
         least = CKPT_TROUBLE;
-    return ckpt_finding_severity(finding) >= least || ckpt_finding_is_denied(finding);
+    return ckpt_finding_severity(finding) >= least || ckpt_finding_rules_out_use(finding) ||
+           ckpt_finding_allowance(finding);
 }
 
 /* The finding's file without what the artifact's line has said already; "" if that is all. */
@@ -81,16 +82,51 @@ static void print_next_steps(const cli *command, const ckpt_artifact *artifact)
     }
 }
 
+/* Each code once, and only if allowing them all would make the artifact usable. */
+static void print_allowances(const ckpt_artifact *artifact)
+{
+    uint64_t codes = 0;
+    const ckpt_finding *finding;
+    for (size_t i = 0; (finding = ckpt_artifact_finding(artifact, i)); i++) {
+        if (ckpt_finding_allowance(finding))
+            codes |= UINT64_C(1) << ckpt_finding_code(finding);
+        else if (ckpt_finding_rules_out_use(finding))
+            return;
+    }
+    if (!codes || !ckpt_artifact_counts(artifact))
+        return;
+    printf("  %-*s--allow ", CODE_WIDTH, "overrule");
+    for (ckpt_code code = 0; codes; code++, codes >>= 1)
+        if (codes & 1)
+            printf("%s%c", ckpt_code_name(code), codes > 1 ? ',' : '\n');
+}
+
+/* Its bytes are whole, but to call it verified would be false comfort. */
+static bool is_spoiled(const ckpt_artifact *artifact)
+{
+    return ckpt_artifact_status(artifact) <= CKPT_WELLFORMED && !ckpt_artifact_is_usable(artifact);
+}
+
+void cli_print_verdict(const cli *command, ckpt_usability verdict)
+{
+    static const ckpt_severity colours[] = {[CKPT_UNUSABLE] = CKPT_ERROR,
+                                            [CKPT_IN_PROGRESS] = CKPT_TROUBLE,
+                                            [CKPT_UNDECIDED] = CKPT_TROUBLE};
+    cli_print_label(command, ckpt_usability_name(verdict), CLI_STATUS_WIDTH, colours[verdict]);
+}
+
 void cli_print_artifact(const cli *command, const ckpt_artifact *artifact)
 {
-    static const ckpt_severity colours[] = {
-        [CKPT_DAMAGED] = CKPT_ERROR, [CKPT_UNCHECKED] = CKPT_TROUBLE};
     ckpt_status status = ckpt_artifact_status(artifact);
     const char *writer = ckpt_artifact_written_by(artifact);
-    cli_print_label(command, ckpt_status_name(status), CLI_STATUS_WIDTH, colours[status]);
-    cli_print(stdout, "%s  %s%s%s\n", ckpt_artifact_path(artifact),
+    if (ckpt_artifact_counts(artifact))
+        cli_print_verdict(command, ckpt_artifact_usability(artifact));
+    else
+        cli_print_label(command, "ignored", CLI_STATUS_WIDTH, CKPT_WARNING);
+    cli_print(stdout, "%s  %s%s%s%s%s\n", ckpt_artifact_path(artifact),
               ckpt_artifact_description(artifact), writer ? ", written by " : "",
-              writer ? writer : "");
+              writer ? writer : "", is_spoiled(artifact) ? "" : "; ",
+              is_spoiled(artifact) ? "" : ckpt_status_name(status));
     const ckpt_finding *finding;
     for (size_t i = 0; (finding = ckpt_artifact_finding(artifact, i)); i++)
         if (is_shown(command, finding))
@@ -98,15 +134,18 @@ void cli_print_artifact(const cli *command, const ckpt_artifact *artifact)
     if (ckpt_artifact_reason(artifact) && status <= CKPT_WELLFORMED)
         cli_print(stdout, "  %-*s%s\n", CODE_WIDTH, "reason", ckpt_artifact_reason(artifact));
     print_next_steps(command, artifact);
+    print_allowances(artifact);
 }
 
-enum { RANK_DAMAGED, RANK_DOUBTFUL, RANK_SOUND, RANK_UNSHOWN };
+enum { RANK_UNUSABLE, RANK_DOUBTFUL, RANK_SOUND, RANK_UNSHOWN };
 
 static int rank_of(const cli *command, const ckpt_artifact *artifact)
 {
     const ckpt_finding *finding;
-    if (ckpt_artifact_status(artifact) == CKPT_DAMAGED)
-        return RANK_DAMAGED;
+    if (ckpt_artifact_usability(artifact) == CKPT_UNUSABLE)
+        return RANK_UNUSABLE;
+    if (!ckpt_artifact_counts(artifact) && cli_value(command, "quiet"))
+        return RANK_UNSHOWN;
     for (size_t i = 0; (finding = ckpt_artifact_finding(artifact, i)); i++)
         if (is_shown(command, finding) &&
             (ckpt_finding_severity(finding) > CKPT_NOTE || ckpt_finding_is_denied(finding)))
@@ -129,25 +168,32 @@ static void print_summary(const cli *command, const ckpt_report *report)
     uint64_t size = 0;
     size_t count = 0;
     size_t unrecognised = 0;
-    for (; ckpt_report_artifact(report, count); count++)
-        size += ckpt_artifact_size(ckpt_report_artifact(report, count));
+    size_t counts[CKPT_UNCHECKED + 1] = {0}, spoiled = 0;
+    for (const ckpt_artifact *artifact; (artifact = ckpt_report_artifact(report, count)); count++) {
+        size += ckpt_artifact_size(artifact);
+        ++*(is_spoiled(artifact) ? &spoiled : &counts[ckpt_artifact_status(artifact)]);
+    }
     while (ckpt_report_unrecognised(report, unrecognised))
         unrecognised++;
     if (count + unrecognised == 0)
         return;
     char spelled[2][CKPT_SPELLING_SIZE];
+    cli_print_verdict(command, ckpt_report_usability(report));
     printf("%s artifact%s, %s in %.1f s", ckpt_spell_count(count, spelled[0]),
            count == 1 ? "" : "s", ckpt_spell_size(size, spelled[1]),
            cli_seconds() - command->started);
     const char *separator = ": ";
     for (ckpt_status status = 0; ckpt_status_name(status); status++)
-        cli_print_tally(ckpt_report_count(report, status), ckpt_status_name(status), &separator);
+        cli_print_tally(counts[status], ckpt_status_name(status), &separator);
+    cli_print_tally(spoiled, "unusable", &separator);
     separator = count ? "; " : ": ";
     uint64_t matched = ckpt_report_hashes_matched(report);
     cli_print_tally(matched, matched == 1 ? "file matched its hash" : "files matched their hashes",
                     &separator);
     cli_print_tally(unrecognised, unrecognised == 1 ? "file unrecognised" : "files unrecognised",
                     &separator);
+    if (unrecognised)
+        printf(" (%s)", ckpt_spell_size(ckpt_report_unrecognised_size(report), spelled[0]));
     char reading[CLI_READING_SIZE];
     if (cli_spell_reading(report, reading))
         printf("; %s", reading);
@@ -169,15 +215,19 @@ static void print_text(const cli *command, const ckpt_report *report)
     print_summary(command, report);
 }
 
+/* The one that the verdict rests on. */
 static const ckpt_finding *gravest_finding(const ckpt_report *report)
 {
-    const ckpt_finding *gravest = NULL;
+    const ckpt_finding *gravest = NULL, *finding;
     const ckpt_artifact *artifact;
+    bool is_unusable = ckpt_report_usability(report) == CKPT_UNUSABLE;
     for (size_t i = 0; (artifact = ckpt_report_artifact(report, i)); i++) {
-        const ckpt_finding *first = ckpt_artifact_finding(artifact, 0);
-        if (first && !ckpt_artifact_is_usable(artifact) &&
-            (!gravest || ckpt_finding_severity(first) > ckpt_finding_severity(gravest)))
-            gravest = first;
+        if (ckpt_artifact_is_usable(artifact))
+            continue;
+        for (size_t j = 0; (finding = ckpt_artifact_finding(artifact, j)); j++)
+            if ((!is_unusable || ckpt_finding_rules_out_use(finding)) &&
+                (!gravest || ckpt_finding_severity(finding) > ckpt_finding_severity(gravest)))
+                gravest = finding;
     }
     return gravest;
 }
@@ -192,9 +242,11 @@ void cli_explain_save(const char *action, const char *path, const ckpt_report *r
     }
     const char *file = short_name(ckpt_finding_file(finding), path);
     const char *item = item_of(finding);
-    cli_complain("%s %s: %s: %s%s%s%s%s", action, path, ckpt_code_name(ckpt_finding_code(finding)),
-                 file, file[0] ? ": " : "", item, item[0] ? ": " : "",
-                 ckpt_finding_message(finding));
+    const char *allowance = ckpt_finding_allowance(finding);
+    cli_complain("%s %s: %s: %s%s%s%s%s%s%s", action, path,
+                 ckpt_code_name(ckpt_finding_code(finding)), file, file[0] ? ": " : "", item,
+                 item[0] ? ": " : "", ckpt_finding_message(finding),
+                 allowance ? "; to overrule: --allow " : "", allowance ? allowance : "");
 }
 
 void cli_print_remarks(const ckpt_report *report, size_t first_notice)

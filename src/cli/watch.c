@@ -96,8 +96,7 @@ static void print_save(const cli *command, const char *path, const ckpt_report *
         if (ckpt_artifact_finding(artifact, 0) || strcmp(ckpt_artifact_path(artifact), path) == 0 ||
             cli_value(command, "verbose"))
             cli_print_artifact(command, artifact);
-    cli_print_label(command, ckpt_usability_name(usability), CLI_STATUS_WIDTH,
-                    is_usable ? CKPT_NOTE : CKPT_ERROR);
+    cli_print_verdict(command, usability);
     char text[CLI_READING_SIZE];
     const char *reading = cli_spell_reading(report, text);
     cli_print(stdout, "%s%s%s\n", path, reading ? "  " : "", reading ? reading : "");

@@ -48,10 +48,29 @@ bool ckpt_job_is_downgraded(const ckpt_job *job)
            ckpt_is_marked_above(job->subject.entry, CKPT_MARK_DOWNGRADED);
 }
 
+/* An edited configuration or tokenizer beside the weights leaves those as they were. */
+static void mark_modified_weights(ckpt_job *job)
+{
+    bool is_modified = false;
+    CKPT_EACH (each, &job->findings)
+        is_modified |= (*each)->code == CKPT_MODIFIED;
+    if (!is_modified || job->tensors.count == 0)
+        return;
+    ckpt_map weights = {0};
+    CKPT_EACH (slot, &job->slots)
+        if (slot->extent.tensor)
+            ckpt_map_put_number(&job->lasting, &weights,
+                                (uintptr_t)ckpt_stored_file(ckpt_slot_file(job, slot)), NULL);
+    CKPT_EACH (each, &job->findings)
+        (*each)->is_in_weights = job->members.count == 1 ||
+                                 ckpt_map_get_number(&weights, (uintptr_t)(*each)->entry) != NULL;
+}
+
 static void grade_findings(ckpt_job *job, ckpt_artifact *artifact)
 {
     bool downgraded = ckpt_job_is_downgraded(job);
     const char *repair = repair_command(job, artifact);
+    mark_modified_weights(job);
     CKPT_EACH (each, &job->findings) {
         ckpt_finding *finding = *each;
         artifact->is_incomplete |= ckpt_finding_leaves_unchecked(finding);
@@ -60,6 +79,9 @@ static void grade_findings(ckpt_job *job, ckpt_artifact *artifact)
         artifact->save.is_committed &= finding->code != CKPT_UNFINISHED;
         if (downgraded && finding->severity >= CKPT_TROUBLE)
             ckpt_lower(finding, CKPT_WARNING);
+        else if (downgraded &&
+                 (ckpt_code_spoils(finding->code) || finding->code == CKPT_UNSUPPORTED))
+            ckpt_lower(finding, CKPT_NOTE);
         else if (repair && wants_another_copy(finding))
             finding->next = repair;
         else if (!finding->next && finding->severity == ckpt_code_severity(finding->code))
@@ -106,6 +128,7 @@ static void survey_members(const ckpt_job *job, ckpt_artifact *artifact)
         if (member->role == CKPT_ROLE_DATA && ckpt_is_file(entry))
             artifact->is_proven &= member->is_covered;
     }
+    artifact->is_cache = job->members.count == 1 && job->members.items->role == CKPT_ROLE_CACHE;
     artifact->has_tensors = job->tensors.count > 0;
     artifact->is_record = job->format->stage == CKPT_STAGE_RECORD && job->subject.entry;
     artifact->is_folder =

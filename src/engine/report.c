@@ -15,6 +15,27 @@ void ckpt_report_free(ckpt_report *report)
     free(report);
 }
 
+void ckpt_report_add_unrecognised(ckpt_report *report, const char *path, uint64_t size)
+{
+    ckpt_map_value *known = ckpt_map_put(&report->arena, &report->sizes, ckpt_bytes_of(path), NULL);
+    if (known && CKPT_PUSH(&report->arena, &report->unrecognised, path))
+        known->number = size;
+}
+
+uint64_t ckpt_unrecognised_size(const ckpt_report *report, const char *path)
+{
+    const ckpt_map_value *known = ckpt_map_get(&report->sizes, ckpt_bytes_of(path));
+    return known ? known->number : 0;
+}
+
+uint64_t ckpt_report_unrecognised_size(const ckpt_report *report)
+{
+    uint64_t size = 0;
+    CKPT_EACH (path, &report->unrecognised)
+        size += ckpt_unrecognised_size(report, *path);
+    return size;
+}
+
 void ckpt_artifact_settle(ckpt_artifact *artifact)
 {
     bool damaged = false;

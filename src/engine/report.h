@@ -38,6 +38,7 @@ struct ckpt_artifact {
     ckpt_strings files; /* their paths; only kept with the listings */
     bool is_target, is_folder;
     bool has_tensors, has_pointer, is_record;
+    bool is_cache;      /* its loader rebuilds it */
     bool is_proven;     /* checksums matched all of its payload */
     bool awaits_merge;  /* whose rules may name a tensor, so findings on values stay apart */
     bool is_incomplete; /* not all of it was looked at */
@@ -48,6 +49,7 @@ struct ckpt_report {
     CKPT_LIST(ckpt_artifact) artifacts;
     ckpt_strings unrecognised, complaints, notices;
     ckpt_strings empty; /* unrecognised files without a byte */
+    ckpt_map sizes;     /* of the unrecognised files, by path */
     ckpt_strings bare_folders,
         dangling;     /* folders without an artifact, and unrecognised dead links */
     const char *save; /* the path that a loader takes, if this is about one save */
@@ -63,6 +65,10 @@ struct ckpt_report {
 
 /* NULL if memory is short. */
 ckpt_report *ckpt_report_new(const ckpt_heap *heap);
+
+/* Adds an unrecognised file. `path` must last as long as the report. */
+void ckpt_report_add_unrecognised(ckpt_report *report, const char *path, uint64_t size);
+uint64_t ckpt_unrecognised_size(const ckpt_report *report, const char *path);
 
 /* Derives the status from the findings. */
 void ckpt_artifact_settle(ckpt_artifact *artifact);

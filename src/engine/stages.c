@@ -166,6 +166,15 @@ static void note_path(ckpt_survey *survey, ckpt_strings *list, const ckpt_entry 
     pthread_mutex_unlock(&survey->run->lock);
 }
 
+static void note_unrecognised(ckpt_survey *survey, const ckpt_entry *entry)
+{
+    ckpt_report *report = survey->run->report;
+    pthread_mutex_lock(&survey->run->lock);
+    ckpt_report_add_unrecognised(report, ckpt_entry_path(&report->arena, entry),
+                                 ckpt_is_file(entry) ? entry->stat.size : 0);
+    pthread_mutex_unlock(&survey->run->lock);
+}
+
 static void list_unrecognised(ckpt_survey *survey)
 {
     ckpt_report *report = survey->run->report;
@@ -176,7 +185,7 @@ static void list_unrecognised(ckpt_survey *survey)
         if (entry->stat.kind == CKPT_KIND_DENIED)
             ckpt_survey_report_failure(survey, entry, EACCES);
         else if (!ckpt_is_folder(entry))
-            note_path(survey, &report->unrecognised, entry);
+            note_unrecognised(survey, entry);
         else if (!ckpt_is_marked(entry, CKPT_MARK_REPORTED))
             note_path(survey, &report->bare_folders, entry);
         if (ckpt_is_file(entry) && entry->stat.size == 0)

@@ -5,6 +5,7 @@ static const struct {
     const char *name;
     ckpt_severity severity;
     const char *remedy;
+    bool spoils; /* as a warning, it makes an artifact unusable although its bytes are whole */
 } codes[] = {
     [CKPT_TRUNCATED] = {"truncated", CKPT_ERROR, "copy, download or save it again"},
     [CKPT_CHECKSUM] = {"checksum", CKPT_ERROR, "restore it from another copy"},
@@ -13,11 +14,11 @@ static const struct {
     [CKPT_PLACEHOLDER] = {"placeholder", CKPT_ERROR, "download the real file"},
     [CKPT_INCONSISTENT] = {"inconsistent", CKPT_ERROR, "take all of its files from one save"},
     [CKPT_UNFINISHED] = {"unfinished", CKPT_ERROR, "wait for the writer, or save it again"},
-    [CKPT_NAN] = {"nan", CKPT_WARNING},
-    [CKPT_INF] = {"inf", CKPT_WARNING},
-    [CKPT_ZEROS] = {"zeros", CKPT_WARNING, "compare it with another copy"},
-    [CKPT_UNGATHERED] = {"ungathered", CKPT_WARNING},
-    [CKPT_SHRUNK] = {"shrunk", CKPT_WARNING},
+    [CKPT_NAN] = {"nan", CKPT_WARNING, .spoils = true},
+    [CKPT_INF] = {"inf", CKPT_WARNING, .spoils = true},
+    [CKPT_ZEROS] = {"zeros", CKPT_WARNING, "compare it with another copy", .spoils = true},
+    [CKPT_UNGATHERED] = {"ungathered", CKPT_WARNING, .spoils = true},
+    [CKPT_SHRUNK] = {"shrunk", CKPT_WARNING, .spoils = true},
     [CKPT_MODIFIED] = {"modified", CKPT_WARNING},
     [CKPT_LEFTOVER] = {"leftover", CKPT_WARNING},
     [CKPT_TRAILING] = {"trailing", CKPT_WARNING},
@@ -31,7 +32,7 @@ static const struct {
     [CKPT_SECRET] = {"secret", CKPT_WARNING},
     [CKPT_UNRECOGNISED] = {"unrecognised", CKPT_NOTE},
     [CKPT_OUTLIER] = {"outlier", CKPT_WARNING,
-                      "compare it with another copy, or use an earlier save"},
+                      "compare it with another copy, or use an earlier save", .spoils = true},
     [CKPT_BLANK] = {"blank", CKPT_WARNING},
 };
 
@@ -43,6 +44,11 @@ const char *ckpt_code_name(ckpt_code code)
 ckpt_severity ckpt_code_severity(ckpt_code code)
 {
     return codes[code].severity;
+}
+
+bool ckpt_code_spoils(ckpt_code code)
+{
+    return codes[code].spoils;
 }
 
 const char *ckpt_code_remedy(ckpt_code code)

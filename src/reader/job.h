@@ -11,6 +11,7 @@ struct ckpt_finding {
     ckpt_severity severity;
     bool is_allowed, is_denied;
     bool has_own_next;
+    bool is_in_weights; /* of `modified`: its file holds tensors */
     ckpt_cause cause;
     const char *file, *item, *message, *next;
     uint64_t offset, length;
@@ -199,6 +200,7 @@ static inline ckpt_place ckpt_extent_place(const ckpt_extent *extent)
 
 /* The usual severity of a code, and the usual next step after it, which may be NULL. */
 ckpt_severity ckpt_code_severity(ckpt_code code);
+bool ckpt_code_spoils(ckpt_code code);
 const char *ckpt_code_remedy(ckpt_code code);
 
 /* Removes the findings for which `test` holds. */

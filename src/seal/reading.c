@@ -107,9 +107,8 @@ static void judge_report(ckpt_sealing *sealing)
 {
     bool has_trouble = sealing->report->complaints.count > 0;
     CKPT_EACH (artifact, &sealing->report->artifacts)
-        CKPT_EACH (finding, &artifact->findings)
-            has_trouble |= finding->severity == CKPT_TROUBLE;
-    if (ckpt_report_exit_status(sealing->report) == 1) {
+        has_trouble |= ckpt_artifact_counts(artifact) && !ckpt_artifact_is_usable(artifact);
+    if (ckpt_report_usability(sealing->report) == CKPT_UNUSABLE) {
         sealing->failure = NULL;
         ckpt_sealing_fail(sealing, "%s was not sealed: it did not pass the check", sealing->target);
         sealing->exit_status = 1;

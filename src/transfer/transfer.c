@@ -7,12 +7,7 @@ void ckpt_transfer_init(ckpt_transfer *transfer, ckpt_request request, ckpt_purp
 {
     *transfer = (ckpt_transfer){purpose, request};
     transfer->request.options.rules[CKPT_RULE_PYTHON].count = 0;
-    static const uint64_t denied_warnings[] = {
-        [CKPT_PURPOSE_PUSH] = 1 << CKPT_INF | 1 << CKPT_ZEROS,
-        [CKPT_PURPOSE_GATE] = 1 << CKPT_INF | 1 << CKPT_ZEROS | 1 << CKPT_SECRET,
-        [CKPT_PURPOSE_COMPARE] = 0,
-    };
-    transfer->request.options.denied_warnings = denied_warnings[purpose];
+    transfer->request.options.denied_warnings = purpose == CKPT_PURPOSE_GATE ? 1 << CKPT_SECRET : 0;
     ckpt_arena_init(&transfer->arena, transfer->request.options.heap, CKPT_UNKNOWN);
     pthread_mutex_init(&transfer->lock, NULL);
 }

@@ -97,7 +97,6 @@ ckpt_error ckpt_push_each_save(ckpt_request request, const char *folder, const c
     ckpt_arena_init(&self.arena, request.options.heap, CKPT_UNKNOWN);
     self.folder = ckpt_path_trim(&self.arena, folder);
     begin_transfer(&self, request);
-    request.options.denied_warnings = self.transfer.request.options.denied_warnings;
     ckpt_error error =
         self.arena.state == CKPT_ARENA_OK ? try_destination(&self) : CKPT_ERROR_MEMORY;
     if (!error)

@@ -22,8 +22,8 @@ Test(command, a_sound_folder_takes_one_line)
     copy_sample("tensorflow/good-checkpoint", "run");
     write_text("run/notes", "hello");
     cr_assert_eq(ckptcheck("run/"), 0);
-    cr_assert(ckpt_text_matches(
-                  output, "3 artifacts, * s: 2 verified, 1 wellformed; 1 file unrecognised\n"),
+    cr_assert(ckpt_text_matches(output, "usable     3 artifacts, * s: 2 verified, 1 wellformed; 1 "
+                                        "file unrecognised (5 bytes)\n"),
               "%s", output);
     cr_assert_str_empty(errors);
     cr_assert_eq(ckptcheck("run -q"), 0);
@@ -38,7 +38,7 @@ Test(command, damage_comes_first_with_file_tensor_and_next_step)
     cut_file("run/ckpt-2.data-00000-of-00001", 5000);
     cr_assert_eq(ckptcheck("-v run"), 1);
     cr_assert(ckpt_text_matches(
-                  output, "damaged    run/ckpt-2  TensorFlow checkpoint, 6 tensors, *\n"
+                  output, "unusable   run/ckpt-2  TensorFlow checkpoint, 6 tensors, *\n"
                           "  truncated    ckpt-2.data-00000-of-00001: it has 4.9 KiB of 11 KiB; "
                           "* tensors are lost, from body/kernel/* on\n"
                           "  next         resume from run/ckpt-1, which verifies\n*"),
@@ -52,7 +52,7 @@ Test(command, a_member_file_is_reported_by_the_prefix_that_a_loader_wants)
 {
     copy_sample("tensorflow/good-checkpoint", "run");
     cr_assert_eq(ckptcheck("run/ckpt-1.data-00000-of-00001"), 0);
-    cr_assert(ckpt_text_starts(output, "verified   run/ckpt-1  "), "%s", output);
+    cr_assert(ckpt_text_starts(output, "usable     run/ckpt-1  "), "%s", output);
 }
 
 Test(command, misuse_exits_2_and_says_what_is_wrong)
@@ -112,7 +112,7 @@ Test(command, json_has_the_members_of_the_contract)
             "\"item\":\"body/kernel/"
             "*\",\"offset\":*,\"length\":8192,\"cause\":\"bit-flip\",\"message\":*,\"next\":*}\n"
             "{\"type\":\"summary\",\"verified\":0,\"wellformed\":0,\"damaged\":1,\"unchecked\":0,"
-            "\"unrecognised\":0,\"bytes_read\":*}\n"),
+            "\"unrecognised\":0,\"unusable\":1,\"bytes_read\":*}\n"),
         "%s", output);
 }
 
@@ -122,7 +122,7 @@ Test(command, colour_is_for_terminals_unless_asked_for)
     ckptcheck(".");
     cr_assert_null(strchr(output, '\x1b'));
     ckptcheck("--color .");
-    cr_assert(strstr(output, "\x1b[1;31mdamaged\x1b[0m"));
+    cr_assert(strstr(output, "\x1b[1;31munusable\x1b[0m"));
 }
 
 Test(command, a_report_that_cannot_be_written_is_no_pass)

@@ -52,10 +52,10 @@ Test(saves_list, the_table_and_the_json_count_bad_values)
 {
     copy_sample(NAN_FILE, "model.pt");
     cr_assert(ckpt_text_matches(
-        listed("model.pt", 0),
+        listed("model.pt", 1),
         "model.pt\n  NAME *TYPE *SHAPE *SIZE  VERDICT\n*bfloat16*verified, 1 NaN\n*"));
     cr_assert(
-        ckpt_text_matches(listed("--json model.pt", 0),
+        ckpt_text_matches(listed("--json model.pt", 1),
                           "*{\"type\":\"tensor\",*\"dtype\":\"bfloat16\",\"shape\":*\"nan\":1}*"));
 }
 

@@ -178,7 +178,7 @@ def test_the_readme_line_under_slurm(enclosed, slurm, run):
     assert done.returncode == 0 and done.stdout.endswith(": 1,001 verified\n"), done
     flip_middle(run)
     done = shell(line)
-    assert done.returncode == 1 and done.stdout.startswith("damaged    run/model.npz"), done
+    assert done.returncode == 1 and done.stdout.startswith("unusable   run/model.npz"), done
     done = shell(f"srun --label --kill-on-bad-exit -n 5 ckptcheck --part auto {run}")
     assert done.returncode == 0 and done.stdout.count('"summary"') == 5, done.stderr
     assert_merges_to_single_run(done.stdout.encode(), run)

@@ -17,6 +17,9 @@ DATA = "run/ckpt-2.data-00000-of-00001"
 WEIGHTS = "hub/good-model.safetensors"
 
 
+JSON_ONLY = ("type", "verdict", "allow")
+
+
 def test_a_sound_run_raises_nothing(sample):
     report = ckptcheck.check(sample(RUN, "run"))
     report.raise_for_damage()
@@ -35,7 +38,7 @@ def test_a_report_says_what_the_command_says(sample, damage):
     for ours, theirs in zip(dataclasses.asdict(report)["artifacts"], artifacts, strict=True):
         findings = zip(ours.pop("findings"), theirs.pop("findings"), strict=True)
         for mine, other in [*findings, (ours, theirs)]:
-            assert {k: v for k, v in other.items() if k != "type"}.items() <= mine.items()
+            assert {k: v for k, v in other.items() if k not in JSON_ONLY}.items() <= mine.items()
 
 
 def test_damage_raises_a_readable_error_that_can_be_pickled(sample, damage):
@@ -58,7 +61,7 @@ def test_finding_nothing_is_no_pass(target):
 def test_nan_is_no_damage_but_is_not_usable(sample):
     path = sample("torch/good-nan/zip.pt", "a.pt")
     report = ckptcheck.check(path)
-    assert (report.ok, report.verdict, report.problems[0].code) == (True, "unusable", "nan")
+    assert (report.ok, report.verdict, report.problems[0].code) == (False, "unusable", "nan")
     assert ckptcheck.check(path, allow=["nan", "inf"]).usable
     assert ckptcheck.check(path, deny="nan").exit_status == 1
 

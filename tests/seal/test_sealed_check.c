@@ -74,12 +74,13 @@ Test(sealed_check, a_lost_file_is_missing_and_a_seal_without_files_a_leftover)
     expect_artifact(check("run"), "run/" CKPT_SEAL_NAME, "seal", CKPT_WELLFORMED);
 }
 
-Test(sealed_check, a_newer_save_with_its_own_checksums_is_modified_and_can_be_sealed)
+Test(sealed_check, a_newer_save_with_its_own_checksums_is_modified_and_takes_force_to_seal)
 {
     copy_sample(TORCH, "m.pt");
     SEAL("m.pt", .flags[CKPT_SEAL_SUMS] = true);
     copy_sample("torch/good-views.pt", "m.pt");
-    SEAL("m.pt", .flags[CKPT_SEAL_SUMS] = true);
+    cr_assert_eq(try_seal("m.pt", (ckpt_seal_options){0}), 1);
+    SEAL("m.pt", .flags[CKPT_SEAL_SUMS] = true, .flags[CKPT_SEAL_FORCE] = true);
     expect_sound(check("."), CKPT_VERIFIED);
     remove_path("SHA256SUMS");
     copy_sample(TORCH, "m.pt");

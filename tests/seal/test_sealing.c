@@ -45,6 +45,8 @@ Test(sealing, reads_once_and_leaves_the_verdict_alone)
 Test(sealing, notes_that_values_are_not_clean)
 {
     overwrite(MODEL, write_model(1), CKPT_LITERAL("\xff\xff\xff\x7f"));
+    cr_assert_eq(try_seal(MODEL, (ckpt_seal_options){0}), 1);
+    ckpt_options_add_rule(test_options(), CKPT_RULE_ALLOW, "nan");
     SEAL(MODEL, .flags[CKPT_SEAL_FAST] = true);
     cr_assert_eq(load_seal(MODEL ".seal")->files->flags,
                  CKPT_SEALED_VALUES_SCANNED | CKPT_SEALED_VALUES_GRADED | CKPT_SEALED_NAN);

@@ -13,7 +13,7 @@ Test(parts_command, parts_succeed_and_the_merge_tells)
         0);
     cr_assert(!strstr(output, "verified") && !strstr(output, "\"artifact\""), "%s", output);
     cr_assert_eq(run_command("merge p2 p0 p1", &output, NULL), 1);
-    cr_assert(ckpt_text_starts(output, "damaged    run/ckpt-2"), "%s", output);
+    cr_assert(ckpt_text_starts(output, "unusable   run/ckpt-2"), "%s", output);
     cr_assert_eq(run_shell("cat p0 p1 | ckptcheck merge --json p2 -", &output, NULL), 1);
     cr_assert(strstr(output, "\"cause\":\"bit-flip\""), "%s", output);
     cr_assert_eq(run_command("merge p0 p1", NULL, &output), 2);

@@ -105,14 +105,24 @@ static void write_matrices(const char *folder)
     }
 }
 
+/* Those of write_matrices. */
+static void allow_bad_values(void)
+{
+    static const ckpt_code codes[] = {CKPT_NAN, CKPT_INF, CKPT_ZEROS, CKPT_OUTLIER};
+    for (size_t i = 0; i < CKPT_COUNT(codes); i++)
+        ckpt_options_add_rule(test_options(), CKPT_RULE_ALLOW, ckpt_code_name(codes[i]));
+}
+
 Test(parts_property, every_count_of_parts)
 {
     ckpt_options_set_number(test_options(), CKPT_NUMBER_THREADS, 1);
     for (size_t turn = 0; turn < MOST_PARTS * rounds(); turn++) {
         copy_sample("tensorflow/good-checkpoint", "t/run");
         write_matrices("t");
+        allow_bad_values();
         if (random_below(4) == 0)
             SEAL("t", .parity_percent = 0);
+        test_options()->rules[CKPT_RULE_ALLOW].count = 0;
         for (size_t faults = random_below(3); faults-- > 0;)
             damage(draw_file("t"));
         expect_parts_add_up("t", 1 + turn % MOST_PARTS);
@@ -140,6 +150,7 @@ Test(parts_property, signed_files)
     write_matrices("t");
     copy_sample("torch/good-array.npy", "t/small.npy");
     write_text("t/README.md", "words");
+    allow_bad_values();
     trust_new_key();
     sign_files("t", "model.sig", "README.md m.gguf m.npy m.npz m.safetensors small.npy");
     cr_assert_eq(ckpt_report_exit_status(check("t")), 0);

@@ -53,7 +53,7 @@ Test(gate, bad_values_are_refused_unless_allowed)
     gate(matrix_with(1), NULL, 0);
     expect_part(ckpt_transfer_failure(gate(matrix_with(NAN), NULL, 1)), "`nan`");
     const char *file = matrix_with(INFINITY);
-    cr_assert_eq(ckpt_report_usability(check(file)), CKPT_USABLE);
+    cr_assert_eq(ckpt_report_usability(check(file)), CKPT_UNUSABLE);
     expect_part(ckpt_transfer_failure(gate(file, NULL, 1)), "`inf`");
     ckpt_options_add_rule(test_options(), CKPT_RULE_ALLOW, "inf");
     gate(file, NULL, 0);
@@ -72,8 +72,11 @@ Test(gate, what_was_not_checked_does_not_pass)
     cr_assert_eq(run("gate run true"), 2);
     cr_assert_eq(run("gate run --"), 2);
     copy_sample("torch/unsupported-joblib", "run/other");
-    cr_assert_eq(ckpt_report_exit_status(check("run")), 0);
+    cr_assert_eq(ckpt_report_exit_status(check("run")), 2);
     gate("run", NULL, 2);
+    ckpt_options_add_rule(test_options(), CKPT_RULE_ALLOW, "unsupported");
+    cr_assert_eq(ckpt_report_exit_status(check("run")), 0);
+    gate("run", NULL, 0);
 }
 
 Test(gate, a_save_that_lacks_what_its_predecessor_has_is_refused)
@@ -141,7 +144,7 @@ Test(gate, confirm_finds_what_did_not_arrive)
     copy_sample(TF_RUN, "run");
     cr_assert_eq(run("gate run --confirm copy -- true"), 1);
     cr_assert_eq(run("gate run --confirm copy -- cp -r run copy"), 0);
-    expect_part(output, "verified   copy  copy of run, 5 files");
+    expect_part(output, "usable     copy  copy of run, 5 files");
     cr_assert_eq(run("gate run --confirm copy -- truncate -s 9 copy/ckpt-2.index"), 1);
     expect_part(output, "truncated    ckpt-2.index: it has 9 bytes");
     expect_part(errors, "copy differs from run");

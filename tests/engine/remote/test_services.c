@@ -15,7 +15,7 @@ Test(in_place_services, a_save_is_verified_for_little_traffic)
     mock *server = start_s3("checksum=crc32c/300000");
     const char *output;
     cr_assert_eq(run_command("--no-values s3://bucket/run/t", &output, NULL), 0);
-    cr_assert(ckpt_text_starts(output, "verified") && strstr(output, "add up to the CRC32C") &&
+    cr_assert(ckpt_text_starts(output, "usable") && strstr(output, "add up to the CRC32C") &&
                   strstr(output, " read; values were not scanned"),
               "%s", output);
     cr_assert_lt(mock_traffic(server), 64 * CKPT_KIB);

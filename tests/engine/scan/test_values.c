@@ -34,7 +34,7 @@ Test(bad_values, nan_makes_a_save_unusable_but_not_damaged)
         const ckpt_report *report = check_matrix(each, values);
         EXPECT_WARNING(report, CKPT_NAN, each->file, .item = each->item,
                        .says = "2 values are NaN among 60,000 elements; the first is at index 777");
-        cr_assert_eq(ckpt_report_exit_status(report), 0);
+        cr_assert_eq(ckpt_report_exit_status(report), 1);
         cr_assert_eq(ckpt_report_usability(report), CKPT_UNUSABLE);
     }
     ckpt_options_set_flag(test_options(), CKPT_FLAG_NO_VALUES, true);
@@ -48,7 +48,7 @@ Test(bad_values, infinity_in_weights_is_a_warning)
     for (const tensor_container *each = containers; each < containers + CONTAINER_COUNT; each++) {
         const ckpt_report *report = check_matrix(each, values);
         EXPECT_WARNING(report, CKPT_INF, each->file, .item = each->item, .says = "index 59999");
-        cr_assert_eq(ckpt_report_usability(report), CKPT_USABLE);
+        cr_assert_eq(ckpt_report_usability(report), CKPT_UNUSABLE);
     }
 }
 

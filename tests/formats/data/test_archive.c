@@ -387,7 +387,7 @@ Test(archives, standard_input_is_given_no_size)
     pack_members("a.tar", (test_member[]){{"a.jsonl", ROW}, {0}});
     const char *output;
     cr_assert_eq(run_shell("gzip <a.tar | ckptcheck list -v -", &output, NULL), 0);
-    cr_assert(strstr(output, "1 member\n") && !strstr(output, " 0 bytes"), "%s", output);
+    cr_assert(strstr(output, "1 member;") && !strstr(output, " 0 bytes"), "%s", output);
 }
 
 Test(archives, member_below_very_many_folders_is_checked)

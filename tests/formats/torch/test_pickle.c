@@ -49,6 +49,7 @@ Test(torch_pickle, joblib_files_are_not_checked)
 
 Test(torch_pickle, survives_sweeps)
 {
+    ckpt_options_add_rule(test_options(), CKPT_RULE_ALLOW, "nan");
     copy_sample("torch/good-nan/tensor.pkl", "a.pkl");
     expect_damage_survived("a.pkl", "a.pkl");
     copy_sample("torch/good-pickles/4.pkl", "a.pkl");

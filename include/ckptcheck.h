@@ -356,6 +356,12 @@ CKPT_API ckpt_error ckpt_check_save_as(const ckpt_options *options, const char *
                                        const char *final_path, ckpt_seal_fate *fate,
                                        ckpt_report **report);
 
+/* The path of the save against which that one is `shrunk`; NULL if it is not. */
+CKPT_API const char *ckpt_report_fuller_save(const ckpt_report *report);
+
+/* Whether, by their names, a save is `older` written again, or a later step of its series. */
+CKPT_API bool ckpt_name_supersedes(const char *name, const char *older);
+
 typedef struct ckpt_old_seal ckpt_old_seal;
 
 /*

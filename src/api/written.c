@@ -13,7 +13,7 @@ static ckpt_error check_in_place(ckpt_request request, const char *path, ckpt_ol
     first.manifest = &sealed;
     /* Waiting for a writer would not end a difference from the seal. */
     first.options.numbers[CKPT_NUMBER_SETTLE_MS] = 0;
-    ckpt_error error = ckpt_saves_check_one(first, path, path, NULL, report);
+    ckpt_error error = ckpt_saves_check_one(first, old->subject, path, NULL, report);
     if (error)
         return error;
     ckpt_usability usability = ckpt_report_usability(*report);
@@ -49,6 +49,24 @@ ckpt_error ckpt_check_save_as(const ckpt_options *options, const char *path, con
         *fate = CKPT_SEAL_STANDS;
     ckpt_old_seal_free(old);
     return error;
+}
+
+const char *ckpt_report_fuller_save(const ckpt_report *report)
+{
+    return report->fuller_save;
+}
+
+bool ckpt_name_supersedes(const char *name, const char *older)
+{
+    ckpt_arena arena;
+    ckpt_arena_init(&arena, ckpt_request_of(NULL).options.heap, CKPT_UNKNOWN);
+    int order;
+    bool is_later = ckpt_step_in_name(name).kind > CKPT_STEP_VAGUE &&
+                    ckpt_text_is(ckpt_series_key(&arena, name), ckpt_series_key(&arena, older)) &&
+                    ckpt_name_order(&arena, name, older, &order) && order > 0 &&
+                    arena.state == CKPT_ARENA_OK;
+    ckpt_arena_release(&arena);
+    return is_later || ckpt_text_is(name, older);
 }
 
 ckpt_error ckpt_old_seal_find(const ckpt_options *options, const char *path, ckpt_old_seal **old)

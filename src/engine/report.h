@@ -51,8 +51,9 @@ struct ckpt_report {
     ckpt_strings empty; /* unrecognised files without a byte */
     ckpt_map sizes;     /* of the unrecognised files, by path */
     ckpt_strings bare_folders,
-        dangling;     /* folders without an artifact, and unrecognised dead links */
-    const char *save; /* the path that a loader takes, if this is about one save */
+        dangling;            /* folders without an artifact, and unrecognised dead links */
+    const char *save;        /* the path that a loader takes, if this is about one save */
+    const char *fuller_save; /* against which that one is shrunk, or NULL */
     bool has_absent_target;
     bool misses_target; /* a complaint is about more than finding nothing in one */
     uint64_t bytes_read, hashes_matched;

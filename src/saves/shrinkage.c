@@ -118,6 +118,7 @@ static bool flag_lacking(const ckpt_options *options, ckpt_report *report, ckpt_
         shrunk.message = ckpt_arena_printf(&report->arena, "this save lacks %s that %s has",
                                            ckpt_count_text(lost.count - i, noun).text, older);
         ckpt_artifact_amend(report, main, options, shrunk);
+        report->fuller_save = ckpt_arena_string(&report->arena, older);
         return true;
     }
     return false;

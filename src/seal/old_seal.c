@@ -112,8 +112,11 @@ static void find_files(ckpt_old_seal *old, const char *path, uint64_t most)
         add_file(old, locate(&old->probe, signature), NULL);
     add_files_of(old, path, most);
     const char *real = ckpt_probe_resolve(&old->probe, path);
+    bool has_own = old->seal;
     if (real && !ckpt_text_is(real, path))
         add_files_of(old, real, most);
+    /* A check of a link would not see the seal in another folder. */
+    old->subject = old->seal && !has_own ? real : path;
 }
 
 ckpt_error ckpt_old_seal_open(const ckpt_request *request, const char *path, ckpt_old_seal **old)

@@ -18,6 +18,7 @@ struct ckpt_old_seal {
     CKPT_LIST(ckpt_seal_file) files; /* each list of sums comes before its seal */
     const ckpt_seal *seal;           /* NULL unless there is a sound one */
     const char *folder;              /* that it lies in */
+    const char *subject;             /* what it seals: the save, or what that link leads to */
     int64_t mtime;
     bool has_sums;
 };

@@ -1,4 +1,4 @@
-/* The objects of "run/step_9" go to "run/step_9.replaced-LETTERS/step_9". */
+/* The objects of "run/step_9" go to "run/.ckptcheck-tmp-replaced-LETTERS/step_9", a leftover. */
 #include "transfer/keep.h"
 
 #include <errno.h>
@@ -6,6 +6,7 @@
 #include "digest/sums.h"
 #include "seal/seal.h"
 #include "seal/signature_layout.h"
+#include "store/local/output.h"
 
 enum { DEEPEST = 32, TAG_SIZE = 12 };
 
@@ -105,7 +106,8 @@ static void choose_home(keeping *work)
     for (size_t i = 0; i < TAG_SIZE; i++, crc /= 26)
         tag[i] = (char)('a' + crc % 26);
     work->above = ckpt_path_beside(work->arena, save, "");
-    work->home = ckpt_arena_printf(work->arena, "%s.replaced-%s/", save, tag);
+    work->home =
+        ckpt_arena_printf(work->arena, "%s" CKPT_OUTPUT_SUFFIX "-replaced-%s/", work->above, tag);
 }
 
 static void in_parallel(void *context, size_t count, void (*step)(void *, size_t), void *argument)

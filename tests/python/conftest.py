@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from ckptcheck import _exit, _guard, _keys, _landing
+
 SAMPLES = Path(__file__).parents[1] / "samples"
 LONG_AGO = 1_600_000_000
 
@@ -13,6 +15,14 @@ LONG_AGO = 1_600_000_000
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def as_a_new_process(monkeypatch):
+    monkeypatch.setattr(_guard._OneSave, "history", _landing.History())
+    monkeypatch.setattr(_keys, "_owners", {})
+    yield
+    _exit.unfinished.clear()
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ def test_a_sound_run_raises_nothing(sample):
     report = ckptcheck.check(sample(RUN, "run"))
     report.raise_for_damage()
     assert report and report.ok and report.usable and report.count("verified") == 2
-    assert str(report) == "2 verified, 1 wellformed"
+    assert str(report) == "usable: 2 verified, 1 wellformed"
 
 
 def test_a_report_says_what_the_command_says(sample, damage):

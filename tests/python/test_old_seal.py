@@ -109,3 +109,16 @@ def test_the_sums_of_a_damaged_seal_go_with_its_save(target):
     with ckptcheck.saving(MODEL) as aside:
         write(aside, weights(2))
     assert sorted(os.listdir("m")) == ["model.safetensors", "notes.txt"]
+
+
+@pytest.mark.parametrize("target", [MODEL], indirect=True)
+@pytest.mark.parametrize("seal", [False, True])
+def test_an_overwrite_that_is_checked_through_a_link_outdates_the_seal(target, seal):
+    os.mkdir("links")
+    os.symlink(f"../{MODEL}", link := "links/last.safetensors")
+    before = files_in("m")
+    ckptcheck.Guard().check(link)
+    assert files_in("m") == before
+    write(MODEL, weights(2))
+    ckptcheck.Guard(seal=seal).check(link)
+    assert ckptcheck.check("m").usable and ckptcheck.check(link).usable

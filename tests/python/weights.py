@@ -17,6 +17,20 @@ def weights(seed, count=4096):
     return struct.pack("<Q", len(header)) + header + values
 
 
+def layers(count):
+    """Of the same model, cut off after so many layers."""
+    tensors = {
+        f"layer{i}.weight": {
+            "dtype": "F32",
+            "shape": [256],
+            "data_offsets": [1024 * i, 1024 * (i + 1)],
+        }
+        for i in range(count)
+    }
+    header = json.dumps(tensors).encode()
+    return struct.pack("<Q", len(header)) + header + weights(1)[-1024 * count :]
+
+
 def write(path, data, mtime=None):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_bytes(data)

@@ -40,7 +40,7 @@ static void expect_kept(const char *url)
     for (int i = 0; i < 2; i++) {
         push("step_9", url, CKPT_PUSH_KEEP, 0);
         expect_same("step_9", "bucket/run/step_9");
-        expect_same("old", the_only("bucket/run/step_9.replaced-*/step_9"));
+        expect_same("old", the_only("bucket/run/.*-replaced-*/step_9"));
     }
 }
 
@@ -67,7 +67,7 @@ Test(keep, a_file_takes_its_seal_along_and_leaves_its_neighbours)
     copy_sample("torch/good-views.pt", "bucket/last.pt.seal");
     copy_sample("torch/good-views.pt", "bucket/last.pt.old");
     push("last.pt", "s3://bucket/", CKPT_PUSH_KEEP, 0);
-    cr_assert_str_eq(files_in(the_only("bucket/last.pt.replaced-*")), "last.pt last.pt.seal ");
+    cr_assert_str_eq(files_in(the_only("bucket/.*-replaced-*")), "last.pt last.pt.seal ");
     cr_assert(access("bucket/last.pt.seal", F_OK) != 0 && access("bucket/last.pt.old", F_OK) == 0);
 }
 
@@ -80,7 +80,7 @@ Test(keep, nothing_is_replaced_unless_all_was_copied)
                 "could not be kept");
     expect_same("old", "bucket/run/step_9");
     push("step_9", "s3://bucket/run/step_9", CKPT_PUSH_KEEP, 0);
-    expect_same("old", the_only("bucket/run/step_9.replaced-*/step_9"));
+    expect_same("old", the_only("bucket/run/.*-replaced-*/step_9"));
 }
 
 static void expect_trial(const char *url, int status)

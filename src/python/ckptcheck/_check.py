@@ -24,9 +24,10 @@ def check(*targets: StrPath | Iterable[StrPath], **options: Unpack[Options]) -> 
     return run(options, lambda native: report_of(lib.check, native, *paths))
 
 
-def check_save(path: str, options: Options) -> Report:
-    """Judges one save on its own."""
-    return run(options, lambda native: report_of(lib.check_save, native, encoded(path), None))
+def check_save(path: str, options: Options, previous: str | None = None) -> Report:
+    """Judges one save on its own, or against another."""
+    arguments = encoded(path), None if previous is None else encoded(previous)
+    return run(options, lambda native: report_of(lib.check_save, native, *arguments))
 
 
 def check_save_as(path: str, final_path: str, options: Options) -> tuple[Report, int]:
@@ -52,8 +53,6 @@ class Save:
 
 
 def _choose(saves: int, folder: str, allow_none: bool) -> Save | None:
-    if (error_text := lib.saves_doubt(saves)) is not None:
-        raise IncompleteError(escaped(error_text))
     checked: list[Save] = []
     errors: list[BaseException] = []
 
@@ -69,6 +68,8 @@ def _choose(saves: int, folder: str, allow_none: bool) -> Save | None:
     if errors:
         raise errors[0]
     succeed(status)
+    if (error_text := lib.saves_doubt(saves)) is not None:
+        raise IncompleteError(escaped(error_text))
     verdict = lib.usability_name(outcome.value)
     save = next((save for save in checked if save.report.verdict == verdict), None)
     if save is None:

@@ -6,12 +6,17 @@ import errno
 import glob
 import itertools
 import os
+import re
 import secrets
 import shutil
 import string
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+ASIDE = ".ckptcheck-tmp-"
+ABANDONED_AFTER = 3600  # seconds
 
 
 def is_url(path: str) -> bool:
@@ -29,7 +34,7 @@ def new_aside(path: str) -> str:
     folder, name = os.path.split(path)
     # Without digits, which `latest` could read as a step.
     token = "".join(secrets.choice(string.ascii_lowercase) for _ in range(12))
-    aside = os.path.join(folder, f".ckptcheck-tmp-{token}")
+    aside = os.path.join(folder, ASIDE + token)
     os.makedirs(aside, 0o700)
     return os.path.join(aside, name)
 
@@ -65,6 +70,11 @@ def files_of(path: str) -> list[str]:
     return [found for ending in endings for found in glob.glob(glob.escape(path) + ending)]
 
 
+def save_name(entry: str) -> str:
+    """The prefix that a file of TensorFlow's belongs to. Other names stay as they are."""
+    return re.sub(r"(\.index|\.data-\d+-of-\d+|_temp)$", "", entry)
+
+
 def contents(path: str) -> Iterator[str]:
     """The files and folders of a save, each folder after its files."""
     for top in files_of(path):
@@ -88,6 +98,13 @@ def sync(path: str) -> None:
         sync_one(os.path.dirname(path))
 
 
+def link_or_copy(file: str, second_name: str) -> None:
+    try:
+        os.link(file, second_name, follow_symlinks=False)
+    except OSError:
+        shutil.copy2(file, second_name)
+
+
 @contextmanager
 def undoable(files: Iterable[str], is_undone: Callable[[], bool]) -> Iterator[None]:
     """Keeps files that the block removes or replaces, and puts them back if `is_undone` says so."""
@@ -97,10 +114,7 @@ def undoable(files: Iterable[str], is_undone: Callable[[], bool]) -> Iterator[No
             # Under its own name, and beside the others from its folder, for a loader to find.
             sibling = next((kept[f] for f in kept if Path(f).parent == Path(file).parent), None)
             backup = str(Path(sibling or new_aside(file)).with_name(Path(file).name))
-            try:
-                os.link(file, backup, follow_symlinks=False)
-            except OSError:
-                shutil.copy2(file, backup)
+            link_or_copy(file, backup)
             kept[file] = backup
         yield
     finally:
@@ -121,3 +135,37 @@ def keep_unusable(aside: str, path: str) -> str:
     home = free_name(f"{path}.unusable")
     os.rename(os.path.dirname(aside), home)
     return os.path.join(home, os.path.basename(aside))
+
+
+def quarantine(path: str) -> str | None:
+    """The same for a folder that was written in place. None if nothing is in it."""
+    if not os.path.isdir(path) or not os.listdir(path):
+        return None
+    home = free_name(f"{path}.unusable")
+    os.mkdir(home, 0o700)
+    kept = os.path.join(home, os.path.basename(path))
+    os.rename(path, kept)
+    return kept
+
+
+def preserve(path: str) -> str:
+    """Gives a save that is about to be replaced a second home, and returns its path there."""
+    with scratch(path) as aside:
+        for top in files_of(path):
+            copy = aside + top.removeprefix(path)
+            if os.path.isdir(top):
+                shutil.copytree(top, copy, symlinks=True, copy_function=link_or_copy)
+            else:
+                link_or_copy(top, copy)
+        home = free_name(f"{path}.replaced")
+        os.rename(os.path.dirname(aside), home)
+    sync(home)
+    return os.path.join(home, os.path.basename(path))
+
+
+def abandoned_asides(folder: str) -> Iterator[str]:
+    """The temporary folders in which nothing has been touched for an hour."""
+    for aside in glob.glob(os.path.join(glob.escape(folder), f"{ASIDE}*")):
+        with suppress(OSError, ValueError):  # Its writer may be renaming it.
+            if max(map(os.path.getmtime, contents(aside))) < time.time() - ABANDONED_AFTER:
+                yield aside

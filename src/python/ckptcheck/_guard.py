@@ -5,20 +5,19 @@ from __future__ import annotations
 import logging
 import os
 import pickle
-import shutil
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from . import _access, _files, _keys, _old_seal, _push, _ranks, _replace, _seal
-from ._check import check_save, check_save_as
+from . import _exit, _files, _push, _ranks, _seal
+from ._landing import History, Lander, Landing, Verdict
 from ._library import StrPath, escaped
 from ._options import Options, absolute, reusable
-from ._report import DamageError, Error, IncompleteError, Report, explained, moved
+from ._report import Error, IncompleteError, Report
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -36,50 +35,11 @@ class GuardOptions(Options, total=False):
     distributed: bool
 
 
-def _nothing() -> None:
-    pass
-
-
-@dataclass
-class Landing:
-    """A save on its way to `path`, and what its framework does about it.
-
-    The hooks run only where the save is checked, and perhaps in the background.
-    """
-
-    path: str
-    ranks: _ranks.Ranks
-    run: str | None = None  # the folder of all saves, if the framework knows it
-    aside: str | None = None
-    follows_link: bool = True
-    overwrite: bool = True
-    displaced: str | None = None  # where the save lies that this one was written in place of
-    like_old_seal: _seal.SealOptions = field(default_factory=_seal.SealOptions)
-    seal_fate: int = _old_seal.STANDS
-    strays: Sequence[str | None] = ()  # by rank: a file of each that could not see `aside`
-    checks_here: bool = False  # The leader always does.
-    written: Callable[[], object] = _nothing  # waits for an asynchronous writer
-    accepted: Callable[[], object] = _nothing  # rotates, now that the save is usable and in place
-    rejected: Callable[[], object] = _nothing
-
-    def target(self) -> str:
-        return os.path.realpath(self.path) if self.follows_link else _files.located(self.path)
-
-    def whereabouts(self) -> str:
-        return self.aside if self.aside and _files.files_of(self.aside) else self.path
-
-
-@dataclass
-class _Verdict:
-    report: Report | None = None
-    error: Error | None = None
-
-
 @dataclass
 class _Pending:
     ranks: _ranks.Ranks
     is_logged: bool  # A background check logs its error at once.
-    verdict: Future[_Verdict] = field(default_factory=Future)
+    verdict: Future[Verdict] = field(default_factory=Future)
 
 
 def _portable(error: Exception) -> Exception:
@@ -113,38 +73,54 @@ class Guard:
         self.on_unusable = options.pop("on_unusable", "raise")
         self.background = options.pop("background", False)
         self.distributed = options.pop("distributed", False)
-        self._url = options.pop("push", None)
+        url = options.pop("push", None)
         seal = options.pop("seal", False)
-        self._seal: Any = dict(seal) if isinstance(seal, dict) else {} if seal else None
-        self._options: Options = reusable(options)
+        how: Any = dict(seal) if isinstance(seal, dict) else {} if seal else None
+        self._lander = Lander(reusable(options), how, url)
         self._pending: _Pending | None = None
-        self._pushed: set[str] = set()
+        self._last_ranks = _ranks.ALONE
+        self.is_accepted = False  # whether the save of `report` took its place in the run
         self.report: Report | None = None  # of the last save whose verdict is in
         # A mistake must show now, and not at the first save, hours later.
         if self.on_unusable not in ("raise", "warn") and not callable(self.on_unusable):
             raise ValueError("on_unusable is 'raise', 'warn' or a function")
-        _seal.validate(self._seal or {})
-        if self._seal and self._seal.get("sign"):
-            self._seal["sign"] = absolute(self._seal["sign"])
-        if self._url and not self._url.startswith(("s3://", "gs://")):
+        _seal.validate(how or {})
+        if how and how.get("sign"):
+            how["sign"] = absolute(how["sign"])
+        if url and not url.startswith(("s3://", "gs://")):
             raise ValueError("push takes an s3:// or gs:// URL")
-        if options.get("quick") and (seal or self._url):
+        if options.get("quick") and (seal or url):
             raise ValueError("seal and push read every byte, so quick does not apply")
+        if url and self._will_lead():
+            self._try_destination(url)
+
+    def _will_lead(self) -> bool:
+        """Only the leader needs credentials, and the ranks may not have met yet."""
+        is_first = os.environ.get("RANK", "0") == "0"
+        return not self.distributed or (is_first and self.ranks().is_leader)
+
+    def _try_destination(self, url: str) -> None:
+        trial = _push.try_destination(url, self._lander.options)
+        if trial.exit_status == 1:
+            raise IncompleteError(escaped(f"saves cannot be pushed to {trial.failure}"))
+        if not trial:
+            log.warning("%s; saves are pushed once it answers", escaped(str(trial.failure)))
 
     def __enter__(self) -> Guard:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is None:
-            self.wait()
+            self.finish()
         else:
             self.join()
 
     def ranks(self) -> _ranks.Ranks:
         return _ranks.current() if self.distributed else _ranks.ALONE
 
-    def _is_usable(self, path: str) -> bool:
-        return check_save(path, self._options).usable
+    def may_delete(self, path: StrPath) -> bool:
+        """Whether rotation may take an older save: not if it is better than the newest."""
+        return self._lander.may_delete(normalised(path))
 
     def check(self, path: StrPath) -> None:
         """Checks a save that has been written in place."""
@@ -195,7 +171,7 @@ class Guard:
         background = background or self.background
         pending = _Pending(landing.ranks, is_logged=background)
         if not landing.ranks.is_leader and not landing.checks_here:
-            pending.verdict.set_result(_Verdict())
+            pending.verdict.set_result(Verdict())
         elif background:
             # Python waits for this thread before it exits, so no save is left half landed.
             executor = ThreadPoolExecutor(1, "ckptcheck")
@@ -205,10 +181,16 @@ class Guard:
                 pending.verdict.set_result(self._land_aloud(landing))
             executor.shutdown(wait=False)
         else:
-            pending.verdict.set_result(self._land(landing))
-        self._pending = pending
-        if not background:
-            self.wait()
+            pending.verdict.set_result(self._lander.land(landing))
+        self._pending, self._last_ranks = pending, landing.ranks
+        _exit.unfinished.add(self._finish_at_exit)
+        try:
+            if not background:
+                self.wait()
+        finally:
+            # An exit handler is saving, and ours may have run already.
+            if not threading.main_thread().is_alive() and _exit.has_run:
+                _exit.finish_all()
 
     def join(self) -> None:
         """Lets this rank's background work end. It raises nothing and waits for no other rank."""
@@ -221,117 +203,67 @@ class Guard:
         pending, self._pending = self._pending, None
         if pending is None:
             return
-        verdicts: list[_Verdict] = pending.ranks.gather(pending.verdict.result())
+        if not self._lander.history.backlog.tasks:
+            _exit.unfinished.discard(self._finish_at_exit)
+        verdicts: list[Verdict] = pending.ranks.gather(pending.verdict.result())
         worst = min(verdicts, key=lambda verdict: (verdict.error is None, verdict.report is None))
-        self.report = worst.report
-        if worst.error is None:
+        self.report, self.is_accepted = worst.report, worst.error is None
+        self._act(worst.error, logs=pending.ranks.is_leader and not pending.is_logged)
+
+    def finish(self) -> None:
+        """Ends training: waits, tries failed seals and uploads again, and acts on what remains."""
+        self.wait()
+        ranks, self._last_ranks = self._last_ranks, _ranks.ALONE
+        errors = ranks.gather(self._lander.history.backlog.finish())
+        _exit.unfinished.discard(self._finish_at_exit)
+        self._act(next(filter(None, errors), None), logs=ranks.is_leader)
+
+    def _act(self, error: Error | None, logs: bool) -> None:
+        if error is None:
             return
         if callable(self.on_unusable):
-            self.on_unusable(worst.error)
+            self.on_unusable(error)
         elif self.on_unusable == "raise":
-            raise worst.error
-        elif pending.ranks.is_leader and not pending.is_logged:
-            log.error("%s", worst.error)
+            raise error
+        elif logs:
+            log.error("%s", error)
 
-    def _land_aloud(self, landing: Landing) -> _Verdict:
+    def _finish_at_exit(self) -> bool:
+        """The other ranks may be gone by now."""
+        self._last_ranks = _ranks.ALONE
+        if self._pending:
+            self._pending.ranks = _ranks.ALONE
+        is_well = True
+        for step in self.wait, self.finish:
+            try:
+                step()
+            except (Exception, SystemExit) as error:
+                log.error("this job fails, because %s", error)
+                is_well = False
+        return is_well
+
+    def _land_aloud(self, landing: Landing) -> Verdict:
         """The next save, which raises the error, may be hours away or never come."""
-        verdict = self._land(landing)
+        verdict = self._lander.land(landing)
         if verdict.error:
             log.error("%s", verdict.error)
         return verdict
 
-    def _land(self, landing: Landing) -> _Verdict:
-        verdict = _Verdict()
-        try:
-            verdict.report = self._examine(landing)
-            if not verdict.report.usable:
-                verdict.error = _rejection(landing, verdict.report)
-                return _Verdict(verdict.error.report, verdict.error)
-            if landing.aside:
-                verdict.report = moved(verdict.report, landing.aside, landing.path)
-            self._accept(landing)
-        except Error as error:
-            verdict.error = error
-        except Exception as error:
-            message = f"the save at {landing.whereabouts()} could not be completed: {error!r}"
-            verdict.error = IncompleteError(escaped(message), verdict.report)
-            verdict.error.__cause__ = error
-        except BaseException:
-            log.error("interrupted before finishing the save at %s", escaped(landing.whereabouts()))
-            raise
-        return verdict
 
-    def _examine(self, landing: Landing) -> Report:
-        landing.written()
-        for rank, file in enumerate(landing.strays):
-            if file and not os.path.exists(file):
-                fault = f"rank {rank} wrote {file}, which rank 0 cannot see"
-                raise IncompleteError(escaped(f"{fault}: all ranks need one file system"))
-        if landing.aside:
-            _files.sync(os.path.dirname(landing.aside))
-        elif not _files.is_url(landing.path):
-            _files.sync(landing.path)
-        # A bucket's checksums say nothing of NaN.
-        options: Options = {"deep": _files.is_url(landing.path), **self._options}
-        landing.like_old_seal = _old_seal.options(landing.displaced or landing.path)
-        written = landing.aside or landing.path
-        report, landing.seal_fate = check_save_as(written, landing.path, options)
-        return report
+class _OneSave(Guard):
+    """The guard of one call of `saving`. All such calls of a process are one training."""
 
-    def _accept(self, landing: Landing) -> None:
-        path = landing.path
-        # What replaces a save here may replace it in the bucket too.
-        is_replacement = bool(landing.displaced or landing.aside and _files.files_of(path))
-        if landing.aside:
-            _replace.move_into_place(landing.aside, path, landing.target(), landing.overwrite)
-        if landing.displaced:
-            _access.keep(landing.displaced, landing.target())
-            shutil.rmtree(landing.displaced, ignore_errors=True)
-        landing.accepted()
-        log.info("%s is usable", escaped(path))
-        self._renew_seal(landing)
-        if landing.ranks.is_leader and self._url:
-            url = _keys.claim(path, landing.run, self._url)
-            force = is_replacement or path in self._pushed
-            _push.push(path, url, force=force, **self._options).raise_for_damage()
-            self._pushed.add(path)
+    history = History()
+    tried: ClassVar[set[str]] = set()
 
-    def _renew_seal(self, landing: Landing) -> None:
-        is_outdated = landing.seal_fate != _old_seal.STANDS
-        is_wanted = landing.ranks.is_leader and self._seal is not None
-        # Files that the save left alone must not lose their checksums and parity.
-        if is_wanted or landing.seal_fate == _old_seal.PARTLY_OUTDATED:
-            how: Any = {**landing.like_old_seal, **(self._seal or {})}
-            how["fast"] = how.get("fast", False) and not how.get("sums")
-            if is_outdated:
-                _old_seal.discard_signature(landing.path)
-            options: Options = {**self._options, "quick": False}
-            _seal.seal(landing.path, force=is_outdated, **how, **options).raise_for_damage()
-        elif is_outdated:
-            _old_seal.discard(landing.path)
+    def __init__(self, **options: Unpack[GuardOptions]) -> None:
+        super().__init__(**options)
+        self._lander.history = self.history
 
-
-def _rejection(landing: Landing, report: Report) -> Error:
-    if not landing.displaced:
-        landing.rejected()
-    if landing.aside and not os.listdir(os.path.dirname(landing.aside)):
-        _files.discard_aside(landing.aside)
-        hint = "if other ranks write it, use distributed=True"
-        return IncompleteError(escaped(f"nothing was written for {landing.path}; {hint}"), report)
-    kept = None
-    if landing.aside:
-        kept = _files.keep_unusable(landing.aside, landing.target())
-    elif landing.displaced:
-        kept = _replace.put_back(landing.displaced, landing.path)
-    if kept:
-        report = moved(report, landing.aside or landing.path, kept)
-    is_bad = report.verdict == "unusable"
-    text = explained(
-        report,
-        f"the save {landing.path} {'is unusable' if is_bad else 'could not be judged'}, "
-        f"and is kept {f'as {kept}' if kept else 'where it is'}",
-    )
-    return (DamageError if is_bad else IncompleteError)(text, report)
+    def _try_destination(self, url: str) -> None:
+        if url not in self.tried:
+            super()._try_destination(url)
+            self.tried.add(url)
 
 
 def normalised(path: StrPath) -> str:
@@ -359,5 +291,5 @@ def saving(
         raise ValueError(
             "a verdict needs someone to wait for it: use Guard(background=True).saving"
         )
-    with Guard(**options).saving(path, overwrite=overwrite) as aside:
+    with _OneSave(**options).saving(path, overwrite=overwrite) as aside:
         yield aside

@@ -37,7 +37,7 @@ def claim(path: str, run: str | None, url: str) -> str:
     key = f"{url.rstrip('/')}/{os.path.relpath(path, run)}"
     owner = _owners.get(key, path)
     if _files.located(owner) != _files.located(path) and _files.files_of(owner):
-        fault = f"{path} is saved but not pushed, since {owner} already went to {key}"
+        fault = f"{owner} already went to {key}"
         raise IncompleteError(escaped(f"{fault}: give each run a URL of its own"))
     _owners[key] = path
     return key if os.path.isdir(path) else key.removesuffix(os.path.basename(key))

@@ -37,6 +37,7 @@ SLOW: dict[str, tuple[Any, ...]] = {
     "repair_plan": (c_int, c_void_p, c_char_p, Strings, c_size_t, c_uint, Out),
     "repair_apply": (c_bool, c_void_p),
     "push": (c_int, c_void_p, c_char_p, c_char_p, c_uint, Out),
+    "push_try": (c_int, c_void_p, c_char_p, Out),
     "check_part": (c_int, c_void_p, Strings, c_size_t, c_size_t, c_size_t, Out),
     "merge": (c_int, c_void_p, Strings, POINTER(c_size_t), c_size_t, Out),
     "report_write_json": (c_int, c_void_p, Writer, c_void_p),
@@ -50,6 +51,7 @@ def _each(names: str, *signature: Any) -> dict[str, tuple[Any, ...]]:
 # These keep it: taking the GIL back from a busy thread costs 5 ms, and a report needs many calls.
 QUICK = {
     "version": (c_char_p,),
+    "name_supersedes": (c_bool, c_char_p, c_char_p),
     "write_escaped": (c_bool, c_char_p, Writer, c_void_p),
     "options_set_number": (c_int, c_void_p, c_int, c_uint64),
     "options_add_rule": (c_int, c_void_p, c_int, c_char_p),
@@ -74,11 +76,15 @@ QUICK = {
     **_each(
         """report_exit_status report_usability artifact_status listing_status finding_code
         finding_severity sealing_exit_status repair_step_action transfer_exit_status artifact_values
-        transfer_file_outcome""",
+        artifact_usability transfer_file_outcome""",
         c_int,
         c_void_p,
     ),
-    **_each("artifact_is_usable finding_is_denied old_seal_has_sums", c_bool, c_void_p),
+    **_each(
+        "artifact_is_usable finding_is_denied finding_rules_out_use old_seal_has_sums",
+        c_bool,
+        c_void_p,
+    ),
     **_each(
         """report_bytes_read report_hashes_matched artifact_size artifact_step listing_size
         listing_nan_count listing_inf_count finding_offset finding_length sealing_size
@@ -87,9 +93,9 @@ QUICK = {
         c_void_p,
     ),
     **_each(
-        """report_advice artifact_path artifact_format artifact_written_by artifact_description
-        listing_name listing_type finding_file finding_item finding_cause finding_message
-        finding_next saves_doubt sealing_failure repair_trouble repair_undo_record
+        """report_advice report_fuller_save artifact_path artifact_format artifact_written_by
+        artifact_description listing_name listing_type finding_file finding_item finding_cause
+        finding_message finding_next saves_doubt sealing_failure repair_trouble repair_undo_record
         repair_step_file repair_step_message transfer_failure transfer_file_path
         artifact_reason transfer_file_destination transfer_file_message""",
         c_char_p,

@@ -115,6 +115,11 @@ def reusable(options: Mapping[str, Any]) -> Any:
         return copy
 
 
+def allowing(options: Options, code: str) -> Options:
+    allowed = [*map(os.fsdecode, several(options.get("allow") or ())), code]
+    return {**options, "allow": allowed}
+
+
 def run(options: Mapping[str, Any], work: Callable[[int], T]) -> T:
     """Gives `work` a ckpt_options through which Ctrl-C, or an error in `progress`, cancels it."""
     tell = options.get("progress")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from ._report import Outcome, Report, explained, read_report
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-FORCE = 1  # CKPT_PUSH_FORCE
+FORCE, KEEP = 1, 2  # ckpt_push_flag
 FAULTS = ("missing", "different", "changed", "failed")
 MOST_FAULTS_SHOWN = 20
 
@@ -60,11 +61,23 @@ def push(target: StrPath, url: str, *, force: bool = False, **options: Unpack[Op
 
     A folder's contents go below the URL; so does a file or prefix, under its own name.
     """
-    arguments = encoded(target), encoded(url), FORCE if force else 0
+    return with_flags(target, url, FORCE if force else 0, options)
+
+
+def with_flags(target: StrPath, url: str, flags: int, options: Options) -> Transfer:
+    return _transfer(options, lib.push, encoded(target), encoded(url), flags)
+
+
+def try_destination(url: str, options: Options) -> Transfer:
+    """The exit status is 1 if a push would be refused, and 2 if the bucket is down."""
+    return _transfer(options, lib.push_try, encoded(url))
+
+
+def _transfer(options: Options, function: Callable[..., int], *arguments: object) -> Transfer:
     misuse = "pushing reads every byte, so quick does not apply"
 
     def work(native: int) -> Transfer:
-        handle = created(lib.push, native, *arguments, misuse=misuse)
+        handle = created(function, native, *arguments, misuse=misuse)
         with owned(handle, lib.transfer_free) as transfer:
             return Transfer(
                 exit_status=lib.transfer_exit_status(transfer),

@@ -17,7 +17,11 @@ class Ranks:
     gather: Callable[[Any], list[Any]]
 
 
-ALONE = Ranks(True, lambda value: [value])
+def _alone(value: Any) -> list[Any]:
+    return [value]
+
+
+ALONE = Ranks(True, _alone)
 
 
 def over_arrays(is_leader: bool, concatenate: Callable[[Any], Any]) -> Ranks:

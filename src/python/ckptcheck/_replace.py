@@ -120,10 +120,7 @@ def displace(path: str) -> str | None:
 
 def put_back(displaced: str, path: str) -> str | None:
     """Undoes `displace`, and returns the new home of whatever was written meanwhile."""
-    target, kept = os.path.realpath(path), None
-    if os.path.isdir(target) and os.listdir(target):
-        aside = _files.new_aside(target)
-        os.rename(target, aside)
-        kept = _files.keep_unusable(aside, target)
+    target = os.path.realpath(path)
+    kept = _files.quarantine(target)
     os.rename(displaced, target)
     return kept

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal
@@ -26,7 +27,7 @@ class Error(Exception):
 
 
 class DamageError(Error):
-    """Something is damaged, denied or unusable: the command's exit status 1."""
+    """Something is unusable: the command's exit status 1."""
 
 
 class IncompleteError(Error):
@@ -45,6 +46,7 @@ class Finding:
     length: int | None
     cause: str | None
     next: str | None
+    rules_out_use: bool
 
     def __str__(self) -> str:
         place = ", ".join(filter(None, (self.file, self.item)))
@@ -69,6 +71,7 @@ class Artifact:
     path: str
     format: str
     status: Status
+    verdict: Verdict
     usable: bool
     size: int | None
     step: int | None
@@ -86,7 +89,7 @@ class Artifact:
 
     def __str__(self) -> str:
         steps = dict.fromkeys(f.next for f in self.problems if f.next)
-        lines = [escaped(f"{self.status} {self.path}: {self.description}")]
+        lines = [escaped(f"{self.verdict} {self.path}: {self.description}")]
         lines += [str(finding) for finding in self.problems]
         lines += [escaped(f"next: {step}") for step in steps]
         return "\n  ".join(lines)
@@ -105,7 +108,7 @@ class Outcome:
         return self.ok
 
     def raise_for_damage(self) -> None:
-        """Raises DamageError, or IncompleteError if damage could not be ruled out."""
+        """Raises DamageError for what is unusable, and IncompleteError for what is undecided."""
         if not self.ok:
             kind = DamageError if self.exit_status == 1 else IncompleteError
             raise kind(str(self), getattr(self, "report", self))  # type: ignore[arg-type]
@@ -122,10 +125,11 @@ class Report(Outcome):
     bytes_read: int
     hashes_matched: int
     next: str | None
+    fuller_save: str | None
 
     @property
     def usable(self) -> bool:
-        """Whether training can resume from all of it: `ok`, and also free of NaN and the like."""
+        """Whether all of it can be used; the same as `ok`."""
         return self.verdict == "usable"
 
     @property
@@ -142,14 +146,14 @@ class Report(Outcome):
 
     def _lines(self) -> Iterator[str]:
         faulty = [artifact for artifact in self.artifacts if artifact.problems]
-        faulty.sort(key=lambda artifact: (artifact.status != "damaged", artifact.usable))
+        faulty.sort(key=lambda artifact: (artifact.verdict != "unusable", artifact.usable))
         yield from map(str, faulty[:MOST_ARTIFACTS_SHOWN])
         if len(faulty) > MOST_ARTIFACTS_SHOWN:
             yield f"and {len(faulty) - MOST_ARTIFACTS_SHOWN:,} more"
         yield from map(escaped, self.complaints)
-        statuses = sorted({artifact.status for artifact in self.artifacts})
-        tally = ", ".join(f"{self.count(status):,} {status}" for status in statuses)
-        yield tally or "nothing was checked"
+        kinds = Counter(a.status if a.usable else a.verdict for a in self.artifacts)
+        tally = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
+        yield f"{self.verdict}: {tally or 'nothing was checked'}"
 
     def __str__(self) -> str:
         return "\n".join(self._lines())
@@ -167,6 +171,7 @@ def _read_finding(finding: int) -> Finding:
         length=number(lib.finding_length(finding)),
         cause=lib.finding_cause(finding),
         next=lib.finding_next(finding),
+        rules_out_use=lib.finding_rules_out_use(finding),
     )
 
 
@@ -189,6 +194,7 @@ def _read_artifact(artifact: int) -> Artifact:
         path=lib.artifact_path(artifact),
         format=lib.artifact_format(artifact),
         status=lib.status_name(lib.artifact_status(artifact)),
+        verdict=lib.usability_name(lib.artifact_usability(artifact)),
         usable=lib.artifact_is_usable(artifact),
         size=number(lib.artifact_size(artifact)),
         step=number(lib.artifact_step(artifact)),
@@ -213,6 +219,7 @@ def read_report(report: int) -> Report:
         bytes_read=lib.report_bytes_read(report),
         hashes_matched=lib.report_hashes_matched(report),
         next=lib.report_advice(report),
+        fuller_save=lib.report_fuller_save(report),
     )
 
 

@@ -10,7 +10,8 @@ from typing import Any
 
 import keras
 
-from ._guard import GuardOptions, Landing, for_every_rank, normalised
+from ._guard import GuardOptions, for_every_rank, normalised
+from ._landing import Landing
 
 
 class _Diverted:
@@ -61,11 +62,11 @@ class ModelCheckpoint(keras.callbacks.ModelCheckpoint):
         # The score of a rejected save must not stand in the way of later ones.
         if self.save_best_only:
             self.guard.wait()
-            if self.guard.report is None or self.guard.report.usable:
+            if self.guard.report is None or self.guard.is_accepted:
                 self._best_usable = self.best
             self.best = self._best_usable
         return super()._should_save_model(*arguments, **options)
 
     def on_train_end(self, logs: Any = None) -> None:
         super().on_train_end(logs)
-        self.guard.wait()
+        self.guard.finish()

@@ -10,7 +10,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from . import _files, _old_seal
-from ._guard import Guard, GuardOptions, Landing, for_every_rank, normalised
+from ._guard import Guard, GuardOptions, for_every_rank, normalised
+from ._landing import Landing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -83,7 +84,7 @@ class _Interception:
             self._rejected.add(landing.path)
 
     def _sweep(self) -> None:
-        for path in self._doomed - self._rejected:
+        for path in filter(self._guard.may_delete, self._doomed - self._rejected):
             self._remove(path)
             if not os.path.lexists(path):
                 _old_seal.discard(path)
@@ -102,14 +103,14 @@ class CheckSaves(Callback):
         self._interception = _Interception(trainer, self.guard)
 
     def on_fit_end(self, trainer: Any, pl_module: Any) -> None:
-        self.guard.wait()
+        self.guard.finish()
 
     def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
         self.guard.join()
 
     def teardown(self, trainer: Any, pl_module: Any, stage: str) -> None:
         self._end_interception()
-        self.guard.wait()
+        self.guard.finish()
 
     def _end_interception(self) -> None:
         if self._interception:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from . import _files, _old_seal, _ranks
-from ._guard import GuardOptions, Landing, for_every_rank, normalised, together
+from ._guard import GuardOptions, for_every_rank, normalised, together
+from ._landing import Landing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -127,6 +128,11 @@ class CheckedManager:
 
     def _record(self, prefix: str, callbacks: _WriteCallbacks) -> None:
         before = self.manager.checkpoints
+        # The manager deletes the oldest that it lists, and leaves alone what it does not list.
+        surplus = len({*before, prefix}) - (self.manager._max_to_keep or len(before) + 1)
+        for older in [other for other in before if other != prefix][: max(surplus, 0)]:
+            if not self.guard.may_delete(older):
+                self.manager._maybe_delete.pop(older, None)
         for callback in callbacks.held:
             callback(prefix)
         for older in before:

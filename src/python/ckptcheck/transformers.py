@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 import shutil
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from transformers import TrainerCallback
 
-from . import _replace
-from ._guard import GuardOptions, Landing, for_every_rank, normalised, together
+from . import _files, _replace
+from ._guard import GuardOptions, for_every_rank, normalised, together
+from ._landing import Landing
+from ._report import Error
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -46,9 +49,9 @@ class CheckSaves(TrainerCallback):
     def __init__(self, **options: Unpack[GuardOptions]) -> None:
         self.guard = for_every_rank(options)
         self._limit: int | None = None
-        self._rejected: set[Path] = set()
         self._is_training = False
         self._displaced: tuple[str, str] | None = None  # where a checkpoint lies, and its name
+        self._remains: str | None = None  # of a bad checkpoint of the step that is being saved
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._put_back()
@@ -77,7 +80,10 @@ class CheckSaves(TrainerCallback):
             save = _newest_save(args, state)
             if args.should_save and save.exists():
                 self.guard.join()
-                if save not in self._rejected and (displaced := _replace.displace(str(save))):
+                # Under another name, one that a kill has cut short would pass for a whole model.
+                if self.guard._lander.verdict_on(str(save)) == "unusable":
+                    self._remains = _files.quarantine(str(save))
+                elif displaced := _replace.displace(str(save)):
                     self._displaced = displaced, str(save)
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -87,29 +93,39 @@ class CheckSaves(TrainerCallback):
         """For when the save that was announced did not come."""
         if self._displaced:
             _replace.put_back(*self._displaced)
-        self._displaced = None
+        self._displaced = self._remains = None
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         try:
-            self.guard.wait()
-            with together(self.guard.ranks()):
-                landing = self._landing(args, state)
-            self.guard.submit(landing)
+            try:
+                self.guard.wait()
+            except Error:
+                # This checkpoint is written too, and a restart would take it unchecked.
+                with suppress(Error):
+                    self._submit(args, state)
+                    self.guard.wait()
+                raise
+            self._submit(args, state)
         except BaseException:
             self._put_back()
             self._end(args)
             raise
 
+    def _submit(self, args: Any, state: Any) -> None:
+        with together(self.guard.ranks()):
+            landing = self._landing(args, state)
+        self.guard.submit(landing)
+
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         try:
             self._put_back()
-            self.guard.wait()
+            self.guard.finish()
             best = _best_save(state)
-            is_kept_alone = self._limit == 1 and args.should_save and best not in self._rejected
+            is_kept_alone = self._limit == 1 and args.should_save
             if best and is_kept_alone and best.is_dir():
                 others = set(saves := _saves_in(best.parent)) - {best}
                 # It may stem from an earlier process, and nothing else will be left.
-                if others and self.guard._is_usable(str(best)):
+                if others and self.guard._lander.verdict_on(str(best)) == "usable":
                     self._rotate(saves, {best})
         finally:
             self._end(args)
@@ -121,22 +137,28 @@ class CheckSaves(TrainerCallback):
 
     def _landing(self, args: Any, state: Any) -> Landing:
         save = _newest_save(args, state)
-        self._rejected.discard(save)
         landing = Landing(str(save), self.guard.ranks(), checks_here=args.should_save)
         landing.run = normalised(args.output_dir)
-        landing.rejected = partial(self._rejected.add, save)
+        landing.is_renamed_if_bad = True
         if args.should_save:
             # Listed now: by the time of a background verdict, the next save may have begun.
             saves = _saves_in(save.parent) if save.is_dir() else []
-            landing.accepted = partial(self._rotate, saves, {save, _best_save(state)})
+            remains, self._remains = self._remains, None
+            landing.accepted = partial(self._accept, remains, saves, {save, _best_save(state)})
         if self._displaced:
             landing.displaced, self._displaced = self._displaced[0], None
         return landing
 
+    def _accept(self, remains: str | None, saves: list[Path], protected: set[Path | None]) -> None:
+        if remains:
+            shutil.rmtree(Path(remains).parent, ignore_errors=True)
+        self._rotate(saves, protected)
+
     def _rotate(self, saves: list[Path], protected: set[Path | None]) -> None:
         if not self._limit or self._limit < 0:
             return
-        counted = [save for save in saves if save not in self._rejected]
+        counted = [save for save in saves if save.is_dir()]
         spare = [save for save in counted if save not in protected]
         for save in spare[: max(len(counted) - self._limit, 0)]:
-            shutil.rmtree(save, ignore_errors=True)
+            if self.guard.may_delete(save):
+                shutil.rmtree(save, ignore_errors=True)

@@ -46,6 +46,7 @@ def pushes(monkeypatch):
     """The URLs that guards push to. Nothing is sent."""
     from ckptcheck import _push
 
-    urls, success = [], SimpleNamespace(raise_for_damage=lambda: None)
-    monkeypatch.setattr(_push, "push", lambda _, url, **options: urls.append(url) or success)
+    urls, success = [], _push.Transfer(0, None, (), SimpleNamespace(notices=()))
+    monkeypatch.setattr(_push, "with_flags", lambda _, url, *rest: urls.append(url) or success)
+    monkeypatch.setattr(_push, "try_destination", lambda *_: success)
     return urls

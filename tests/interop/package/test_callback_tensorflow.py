@@ -55,6 +55,16 @@ def test_a_run_of_nan_never_rotates_the_good_save_away():
     assert float(tf.reduce_sum(manager.checkpoint.kernel)) == 64
 
 
+def test_a_fuller_save_of_an_earlier_job_is_not_rotated_away():
+    earlier = checked()
+    earlier.checkpoint.head = tf.Variable(tf.ones((8, 8)))
+    earlier.save(1)
+    manager = checked()
+    for number in 2, 3:
+        manager.save(number)
+    assert prefixes() == ["ckpt-1", "ckpt-3"] and manager.latest_checkpoint == "run/ckpt-3"
+
+
 def test_the_interval_is_the_managers():
     step = tf.Variable(0)
     plain, inner = (tensorflow_manager(f, step_counter=step, checkpoint_interval=3) for f in "ab")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from training import cut, hugging_face, names
+from transformers.trainer_utils import get_last_checkpoint
 
 import ckptcheck
 
@@ -34,28 +35,40 @@ def test_sound_saves_rotate_as_they_do_without_it(limit, keeps_best, background)
 @pytest.mark.parametrize("step", [2, 4])
 def test_a_cut_save_raises_before_the_last_good_one_is_deleted(step, background):
     callback = ckptcheck.transformers.CheckSaves(background=background, seal=True)
-    trainer = hugging_face("run", [callback], cut_at(step))
+    trainer = hugging_face("run", [callback], cut_at(step, step + 1))
     with pytest.raises(ckptcheck.DamageError, match=f"truncated: .*-{step}/optimizer.pt"):
         trainer.train()
-    assert names("run")[:2] == checkpoints(step - 1, step) and trainer.args.save_total_limit == 1
-    hugging_face("run", [callback]).train(f"run/checkpoint-{step - 1}")
-    assert names("run") == checkpoints(4) and "ckptcheck.seal" in names("run/checkpoint-4")
+    assert (
+        get_last_checkpoint("run") == ckptcheck.latest("run").path == f"run/checkpoint-{step - 1}"
+    )
+    assert trainer.args.save_total_limit == 1
+    hugging_face("run", [callback]).train(resume_from_checkpoint=True)
+    assert [name for name in names("run") if not name.endswith(".unusable")] == checkpoints(4)
+    assert "ckptcheck.seal" in names("run/checkpoint-4") and ckptcheck.check("run").usable
 
 
 def test_unusable_saves_are_kept_and_do_not_count(background):
     callback = ckptcheck.transformers.CheckSaves(on_unusable="warn", background=background)
     hugging_face("run", [callback], cut_at(2, 4)).train()
-    assert names("run") == checkpoints(2, 3, 4)
+    assert names("run") == checkpoints("2.unusable", 3, "4.unusable")
 
 
 def test_a_lost_file_is_noticed():
     def lose(trainer, save):
         if trainer.state.global_step == 2:
-            (save / "scheduler.pt").unlink()
+            (save / "optimizer.pt").unlink()
 
-    with pytest.raises(ckptcheck.DamageError, match="scheduler.pt"):
+    with pytest.raises(ckptcheck.DamageError, match="shrunk|missing"):
         hugging_face("run", [ckptcheck.transformers.CheckSaves()], lose).train()
-    assert names("run") == checkpoints(1, 2)
+    assert names("run") == checkpoints(1, "2.unusable")
+
+
+def test_a_smaller_model_after_a_restart_trains_on_and_spares_the_fuller_save(caplog):
+    hugging_face("run", [ckptcheck.transformers.CheckSaves()], max_steps=1).train()
+    trainer = hugging_face("run", [ckptcheck.transformers.CheckSaves()], save_steps=2)
+    trainer.model.transformer.h.requires_grad_(False)  # so the optimizer has less state
+    trainer.train()
+    assert names("run") == checkpoints(1, 4) and "checkpoint-1 is kept" in caplog.text
 
 
 def test_a_step_that_is_saved_again_is_sealed_again():

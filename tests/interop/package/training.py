@@ -68,9 +68,8 @@ def lightning_trainer(folder, callback, checkpointing=None, **arguments):
         folder, "{step}", every_n_train_steps=1, **(checkpointing or {})
     )
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-    return lightning.Trainer(
-        accelerator="cpu", max_steps=4, callbacks=[saver, callback], **quiet, **arguments
-    )
+    arguments.setdefault("max_steps", 4)
+    return lightning.Trainer(accelerator="cpu", callbacks=[saver, callback], **quiet, **arguments)
 
 
 def keras_model():

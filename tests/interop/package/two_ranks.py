@@ -44,7 +44,7 @@ def plain_torch(rank, background):
 
 def hugging_face(rank, background):
     def spoil(trainer, save):
-        if rank == 1 and trainer.state.global_step == 3:
+        if rank == 1 and trainer.state.global_step >= 3:
             training.cut(save / "rng_state_1.pth")
 
     callback = ckptcheck.transformers.CheckSaves(background=background)
@@ -52,7 +52,7 @@ def hugging_face(rank, background):
     assert training.names("sound") == ["checkpoint-4"] and callback.guard.report.usable
     with raises("truncated: .*checkpoint-3/rng_state_1.pth"):
         training.hugging_face("spoilt", [callback], spoil, ddp_backend="gloo").train()
-    assert training.names("spoilt")[:2] == ["checkpoint-2", "checkpoint-3"]
+    assert training.names("spoilt")[:2] == ["checkpoint-2", "checkpoint-3.unusable"]
 
 
 def lightning(rank, background):

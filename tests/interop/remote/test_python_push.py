@@ -61,11 +61,29 @@ def test_a_guard_pushes_each_usable_save_with_its_seal(bucket, background):
     assert [error.report.problems[0].code for error in errors] == ["nan"]
 
 
-def test_a_save_that_cannot_be_pushed_raises_and_stays(bucket):
-    failure = pytest.raises(ckptcheck.IncompleteError, match=f"{bucket.name}-absent")
-    with failure, ckptcheck.saving("run/a.npz", push=f"{bucket.url}-absent") as aside:
-        write(aside, 1)
-    assert os.listdir("run") == ["a.npz"]
+def test_a_wrong_bucket_or_key_shows_when_the_guard_is_made(bucket, monkeypatch):
+    ckptcheck.Guard(push=bucket.url)
+    assert not bucket.keys() and not bucket.client.list_multipart_uploads(Bucket=bucket.name).get(
+        "Uploads"
+    )
+    with pytest.raises(ckptcheck.IncompleteError, match=f"{bucket.name}-absent"):
+        ckptcheck.Guard(push=f"{bucket.url}-absent")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped")
+    with pytest.raises(ckptcheck.IncompleteError, match="SignatureDoesNotMatch"):
+        ckptcheck.Guard(push=bucket.url)
+
+
+@pytest.mark.parametrize("size", [1000, 65 << 20], ids=["whole", "in parts"])
+def test_an_earlier_jobs_save_is_kept_by_a_copy_within_the_store(bucket, size):
+    earlier = numpy.random.default_rng(1).bytes(size)
+    bucket.client.put_object(Bucket=bucket.name, Key="run/step=1 é+.npz", Body=earlier)
+    write("run/step=1 é+.npz", 1)
+    with ckptcheck.Guard(push=f"{bucket.url}/run") as guard:
+        guard.check("run/step=1 é+.npz")
+    kept, new = bucket.keys()
+    assert bucket.read(new) == Path(new).read_bytes() and bucket.read(kept) == earlier
+    assert ckptcheck.latest(f"{bucket.url}/run").path == f"{bucket.url}/{new}"
+    assert ckptcheck.check(f"{bucket.url}/run").usable
 
 
 def test_a_save_in_a_bucket_is_searched_for_nan(bucket):
@@ -89,9 +107,10 @@ def test_a_guard_refuses_to_send_two_saves_to_one_key(bucket):
     write("b/model.npz", 2)
     guard = ckptcheck.Guard(push=bucket.url)
     guard.check("a/model.npz")
-    refusal = pytest.raises(ckptcheck.IncompleteError, match="already went to")
-    with refusal, guard.saving("b/model.npz") as aside:
+    with guard.saving("b/model.npz") as aside:
         write(aside, 3)
+    with pytest.raises(ckptcheck.IncompleteError, match="already went to"):
+        guard.finish()
     assert bucket.read("model.npz") == Path("a/model.npz").read_bytes()
 
 

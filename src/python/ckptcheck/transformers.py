@@ -81,7 +81,8 @@ class CheckSaves(TrainerCallback):
             if args.should_save and save.exists():
                 self.guard.join()
                 # Under another name, one that a kill has cut short would pass for a whole model.
-                if self.guard._lander.verdict_on(str(save)) == "unusable":
+                is_finished = (save / "trainer_state.json").exists()
+                if not is_finished or self.guard._lander.verdict_on(str(save)) == "unusable":
                     self._remains = _files.quarantine(str(save))
                 elif displaced := _replace.displace(str(save)):
                     self._displaced = displaced, str(save)

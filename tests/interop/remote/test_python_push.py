@@ -32,17 +32,17 @@ def test_a_push_tells_what_became_of_each_file(bucket):
 
 
 def test_a_conflict_takes_force_and_a_bad_value_is_refused(bucket):
-    write("a.npz", 1)
-    assert ckptcheck.push("a.npz", bucket.url)
-    write("a.npz", 2)
-    with pytest.raises(ckptcheck.Error, match="different a.npz"):
-        ckptcheck.push("a.npz", bucket.url).raise_for_damage()
-    assert ckptcheck.push("a.npz", bucket.url, force=True)
-    good = Path("a.npz").read_bytes()
-    write("a.npz", numpy.inf)
-    with pytest.raises(ckptcheck.DamageError, match="inf: a.npz"):
-        ckptcheck.push("a.npz", bucket.url, force=True).raise_for_damage()
-    assert bucket.read("a.npz") == good
+    write("model.npz", 1)
+    assert ckptcheck.push("model.npz", bucket.url)
+    write("model.npz", 2)
+    with pytest.raises(ckptcheck.Error, match="different model.npz"):
+        ckptcheck.push("model.npz", bucket.url).raise_for_damage()
+    assert ckptcheck.push("model.npz", bucket.url, force=True)
+    good = Path("model.npz").read_bytes()
+    write("model.npz", numpy.inf)
+    with pytest.raises(ckptcheck.DamageError, match="inf: model.npz"):
+        ckptcheck.push("model.npz", bucket.url, force=True).raise_for_damage()
+    assert bucket.read("model.npz") == good
 
 
 @pytest.mark.parametrize("background", [False, True])
@@ -87,10 +87,10 @@ def test_an_earlier_jobs_save_is_kept_by_a_copy_within_the_store(bucket, size):
 
 
 def test_a_save_in_a_bucket_is_searched_for_nan(bucket):
-    write("a.npz", numpy.nan)
-    bucket.client.upload_file("a.npz", bucket.name, "a.npz")
+    write("model.npz", numpy.nan)
+    bucket.client.upload_file("model.npz", bucket.name, "model.npz")
     with pytest.raises(ckptcheck.DamageError, match="nan: "):
-        ckptcheck.Guard().check(f"{bucket.url}/a.npz")
+        ckptcheck.Guard().check(f"{bucket.url}/model.npz")
 
 
 def test_a_guard_keeps_each_saves_path_within_its_run(bucket):

@@ -7,9 +7,11 @@
 
 #include "common/outer_records.h"
 #include "digest/sums.h"
+#include "formats.h"
 #include "reader/format.h"
 #include "reader/job.h"
-#include "reader/remote.h"
+#include "reader/origin.h"
+#include "seal/edit.h"
 
 const ckpt_sealed_file *ckpt_sealed_by(const ckpt_expectation *expectation)
 {
@@ -47,22 +49,57 @@ static const char *quoted_target(ckpt_job *job, const ckpt_entry *own)
                                   ckpt_bytes_first(path, path.size - strlen(CKPT_SEAL_SUFFIX))));
 }
 
-static const char *remedy(ckpt_job *job, const ckpt_seal *seal)
+/* `option` is what lets `seal` accept the change; NULL if nothing would. */
+static const char *remedy(ckpt_job *job, const ckpt_seal *seal, const char *option)
 {
+    if (!ckpt_is_local(seal->entry))
+        return "restore it from another copy";
     /* A file that is lost cannot be named as a target, but its seal can. */
     const char *target = quoted_target(job, seal->entry);
     const char *mended = ckpt_text_is(seal->entry->name, CKPT_SEAL_NAME)
                              ? target
                              : quoted(job, ckpt_path_of(job, seal->entry));
-    return ckpt_arena_printf(
-        ckpt_scratch(job),
-        "ckptcheck repair %s%s; if the change is meant: ckptcheck seal --force %s", mended,
-        seal->parity_percent ? "" : " --from COPY", target);
+    const char *repair = ckpt_arena_printf(ckpt_scratch(job), "ckptcheck repair %s%s", mended,
+                                           seal->parity_percent ? "" : " --from COPY");
+    return option ? ckpt_arena_printf(ckpt_scratch(job),
+                                      "%s; if the change is meant: ckptcheck seal %s %s", repair,
+                                      option, target)
+                  : repair;
 }
 
 static void advise_sealing(ckpt_job *job, ckpt_finding *finding, const ckpt_seal *seal)
 {
-    ckpt_advise(job, finding, "ckptcheck seal %s", quoted_target(job, seal->entry));
+    if (ckpt_is_local(seal->entry))
+        ckpt_advise(job, finding, "ckptcheck seal %s", quoted_target(job, seal->entry));
+}
+
+/* What seals a changed file as it is; NULL if its artifact would fail without the seal too. */
+static const char *forcing(const ckpt_job *owner, const ckpt_entry *file)
+{
+    if (ckpt_error_count(owner, NULL))
+        return NULL;
+    CKPT_EACH (tensor, &owner->tensors)
+        if ((*tensor)->bad_values)
+            return NULL;
+    const char *option = "--force";
+    for (const ckpt_expectation *other = file->expected; other; other = other->next) {
+        if (other->record->format == &ckpt_format_signature)
+            option = "--force --key KEY";
+        else if (!ckpt_sealed_by(other))
+            return NULL;
+    }
+    return option;
+}
+
+static void flag_other_save(ckpt_job *owner, ckpt_entry *file, const ckpt_seal *seal)
+{
+    const char *option = forcing(owner, file);
+    ckpt_finding *finding = ckpt_flag(owner, CKPT_MODIFIED, ckpt_in(file),
+                                      "it is sound, but not the save that was sealed");
+    if (option && ckpt_is_local(file))
+        ckpt_advise(owner, finding, "if the change is meant: ckptcheck seal %s %s", option,
+                    quoted_target(owner, seal->entry));
+    ckpt_declare_proven(owner, file);
 }
 
 static void judge(ckpt_job *owner, const ckpt_comparison *comparison)
@@ -80,13 +117,16 @@ static void judge(ckpt_job *owner, const ckpt_comparison *comparison)
                file->stat.mtime > seal->entry->stat.mtime) {
         ckpt_flag(owner, CKPT_STALE, ckpt_in(file), "it was written anew since it was sealed");
     } else if (ckpt_is_another_save(owner, comparison)) {
-        ckpt_finding *finding = ckpt_flag(owner, CKPT_MODIFIED, ckpt_in(file),
-                                          "it is sound, but not the save that was sealed");
-        advise_sealing(owner, finding, seal);
-        ckpt_declare_proven(owner, file);
+        flag_other_save(owner, file, seal);
+    } else if (ckpt_is_edited(owner, comparison)) {
+        advise_sealing(
+            owner,
+            ckpt_flag(owner, CKPT_MODIFIED, ckpt_in(file), "it was edited since it was sealed"),
+            seal);
     } else {
+        const char *option = forcing(owner, file);
         ckpt_flag_blocks(owner, comparison);
-        ckpt_advise_all(owner, file, "%s", remedy(owner, seal));
+        ckpt_advise_all(owner, file, "%s", remedy(owner, seal, option));
     }
 }
 
@@ -119,7 +159,7 @@ static void expect(ckpt_job *job, ckpt_entry *file, const ckpt_sealed_file *seal
                                     .values = values_of(sealed)});
 }
 
-static void flag_absent(ckpt_job *job, const ckpt_sealed_file *sealed)
+static void flag_absent(ckpt_job *job, const ckpt_sealed_file *sealed, bool has_others)
 {
     const ckpt_seal *seal = sealed->seal;
     ckpt_place place = ckpt_absent(seal->entry->parent, sealed->path);
@@ -129,7 +169,7 @@ static void flag_absent(ckpt_job *job, const ckpt_sealed_file *sealed)
         ckpt_advise(job,
                     ckpt_flag(job, CKPT_MISSING, place, "the seal lists it, with %s",
                               ckpt_size_text(sealed->size).text),
-                    "%s", remedy(job, seal));
+                    "%s", remedy(job, seal, has_others ? "--allow missing" : NULL));
 }
 
 static void expect_parity(ckpt_job *job, const ckpt_seal *seal)
@@ -151,8 +191,8 @@ static void flag_leftover(ckpt_job *job, const ckpt_seal *seal)
     const ckpt_entry *parity =
         seal->parity_percent ? ckpt_child(job, seal->entry->parent, seal->parity.path) : NULL;
     ckpt_finding *finding = ckpt_flag(job, CKPT_LEFTOVER, ckpt_in(seal->entry),
-                                      "none of the files that it lists is here");
-    ckpt_advise(job, finding, "if they were deleted on purpose: rm -- %s%s%s",
+                                      "its save is gone, and a newer one lies beside it");
+    ckpt_advise(job, finding, "if it was deleted on purpose: rm -- %s%s%s",
                 quoted(job, ckpt_path_of(job, seal->entry)), parity ? " " : "",
                 parity ? quoted(job, ckpt_path_of(job, parity)) : "");
 }
@@ -171,13 +211,13 @@ static void expect_files(ckpt_job *job, const ckpt_seal *seal)
             (void)CKPT_PUSH(ckpt_scratch(job), &absent, sealed);
         has_any |= is_elsewhere || ckpt_is_file(file);
     }
-    if (!has_any) {
+    if (!has_any && ckpt_seal_is_superseded(job, seal->entry)) {
         flag_leftover(job, seal);
         return;
     }
     ckpt_declare_proven(job, seal->entry);
     CKPT_EACH (sealed, &absent)
-        flag_absent(job, *sealed);
+        flag_absent(job, *sealed, has_any);
     if (seal->parity_percent)
         expect_parity(job, seal);
 }
@@ -198,7 +238,7 @@ static bool is_for_a_target(ckpt_job *job, const ckpt_entry *own)
 static void flag_broken(ckpt_job *job, ckpt_entry *own, const ckpt_fault *fault)
 {
     ckpt_finding *finding = ckpt_flag_fault(job, own, fault, NULL);
-    if (fault->kind != CKPT_FAULT_UNSUPPORTED)
+    if (fault->kind != CKPT_FAULT_UNSUPPORTED && ckpt_is_local(own))
         ckpt_advise(job, finding,
                     "restore the seal, or if you trust the files: ckptcheck seal --force %s",
                     quoted_target(job, own));

@@ -3,9 +3,9 @@
  *
  *     Sigstore bundle > DSSE envelope > in-toto statement > a name and a hash for each file
  *
- * It is a record only once one of the user's keys has verified it. Without a key its hashes could
- * be anybody's, so it is left alone. Certificates, transparency logs and timestamps are not looked
- * at. It holds no sizes, so a cut file looks like any other change.
+ * Once one of the user's keys has verified it, it speaks for every file; for a check without keys,
+ * see signature_digests.c. Certificates, transparency logs and timestamps are not looked at. It
+ * holds no sizes, so a cut file looks like any other change.
  */
 #include "formats.h"
 #include "reader/job.h"
@@ -241,6 +241,10 @@ static void survey_folder(signature *self)
 static void describe(ckpt_job *job, const ckpt_subject *subject)
 {
     ckpt_trust *trust = ckpt_settings_of(job)->trust;
+    if (!trust) {
+        ckpt_describe_unverified(job, subject);
+        return;
+    }
     signature *self = CKPT_NEW(ckpt_lasting(job), signature);
     if (self && ckpt_read_bundle(job, subject->entry, &self->statement)) {
         *self = (signature){job, trust, subject->entry, self->statement};
@@ -262,6 +266,10 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
 static void judge(ckpt_job *owner, const ckpt_comparison *comparison)
 {
     signed_file *file = (signed_file *)comparison->expected->context;
+    if (!ckpt_settings_of(owner)->trust) {
+        ckpt_judge_unverified(owner, comparison);
+        return;
+    }
     if (comparison->scanned && !comparison->matches)
         file->differs = true;
     if (comparison->scanned)
@@ -343,7 +351,10 @@ bool ckpt_trust_covers(const ckpt_trust *trust, const ckpt_entry *entry)
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     const ckpt_trust *trust = ckpt_settings_of(job)->trust;
-    return (ckpt_bid){trust && has(&trust->consulted, entry) ? CKPT_BID_FINAL : CKPT_BID_NONE};
+    bool is_ours = trust
+                       ? has(&trust->consulted, entry)
+                       : ckpt_is_file(entry) && ckpt_text_ends(entry->name, CKPT_SIGNATURE_SUFFIX);
+    return (ckpt_bid){is_ours ? CKPT_BID_FINAL : CKPT_BID_NONE};
 }
 
 /* A target may draw in files that lie beside it, as an index does its shards. */

@@ -83,7 +83,9 @@ bool ckpt_read_bundle(ckpt_job *job, ckpt_entry *file, ckpt_statement *statement
         decoded(job, ckpt_json_first(ckpt_json_member(envelope, "signatures")), "sig");
     if (payload.size == 0 || signature.size == 0)
         return refuse(job, file, CKPT_MALFORMED, "it lacks a payload or a signature in base64");
-    *statement = (ckpt_statement){find_signer(job, file, hint_of(bundle), payload, signature)};
-    return statement->signer && ckpt_read_statement(job, file, payload, statement) &&
+    bool has_keys = ckpt_settings_of(job)->trust != NULL;
+    *statement = (ckpt_statement){
+        has_keys ? find_signer(job, file, hint_of(bundle), payload, signature) : NULL};
+    return (statement->signer || !has_keys) && ckpt_read_statement(job, file, payload, statement) &&
            !ckpt_interrupted(job);
 }

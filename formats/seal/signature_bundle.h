@@ -20,12 +20,17 @@ typedef struct {
     bool is_sharded, allows_links;
 } ckpt_statement;
 
-/* Into lasting memory. False, after a finding, unless one of the user's keys signed it. */
+/* Into lasting memory. False, after a finding, unless one of the user's keys, if there are any,
+ * signed it. */
 CKPT_MUST_USE bool ckpt_read_bundle(ckpt_job *job, ckpt_entry *file, ckpt_statement *statement);
 
 /* Its second half, for a payload that has been verified. */
 CKPT_MUST_USE bool ckpt_read_statement(ckpt_job *job, ckpt_entry *file, ckpt_bytes payload,
                                        ckpt_statement *statement);
+
+/* signature_digests.c: the format's hooks in a check without keys. */
+void ckpt_describe_unverified(ckpt_job *job, const ckpt_subject *subject);
+void ckpt_judge_unverified(ckpt_job *owner, const ckpt_comparison *comparison);
 
 static inline bool ckpt_json_says(const ckpt_json *object, const char *key, const char *text)
 {

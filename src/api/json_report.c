@@ -29,13 +29,13 @@ static json_object *finding_object(ckpt_json_lines *out, const ckpt_finding *fin
 static void write_artifact(ckpt_json_lines *out, const ckpt_artifact *artifact)
 {
     json_object *line = ckpt_line_new(out, "artifact");
-    ckpt_line_put_text(out, line, "path", artifact->path);
+    ckpt_line_put_text(out, line, "path", ckpt_artifact_path(artifact));
     ckpt_line_put_text(out, line, "format", artifact->format);
     ckpt_line_put_text(out, line, "status", ckpt_status_name(artifact->status));
     ckpt_line_put_number(out, line, "size", artifact->size);
     ckpt_line_put_text(out, line, "written_by", artifact->written_by);
     ckpt_line_put_number(out, line, "step", artifact->step);
-    ckpt_line_put_text(out, line, "description", artifact->description);
+    ckpt_line_put_text(out, line, "description", ckpt_artifact_description(artifact));
     ckpt_line_put_text(out, line, "reason", artifact->reason);
     ckpt_line_put_text(out, line, "values", values_names[artifact->values]);
     ckpt_line_put(out, line, "usable", json_object_new_boolean(ckpt_artifact_is_usable(artifact)));
@@ -52,7 +52,7 @@ static void write_listing(ckpt_json_lines *out, const ckpt_artifact *artifact,
                           const ckpt_listing *listing)
 {
     json_object *line = ckpt_line_new(out, listing->shape ? "tensor" : "member");
-    ckpt_line_put_text(out, line, "artifact", artifact->path);
+    ckpt_line_put_text(out, line, "artifact", ckpt_artifact_path(artifact));
     ckpt_line_put_text(out, line, "name", listing->name);
     ckpt_line_put_text(out, line, "dtype", listing->type);
     if (listing->shape) {

@@ -37,9 +37,19 @@ uint64_t ckpt_report_hashes_matched(const ckpt_report *report)
     return report->hashes_matched;
 }
 
+/* A seal answers for the files that no other artifact has, but is not to be blamed for them. */
+static const char *changed_file(const ckpt_artifact *artifact)
+{
+    const ckpt_finding *gravest = artifact->findings.count ? artifact->findings.items : NULL;
+    bool is_other = gravest && gravest->severity != CKPT_NOTE && gravest->file &&
+                    ckpt_text_is(artifact->format, "seal") &&
+                    !ckpt_text_ends(gravest->file, ".seal");
+    return is_other ? gravest->file : NULL;
+}
+
 const char *ckpt_artifact_path(const ckpt_artifact *artifact)
 {
-    return artifact->path;
+    return changed_file(artifact) ? changed_file(artifact) : artifact->path;
 }
 
 const char *ckpt_artifact_format(const ckpt_artifact *artifact)
@@ -69,7 +79,7 @@ uint64_t ckpt_artifact_step(const ckpt_artifact *artifact)
 
 const char *ckpt_artifact_description(const ckpt_artifact *artifact)
 {
-    return artifact->description;
+    return changed_file(artifact) ? "sealed file" : artifact->description;
 }
 
 const char *ckpt_artifact_reason(const ckpt_artifact *artifact)

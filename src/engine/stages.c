@@ -32,8 +32,30 @@ bool ckpt_describe_claim(ckpt_job *job, const ckpt_claim *claim)
     return is_record || !is_exclusive;
 }
 
+/* It takes a small read of each file, so only of those that a record has CRCs of blocks for. */
+static void find_embedded_crcs(ckpt_job *job)
+{
+    ckpt_embedded_crc *found = NULL;
+    for (size_t i = 0; i < job->slots.count; i++) {
+        const ckpt_slot *slot = &job->slots.items[i];
+        const ckpt_expectation *expected = ckpt_slot_file(job, slot)->expected;
+        while (expected && !expected->block_size)
+            expected = expected->next;
+        if (!expected || slot->extent.crc_kind != expected->crc_kind)
+            continue;
+        found = found ? found : ckpt_arena_array(&job->lasting, job->members.count, sizeof *found);
+        if (!found)
+            return;
+        ckpt_embedded_crc_learn(&found[slot->member], job, slot);
+        job->members.items[slot->member].has_embedded_crc =
+            found[slot->member].kind != CKPT_CRC_NONE;
+    }
+}
+
 void ckpt_adopt_expectations(ckpt_job *job)
 {
+    if (!ckpt_settings_of(job)->quick)
+        find_embedded_crcs(job);
     for (size_t i = 0; i < job->members.count; i++) {
         ckpt_entry *file = job->members.items[i].entry;
         if (job->members.items[i].role == CKPT_ROLE_LITTER || !file->expected)

@@ -262,7 +262,7 @@ static bool has_surplus(const ckpt_job *job, const ckpt_entry *file)
 }
 
 /* No writer cuts a file between two records, or changes one bit that its checksums leave out. */
-static bool looks_damaged(ckpt_job *job, const ckpt_comparison *comparison)
+bool ckpt_looks_damaged(ckpt_job *job, const ckpt_comparison *comparison)
 {
     const ckpt_expectation *expected = comparison->expected;
     uint64_t size = expected->file->stat.size;
@@ -273,7 +273,9 @@ static bool looks_damaged(ckpt_job *job, const ckpt_comparison *comparison)
         return size == 0 || (comparison->scanned && failed == 0 && size >= expected->block_size);
     wrong_ranges ranges =
         failed == 1 ? find_wrong_ranges(job, comparison->slot) : (wrong_ranges){0};
-    return (failed == 0 && !ckpt_crc_is_residue(expected->crc_kind, expected->crc)) ||
+    bool are_blocks_blind = ckpt_crc_is_residue(expected->crc_kind, expected->crc) ||
+                            job->members.items[comparison->slot->member].has_embedded_crc;
+    return (failed == 0 && !are_blocks_blind) ||
            (ranges.count == 1 && flipped_byte(expected, ranges.items) != CKPT_UNKNOWN);
 }
 
@@ -286,5 +288,5 @@ bool ckpt_is_another_save(ckpt_job *owner, const ckpt_comparison *comparison)
     bool is_proven =
         proves_itself(owner, whole) || ((role == CKPT_ROLE_INDEX || role == CKPT_ROLE_MARKER) &&
                                         has_resaved_data(owner, whole->expected->record));
-    return is_proven && !looks_damaged(owner, comparison);
+    return is_proven && !ckpt_looks_damaged(owner, comparison);
 }

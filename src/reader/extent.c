@@ -101,8 +101,25 @@ void ckpt_expect(ckpt_job *record, const ckpt_expectation *expectation)
     while (!atomic_compare_exchange_weak(&copy->file->expected, &first, copy));
 }
 
+/* A seal that has the same hash tells by its CRCs, which cost far less, that this is that file. */
+static bool is_implied(const ckpt_expectation *expectation)
+{
+    for (const ckpt_expectation *other = expectation->file->expected; other; other = other->next) {
+        ckpt_hash_kind kind = other->sums ? other->sums->hash_kind : other->hash_kind;
+        if (!other->is_redundant && kind == expectation->hash_kind &&
+            memcmp(other->sums ? other->sums->hash : other->hash, expectation->hash,
+                   ckpt_hash_size(kind)) == 0)
+            return true;
+    }
+    return false;
+}
+
 void ckpt_job_adopt(ckpt_job *job, const ckpt_expectation *expectation)
 {
+    for (size_t i = 0; i < expectation->piece_count; i++)
+        ckpt_add_extent(job, &expectation->pieces[i]);
+    if (expectation->piece_count || (expectation->is_redundant && is_implied(expectation)))
+        return;
     ckpt_extent whole = {.file = expectation->file,
                          .size = expectation->file->stat.size,
                          .crc = expectation->crc,
@@ -111,6 +128,11 @@ void ckpt_job_adopt(ckpt_job *job, const ckpt_expectation *expectation)
                          .hash_kind = expectation->hash_kind};
     if (expectation->block_size)
         whole.crc_kind = CKPT_CRC_NONE;
+    const ckpt_member *member = ckpt_job_member(job, expectation->file);
+    if (expectation->block_size && expectation->sums && member && member->has_embedded_crc) {
+        whole.crc_kind = CKPT_CRC32;
+        whole.crc = expectation->sums->crc32;
+    }
     add_slot(job, &whole, expectation);
     if (expectation->block_size)
         ckpt_add_spans(job, expectation);

@@ -33,6 +33,7 @@ typedef struct {
     ckpt_role role;
     bool declared_proven, declared_unproven;
     bool is_incidental; /* it was taken only for lying in a folder to which an inner link leads */
+    bool has_embedded_crc;           /* so the CRC32C of a block may be the same in every save */
     bool is_downloaded, is_deferred; /* what ckpt_may_download has answered */
     bool is_covered;                 /* after the scan: checksums matched all of its payload */
 } ckpt_member;
@@ -138,8 +139,9 @@ struct ckpt_job {
     const char *title, *writer, *advice, *save_name, *load_suffix;
     const char *absent_marker; /* see ckpt_declare_gcs_marker */
     uint64_t count, step;
-    bool has_proof;  /* some checksum has matched */
-    bool is_outside; /* a record that lies outside the targets */
+    bool has_proof;   /* some checksum has matched */
+    bool is_outside;  /* a record that lies outside the targets */
+    bool is_replayed; /* its scan was done earlier, by the parts of a split check */
     bool is_scanning, was_interrupted, is_disowned, is_classified;
 };
 

@@ -26,7 +26,7 @@ const ckpt_expectation *ckpt_judged_by(const ckpt_expectation *expected,
 const char *ckpt_download_step(ckpt_job *job, ckpt_entry *target, const char *step)
 {
     ckpt_arena *arena = ckpt_scratch(job);
-    if (!target->tree->store->space) /* an archive or a bucket */
+    if (!ckpt_is_local(target))
         return step;
     const char *path = ckpt_path_of(job, target);
     return ckpt_arena_printf(arena, "ckptcheck repair --download %s || %s",

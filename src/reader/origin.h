@@ -61,6 +61,12 @@ ckpt_origin ckpt_trace_origin(ckpt_job *job, ckpt_entry *file, ckpt_arena *arena
 const ckpt_expectation *ckpt_judged_by(const ckpt_expectation *expected,
                                        void (*judge)(ckpt_job *, const ckpt_comparison *));
 
+/* Whether `repair` and `seal` can reach it, which they cannot in an archive or behind a URL. */
+static inline bool ckpt_is_local(const ckpt_entry *entry)
+{
+    return entry->tree->store->space && !entry->tree->store->is_remote;
+}
+
 /* A command that repairs `target` or else runs `step`; just `step` where no repair can reach. */
 const char *ckpt_download_step(ckpt_job *job, ckpt_entry *target, const char *step);
 

@@ -33,6 +33,11 @@ typedef struct ckpt_expectation {
     uint32_t block_size;       /* a power of two, up to 4 MiB */
     const uint8_t *block_crcs; /* four little-endian bytes each, in the record's lasting memory */
 
+    /* If there are any, these are checked in place of the whole, and no judge is asked. */
+    const ckpt_extent *pieces; /* in the record's lasting memory */
+    size_t piece_count;
+    bool is_redundant; /* it is skipped if another record has the same hash of the file */
+
     /* For a file that is not read, but held against its store's checksum. */
     const ckpt_sums *sums; /* all that the record has, in its lasting memory; may be NULL */
     ckpt_past_values values;
@@ -74,6 +79,9 @@ ckpt_finding *ckpt_flag_mismatch(ckpt_job *owner, const ckpt_comparison *compari
 
 /* The same for an expectation with blocks: a finding for each wrong range, naming its tensor. */
 void ckpt_flag_blocks(ckpt_job *owner, const ckpt_comparison *comparison);
+
+/* Whether the way in which it differs from its blocks is one that no writer causes. */
+bool ckpt_looks_damaged(ckpt_job *owner, const ckpt_comparison *comparison);
 
 /*
  * Whether a file that does not match its blocks is a complete other save: its own checksums cover

@@ -2,6 +2,7 @@
 
 #include "engine/survey.h"
 #include "formats.h"
+#include "reader/origin.h"
 #include "seal/signature_bundle.h"
 #include "seal/signature_trust.h"
 
@@ -127,8 +128,8 @@ static void flag_absence(ckpt_job *job, const gap *open, ckpt_entry *folder, con
             job, CKPT_MISSING, ckpt_absent(folder, name), "no signature by this key covers %s%s%s",
             ckpt_entry_path(arena, open->first), open->count > 1 ? " and " : "",
             open->count > 1 ? ckpt_count_text(open->count - 1, "other file").text : "");
-    ckpt_advise(job, finding,
-                "get the signature from the signer, or sign with ckptcheck seal --key");
+    ckpt_advise(job, finding, "get the signature from the signer%s",
+                ckpt_is_local(folder) ? ", or sign with ckptcheck seal --key" : "");
 }
 
 /* Not a record, and of no entry, so that neither --exclude nor an excused folder can hide it. */

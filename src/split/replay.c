@@ -180,5 +180,6 @@ void ckpt_replay_shares(ckpt_job *job, const ckpt_anchors *anchors, ckpt_shares 
                         ckpt_share *token)
 {
     replay self = {{scan, .annotate = annotate}, job, anchors, shares, token};
+    job->is_replayed = true;
     ckpt_conclude_with(job, &self.scanner);
 }

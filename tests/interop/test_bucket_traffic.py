@@ -82,7 +82,7 @@ def test_traffic(server, tmp_path, save):
     try:
         subprocess.run([COMMAND, "push", tmp_path, "s3://saves/run"], env=env, check=True)
         meter.reset()
-        assert check("s3://saves/run", env=env).statuses == {"verified"}
+        assert check("--no-values", "s3://saves/run", env=env).statuses == {"verified"}
         print(f"verified for {meter.traffic} bytes")
         assert meter.traffic < MIB
 

@@ -62,7 +62,7 @@ Test(sealed_check, a_seal_is_found_from_any_target_below_it)
     EXPECT_ERROR(check("run/c"), CKPT_CHECKSUM, "run/c/other");
 }
 
-Test(sealed_check, a_lost_file_is_missing_and_a_seal_without_files_a_leftover)
+Test(sealed_check, a_lost_file_is_missing_even_if_it_was_the_last)
 {
     write_noise("run/a", 10);
     write_noise("run/b", 10);
@@ -70,8 +70,7 @@ Test(sealed_check, a_lost_file_is_missing_and_a_seal_without_files_a_leftover)
     remove_path("run/a");
     EXPECT_ERROR(check("run"), CKPT_MISSING, "run/a");
     remove_path("run/b");
-    EXPECT_WARNING(check("run"), CKPT_LEFTOVER, "run/" CKPT_SEAL_NAME);
-    expect_artifact(check("run"), "run/" CKPT_SEAL_NAME, "seal", CKPT_WELLFORMED);
+    EXPECT_ERROR(check("run"), CKPT_MISSING, "run/b");
 }
 
 Test(sealed_check, a_newer_save_with_its_own_checksums_is_modified_and_takes_force_to_seal)
@@ -85,7 +84,7 @@ Test(sealed_check, a_newer_save_with_its_own_checksums_is_modified_and_takes_for
     remove_path("SHA256SUMS");
     copy_sample(TORCH, "m.pt");
     const ckpt_report *report = check("m.pt");
-    EXPECT_WARNING(report, CKPT_MODIFIED, "m.pt", .next = "ckptcheck seal m.pt");
+    EXPECT_WARNING(report, CKPT_MODIFIED, "m.pt", .next = "ckptcheck seal --force m.pt");
     cr_assert_not(ckpt_artifact_is_usable(ckpt_report_artifact(report, 0)));
 }
 

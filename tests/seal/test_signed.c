@@ -105,12 +105,13 @@ Test(signed_models, any_of_the_keys_will_do_and_no_other)
     expect_sound(check("m"), CKPT_VERIFIED);
 }
 
-Test(signed_models, without_a_key_it_neither_proves_nor_accuses)
+Test(signed_models, without_a_key_it_is_not_verified_and_its_own_damage_stops_nothing)
 {
     make_signed_model();
     test_options()->rules[CKPT_RULE_KEY].count = 0;
-    expect_sound(check("m"), CKPT_WELLFORMED);
+    expect_artifact(check("m"), "m/model.sig", "signature", CKPT_WELLFORMED);
     write_text("m/docs/notes", "other notes");
+    EXPECT_WARNING(check("m"), CKPT_MODIFIED, "m/docs/notes");
     cut_file("m/model.sig", 100);
     expect_sound(check("m"), CKPT_WELLFORMED);
 }

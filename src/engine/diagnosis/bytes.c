@@ -73,6 +73,11 @@ static ckpt_explanation read_again(ckpt_job *job, ckpt_finding *finding, ckpt_ex
     size_t hash_size = ckpt_hash_size(first->extent.hash_kind);
     if (second.crc == first->crc && (!hash_size || memcmp(hash, first->hash, hash_size) == 0))
         return (ckpt_explanation){0};
+    /* A repair keeps the mtime, and a merge may come long after the part that read the file. */
+    if (job->is_replayed && file->stat.ctime > file->stat.mtime) {
+        ckpt_flag(job, CKPT_CHANGING, ckpt_in(file), "it has other bytes than its part read");
+        return (ckpt_explanation){0};
+    }
     return blame_hardware(finding, ckpt_slot_matches(&second));
 }
 

@@ -108,6 +108,16 @@ Test(embedded_crc, a_seal_on_disk_notices_another_chunk)
     EXPECT_WARNING(check("a"), CKPT_MODIFIED, "a/c/0");
 }
 
+Test(embedded_crc, a_seal_on_disk_notices_another_shard)
+{
+    write_two_shard_sets();
+    SEAL("new");
+    expect_sound(check("new"), CKPT_VERIFIED);
+    move_path("bucket/x/c/0", "new/c/0");
+    EXPECT_WARNING(check("new"), CKPT_MODIFIED, "new/c/0");
+    cr_assert_eq(ckpt_report_usability(check("new")), CKPT_UNUSABLE);
+}
+
 Test(embedded_crc, repair_takes_nothing_from_another_save)
 {
     write_two_shard_sets();

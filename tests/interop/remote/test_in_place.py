@@ -56,7 +56,7 @@ def test_a_flip_before_the_upload_is_named_as_on_disk(
 ):
     folder = shutil.copytree(SAMPLES / sample, tmp_path / "save")
     upload(bucket, folder, algorithm)
-    artifact, summary = ckptcheck(f"{bucket.url}/{target}")
+    artifact, summary = ckptcheck("--no-values", f"{bucket.url}/{target}")
     assert (artifact["status"], summary["values"]) == ("verified", "not scanned")
     flip(folder / file, offset)
     upload(bucket, folder, algorithm)
@@ -69,7 +69,7 @@ def test_a_composite_checksum_will_do(bucket, tmp_path):
     save_arrays(tmp_path / "a.npz")
     upload(bucket, tmp_path, "CRC32")
     assert bucket.head("a.npz")["ChecksumCRC32"].endswith("-3")
-    assert ckptcheck(f"{bucket.url}/a.npz")[0]["status"] == "verified"
+    assert ckptcheck("--no-values", f"{bucket.url}/a.npz")[0]["status"] == "verified"
     assert bucket.meter.traffic < MIB // 8
     flip(tmp_path / "a.npz", 7 * MIB + MIB // 2)
     upload(bucket, tmp_path, "CRC32")
@@ -77,13 +77,12 @@ def test_a_composite_checksum_will_do(bucket, tmp_path):
     assert (finding["code"], finding["item"]) == ("checksum", "w7")
 
 
-def test_another_kind_of_checksum_takes_a_seal(bucket, tmp_path):
+def test_another_kind_of_checksum_spares_reading_only_with_a_seal(bucket, tmp_path):
     save_arrays(tmp_path / "a.npz")
     upload(bucket, tmp_path, "CRC32C")
     artifact, _ = ckptcheck(f"{bucket.url}/a.npz")
-    assert artifact["status"] == "wellformed"
-    assert "not comparable" in artifact["reason"]
-    assert ckptcheck("--deep", f"{bucket.url}/a.npz")[0]["status"] == "verified"
+    assert (artifact["status"], artifact["values"]) == ("verified", "scanned")
+    assert 12 * MIB < bucket.meter.traffic < 13 * MIB
     ckptcheck("seal", tmp_path / "a.npz")
     upload(bucket, tmp_path, "CRC32C")
     artifact, _ = ckptcheck(f"{bucket.url}/a.npz")

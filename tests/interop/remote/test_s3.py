@@ -56,11 +56,9 @@ def test_each_checksum_that_boto3_stores(bucket, tmp_path, algorithm, size):
     original = save(tmp_path / "run/step=1 é+%41.npy", size)
     extra = {"ChecksumAlgorithm": algorithm}
     bucket.client.upload_file(original, bucket.name, original.name, extra, Config=IN_PARTS)
-    if algorithm.startswith("SHA") and size > IN_PARTS.multipart_threshold:
-        assert status_of_copy(bucket.url, original.parent) == "wellformed"
-        return
+    is_comparable = algorithm.startswith("CRC") or size < IN_PARTS.multipart_threshold
     assert status_of_copy(bucket.url, original.parent) == "verified"
-    assert bucket.meter.traffic < 16 << 10
+    assert (bucket.meter.traffic < 16 << 10) == is_comparable
     save(original, size, seed=1)
     assert status_of_copy(bucket.url, original.parent, status=1) == "damaged"
 

@@ -138,7 +138,7 @@ def test_gate_runs_real_uploaders(bucket, run, program, monkeypatch):
     assert bucket.keys() == []
     (run / "bad.npy").unlink()
     lines = ckptcheck("gate", run, "--confirm", bucket.url, "--", *words)
-    assert outcomes(lines) <= {"identical", "unconfirmed"}
+    assert outcomes(lines) == {"identical"}
     assert stored(bucket) == contents(run)
     deep = ckptcheck("check", "--deep", bucket.url, "--against", run)
     assert copy_of(deep)["status"] == "verified"

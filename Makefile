@@ -30,7 +30,7 @@ PACKAGES := $(call library_names,1)
 PACKAGE_CFLAGS = $$($(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))
 # libbz2 has no file for pkg-config.
 LINKED = $$($(PKG_CONFIG) --libs $(PACKAGES)) -lbz2
-PACKAGE_LIBS = -Wl,--as-needed $(LINKED) -pthread
+PACKAGE_LIBS = -Wl,--as-needed $(LINKED) -lm -pthread
 
 DEBIAN_PACKAGES := build-essential pkg-config $(call library_names,2) libbz2-dev \
 	libcriterion-dev python3 python3-pytest openssl ca-certificates locales

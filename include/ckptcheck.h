@@ -109,6 +109,7 @@ typedef enum {
     CKPT_FLAG_DEEP,                 /* read remote payload, and also check a seal's SHA-256 */
     CKPT_FLAG_INSTANCE_CREDENTIALS, /* a cloud machine may be asked for them */
     CKPT_FLAG_MOSTLY_RECOGNISED,    /* a gate or push is undecided on mostly unknown bytes */
+    CKPT_FLAG_STATS,                /* keep statistics of their values too; turns the listings on */
 } ckpt_flag_id;
 
 typedef enum {
@@ -256,6 +257,15 @@ CKPT_API uint64_t ckpt_listing_size(const ckpt_listing *listing);
 CKPT_API ckpt_status ckpt_listing_status(const ckpt_listing *listing);
 CKPT_API uint64_t ckpt_listing_nan_count(const ckpt_listing *listing);
 CKPT_API uint64_t ckpt_listing_inf_count(const ckpt_listing *listing);
+
+typedef enum { CKPT_MINIMUM, CKPT_MAXIMUM, CKPT_RMS, CKPT_ZERO_SHARE } ckpt_statistic;
+
+/* Of the finite values, with CKPT_FLAG_STATS. NaN if they were not all read, or are quantised. */
+CKPT_API double ckpt_listing_statistic(const ckpt_listing *listing, ckpt_statistic which);
+
+/* How many lie from 4^(bin - 12) to four times that. The outer bins are open, and 0 is in none. */
+#define CKPT_MAGNITUDE_BINS 16
+CKPT_API uint64_t ckpt_listing_magnitude_count(const ckpt_listing *listing, size_t bin);
 
 CKPT_API ckpt_code ckpt_finding_code(const ckpt_finding *finding);
 CKPT_API ckpt_severity ckpt_finding_severity(const ckpt_finding *finding);

@@ -48,6 +48,17 @@ static void write_artifact(ckpt_json_lines *out, const ckpt_artifact *artifact)
     ckpt_line_write(out, line);
 }
 
+static void put_stats(ckpt_json_lines *out, json_object *line, const ckpt_value_stats *stats)
+{
+    static const char *const names[] = {[CKPT_MINIMUM] = "min",
+                                        [CKPT_MAXIMUM] = "max",
+                                        [CKPT_RMS] = "rms",
+                                        [CKPT_ZERO_SHARE] = "zero_share"};
+    for (ckpt_statistic which = 0; which < CKPT_COUNT(names); which++)
+        ckpt_line_put(out, line, names[which],
+                      json_object_new_double(ckpt_value_stats_get(stats, which)));
+}
+
 static void write_listing(ckpt_json_lines *out, const ckpt_artifact *artifact,
                           const ckpt_listing *listing)
 {
@@ -65,6 +76,8 @@ static void write_listing(ckpt_json_lines *out, const ckpt_artifact *artifact,
     ckpt_line_put_text(out, line, "status", ckpt_status_name(listing->status));
     ckpt_line_put_count(out, line, "nan", listing->nan_count);
     ckpt_line_put_count(out, line, "inf", listing->inf_count);
+    if (listing->stats && listing->stats->finite_count)
+        put_stats(out, line, listing->stats);
     ckpt_line_write(out, line);
 }
 

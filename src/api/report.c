@@ -137,6 +137,16 @@ uint64_t ckpt_listing_inf_count(const ckpt_listing *listing)
     return listing->inf_count;
 }
 
+double ckpt_listing_statistic(const ckpt_listing *listing, ckpt_statistic which)
+{
+    return ckpt_value_stats_get(listing->stats, which);
+}
+
+uint64_t ckpt_listing_magnitude_count(const ckpt_listing *listing, size_t bin)
+{
+    return listing->stats && bin < CKPT_MAGNITUDE_BINS ? listing->stats->magnitudes[bin] : 0;
+}
+
 const uint64_t *ckpt_listing_shape(const ckpt_listing *listing, size_t *rank)
 {
     *rank = listing->rank;

@@ -3,6 +3,7 @@
 #include "api/request.h"
 #include "repair/repair.h"
 #include "repair/salvage/salvage.h"
+#include "saves/blanked.h"
 #include "saves/saves.h"
 #include "seal/sealing.h"
 #include "split/split.h"
@@ -13,7 +14,12 @@ ckpt_error ckpt_check(const ckpt_options *options, const char *const *targets, s
                       ckpt_report **report)
 {
     ckpt_request request = ckpt_request_of(options);
-    return ckpt_request_run(&request, targets, target_count, report);
+    ckpt_error error = ckpt_request_run(&request, targets, target_count, report);
+    if (!error && (error = ckpt_flag_blanked_saves(request, *report))) {
+        ckpt_report_free(*report);
+        *report = NULL;
+    }
+    return error;
 }
 
 ckpt_error ckpt_check_part(const ckpt_options *options, const char *const *targets,

@@ -61,25 +61,12 @@ void ckpt_value_scan_init(ckpt_value_scan *scan, const ckpt_dtype *dtype, bool b
     scan->big_endian = big_endian;
     scan->index = first_index;
     scan->found = (ckpt_bad_values){0};
-    scan->has_normal = false;
+    scan->has_normal = dtype->float_kind == CKPT_NO_FLOAT;
+    scan->stats = NULL;
     scan->held = 0;
     scan->isa = CKPT_ISA_COUNT - 1;
     while (!ckpt_isa_available(scan->isa))
         scan->isa--;
-}
-
-static inline uint64_t load_float(const uint8_t *at, size_t width, bool big_endian)
-{
-    switch (width) {
-    case 1:
-        return *at;
-    case 2:
-        return big_endian ? ckpt_load_u16be(at) : ckpt_load_u16le(at);
-    case 4:
-        return big_endian ? ckpt_load_u32be(at) : ckpt_load_u32le(at);
-    default:
-        return big_endian ? ckpt_load_u64be(at) : ckpt_load_u64le(at);
-    }
 }
 
 static void count_oddity(ckpt_bad_values *found, const float_layout *layout, uint64_t bits,
@@ -116,7 +103,7 @@ static void count_blocks(ckpt_value_scan *scan, ckpt_bytes blocks)
     for (size_t at = 0; at < blocks.size; at += dtype.block_size, index += dtype.block_items) {
         const uint8_t *floats = blocks.data + at + dtype.float_offset;
         for (size_t i = 0; i < dtype.float_count; i++) {
-            uint64_t bits = load_float(floats + i * layout.width, layout.width, big_endian);
+            uint64_t bits = ckpt_load_element(floats + i * layout.width, layout.width, big_endian);
             uint64_t magnitude = bits & (layout.mask | layout.fraction);
             seen |= bits;
             if ((bits & layout.mask) == layout.match)
@@ -167,6 +154,10 @@ static void peek_for_normal(ckpt_value_scan *scan, ckpt_bytes blocks)
 static void scan_blocks(ckpt_value_scan *scan, ckpt_bytes blocks)
 {
     const ckpt_dtype *dtype = scan->dtype;
+    if (scan->stats)
+        ckpt_value_stats_feed(scan->stats, dtype, scan->big_endian, blocks);
+    if (dtype->float_kind == CKPT_NO_FLOAT)
+        return;
     if (!suits_sieve(dtype)) {
         count_blocks(scan, blocks);
         return;
@@ -189,7 +180,7 @@ static ckpt_bytes hold(ckpt_value_scan *scan, ckpt_bytes bytes)
         memcpy(scan->partial + scan->held, bytes.data, size);
     scan->held += size;
     if (scan->held == scan->dtype->block_size) {
-        count_blocks(scan, (ckpt_bytes){scan->partial, scan->held});
+        scan_blocks(scan, (ckpt_bytes){scan->partial, scan->held});
         scan->held = 0;
     }
     return ckpt_bytes_after(bytes, size);
@@ -221,7 +212,7 @@ uint32_t ckpt_value_scan_feed_with_crc(ckpt_value_scan *scan, ckpt_crc_kind kind
     size_t lead = scan->held ? dtype->block_size - scan->held : 0;
     ckpt_bytes strides = ckpt_whole_strides(ckpt_bytes_after(bytes, lead));
     if (strides.size < CKPT_LEAST_WORTH_FOLDING || !ckpt_crc_fold_available(scan->isa) ||
-        !suits_sieve(dtype) || layout->width == 1)
+        !suits_sieve(dtype) || layout->width == 1 || scan->stats)
         return feed_apart(scan, kind, crc, bytes);
     crc = feed_apart(scan, kind, crc, ckpt_bytes_first(bytes, lead));
     peek_for_normal(scan, strides);

@@ -3,7 +3,7 @@
 #define CKPT_DIGEST_VALUES_H
 
 #include "digest/crc.h"
-#include "digest/dtype.h"
+#include "digest/stats.h"
 
 /*
  * Finite values from 2^40 up (2^15 in F16) are huge, and the others from 2^19 up (2^10) are large.
@@ -53,7 +53,8 @@ typedef struct {
     ckpt_isa isa;
     uint64_t index; /* of the next element */
     ckpt_bad_values found;
-    size_t held; /* bytes of a block that has not yet arrived in full */
+    ckpt_value_stats *stats; /* NULL unless the caller sets it; then the type need have no floats */
+    size_t held;             /* bytes of a block that has not yet arrived in full */
     uint8_t partial[CKPT_MAX_BLOCK_SIZE];
 } ckpt_value_scan;
 

@@ -1,5 +1,6 @@
 #include "engine/listing.h"
 
+#include "engine/conclude.h"
 #include "reader/mount.h"
 
 typedef struct {
@@ -18,6 +19,20 @@ static ckpt_status status_of(const lister *list, bool damaged, bool unread, bool
     if (unread || ckpt_interrupted(list->job))
         return CKPT_UNCHECKED;
     return covered && !ckpt_settings_of(list->job)->quick ? CKPT_VERIFIED : CKPT_WELLFORMED;
+}
+
+/* Chunks that are padded, left out or stored twice would give figures that are not the tensor's. */
+static const ckpt_value_stats *stats_of(const lister *list, const ckpt_tensor_state *own)
+{
+    const ckpt_tensor *tensor = &own->tensor, *storage = tensor->storage;
+    bool is_alias = !own->stats && storage && storage->dtype == tensor->dtype;
+    const ckpt_value_stats *stats = is_alias ? ckpt_tensor_state_of(storage)->stats : own->stats;
+    if (!stats || stats->count != ckpt_element_count(tensor))
+        return NULL;
+    ckpt_value_stats *copy = CKPT_NEW(list->arena, ckpt_value_stats);
+    if (copy)
+        *copy = *stats;
+    return copy;
 }
 
 static void list_tensor(lister *list, const ckpt_tensor_state *own)
@@ -49,6 +64,7 @@ static void list_tensor(lister *list, const ckpt_tensor_state *own)
         .nan_count = own->bad_values ? own->bad_values->nan_count : 0,
         .inf_count = own->bad_values ? own->bad_values->inf_count : 0,
         .status = status_of(list, damaged, unread, covered),
+        .stats = stats_of(list, own),
     };
     (void)CKPT_PUSH(list->arena, &list->artifact->listings, listing);
 }

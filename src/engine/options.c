@@ -36,6 +36,7 @@ ckpt_error ckpt_options_set_flag(ckpt_options *options, ckpt_flag_id id, bool on
     if ((size_t)id >= CKPT_FLAG_COUNT)
         return CKPT_ERROR_ARGUMENT;
     options->flags[id] = on;
+    options->flags[CKPT_FLAG_LISTINGS] |= options->flags[CKPT_FLAG_STATS];
     return CKPT_OK;
 }
 

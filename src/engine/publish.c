@@ -1,6 +1,7 @@
 /* From a job, which is about to be freed, to an artifact of the report. */
 #include "engine/conclude.h"
 #include "engine/listing.h"
+#include "engine/scan/blank.h"
 
 const char *ckpt_job_path(const ckpt_job *job, ckpt_arena *arena)
 {
@@ -207,6 +208,7 @@ void ckpt_publish(ckpt_job *job, ckpt_scanner *scanner)
     artifact.advice = ckpt_arena_string(arena, job->advice);
     artifact.absent_marker = ckpt_arena_string(arena, job->absent_marker);
     describe_save(job, arena, &artifact.save);
+    artifact.blank_matrices = ckpt_blank_matrices(job, arena);
     if (scanner && scanner->annotate)
         scanner->annotate(scanner, arena, &artifact);
     grade_findings(job, &artifact);

@@ -10,6 +10,7 @@ struct ckpt_listing {
     size_t rank;
     uint64_t size, nan_count, inf_count;
     ckpt_status status;
+    const ckpt_value_stats *stats; /* NULL unless they were asked for, and all values were seen */
 };
 
 /* Where a save stands among others. */
@@ -35,7 +36,8 @@ struct ckpt_artifact {
     ckpt_save_info save;
     CKPT_LIST(ckpt_finding) findings;
     CKPT_LIST(ckpt_listing) listings;
-    ckpt_strings files; /* their paths; only kept with the listings */
+    ckpt_strings blank_matrices; /* the names of weights with nothing but zeros and denormals */
+    ckpt_strings files;          /* their paths; only kept with the listings */
     bool is_target, is_folder;
     bool has_tensors, has_pointer, is_record;
     bool is_cache;      /* its loader rebuilds it */

@@ -31,7 +31,8 @@ typedef struct ckpt_listener {
 typedef struct {
     bool (*selects)(const void *context, const char *source); /* on any thread; NULL for all */
     const void *context;
-    bool takes_artifacts; /* a data file brings in its whole artifact too */
+    bool takes_artifacts;    /* a data file brings in its whole artifact too */
+    const ckpt_map *tensors; /* if not NULL, nothing is read but the tensors of these names */
 } ckpt_scan_filter;
 
 /* What the names of a file and of the folders around it say of the arrays in it. */

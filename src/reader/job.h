@@ -50,6 +50,7 @@ typedef enum {
 typedef struct {
     ckpt_tensor tensor;
     ckpt_bad_values *bad_values; /* NULL if it has none */
+    ckpt_value_stats *stats;     /* NULL unless they are asked for */
     uint64_t blank_size;         /* stored bytes, in pieces with only zeros and denormals */
     uint64_t scanned_size;       /* these two are set by ckpt_classify_tensors */
     ckpt_use use;

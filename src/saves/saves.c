@@ -1,9 +1,10 @@
 #include "saves/saves.h"
 
+#include "saves/blanked.h"
 #include "store/remote/remote.h"
 
 /* For structure only. The user's rules on what counts as sound wait for the real check. */
-static ckpt_request structure_request(ckpt_request request)
+ckpt_request ckpt_structure_request(ckpt_request request)
 {
     ckpt_options *quick = &request.options;
     quick->flags[CKPT_FLAG_QUICK] = true;
@@ -39,7 +40,7 @@ ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_save
         return CKPT_ERROR_MEMORY;
     saves->request = request;
     ckpt_arena_init(&saves->arena, saves->request.options.heap, CKPT_UNKNOWN);
-    ckpt_request quick = structure_request(saves->request);
+    ckpt_request quick = ckpt_structure_request(saves->request);
     ckpt_error error = ckpt_request_run(&quick, &folder, 1, &saves->structure);
     const char *shown = ckpt_target_shown(&saves->arena, folder);
     saves->request.run_url =
@@ -76,8 +77,8 @@ const char *ckpt_saves_doubt(const ckpt_saves *saves)
 
 /* The next save after `after` that is whole and of the series; of any for a folder called "last".
  */
-static const ckpt_save *predecessor(const ckpt_saves *saves, const ckpt_save *save,
-                                    const ckpt_save *after)
+const ckpt_save *ckpt_predecessor(const ckpt_saves *saves, const ckpt_save *save,
+                                  const ckpt_save *after)
 {
     const ckpt_save *end = saves->list.items + saves->list.count;
     const ckpt_save *own_end = saves->list.items + saves->own_count;
@@ -94,10 +95,10 @@ static const ckpt_save *predecessor(const ckpt_saves *saves, const ckpt_save *sa
 static ckpt_error compare_with_predecessor(const ckpt_saves *saves, const ckpt_save *save,
                                            ckpt_report *report)
 {
-    ckpt_request quick = structure_request(saves->request);
+    ckpt_request quick = ckpt_structure_request(saves->request);
     quick.options.flags[CKPT_FLAG_LISTINGS] = true;
     const ckpt_save *older = save;
-    for (bool is_whole = false; !is_whole && (older = predecessor(saves, save, older));) {
+    for (bool is_whole = false; !is_whole && (older = ckpt_predecessor(saves, save, older));) {
         ckpt_report *theirs;
         ckpt_error error =
             ckpt_request_run(&quick, older->targets.items, older->targets.count, &theirs);
@@ -115,7 +116,7 @@ static ckpt_error compare_with_predecessor(const ckpt_saves *saves, const ckpt_s
                                   older->path, save->path));
         ckpt_report_free(theirs);
     }
-    return CKPT_OK;
+    return older ? ckpt_flag_blanked(saves->request, report, older) : CKPT_OK;
 }
 
 static const char *why_uncommitted(const ckpt_save *save, const ckpt_report *report)

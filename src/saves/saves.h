@@ -68,6 +68,10 @@ const char *ckpt_unmounted_above(ckpt_arena *arena, const char *path, const char
 
 /* saves.c */
 
+ckpt_request ckpt_structure_request(ckpt_request request);
+const ckpt_save *ckpt_predecessor(const ckpt_saves *saves, const ckpt_save *save,
+                                  const ckpt_save *after);
+
 /* As ckpt_saves_find. The request's manifest is not used. */
 ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_saves **found);
 

@@ -4,6 +4,7 @@
  * around a cut could tell.
  */
 #include "engine/remote/check.h"
+#include "engine/scan/outliers.h"
 #include "registry.h"
 #include "split/part.h"
 
@@ -142,7 +143,8 @@ static void flag_tensor(combiner *self, ckpt_odd_tensor *odd, size_t count)
             return;
     if (is_faulted(self, odd->file, ""))
         return;
-    ckpt_dtype dtype = {.block_items = odd->is_quantised ? 2 : 1};
+    ckpt_dtype dtype = {.block_items = odd->is_quantised ? 2 : 1,
+                        .float_kind = ckpt_dtypes[odd->dtype].float_kind};
     ckpt_tensor_state tensor_state = {{odd->name, &dtype, &odd->element_count, 1},
                                       &odd->found,
                                       .use = odd->is_data ? CKPT_USE_DATA : CKPT_USE_WEIGHT};
@@ -150,6 +152,9 @@ static void flag_tensor(combiner *self, ckpt_odd_tensor *odd, size_t count)
     ckpt_flag_bad_values(&self->job, &(ckpt_slot){.extent.tensor = &tensor_state.tensor},
                          &tensor_state);
     adopt_findings(self, first, odd->file);
+    first = self->job.findings.count;
+    ckpt_flag_outliers(&self->job, NULL, &tensor_state);
+    adopt_findings(self, first, odd->huge_file);
 }
 
 static void judge_values(combiner *self)
@@ -161,8 +166,12 @@ static void judge_values(combiner *self)
     CKPT_SORT(&all, compare_tensors);
     for (size_t first = 0, count = 1; first < all.count; first += count, count = 1) {
         ckpt_odd_tensor *total = &all.items[first];
-        for (; first + count < all.count && total[count].slot == total->slot; count++)
+        for (; first + count < all.count && total[count].slot == total->slot; count++) {
+            const ckpt_huge_values *huge = &total[count].found.huge;
             ckpt_bad_values_add(&total->found, &total[count].found);
+            if (huge->count && huge->slot == total->found.huge.slot)
+                total->huge_file = total[count].huge_file;
+        }
         flag_tensor(self, total, count);
     }
 }

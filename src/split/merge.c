@@ -1,4 +1,5 @@
 /* From the parts of a check to the report of a single run. */
+#include "saves/blanked.h"
 #include "saves/saves.h"
 #include "split/revisit.h"
 
@@ -336,7 +337,7 @@ static ckpt_error merge_texts(ckpt_report *report, const ckpt_request *request,
     ckpt_error error = run_replays(&self);
     if (!error && report->arena.state == CKPT_ARENA_OK)
         finish(&self, given);
-    return error;
+    return error ? error : ckpt_flag_blanked_saves(self.request, report);
 }
 
 ckpt_error ckpt_split_merge(ckpt_request request, const char *const *texts, const size_t *sizes,

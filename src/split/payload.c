@@ -287,6 +287,8 @@ static void code_artifact(coder *self, ckpt_artifact *artifact)
         artifact->share = CKPT_NEW(self->arena, ckpt_share);
     if (artifact->share)
         code_share(self, artifact->share);
+    if (self->version >= 2)
+        LIST(artifact->blank_matrices, code_text);
     artifact->awaits_merge = true;
     ckpt_artifact_settle(artifact);
 }

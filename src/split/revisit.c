@@ -75,6 +75,9 @@ static void take_over(ckpt_arena *arena, ckpt_artifact *ours, const ckpt_artifac
     CKPT_EACH (finding, &exact->findings)
         (void)CKPT_PUSH(arena, &ours->findings, ckpt_finding_copy(arena, finding));
     ckpt_artifact_settle(ours);
+    ours->blank_matrices = (ckpt_strings){0};
+    CKPT_EACH (name, &exact->blank_matrices)
+        (void)CKPT_PUSH(arena, &ours->blank_matrices, ckpt_arena_string(arena, *name));
 }
 
 /* Trouble of the merge's own, such as a file that it may not read, must not hide damage. */

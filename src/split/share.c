@@ -283,6 +283,8 @@ static void withhold_blanks(const share_scanner *self)
         if (tensor_state->use <= CKPT_USE_ADAPTER)
             (void)CKPT_PUSH(self->arena, &share->blanks,
                             (ckpt_blank_bytes){i, tensor_state->blank_size});
+        share->has_open_zeros |=
+            tensor_state->use == CKPT_USE_WEIGHT && tensor_state->tensor.rank >= 2;
         tensor_state->blank_size = 0;
     }
 }

@@ -1,4 +1,5 @@
 /* What comes before every upload: the verdict, and what only an upload needs. */
+#include "saves/blanked.h"
 #include "saves/saves.h"
 #include "transfer/changes.h"
 #include "transfer/compare.h"
@@ -71,6 +72,8 @@ bool ckpt_gate_pass(ckpt_transfer *transfer)
     if (ckpt_report_usability(transfer->report) == CKPT_USABLE)
         transfer->error = ckpt_flag_shrunk_saves(transfer->request, transfer->target,
                                                  &transfer->manifest, transfer->report);
+    if (!transfer->error)
+        transfer->error = ckpt_flag_blanked_saves(transfer->request, transfer->report);
     return ckpt_transfer_goes_on(transfer) && ckpt_gate_judge(transfer);
 }
 

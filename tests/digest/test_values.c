@@ -59,7 +59,7 @@ static ckpt_bytes nearly_ordinary_bytes(size_t size)
         {0xff, 0xff}, {0x80, 0x7f}, {0x7f, 0x80}, {0x00, 0x7c}, {0xf0, 0x7f}};
     uint8_t *bytes = ckpt_arena_alloc(test_arena(), size);
     for (size_t i = 0; i < size; i++)
-        bytes[i] = (uint8_t)random_below(0x70);
+        bytes[i] = (uint8_t)random_below(i < size / 2 ? 0x40 : 0x70);
     for (size_t i = 0; i < 40; i++)
         memcpy(bytes + random_below(size - 1), odd[random_below(CKPT_COUNT(odd))], 2);
     return (ckpt_bytes){bytes, size};
@@ -111,6 +111,22 @@ Test(values, one_loop_for_crc_and_values_gives_what_two_give)
     for (ckpt_isa isa = CKPT_ISA_SCALAR; isa < CKPT_ISA_COUNT; isa++)
         for (size_t id = CKPT_F16; ckpt_isa_available(isa) && id < CKPT_DTYPE_COUNT; id++)
             expect_one_loop_like_two(&ckpt_dtypes[id], isa, bytes);
+}
+
+Test(values, one_normal_value_anywhere_is_seen_and_denormals_are_not)
+{
+    enum { COUNT = 3000 };
+    for (ckpt_isa isa = CKPT_ISA_SCALAR; isa < CKPT_ISA_COUNT; isa++)
+        for (size_t round = 0; ckpt_isa_available(isa) && round < 40; round++) {
+            float values[COUNT] = {-0.0F, 1e-40F};
+            values[random_below(COUNT)] = round % 2 ? 1e-30F : -1e-42F;
+            ckpt_value_scan scan;
+            ckpt_value_scan_init(&scan, CKPT_DTYPE(F32), false, 0);
+            scan.isa = isa;
+            ckpt_value_scan_feed_with_crc(&scan, round % 4 < 2 ? CKPT_CRC32 : CKPT_CRC32C, 0,
+                                          (ckpt_bytes){(const uint8_t *)values, sizeof values});
+            cr_assert_eq(scan.has_normal, round % 2);
+        }
 }
 
 static void expect_library_crcs(ckpt_isa isa, ckpt_bytes strides)

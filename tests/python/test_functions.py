@@ -86,6 +86,9 @@ def test_listings_name_the_tensors(sample):
     ).artifacts
     (tensor,) = artifact.listings
     assert tensor.nan > 0 and tensor.shape and tensor.dtype
+    assert tensor.rms is None
+    (tensor,) = ckptcheck.check("w.npy", stats=True).artifacts[0].listings
+    assert tensor.min <= tensor.rms <= tensor.max and 0 <= tensor.zero_share < 1
 
 
 @pytest.mark.parametrize(

@@ -11,4 +11,5 @@ const ckpt_cause_row ckpt_causes[CKPT_CAUSE_COUNT] = {
     [CKPT_CAUSE_DISK_FULL] = {"disk-full"},
     [CKPT_CAUSE_LFS_POINTER] = {"lfs-pointer"},
     [CKPT_CAUSE_ERROR_PAGE] = {"error-page"},
+    [CKPT_CAUSE_FOREIGN_PAGE] = {"foreign-page"},
 };

@@ -1,6 +1,7 @@
 /* What artifacts say of a manifest's files, and the digests that their scans take on the way. */
 #include "engine/manifest/files.h"
 #include "engine/manifest/secrets.h"
+#include "engine/scan/blank.h"
 #include "engine/scan/plan.h"
 
 /* A larger pointer is read like any file. */
@@ -160,7 +161,7 @@ void ckpt_manifest_prepare(ckpt_job *job)
     pthread_mutex_unlock(&job->survey->manifest_lock);
 }
 
-static ckpt_past_values values_of(const ckpt_job *job)
+static ckpt_past_values values_of(ckpt_job *job)
 {
     if (ckpt_job_has_flag(job, CKPT_FLAG_NO_VALUES) || ckpt_tensor_count(job) == 0)
         return CKPT_WAS_UNSCANNED;
@@ -170,10 +171,14 @@ static ckpt_past_values values_of(const ckpt_job *job)
             code == CKPT_BLANK || code == CKPT_UNSUPPORTED)
             return CKPT_HAD_BAD_VALUES;
     }
+    /* Only the save before tells whether such a matrix is harmless. */
+    CKPT_EACH (tensor_state, &job->tensors)
+        if (ckpt_is_blank_matrix(job, *tensor_state))
+            return CKPT_HAD_BAD_VALUES;
     return CKPT_WAS_CLEAN;
 }
 
-static void note_values(ckpt_manifest *manifest, const ckpt_job *job)
+static void note_values(ckpt_manifest *manifest, ckpt_job *job)
 {
     ckpt_past_values values = values_of(job);
     ckpt_manifest_file *file;

@@ -67,3 +67,23 @@ void ckpt_flag_blank_model(ckpt_job *job)
     ckpt_blank_totals totals = ckpt_blank_totals_of(job);
     ckpt_flag_blank_totals(job, &totals);
 }
+
+bool ckpt_is_blank_matrix(ckpt_job *job, const ckpt_tensor_state *tensor_state)
+{
+    const ckpt_tensor *tensor = &tensor_state->tensor;
+    if (!tensor_state->blank_size || tensor->rank < 2 ||
+        ckpt_element_count(tensor) < CKPT_LEAST_JUDGED)
+        return false;
+    ckpt_classify_tensors(job);
+    return tensor_state->use == CKPT_USE_WEIGHT &&
+           tensor_state->blank_size == tensor_state->scanned_size;
+}
+
+ckpt_strings ckpt_blank_matrices(ckpt_job *job, ckpt_arena *arena)
+{
+    ckpt_strings names = {0};
+    CKPT_EACH (each, &job->tensors)
+        if (ckpt_is_blank_matrix(job, *each))
+            (void)CKPT_PUSH(arena, &names, ckpt_arena_string(arena, (*each)->tensor.name));
+    return names;
+}

@@ -23,4 +23,10 @@ void ckpt_flag_blank_totals(ckpt_job *job, const ckpt_blank_totals *totals);
 /* Both of these, for a job that was scanned. */
 void ckpt_flag_blank_model(ckpt_job *job);
 
+/* Whether it is a matrix of weights, of which every value was seen and is blank. */
+bool ckpt_is_blank_matrix(ckpt_job *job, const ckpt_tensor_state *tensor_state);
+
+/* The names of all such, in `arena`. */
+ckpt_strings ckpt_blank_matrices(ckpt_job *job, ckpt_arena *arena);
+
 #endif

@@ -1,8 +1,15 @@
 #include "engine/scan/pass.h"
 
+static bool wants_stats(const ckpt_job *job, const ckpt_extent *extent)
+{
+    return ckpt_job_has_flag(job, CKPT_FLAG_STATS) && extent->tensor && !extent->is_opaque &&
+           ckpt_dtype_is_real(extent->tensor->dtype);
+}
+
 static bool wants_values(const ckpt_job *job, const ckpt_extent *extent)
 {
-    return ckpt_extent_has_values(extent) && !ckpt_job_has_flag(job, CKPT_FLAG_NO_VALUES);
+    return (ckpt_extent_has_values(extent) || wants_stats(job, extent)) &&
+           !ckpt_job_has_flag(job, CKPT_FLAG_NO_VALUES);
 }
 
 bool ckpt_slot_needs_reading(const ckpt_job *job, const ckpt_slot *slot)
@@ -21,6 +28,8 @@ static void begin_values(ckpt_pass *pass)
     uint64_t first = extent->first_index == CKPT_UNKNOWN ? 0 : extent->first_index;
     ckpt_value_scan_init(&pass->values, dtype, extent->tensor->big_endian,
                          first + blocks * dtype->block_items);
+    if (wants_stats(pass->job, extent))
+        pass->values.stats = CKPT_NEW(&pass->arena, ckpt_value_stats);
 }
 
 static void give_up(ckpt_pass *pass)
@@ -48,7 +57,8 @@ void ckpt_pass_begin(ckpt_pass *pass, ckpt_job *job, ckpt_slot *slot, uint64_t p
     pass->scans_values = wants_values(job, extent);
     if (pass->scans_values)
         begin_values(pass);
-    if (pass->scans_values && !extent->crc_kind && !ckpt_slot_is_ordered(slot) && !slot->memory)
+    if (pass->scans_values && ckpt_extent_has_values(extent) && !extent->crc_kind &&
+        !ckpt_slot_is_ordered(slot) && !slot->memory)
         pass->zeros = zeros;
     if (extent->codec)
         pass->decoder = ckpt_decoder_new(&pass->arena, extent->codec, ckpt_settings_of(job)->codec);
@@ -119,15 +129,16 @@ static void feed_consumer(ckpt_pass *pass, ckpt_bytes bytes)
 
 static void feed_crc_and_values(ckpt_pass *pass, ckpt_bytes bytes)
 {
-    ckpt_crc_kind kind = pass->slot->extent.crc_kind;
+    ckpt_pass *summer = pass->host ? pass->host : pass;
+    ckpt_crc_kind kind = summer->slot->extent.crc_kind;
     uint64_t lead = pass->scans_values
                         ? pass->values_from - ckpt_min(pass->values_from, pass->plain_size)
                         : bytes.size;
     ckpt_bytes values = ckpt_bytes_after(bytes, lead);
     if (kind && lead)
-        pass->crc = ckpt_crc_update(kind, pass->crc, ckpt_bytes_first(bytes, lead));
+        summer->crc = ckpt_crc_update(kind, summer->crc, ckpt_bytes_first(bytes, lead));
     if (kind && values.size)
-        pass->crc = ckpt_value_scan_feed_with_crc(&pass->values, kind, pass->crc, values);
+        summer->crc = ckpt_value_scan_feed_with_crc(&pass->values, kind, summer->crc, values);
     else if (values.size)
         ckpt_value_scan_feed(&pass->values, values);
 }
@@ -180,6 +191,30 @@ bool ckpt_pass_feed(ckpt_pass *pass, ckpt_bytes bytes)
         flag_codec_fault(pass);
     pass->position += bytes.size;
     return !pass->is_stopped;
+}
+
+static bool is_plain(const ckpt_pass *pass)
+{
+    return !pass->is_stopped && !pass->decoder && !pass->hasher && !pass->slot->extent.consumer;
+}
+
+bool ckpt_pass_only_sums(const ckpt_pass *pass)
+{
+    return is_plain(pass) && pass->slot->extent.crc_kind && !pass->scans_values;
+}
+
+bool ckpt_pass_only_scans(const ckpt_pass *pass)
+{
+    return is_plain(pass) && !pass->slot->extent.crc_kind && pass->scans_values;
+}
+
+void ckpt_pass_feed_both(ckpt_pass *pass, ckpt_pass *host, ckpt_bytes bytes)
+{
+    pass->host = host;
+    ckpt_pass_feed(pass, bytes);
+    pass->host = NULL;
+    host->position += bytes.size;
+    host->plain_size += bytes.size;
 }
 
 size_t ckpt_pass_overhang(const ckpt_pass *pass)
@@ -246,11 +281,25 @@ static void add_values(ckpt_pass *pass)
     pthread_mutex_unlock(&job->lock);
 }
 
+static void add_stats(ckpt_pass *pass)
+{
+    ckpt_job *job = pass->job;
+    ckpt_tensor_state *tensor_state = ckpt_tensor_state_of(pass->slot->extent.tensor);
+    pthread_mutex_lock(&job->lock);
+    if (!tensor_state->stats)
+        tensor_state->stats = CKPT_NEW(&job->lasting, ckpt_value_stats);
+    if (tensor_state->stats)
+        ckpt_value_stats_add(tensor_state->stats, pass->values.stats);
+    pthread_mutex_unlock(&job->lock);
+}
+
 static void add_to_job(ckpt_pass *pass)
 {
     ckpt_job *job = pass->job;
     if (pass->scans_values)
         add_values(pass);
+    if (pass->scans_values && pass->values.stats)
+        add_stats(pass);
     if (pass->stream.count == 0)
         return;
     pthread_mutex_lock(&job->lock);

@@ -22,7 +22,8 @@ typedef struct ckpt_pass {
     ckpt_zero_run zero_run;
     size_t zero_run_count;
 
-    uint64_t values_from; /* where the first whole element of the piece starts */
+    struct ckpt_pass *host; /* only within ckpt_pass_feed_both */
+    uint64_t values_from;   /* where the first whole element of the piece starts */
     ckpt_value_scan values;
 } ckpt_pass;
 
@@ -47,6 +48,13 @@ void ckpt_pass_begin(ckpt_pass *pass, ckpt_job *job, ckpt_slot *slot, uint64_t p
 
 /* False once it wants no more. */
 bool ckpt_pass_feed(ckpt_pass *pass, ckpt_bytes bytes);
+
+/* Whether it wants nothing but a CRC, as for a span of a seal, or nothing but values. */
+bool ckpt_pass_only_sums(const ckpt_pass *pass);
+bool ckpt_pass_only_scans(const ckpt_pass *pass);
+
+/* Feeds the same bytes to one pass of each of these kinds, in a single loop. */
+void ckpt_pass_feed_both(ckpt_pass *pass, ckpt_pass *host, ckpt_bytes bytes);
 
 /* How many bytes past its piece the pass needs to see its last element whole. */
 size_t ckpt_pass_overhang(const ckpt_pass *pass);

@@ -105,11 +105,18 @@ static int compare_tasks(const void *a, const void *b)
     return order ? order : ckpt_order(((const ckpt_task *)a)->first, ((const ckpt_task *)b)->first);
 }
 
+static bool is_selected(const ckpt_job *job, const ckpt_slot *slot)
+{
+    const ckpt_map *names = ckpt_run_of(job)->request->filter.tensors;
+    const ckpt_tensor *tensor = slot->extent.tensor;
+    return !names || (tensor && ckpt_map_get(names, ckpt_bytes_of(tensor->name)));
+}
+
 ckpt_plan ckpt_plan_scan(ckpt_job *job, ckpt_arena *arena)
 {
     planner maker = {job, arena};
     CKPT_EACH (slot, &job->slots) {
-        if (slot->state != CKPT_SLOT_WAITING || slot->is_spared)
+        if (slot->state != CKPT_SLOT_WAITING || slot->is_spared || !is_selected(job, slot))
             continue;
         slot->state = CKPT_SLOT_READ;
         if (!ckpt_slot_needs_reading(job, slot))

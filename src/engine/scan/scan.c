@@ -7,6 +7,9 @@
 /* Reading over a gap this small is cheaper than another call. */
 enum { SMALL_GAP = 16 * 1024, SMALL_SPARED_GAP = 512 };
 
+/* For fewer bytes, one loop for a CRC and values is no faster than two. */
+enum { LEAST_SHARED = 8 * 1024 };
+
 typedef struct {
     ckpt_job *job;
     ckpt_plan plan;
@@ -21,6 +24,8 @@ typedef struct {
     ckpt_payload_reader reader;
     ckpt_slot **next, **last; /* the slots that have not begun */
     ckpt_pass *active, *spare;
+    ckpt_pass
+        *host; /* served last, so that the scans of values can work out its CRC on their way */
 } sweep;
 
 static ckpt_pass *begin_pass(sweep *work, ckpt_slot *slot, uint64_t position)
@@ -40,18 +45,47 @@ static void end_pass(sweep *work, ckpt_pass *pass, bool was_read)
     work->spare = pass;
 }
 
+static uint64_t next_offset(const ckpt_pass *pass)
+{
+    return pass->slot->offset + pass->position;
+}
+
+/* What the pass has yet to see of the bytes at `offset`, up to `end`. */
+static ckpt_bytes share_of(const ckpt_pass *pass, uint64_t offset, ckpt_bytes bytes, uint64_t end)
+{
+    return ckpt_bytes_after(ckpt_bytes_first(bytes, end - offset), next_offset(pass) - offset);
+}
+
 /* Gives a pass its share of the bytes at `offset`, then ends it or keeps it active. */
 static void serve(sweep *work, ckpt_pass *pass, uint64_t offset, ckpt_bytes bytes)
 {
-    const ckpt_slot *slot = pass->slot;
-    ckpt_bytes share = ckpt_bytes_after(ckpt_bytes_first(bytes, ckpt_slot_end(slot) - offset),
-                                        slot->offset + pass->position - offset);
-    if (ckpt_pass_feed(pass, share) && pass->position < slot->size) {
+    ckpt_pass *host = work->host;
+    ckpt_bytes share = share_of(pass, offset, bytes, ckpt_slot_end(pass->slot));
+    if (host && share.size >= LEAST_SHARED && next_offset(host) <= next_offset(pass) &&
+        ckpt_pass_only_scans(pass)) {
+        ckpt_pass_feed(host, share_of(host, offset, bytes, next_offset(pass)));
+        ckpt_pass_feed_both(pass, host, share);
+    } else {
+        ckpt_pass_feed(pass, share);
+    }
+    if (!pass->is_stopped && pass->position < pass->slot->size) {
         pass->next = work->active;
         work->active = pass;
     } else {
         end_pass(work, pass, true);
     }
+}
+
+/* Takes from the list a pass that wants only the CRC of all bytes up to `end`. NULL if none does.
+ */
+static ckpt_pass *take_host(ckpt_pass **list, uint64_t end)
+{
+    while (*list && !(ckpt_pass_only_sums(*list) && ckpt_slot_end((*list)->slot) >= end))
+        list = &(*list)->next;
+    ckpt_pass *host = *list;
+    if (host)
+        *list = host->next;
+    return host;
 }
 
 /* How far a read from `offset` is of use. */
@@ -79,6 +113,7 @@ static bool read_and_serve(sweep *work, uint64_t offset, uint64_t end)
         return false;
     ckpt_pass *waiting = work->active;
     work->active = NULL;
+    work->host = take_host(&waiting, end);
     while (waiting) {
         ckpt_pass *pass = waiting;
         waiting = pass->next;
@@ -88,10 +123,14 @@ static bool read_and_serve(sweep *work, uint64_t offset, uint64_t end)
         ckpt_slot *slot = *work->next;
         ckpt_pass *pass = begin_pass(work, slot, offset - ckpt_min(offset, slot->offset));
         if (!pass)
-            return false;
+            break;
         serve(work, pass, offset, bytes);
     }
-    return true;
+    ckpt_pass *host = work->host;
+    work->host = NULL;
+    if (host)
+        serve(work, host, offset, bytes);
+    return work->next == work->last || (*work->next)->offset >= end;
 }
 
 static bool read_range(sweep *work)

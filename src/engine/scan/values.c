@@ -1,5 +1,6 @@
 /* Values that pass every checksum and still ruin a model. Healthy models must raise no warning. */
 #include "engine/scan/blank.h"
+#include "engine/scan/outliers.h"
 
 uint64_t ckpt_element_count(const ckpt_tensor *tensor)
 {
@@ -96,8 +97,11 @@ void ckpt_flag_values(ckpt_job *job)
          */
         bool is_in_doubt = !slot->is_covered &&
                            ckpt_map_get_number(&misshapen, (uintptr_t)ckpt_slot_file(job, slot));
-        if (!tensor_state->is_damaged && !is_in_doubt)
-            ckpt_flag_bad_values(job, slot, tensor_state);
+        if (tensor_state->is_damaged || is_in_doubt)
+            continue;
+        ckpt_flag_bad_values(job, slot, tensor_state);
+        ckpt_flag_outliers(job, job->slots.items[tensor_state->bad_values->huge.slot].extent.file,
+                           tensor_state);
     }
     ckpt_flag_blank_model(job);
     flag_ungathered(job);

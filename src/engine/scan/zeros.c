@@ -5,6 +5,7 @@
  * or whole rows. Lost writes fill pages of the file instead. So a run is reported only if one of
  * its edges lies on a page boundary, in the middle of a row, and right beside dense values.
  * A download into a file of full length can stop anywhere, so a long run needs no page boundary.
+ * Where rows and pages have the same boundaries, the bytes cannot tell: that is `blank`.
  */
 #include "engine/scan/use.h"
 
@@ -13,6 +14,7 @@ enum {
     LEAST_ROW = 256, /* shorter rows end on every page boundary by chance */
     MOST_RUNS = 64,  /* of one tensor that are looked at */
     LONG_RUN = 64 * 1024,
+    LEAST_BLANK_RUN = 16 * 1024,
 };
 
 static uint64_t row_size(const ckpt_tensor *tensor)
@@ -85,6 +87,22 @@ static bool looks_abandoned(ckpt_job *job, const ckpt_zero_run *run)
            is_dense(job, slot, edge - EDGE_SIZE, EDGE_SIZE - 8);
 }
 
+/* Whether both edges are exactly those of pages, or one is and the run goes on past the tensor. */
+static bool is_aligned_hole(ckpt_job *job, const ckpt_zero_run *run)
+{
+    const ckpt_slot *slot = run->slot;
+    const ckpt_tensor_state *tensor_state = ckpt_tensor_state_of(slot->extent.tensor);
+    if (tensor_state->use != CKPT_USE_WEIGHT || tensor_state->tensor.rank < 2 ||
+        run->end - run->start < LEAST_BLANK_RUN)
+        return false;
+    bool starts =
+        run->start >= EDGE_SIZE && is_dense(job, slot, run->start - EDGE_SIZE, EDGE_SIZE - 8);
+    bool ends = ckpt_fits(run->end, EDGE_SIZE, ckpt_slot_file(job, slot)->stat.size) &&
+                is_dense(job, slot, run->end, 0);
+    return (starts && (ends || ckpt_slot_end(slot) - run->end < CKPT_PAGE_SIZE)) ||
+           (ends && run->start - slot->offset < CKPT_PAGE_SIZE);
+}
+
 int ckpt_compare_zero_runs(const void *a, const void *b)
 {
     const ckpt_zero_run *first = a;
@@ -108,17 +126,35 @@ static void join_runs(ckpt_zero_runs *runs)
     runs->count = kept;
 }
 
-static void flag_run(ckpt_job *job, const ckpt_zero_run *run)
+static void flag_run(ckpt_job *job, const ckpt_zero_run *run, ckpt_code code)
 {
     const ckpt_extent *extent = &run->slot->extent;
     uint64_t offset = extent->offset + (run->start - run->slot->offset);
     uint64_t size = run->end - run->start;
     ckpt_finding *finding = ckpt_flag(
-        job, CKPT_ZEROS, ckpt_item(ckpt_over(extent->file, offset, size), extent->tensor->name),
-        "%s of zeros, from byte %" PRIu64 ", fill whole pages amid dense values, as after a crash",
-        ckpt_size_text(size).text, offset);
-    if (ckpt_lower(finding, ckpt_severity_for(ckpt_tensor_state_of(extent->tensor))))
+        job, code, ckpt_item(ckpt_over(extent->file, offset, size), extent->tensor->name),
+        "%s of zeros, from byte %" PRIu64 ", fill whole pages %s", ckpt_size_text(size).text,
+        offset,
+        code == CKPT_ZEROS ? "amid dense values, as after a crash"
+                           : "and whole rows: a crash may have left them, or they may be meant");
+    if (code == CKPT_BLANK)
+        ckpt_advise(job, finding, "%s", ckpt_code_remedy(CKPT_ZEROS));
+    else if (ckpt_lower(finding, ckpt_severity_for(ckpt_tensor_state_of(extent->tensor))))
         finding->cause = CKPT_CAUSE_ZERO_FILLED;
+}
+
+/* `runs` are those of one extent. */
+static void judge_runs(ckpt_job *job, const ckpt_zero_run *runs, size_t count)
+{
+    bool is_flagged = false;
+    for (size_t i = 0; i < count; i++)
+        if (looks_like_lost_pages(job, &runs[i]) || looks_abandoned(job, &runs[i])) {
+            flag_run(job, &runs[i], CKPT_ZEROS);
+            is_flagged = true;
+        }
+    for (size_t i = 0; i < count && !is_flagged; i++)
+        if ((is_flagged = is_aligned_hole(job, &runs[i])))
+            flag_run(job, &runs[i], CKPT_BLANK);
 }
 
 void ckpt_flag_zeros(ckpt_job *job, ckpt_zero_runs *zeros)
@@ -131,8 +167,6 @@ void ckpt_flag_zeros(ckpt_job *job, ckpt_zero_runs *zeros)
         if (runs->slot->is_covered)
             continue;
         ckpt_classify_tensors(job);
-        for (size_t i = 0; i < ckpt_min(count, MOST_RUNS); i++)
-            if (looks_like_lost_pages(job, &runs[i]) || looks_abandoned(job, &runs[i]))
-                flag_run(job, &runs[i]);
+        judge_runs(job, runs, ckpt_min(count, MOST_RUNS));
     }
 }

@@ -59,6 +59,7 @@ QUICK = {
     "seal_options_set_parity": (c_int, c_void_p, c_uint),
     "seal_options_set_key": (c_int, c_void_p, c_char_p, c_char_p),
     "old_seal_parity": (c_uint, c_void_p),
+    "listing_statistic": (ctypes.c_double, c_void_p, c_int),
     "listing_shape": (POINTER(c_uint64), c_void_p, POINTER(c_size_t)),
     **_each("options_new seal_options_new", c_void_p),
     **_each("options_set_flag seal_options_set_flag", c_int, c_void_p, c_int, c_bool),

@@ -22,6 +22,7 @@ class Options(TypedDict, total=False):
     no_values: bool
     direct: bool
     listings: bool
+    stats: bool
     deep: bool
     instance_credentials: bool
     jobs: int
@@ -51,6 +52,7 @@ FLAGS = {
     "listings": 4,
     "deep": 5,
     "instance_credentials": 6,
+    "stats": 8,
 }
 NUMBERS = {
     "jobs": 0,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, is_dataclass, replace
@@ -15,6 +16,7 @@ Severity = Literal["note", "warning", "trouble", "error"]
 Verdict = Literal["usable", "unusable", "in progress", "undecided"]
 
 VALUES = (None, "scanned", "sealed", "not scanned")  # by ckpt_values
+STATISTICS = ("min", "max", "rms", "zero_share")  # by ckpt_statistic
 MOST_ARTIFACTS_SHOWN = 20
 
 
@@ -64,6 +66,10 @@ class Listing:
     status: Status
     nan: int
     inf: int
+    min: float | None = None
+    max: float | None = None
+    rms: float | None = None
+    zero_share: float | None = None
 
 
 @dataclass(frozen=True)
@@ -178,6 +184,7 @@ def _read_finding(finding: int) -> Finding:
 def _read_listing(listing: int) -> Listing:
     rank = ctypes.c_size_t()
     shape = lib.listing_shape(listing, ctypes.byref(rank))
+    stats = {name: lib.listing_statistic(listing, i) for i, name in enumerate(STATISTICS)}
     return Listing(
         name=lib.listing_name(listing),
         dtype=lib.listing_type(listing),
@@ -186,6 +193,7 @@ def _read_listing(listing: int) -> Listing:
         status=lib.status_name(lib.listing_status(listing)),
         nan=lib.listing_nan_count(listing),
         inf=lib.listing_inf_count(listing),
+        **{name: value for name, value in stats.items() if not math.isnan(value)},
     )
 
 

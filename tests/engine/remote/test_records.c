@@ -81,6 +81,23 @@ Test(in_place, only_a_seal_that_found_them_clean_vouches_for_values)
     }
 }
 
+Test(in_place, a_seal_that_did_not_look_for_outliers_does_not_vouch_for_values)
+{
+    enum { FLAGS_BEFORE_PATH = 58, TRAILER_SIZE = 16 };
+    write_model(256);
+    SEAL(MODEL, 0);
+    const char *seal = MODEL ".seal";
+    uint64_t flags = offset_of(seal, CKPT_LITERAL(MODEL)) - FLAGS_BEFORE_PATH;
+    uint8_t without = read_file(seal).data[flags] ^ CKPT_SEALED_VALUES_GRADED, crc[8];
+    overwrite(seal, flags, (ckpt_bytes){&without, 1});
+    ckpt_bytes covered = ckpt_bytes_first(read_file(seal), file_size(seal) - TRAILER_SIZE);
+    ckpt_store_le(crc, ckpt_crc64_update(0, covered), sizeof crc);
+    overwrite(seal, covered.size, (ckpt_bytes){crc, sizeof crc});
+    use_bucket(KEEPS_CRC64);
+    cr_assert_eq(ckpt_artifact_values(expect_reason(MODEL, CKPT_VERIFIED, "it was read")),
+                 CKPT_VALUES_SCANNED);
+}
+
 Test(in_place, without_values_only_what_has_a_checksum_is_read)
 {
     write_model(256);

@@ -112,6 +112,10 @@ Test(bad_values, zeros_that_fill_rows_or_tensors_are_quiet)
         for (size_t first_row = 1; first_row < ROWS - 10; first_row++) {
             float *values = dense_values(COUNT);
             size_t rows = first_row % 2 ? 10 : ROWS - first_row;
+            uint64_t start =
+                write_matrix(each, values, ROWS, COLUMNS) + first_row * COLUMNS * sizeof *values;
+            if (start % PAGE == 0) /* that would be `blank` */
+                continue;
             memset(values + first_row * COLUMNS, 0, rows * COLUMNS * sizeof *values);
             expect_sound(check_matrix(each, values), sound_status(each));
         }

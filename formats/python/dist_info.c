@@ -10,7 +10,7 @@
  * and an edit of the same length or longer, which looks deliberate once the mtime has moved.
  */
 #include "formats.h"
-#include "python/installed.h"
+#include "python/conflicts.h"
 #include "python/reinstall.h"
 
 enum { PACKAGE_DEPTH = 3 };
@@ -136,6 +136,7 @@ static void read_record(ckpt_job *job, distribution *dist, ckpt_entry *record)
         } else if (row.hash_kind && !is_itself) {
             dist->hashes_metadata |= ckpt_text_is(row.path, metadata_path);
             ckpt_inventory_expect(&dist->inventory, &row);
+            ckpt_conflict_check_editable(&dist->inventory, row.path);
         }
     }
     const ckpt_install *install = dist->inventory.install;
@@ -179,6 +180,19 @@ static ckpt_finding *check_metadata(ckpt_job *job, const distribution *dist)
                      "lacks the field Name or Version");
 }
 
+static ckpt_modules *new_modules(ckpt_job *job, const distribution *dist)
+{
+    ckpt_arena *lasting = ckpt_lasting(job);
+    ckpt_modules *modules = CKPT_NEW(lasting, ckpt_modules);
+    if (!modules)
+        return NULL;
+    modules->site = dist->info->parent;
+    modules->install = ckpt_arena_string(lasting, dist->reinstall);
+    modules->uninstall = ckpt_arena_string(
+        lasting, ckpt_uninstall_distribution(job, modules->site, &dist->project, dist->installer));
+    return modules;
+}
+
 /* Returns how many files it has hashes of. */
 static uint64_t describe_distribution(ckpt_job *job, ckpt_entry *info, bool is_artifact)
 {
@@ -204,6 +218,8 @@ static uint64_t describe_distribution(ckpt_job *job, ckpt_entry *info, bool is_a
             lasting,
             is_wheel ? ckpt_download_step(job, info->parent, dist.reinstall) : dist.reinstall),
         .wheel_info = is_wheel ? info : NULL};
+    if (install->trust == CKPT_TRUST_STRICT)
+        install->modules = new_modules(job, &dist);
     dist.inventory = (ckpt_inventory){.job = job,
                                       .install = install,
                                       .root = info->parent,

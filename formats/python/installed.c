@@ -46,8 +46,7 @@ static ckpt_finding *flag_missing(const ckpt_inventory *inventory, const char *p
     ckpt_finding *finding =
         ckpt_flag(inventory->job, CKPT_MISSING, ckpt_absent(inventory->root, path),
                   "%s lists this file, but it is not there", install->project);
-    if (install->trust == CKPT_TRUST_STRICT || ckpt_text_ends(path, ".py") ||
-        ckpt_text_ends(path, ".so"))
+    if (install->trust == CKPT_TRUST_STRICT || ckpt_names_module(path))
         return finding;
     ckpt_lower(finding, CKPT_WARNING);
     return NULL;
@@ -182,6 +181,9 @@ void ckpt_inventory_expect(ckpt_inventory *inventory, const ckpt_record_row *row
                                                     .hash = row->hash,
                                                     .size = row->size,
                                                     .context = inventory->install});
+    ckpt_modules *modules = inventory->install->modules;
+    if (modules && ckpt_names_module(file->name))
+        CKPT_PUSH(ckpt_lasting(inventory->job), &modules->files, file);
     inventory->count++;
 }
 

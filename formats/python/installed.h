@@ -12,6 +12,19 @@ typedef enum {
     CKPT_TRUST_SUPERSEDED, /* another version was installed over it */
 } ckpt_trust;
 
+/* What it takes to find and settle a conflict with another distribution. */
+typedef struct {
+    ckpt_entry *site;
+    ckpt_entries files;
+    const char *install, *uninstall; /* commands */
+    _Atomic bool is_reported;        /* that another has overwritten some of them */
+} ckpt_modules;
+
+static inline bool ckpt_names_module(const char *name)
+{
+    return ckpt_text_ends(name, ".py") || ckpt_text_ends(name, ".so");
+}
+
 /* What a judge needs, in lasting memory. */
 typedef struct {
     ckpt_trust trust;
@@ -19,6 +32,7 @@ typedef struct {
     const char *project;    /* "numpy 2.1.0" */
     const char *reinstall;  /* the next step after damage */
     ckpt_entry *wheel_info; /* its dist-info, if it came as a wheel that an index may have */
+    ckpt_modules *modules;  /* NULL unless it is a dist-info with CKPT_TRUST_STRICT */
 } ckpt_install;
 
 /* One record on its way through its rows. */

@@ -1,4 +1,6 @@
 /* Tells damage from the edits that packagers and administrators make to installed files. */
+#include "common/outer_records.h"
+#include "python/conflicts.h"
 #include "python/elf.h"
 #include "python/installed.h"
 #include "python/source.h"
@@ -7,7 +9,7 @@
 #define INSTALL_TIME (60 * CKPT_SECOND)
 
 /* Distributions overwrite one another's files, so any one of their hashes will do. */
-static bool satisfies_rival(const ckpt_comparison *comparison)
+static const ckpt_expectation *satisfied_rival(const ckpt_comparison *comparison)
 {
     const ckpt_expectation *own = comparison->expected;
     uint64_t size = own->file->stat.size;
@@ -16,13 +18,13 @@ static bool satisfies_rival(const ckpt_comparison *comparison)
             continue;
         if (comparison->scanned && rival->hash_kind == own->hash_kind) {
             if (memcmp(rival->hash, comparison->hash, ckpt_hash_size(own->hash_kind)) == 0)
-                return true;
+                return rival;
         } else if (rival->size == size &&
                    (own->size != size || rival->hash_kind < own->hash_kind)) {
-            return true; /* the rival's own judge compares that hash */
+            return rival; /* the rival's own judge compares that hash */
         }
     }
-    return false;
+    return NULL;
 }
 
 bool ckpt_installed_is_written_later(const ckpt_expectation *expected)
@@ -150,6 +152,12 @@ void ckpt_installed_judge(ckpt_job *owner, const ckpt_comparison *comparison)
     const ckpt_install *install = expected->context;
     bool differs =
         comparison->scanned ? !comparison->matches : is_shorter(expected) || is_longer(expected);
-    if (differs && install->trust != CKPT_TRUST_SUPERSEDED && !satisfies_rival(comparison))
+    ckpt_conflict_check_extension(owner, expected);
+    if (!differs || install->trust == CKPT_TRUST_SUPERSEDED)
+        return;
+    const ckpt_expectation *rival = satisfied_rival(comparison);
+    if (!rival)
         ckpt_advise(owner, flag_difference(owner, expected), "%s", install->reinstall);
+    else if (ckpt_judged_by(rival, ckpt_installed_judge) == rival)
+        ckpt_conflict_check_overwritten(owner, expected, rival->context);
 }

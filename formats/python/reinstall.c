@@ -137,6 +137,17 @@ const char *ckpt_reinstall_distribution(ckpt_job *job, ckpt_entry *info,
         interpreter(job, site), destination(job, site, false), requirement(job, info, project));
 }
 
+const char *ckpt_uninstall_distribution(ckpt_job *job, ckpt_entry *site,
+                                        const ckpt_project *project, const char *installer)
+{
+    ckpt_arena *arena = ckpt_scratch(job);
+    const char *name = ckpt_shell_quote(arena, ckpt_arena_text(arena, project->name));
+    if (ckpt_text_is(installer, "uv"))
+        return ckpt_arena_printf(arena, "uv pip uninstall --python %s %s", interpreter(job, site),
+                                 name);
+    return ckpt_arena_printf(arena, "%s -m pip uninstall -y %s", interpreter(job, site), name);
+}
+
 /* The history begins with the command that made the environment. */
 static const char *conda_tool(ckpt_job *job, ckpt_entry *meta)
 {

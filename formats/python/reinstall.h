@@ -8,6 +8,9 @@
 const char *ckpt_reinstall_distribution(ckpt_job *job, ckpt_entry *info,
                                         const ckpt_project *project, const char *installer);
 
+const char *ckpt_uninstall_distribution(ckpt_job *job, ckpt_entry *site,
+                                        const ckpt_project *project, const char *installer);
+
 /* Whether neither a system packager installed it, nor pip from sources. */
 bool ckpt_came_as_wheel(ckpt_job *job, ckpt_entry *info, const char *installer);
 

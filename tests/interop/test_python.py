@@ -3,6 +3,8 @@
 Interpreters are those of pyenv and the system, and any in PYTHONS (separated by colons).
 """
 
+import base64
+import hashlib
 import os
 import random
 import re
@@ -10,6 +12,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import zipfile
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
@@ -272,3 +275,40 @@ def test_published_wheels_verify_and_a_flipped_bit_does_not(tmp_path):
     wheel = next(tmp_path.glob("numpy-*.whl"))
     with replaced(wheel, flipped(wheel.read_bytes(), wheel.stat().st_size // 2)):
         assert check(wheel).exit == 1
+
+
+def write_flavour(folder, name):
+    """A wheel of the package rt, whose two modules import only together."""
+    info = f"{name}-1.dist-info"
+    files = {
+        "rt/__init__.py": f"from rt.core import {name}\n",
+        "rt/core.py": f"{name} = 1\n",
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
+    path, record = folder / f"{name}-1-py3-none-any.whl", f"{info}/RECORD,,\n"
+    with zipfile.ZipFile(path, "w") as wheel:
+        for member, text in files.items():
+            wheel.writestr(member, text)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest())
+            record += f"{member},sha256={digest.decode().rstrip('=')},{len(text)}\n"
+        wheel.writestr(f"{info}/RECORD", record)
+    return path
+
+
+def test_the_next_step_cures_a_package_mixed_from_two_flavours(tmp_path):
+    uv, python = Path(sys.executable).with_name("uv"), tmp_path / "env/bin/python"
+    run(uv, "venv", "--python", sys.executable, tmp_path / "env")
+    for name in ("gpu", "cpu"):
+        wheel = write_flavour(tmp_path, name)
+        run(uv, "pip", "install", "--no-cache", "--python", python, wheel)
+        run(python, "-B", "-c", "import rt")
+        assert check(tmp_path / "env").exit == 0
+    (site_of(tmp_path / "env") / "rt/__init__.py").write_text("from rt.core import gpu\n")
+    assert "ImportError" in run(python, "-B", "-c", "import rt", must=False).stderr
+    (error,) = check(tmp_path / "env").errors
+    command = error["next"].split(": ", 1)[1]
+    run("env", f"PATH={uv.parent}:{ENV['PATH']}", "bash", "-c", command)
+    run(python, "-B", "-c", "from rt import gpu")
+    report = check(tmp_path / "env")
+    assert (report.exit, report.warnings) == (0, [])

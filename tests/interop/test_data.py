@@ -1,8 +1,10 @@
 """Dataset shards and archives, against TensorFlow, zstandard, webdataset, tarfile and zipfile."""
 
+import bz2
 import gzip
 import io
 import json
+import lzma
 import random
 import shutil
 import tarfile
@@ -131,6 +133,8 @@ def test_first_bad_line_is_the_one_that_json_loads_refuses(tmp_path):
     [
         ("gz", gzip.compress, gzip.decompress),
         ("zst", zstandard.ZstdCompressor(write_checksum=True).compress, zstandard.decompress),
+        ("xz", lzma.compress, lzma.decompress),
+        ("bz2", bz2.compress, bz2.decompress),
     ],
 )
 def test_packed_lines_pass_exactly_if_python_unpacks_them(tmp_path, suffix, pack, unpack):

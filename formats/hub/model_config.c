@@ -6,7 +6,7 @@
  */
 #include "hub/model_config.h"
 
-#include "hub/weights.h"
+#include "hub/model_parts.h"
 #include "wire/json_pull.h"
 
 /* A server's error in JSON parses too, and a real configuration may have a key named "message". */
@@ -93,6 +93,8 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     ckpt_take(job, subject->entry, CKPT_ROLE_INDEX);
     if (ckpt_is_file(subject->entry))
         ckpt_model_config_read(job, subject->entry);
+    if (ckpt_is_file(subject->entry) && ckpt_text_is(subject->entry->name, "model_index.json"))
+        ckpt_pipeline_check(job, subject->entry);
 }
 
 static bool tells_of_model(const char *name)

@@ -3,13 +3,12 @@
  * (modeling_utils.py and trainer.py in https://github.com/huggingface/transformers).
  *
  * Both write in place. The Trainer's order is the model, the tokenizer, training_args.bin, the
- * optimizer, the scheduler, the random state and last trainer_state.json. Which tensors a model
- * needs is in its code, so weights that suit another config go unseen; so does the loss of an
- * optimizer's files, which save_only_model leaves out too.
+ * optimizer, the scheduler, the random state and last trainer_state.json. The loss of an
+ * optimizer's files goes unseen, since save_only_model leaves them out too.
  */
 #include "hub/download.h"
 #include "hub/model_config.h"
-#include "hub/weights.h"
+#include "hub/model_parts.h"
 
 #define STATE_NAME "trainer_state.json"
 #define ARGUMENTS_NAME "training_args.bin"
@@ -109,13 +108,57 @@ static bool is_from_trainer(ckpt_job *job, ckpt_entry *folder)
     return false;
 }
 
+/* What from_pretrained takes, in its order of preference. */
+static ckpt_entry *loaded_weights(ckpt_job *job, ckpt_entry *folder)
+{
+    static const char *const names[] = {"model.safetensors",         "model.safetensors.index.json",
+                                        "pytorch_model.bin",         "pytorch_model.bin.index.json",
+                                        "adapter_model.safetensors", "adapter_model.bin"};
+    ckpt_entry *file = NULL;
+    for (size_t i = 0; !file && i < CKPT_COUNT(names); i++)
+        file = ckpt_child(job, folder, names[i]);
+    return file;
+}
+
+static void check_tensors(ckpt_job *job, ckpt_entry *folder, ckpt_shard_tensors tensors)
+{
+    ckpt_entry *file = loaded_weights(job, folder);
+    if (!file || !tensors.is_complete)
+        return;
+    /* Shards may have been excluded, or not fetched. */
+    const ckpt_json *map = ckpt_names_shard_index(file->name)
+                               ? ckpt_json_member(ckpt_peek_json(job, file), "weight_map")
+                               : NULL;
+    if (ckpt_text_starts(file->name, "adapter_"))
+        ckpt_adapter_check(job, file, tensors);
+    else if (!map || map->count <= tensors.end - tensors.first)
+        ckpt_model_check_shapes(job, folder, tensors);
+}
+
+/* Fills in `tensors` if this is the file that they are wanted of. */
+static void include(ckpt_job *job, ckpt_entry *file, const ckpt_entry *wanted,
+                    ckpt_shard_tensors *tensors)
+{
+    size_t first = ckpt_tensor_count(job);
+    size_t error_count = file == wanted ? ckpt_error_count(job, NULL) : 0;
+    const ckpt_format *format = ckpt_include(job, file);
+    size_t end = ckpt_tensor_count(job);
+    if (format && file == wanted)
+        *tensors = (ckpt_shard_tensors){first, end,
+                                        ckpt_error_count(job, NULL) == error_count &&
+                                            (end > first || format == &ckpt_format_safetensors ||
+                                             format == &ckpt_format_torch)};
+}
+
 /* Indexes come first, so that they find their shards unclaimed. */
 static void include_files(ckpt_job *job, ckpt_entry *folder, bool takes_all)
 {
     ckpt_entries children = ckpt_children(job, folder);
+    const ckpt_entry *loaded = loaded_weights(job, folder);
+    ckpt_shard_tensors tensors = {0};
     CKPT_EACH (child, &children)
         if (ckpt_names_shard_index((*child)->name))
-            ckpt_include(job, *child);
+            include(job, *child, loaded, &tensors);
     CKPT_EACH (child, &children) {
         const char *name = (*child)->name;
         if (ckpt_is_folder(*child))
@@ -129,10 +172,11 @@ static void include_files(ckpt_job *job, ckpt_entry *folder, bool takes_all)
                         ckpt_shell_quote(ckpt_scratch(job), ckpt_path_of(job, *child)));
         } else if (takes_all || names_model_file(name) ||
                    ckpt_text_matches_any(name, training_names)) {
-            ckpt_include(job, *child);
+            include(job, *child, loaded, &tensors);
             ckpt_hub_advise_dangling(job, *child);
         }
     }
+    check_tensors(job, folder, tensors);
 }
 
 /* DeepSpeed, FSDP and named adapters keep their share of a save in folders. */
@@ -149,22 +193,32 @@ static void include_folders(ckpt_job *job, ckpt_entry *folder, unsigned depth)
     }
 }
 
-/* Generous, since a subclass of the Trainer may save its model in any way. */
-static bool may_hold_weights(ckpt_job *job, ckpt_entry *folder)
+bool ckpt_may_hold_weights(ckpt_job *job, ckpt_entry *folder)
 {
-    static const char *const patterns[] = {"*.safetensors", "*.bin",  "*.pt",   "*.pth", "*.ckpt",
-                                           "*.msgpack",     "*.h5",   "*.gguf", "*.npz", "*.distcp",
-                                           "*.pdparams",    "*.onnx", NULL};
+    static const char *const patterns[] = {
+        "*.safetensors*", "*.bin",  "*.pt",     "*.pt[2hl]",  "*.ckpt*", "*.msgpack", "*.h5",
+        "*.gguf*",        "*.npz",  "*.distcp", "*.pdparams", "*.onnx*", "*.ort",     "*.keras",
+        "*.tflite",       "*.pb",   "*.pkl",    "*.engine",   "*.plan",  "*.mlmodel", "*.flashpack",
+        "*.zip",          "*.tar*", "*.part*",  NULL};
+    static const char *const other_folders[] = {".*", "optimizer*", "runs", "logs", "wandb", NULL};
     ckpt_entries children = ckpt_children(job, folder);
     CKPT_EACH (child, &children) {
         const char *name = (*child)->name;
         if (ckpt_is_folder(*child)
-                ? name[0] != '.' && !ckpt_text_starts(name, "optimizer")
+                ? !ckpt_text_matches_any(name, other_folders)
                 : names_model_data(name) || (ckpt_text_matches_any(name, patterns) &&
                                              !ckpt_text_matches_any(name, training_names)))
             return true;
     }
-    return false;
+    return loaded_weights(job, folder) != NULL; /* a web server may list nothing */
+}
+
+static void flag_lost_weights(ckpt_job *job, ckpt_entry *folder)
+{
+    bool is_adapter = ckpt_child(job, folder, "adapter_config.json") != NULL;
+    ckpt_flag(job, CKPT_MISSING,
+              ckpt_absent(folder, is_adapter ? "adapter_model.safetensors" : "model.safetensors"),
+              "the save was finished, but has no weights of any kind");
 }
 
 static void check_trainer_save(ckpt_job *job, ckpt_entry *folder, bool has_state)
@@ -176,29 +230,8 @@ static void check_trainer_save(ckpt_job *job, ckpt_entry *folder, bool has_state
         ckpt_flag(job, CKPT_UNFINISHED, ckpt_absent(folder, STATE_NAME),
                   "the Trainer writes this file last, so the save stopped early and training "
                   "cannot resume from it");
-    else if (!may_hold_weights(job, folder))
-        ckpt_flag(job, CKPT_MISSING,
-                  ckpt_absent(folder, ckpt_child(job, folder, "adapter_config.json")
-                                          ? "adapter_model.safetensors"
-                                          : "model.safetensors"),
-                  "the save was finished, but has no weights of any kind");
-}
-
-/* Saving in shards deletes earlier shards, but not an earlier single file. */
-static void check_shadowing(ckpt_job *job, ckpt_entry *folder)
-{
-    ckpt_entry *single = ckpt_child(job, folder, "model.safetensors");
-    const ckpt_entry *index = ckpt_child(job, folder, "model.safetensors.index.json");
-    const int64_t margin = 60 * CKPT_SECOND; /* copying a folder spreads its mtimes too */
-    if (!ckpt_is_file(single) || !index || single->stat.mtime >= index->stat.mtime - margin ||
-        !ckpt_children_from(job, folder, "model-0").count || ckpt_hub_is_download(job, folder))
-        return;
-    const char *path = ckpt_shell_quote(ckpt_scratch(job), ckpt_path_of(job, single));
-    ckpt_advise(
-        job,
-        ckpt_flag(job, CKPT_LEFTOVER, ckpt_in(single),
-                  "it is older than the shards beside it, yet transformers loads it instead"),
-        "if the shards are the model: mv -- %s %s.old", path, path);
+    else if (!ckpt_may_hold_weights(job, folder))
+        flag_lost_weights(job, folder);
 }
 
 static void check_config_is_there(ckpt_job *job, ckpt_entry *folder)
@@ -206,10 +239,25 @@ static void check_config_is_there(ckpt_job *job, ckpt_entry *folder)
     if (ckpt_child(job, folder, "config.json") || ckpt_child(job, folder, "adapter_config.json") ||
         !ckpt_child(job, folder, "generation_config.json") || ckpt_hub_is_download(job, folder))
         return;
-    ckpt_lower(ckpt_flag(job, CKPT_MISSING, ckpt_absent(folder, "config.json"),
-                         "it is saved together with generation_config.json, and from_pretrained "
-                         "needs it"),
-               CKPT_WARNING);
+    ckpt_finding *finding =
+        ckpt_flag(job, CKPT_MISSING, ckpt_absent(folder, "config.json"),
+                  "it is saved together with generation_config.json, and from_pretrained needs it");
+    /* Mistral's own layout has params.json in its place. */
+    if (!loaded_weights(job, folder) || ckpt_child(job, folder, "params.json"))
+        ckpt_lower(finding, CKPT_WARNING);
+}
+
+/* Someone may fetch only a configuration, but these files are written after the weights. */
+static bool has_lost_weights(ckpt_job *job, ckpt_entry *folder)
+{
+    bool is_adapter = ckpt_child(job, folder, "adapter_config.json") != NULL;
+    if (!is_adapter && !ckpt_child(job, folder, "config.json"))
+        return false;
+    ckpt_entry *card = is_adapter ? ckpt_child(job, folder, "README.md") : NULL;
+    bool was_saved =
+        ckpt_child(job, folder, ARGUMENTS_NAME) || ckpt_child(job, folder, STATE_NAME) ||
+        (ckpt_is_file(card) && ckpt_bytes_contain(ckpt_head(job, card), "library_name: peft"));
+    return was_saved && !ckpt_may_hold_weights(job, folder) && !ckpt_hub_is_download(job, folder);
 }
 
 static void describe(ckpt_job *job, const ckpt_subject *subject)
@@ -241,7 +289,9 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
         include_folders(job, folder, 0);
     if (is_checkpoint && !ckpt_hub_is_download(job, folder))
         check_trainer_save(job, folder, state != NULL);
-    check_shadowing(job, folder);
+    else if (has_lost_weights(job, folder))
+        flag_lost_weights(job, folder);
+    ckpt_model_check_shadowing(job, folder);
     check_config_is_there(job, folder);
 }
 
@@ -253,8 +303,10 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
     bool has_config =
         ckpt_child(job, entry, "config.json") || ckpt_child(job, entry, "adapter_config.json") ||
         ckpt_child(job, entry, "generation_config.json") || ckpt_child(job, entry, STATE_NAME);
-    bool is_model = has_config && ckpt_folder_has(job, entry, names_model_data) &&
-                    !ckpt_has_keras_config(job, entry);
+    bool is_model =
+        has_config &&
+        (ckpt_folder_has(job, entry, names_model_data) || has_lost_weights(job, entry)) &&
+        !ckpt_has_keras_config(job, entry);
     return (ckpt_bid){is_model ? CKPT_BID_MAGIC : CKPT_BID_NONE};
 }
 

@@ -138,19 +138,24 @@ static bool has_optimizer(const save *s)
 }
 
 /*
- * Releases drop the optimizer's files on purpose, but under ZeRO-3 those hold the weights. A
- * universal checkpoint has a folder for each parameter instead.
+ * Under ZeRO-3 the optimizer's files hold the weights, and under any stage load_checkpoint needs
+ * them. An engine without an optimizer saves None for the shapes, and a universal checkpoint has a
+ * folder for each parameter instead.
  */
 static void flag_absent_optimizer(const save *s)
 {
+    const ckpt_pickle *shapes = ckpt_pickle_get(s->model, "param_shapes");
+    const ckpt_pickle *zero =
+        ckpt_pickle_get(ckpt_pickle_get(s->model, "ds_config"), "zero_optimization");
+    bool has_stage = ckpt_ranks_number(zero, "stage", 0) > 0;
     bool is_universal = ckpt_is_folder(ckpt_child(s->job, s->folder, "zero"));
-    if (is_universal || ckpt_pickle_count(ckpt_pickle_get(s->model, "param_shapes")) == 0)
+    if (is_universal || (shapes ? ckpt_pickle_count(shapes) == 0 : !has_stage))
         return;
     ckpt_finding *finding =
         ckpt_flag(s->job, CKPT_MISSING, ckpt_absent(s->folder, name_of(s, OPTIMIZER, 0, 0)),
                   "the save was made under ZeRO and has none of its optimizer files, %s",
-                  s->has[ZERO3_MODEL] ? "which hold the weights" : "so only its weights load");
-    if (!s->has[ZERO3_MODEL])
+                  s->has[ZERO3_MODEL] ? "which hold the weights" : "so training cannot resume");
+    if (!s->has[ZERO3_MODEL] && !has_stage)
         ckpt_lower(finding, CKPT_WARNING);
 }
 

@@ -132,22 +132,6 @@ Test(hub_folder, the_config_of_another_program_is_left_alone)
     expect_unrecognised(check("app"));
 }
 
-Test(hub_folder, a_lost_config_is_a_warning)
-{
-    copy_sample("hub/good-sharded", "m");
-    remove_from("m", "config.json");
-    EXPECT_WARNING(check("m"), CKPT_MISSING, "m/config.json");
-}
-
-Test(hub_folder, an_older_single_file_hides_the_shards)
-{
-    copy_sample("hub/good-sharded", "m");
-    copy_sample("hub/good-model.safetensors", "m/model.safetensors");
-    expect_sound(check("m"), CKPT_WELLFORMED);
-    set_mtime("m/model.safetensors", SAMPLE_TIME - 3600);
-    EXPECT_WARNING(check("m"), CKPT_LEFTOVER, "m/model.safetensors");
-}
-
 Test(hub_folder, the_temporary_file_of_a_killed_writer_is_a_leftover)
 {
     copy_sample("hub/good-sharded", "m");

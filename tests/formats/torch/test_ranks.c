@@ -35,12 +35,12 @@ Test(torch_ranks, optimizer_files_need_their_model_file)
     EXPECT_ERROR(check("run"), CKPT_MISSING, ZERO_SAVE "/mp_rank_00_model_states.pt");
 }
 
-Test(torch_ranks, dropping_the_optimizer_loses_the_weights_only_under_zero_3)
+Test(torch_ranks, a_save_that_records_a_zero_stage_needs_its_optimizer_files)
 {
     copy_sample("torch/good-zero2", "run");
     remove_path(ZERO_FILE(0, optim));
     remove_path(ZERO_FILE(1, optim));
-    EXPECT_WARNING(check("run"), CKPT_MISSING, ZERO_FILE(0, optim));
+    EXPECT_ERROR(check("run"), CKPT_MISSING, ZERO_FILE(0, optim), .says = "cannot resume");
     remove_path("run");
     copy_sample("torch/good-zero3", "run");
     remove_path(ZERO_FILE(0, optim));

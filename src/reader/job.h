@@ -123,7 +123,7 @@ struct ckpt_job {
     ckpt_arena lasting;
     ckpt_frame *frame;
     unsigned include_depth;
-    pthread_mutex_t lock; /* during the scan, over `lasting`, the findings and the tallies */
+    pthread_mutex_t lock; /* during the scan, over `lasting`, the findings and the tensors */
     struct ckpt_open_file {
         const ckpt_entry *file;
         ckpt_handle handle;
@@ -184,7 +184,7 @@ static inline ckpt_entry *ckpt_holder(ckpt_entry *entry, uint64_t *offset)
     return entry;
 }
 
-/* Tensors are handed to readers as constants, and each is the start of its tally. */
+/* Tensors are handed to readers as constants, and each is the start of its state. */
 static inline ckpt_tensor_state *ckpt_tensor_state_of(const ckpt_tensor *tensor)
 {
     return (ckpt_tensor_state *)tensor;

@@ -224,6 +224,15 @@ bool ckpt_npy_take_header(ckpt_cursor *cursor, ckpt_npy_header *header)
     return ckpt_cursor_take(cursor, size, &text) && parse_dict(text, &at, header);
 }
 
+void ckpt_npy_add_extent(ckpt_job *job, const ckpt_npy_header *header, ckpt_extent extent)
+{
+    /* Positions in Fortran order are not the indexes that people expect. */
+    extent.first_index = header->is_fortran && header->rank > 1 ? CKPT_UNKNOWN : 0;
+    ckpt_add_extent(job, &extent);
+    ckpt_add_box(job, &extent,
+                 &(ckpt_box){.is_fortran = header->is_fortran, .is_encoded = extent.is_opaque});
+}
+
 const ckpt_tensor *ckpt_npy_add_tensor(ckpt_job *job, const ckpt_npy_header *header,
                                        const char *name)
 {

@@ -27,11 +27,8 @@ uint64_t ckpt_npy_header_size(ckpt_bytes preamble);
 /* Sets the type and byte order from a simple description such as "<f4". False if it is none. */
 CKPT_MUST_USE bool ckpt_npy_parse_type(ckpt_bytes descr, ckpt_npy_header *header);
 
-/* For an extent: positions in Fortran order are not the indexes that people expect. */
-static inline uint64_t ckpt_npy_first_index(const ckpt_npy_header *header)
-{
-    return header->is_fortran && header->rank > 1 ? CKPT_UNKNOWN : 0;
-}
+/* Adds the extent of an array that has this header. */
+void ckpt_npy_add_extent(ckpt_job *job, const ckpt_npy_header *header, ckpt_extent extent);
 
 const ckpt_tensor *ckpt_npy_add_tensor(ckpt_job *job, const ckpt_npy_header *header,
                                        const char *name);

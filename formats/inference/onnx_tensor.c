@@ -186,6 +186,8 @@ static void add_bytes(const tensor_proto *proto, ckpt_entry *file, uint64_t offs
         flag_amount(job, place_of(proto), "byte", size, proto->tensor.size);
     ckpt_extent extent = extent_of(proto, file, offset, size);
     ckpt_add_extent(job, &extent);
+    if (extent.is_opaque)
+        ckpt_add_box(job, &extent, &(ckpt_box){0});
 }
 
 static ckpt_entry *data_file_of(const tensor_proto *proto)
@@ -259,6 +261,8 @@ static void add_typed(const tensor_proto *proto, uint32_t number)
     extent.consumer = is_packed ? &varint_counter : NULL;
     if (extent.tensor)
         ckpt_add_extent(job, &extent);
+    if (data->count == 1 && data->has_length)
+        ckpt_add_box(job, &extent, &(ckpt_box){.is_encoded = true});
     if (data->count == 0 && proto->count > 0)
         ckpt_lower(ckpt_flag(job, CKPT_MALFORMED, place_of(proto), "has no data for its %s",
                              ckpt_count_text(proto->count, "element").text),

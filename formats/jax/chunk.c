@@ -115,6 +115,9 @@ static void describe_encoded(const ckpt_chunk_owner *array, ckpt_stored value,
     else if (layout->codec == CKPT_CODEC_NONE && extent.decoded_size != CKPT_UNKNOWN)
         extent.is_opaque |= !has_size(array, &value, extent.decoded_size);
     ckpt_add_extent(array->job, &extent);
+    ckpt_add_box(array->job, &extent,
+                 &(ckpt_box){origin, layout->inner.sizes,
+                             .is_encoded = layout->is_blosc || layout->is_transposed});
 }
 
 /* Finds the origin of a shard's chunk. False if it lies beyond the array's edge. */

@@ -36,12 +36,12 @@ static bool take_array(ckpt_job *job, ckpt_entry *file, ckpt_cursor *cursor, con
     }
     if (header.has_objects)
         header.data_size = cursor->offset - offset;
-    ckpt_add_extent(job, &(ckpt_extent){.file = file,
-                                        .offset = offset,
-                                        .size = header.data_size,
-                                        .tensor = ckpt_npy_add_tensor(job, &header, name),
-                                        .is_opaque = header.has_objects,
-                                        .first_index = ckpt_npy_first_index(&header)});
+    ckpt_npy_add_extent(job, &header,
+                        (ckpt_extent){.file = file,
+                                      .offset = offset,
+                                      .size = header.data_size,
+                                      .tensor = ckpt_npy_add_tensor(job, &header, name),
+                                      .is_opaque = header.has_objects});
     return ckpt_cursor_seek(cursor, offset + header.data_size);
 }
 

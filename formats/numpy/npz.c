@@ -76,10 +76,9 @@ static void describe_member(ckpt_job *job, ckpt_zip *zip, const ckpt_zip_member 
     check_size(job, &extent, &header, name);
     extent.tensor = ckpt_npy_add_tensor(job, &header, name);
     extent.item = NULL;
-    extent.first_index = ckpt_npy_first_index(&header);
     extent.header_size = (uint32_t)header.header_size;
     extent.is_opaque = header.has_objects || member->size - header.header_size != header.data_size;
-    ckpt_add_extent(job, &extent);
+    ckpt_npy_add_extent(job, &header, extent);
 }
 
 static void describe(ckpt_job *job, const ckpt_subject *subject)

@@ -39,13 +39,28 @@ static const ckpt_tensor *add_tensor(reading *state, const char *name, const ckp
                                                       .size = size});
 }
 
+static const ckpt_box *box_of(const reading *state, const ckpt_tf_slice *slice)
+{
+    if (!slice || !ckpt_wants_boxes(state->job))
+        return NULL;
+    size_t rank = slice->shape.rank;
+    uint64_t *numbers = ckpt_arena_array(state->arena, 2 * rank, sizeof *numbers);
+    ckpt_box *box = numbers ? CKPT_NEW(state->arena, ckpt_box) : NULL;
+    if (box)
+        *box = (ckpt_box){memcpy(numbers, slice->starts, rank * sizeof *numbers),
+                          memcpy(numbers + rank, slice->shape.dims, rank * sizeof *numbers)};
+    return box;
+}
+
+/* `slice` is NULL for a whole tensor. */
 static void add_span(reading *state, const ckpt_tensor *tensor, const ckpt_tf_entry *entry,
-                     uint64_t first_index)
+                     const ckpt_tf_slice *slice)
 {
     ckpt_tf_span span = {.tensor = tensor,
                          .offset = entry->offset,
                          .size = entry->size,
-                         .first_index = first_index,
+                         .first_index = slice ? slice->first_index : 0,
+                         .box = box_of(state, slice),
                          .element_count = entry->shape.count,
                          .shard = (uint32_t)entry->shard,
                          .crc = entry->crc};
@@ -86,7 +101,7 @@ static void read_entry(reading *state, ckpt_place place, ckpt_bytes key, ckpt_by
         return;
     }
     if (!sliced && !entry.is_sliced) {
-        add_span(state, add_tensor(state, name, &entry, entry.size), &entry, 0);
+        add_span(state, add_tensor(state, name, &entry, entry.size), &entry, NULL);
         return;
     }
     deferred waiting = {ckpt_arena_copy(arena, key), ckpt_arena_copy(arena, value),
@@ -132,7 +147,7 @@ static bool join_slice(reading *state, const deferred *variable, const ckpt_tens
         return false;
     }
     stored->is_used = true;
-    add_span(state, tensor, &entry, slice->first_index);
+    add_span(state, tensor, &entry, slice);
     return true;
 }
 
@@ -188,7 +203,7 @@ static void join_variables(reading *state)
         if (all_joined && state->index.is_complete)
             ckpt_flag(state->job, CKPT_INCONSISTENT, ckpt_item(slice->place, slice->name),
                       "a slice is stored that the variable does not list");
-        add_span(state, add_tensor(state, slice->name, &entry, entry.size), &entry, 0);
+        add_span(state, add_tensor(state, slice->name, &entry, entry.size), &entry, NULL);
     }
 }
 

@@ -39,6 +39,7 @@ static void add_span(ckpt_job *job, ckpt_entry *shard, const ckpt_tf_span *span)
                           .crc = span->crc,
                           .crc_kind = CKPT_CRC32C,
                           .first_index = span->first_index};
+    ckpt_add_box(job, &extent, span->box ? span->box : &(ckpt_box){0});
     if (ckpt_tf_adapt_to_elements(job, &extent, span->element_count))
         ckpt_add_extent(job, &extent);
 }

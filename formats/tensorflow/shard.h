@@ -9,6 +9,7 @@ typedef struct {
     const ckpt_tensor *tensor;
     uint64_t offset, size;
     uint64_t first_index, element_count;
+    const ckpt_box *box; /* of a slice; NULL for a whole tensor */
     uint32_t shard;
     uint32_t crc; /* the entry's, not masked */
 } ckpt_tf_span;

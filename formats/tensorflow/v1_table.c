@@ -81,8 +81,11 @@ static void add_values(reading *state, const ckpt_tensor *tensor, const ckpt_tf_
             extent.is_opaque = false;
         }
     }
-    if (!ckpt_cursor_failed(&values))
-        ckpt_add_extent(state->job, &extent);
+    if (ckpt_cursor_failed(&values))
+        return;
+    ckpt_add_extent(state->job, &extent);
+    ckpt_add_box(state->job, &extent,
+                 &(ckpt_box){slice->starts, slice->shape.dims, .is_encoded = extent.is_opaque});
 }
 
 static void read_slice(reading *state, ckpt_cursor message)

@@ -185,17 +185,20 @@ bool ckpt_torch_add_view(ckpt_torch_contents *contents, ckpt_torch_storage *stor
     const ckpt_pickle_shape *shape = &layout->shape;
     if (layout->strides.rank != shape->rank)
         return add_bare_view(contents, storage, name);
-    uint64_t *sizes = ckpt_arena_array(contents->arena, shape->rank + 1, sizeof *sizes);
+    uint64_t *sizes = ckpt_arena_array(contents->arena, 2 * shape->rank + 1, sizeof *sizes);
     if (!sizes)
         return false;
     memcpy(sizes, shape->sizes, shape->rank * sizeof *sizes);
     const ckpt_dtype *dtype = layout->dtype;
     ckpt_torch_view view = {{.dtype = dtype, .shape = sizes, .rank = shape->rank}, storage};
     bool is_packed = dtype == &own_dtypes[QUINT4X2] || dtype == &own_dtypes[QUINT2X4];
-    if (dtype && storage->dtype && !is_packed)
+    if (dtype && storage->dtype && !is_packed) {
         measure(&view, layout->first, &layout->strides);
-    else
+        view.strides =
+            memcpy(sizes + shape->rank, layout->strides.sizes, shape->rank * sizeof *sizes);
+    } else {
         view.tensor.size = storage->size;
+    }
     return push_view(contents, view, name);
 }
 

@@ -22,9 +22,10 @@ typedef struct {
 typedef struct {
     ckpt_tensor tensor;
     ckpt_torch_storage *storage;
-    uint64_t offset, span; /* the bytes of the storage from its first element to its last */
-    bool is_dense;         /* all of those belong to it */
-    bool is_reordered;     /* its elements do not lie in the order of their indexes */
+    uint64_t offset, span;   /* the bytes of the storage from its first element to its last */
+    bool is_dense;           /* all of those belong to it */
+    bool is_reordered;       /* its elements do not lie in the order of their indexes */
+    const uint64_t *strides; /* in elements; NULL if it shows all of the storage as it is */
 } ckpt_torch_view;
 
 /* Set `arena` and leave the rest zero. */

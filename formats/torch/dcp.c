@@ -174,6 +174,10 @@ static void describe_range(save *s, const item *it, const ckpt_pickle *chunk,
     extent->tensor = chunk ? tensor_of(s, it) : NULL;
     extent->item = extent->tensor ? NULL : it->name;
     extent->first_index = first_index_of(extent->tensor, chunk);
+    ckpt_pickle_shape origin;
+    if (extent->tensor && ckpt_pickle_shape_of(attribute(chunk, "offsets"), &origin) &&
+        origin.rank == extent->tensor->rank)
+        range.origin = origin.sizes;
     if (!file || !(extent->file = file->entry))
         return;
     file->end = ckpt_max(file->end, extent->offset + extent->size);

@@ -5,12 +5,14 @@
  */
 #include <errno.h>
 
+#include "torch/contents.h"
 #include "torch/torch.h"
 
 typedef struct {
     ckpt_job *job;
     const ckpt_dcp_range *range;
     ckpt_arena arena;
+    const ckpt_torch_view *chunk; /* only if boxes are wanted */
 } reader;
 
 static int read_within(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
@@ -18,6 +20,20 @@ static int read_within(const ckpt_source *source, uint64_t offset, void *buffer,
     const reader *r = source->context;
     const ckpt_extent *whole = &r->range->extent;
     return ckpt_read(r->job, whole->file, whole->offset + offset, buffer, *size) ? 0 : EIO;
+}
+
+/* A chunk keeps the strides that it had in memory, which only its own pickle tells. */
+static void read_chunk(reader *r, ckpt_cursor archive, const ckpt_zip_member *member)
+{
+    ckpt_fault fault = {0};
+    ckpt_cursor pickle;
+    ckpt_torch_contents contents = {&r->arena};
+    archive.fault = &fault;
+    if (ckpt_cursor_seek(&archive, member->data_offset) &&
+        ckpt_cursor_sub(&archive, member->size, &pickle) &&
+        ckpt_torch_read_contents(r->job, &pickle, &contents) && contents.views.count == 1 &&
+        contents.views.items->tensor.rank == r->range->extent.tensor->rank)
+        r->chunk = contents.views.items;
 }
 
 static void add_member(const reader *r, const ckpt_zip_member *member)
@@ -30,6 +46,10 @@ static void add_member(const reader *r, const ckpt_zip_member *member)
     extent.is_opaque =
         member->size != r->range->chunk_size || !ckpt_text_ends(member->name, "/data/0");
     ckpt_add_extent(r->job, &extent);
+    if (r->chunk && ckpt_text_ends(member->name, "/data/0"))
+        ckpt_add_box(r->job, &extent,
+                     &(ckpt_box){r->range->origin, r->chunk->tensor.shape, r->chunk->strides,
+                                 r->chunk->offset});
 }
 
 /* The writer leaves its members stored and in order, so each must end before the next begins. */
@@ -53,6 +73,9 @@ static bool add_members(reader *r, const ckpt_cursor *archive)
         if (!ckpt_zip_locate(archive, &r->arena, ckpt_min(next, directory.offset),
                              &members.items[i]))
             return false;
+        if (ckpt_wants_boxes(r->job) && r->range->origin &&
+            ckpt_text_ends(members.items[i].name, "/data.pkl"))
+            read_chunk(r, *archive, &members.items[i]);
         add_member(r, &members.items[i]);
     }
     return true;

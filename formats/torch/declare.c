@@ -44,6 +44,25 @@ static void scan_slice(ckpt_job *job, const ckpt_torch_view *view, const ckpt_te
                                         .first_index = first_index_of(view)});
 }
 
+static bool is_tied(const ckpt_torch_view *view, const ckpt_torch_view *owner)
+{
+    const ckpt_tensor *own = &view->tensor, *other = &owner->tensor;
+    return !view->is_reordered && !owner->is_reordered && view->strides &&
+           view->offset == owner->offset && own->size == other->size && own->dtype == other->dtype;
+}
+
+static void box_view(ckpt_job *job, const ckpt_torch_view *view, const ckpt_tensor *tensor)
+{
+    ckpt_extent extent = view->storage->extent;
+    extent.tensor = tensor;
+    /* Without strides, only the size of a packed type's elements can be off. */
+    bool is_encoded = extent.is_opaque || (!view->strides && view->span == 0);
+    ckpt_add_box(job, &extent,
+                 &(ckpt_box){.strides = view->strides,
+                             .skipped_size = view->offset,
+                             .is_encoded = is_encoded});
+}
+
 static void declare_view(ckpt_job *job, ckpt_entry *file, const ckpt_torch_contents *contents,
                          ckpt_torch_view *view)
 {
@@ -54,6 +73,11 @@ static void declare_view(ckpt_job *job, ckpt_entry *file, const ckpt_torch_conte
         view->tensor.storage = tensor;
         tensor = ckpt_add_tensor(job, &view->tensor);
     }
+    /* The owner is declared first, but gets its box only in its turn. */
+    if (view > owner && is_tied(view, owner))
+        ckpt_tie_tensor(tensor, storage->tensor);
+    else
+        box_view(job, view, tensor);
     if (ckpt_fits(view->offset, view->span, storage->size))
         scan_slice(job, view, tensor);
     else

@@ -96,13 +96,12 @@ static void declare_array(const finder *f, const ckpt_pickle *shape_node, const 
     if (!ckpt_pickle_is(data, CKPT_PICKLE_BYTES) && !ckpt_pickle_is(data, CKPT_PICKLE_STRING))
         return;
     const char *name = path.size ? ckpt_arena_text(f->contents->arena, path) : "array";
-    ckpt_add_extent(f->job,
-                    &(ckpt_extent){.file = f->file,
-                                   .offset = data->offset,
-                                   .size = data->size,
-                                   .tensor = ckpt_npy_add_tensor(f->job, &header, name),
-                                   .is_opaque = is_encoded || data->size != header.data_size,
-                                   .first_index = ckpt_npy_first_index(&header)});
+    ckpt_npy_add_extent(f->job, &header,
+                        (ckpt_extent){.file = f->file,
+                                      .offset = data->offset,
+                                      .size = data->size,
+                                      .tensor = ckpt_npy_add_tensor(f->job, &header, name),
+                                      .is_opaque = is_encoded || data->size != header.data_size});
 }
 
 static ckpt_torch_storage *read_storage(const finder *f, const ckpt_pickle *bytes)

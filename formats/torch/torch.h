@@ -67,6 +67,7 @@ typedef struct {
     ckpt_extent extent;  /* over the whole range, with its tensor or its item */
     uint64_t chunk_size; /* of the tensor's elements in it, or CKPT_UNKNOWN */
     bool is_transformed;
+    const uint64_t *origin; /* of the chunk in its tensor; NULL if that is not known */
 } ckpt_dcp_range;
 
 /* Adds the extents of the zip in a range, or just the range if it holds none. */

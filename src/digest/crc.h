@@ -33,7 +33,12 @@ uint64_t ckpt_crc_find_flip(ckpt_crc_kind kind, uint32_t difference, uint64_t si
 uint64_t ckpt_crc64_update(uint64_t crc, ckpt_bytes bytes);
 uint64_t ckpt_crc64_shift(uint64_t crc, uint64_t size);
 
-/* What that comes to on a processor without carry-less multiplication. */
+/* A shift is a multiplication by the power of its size. A negative size shifts back. */
+uint64_t ckpt_crc64_multiply(uint64_t a, uint64_t b);
+uint64_t ckpt_crc64_power(int64_t size);
+
+/* What these come to on a processor without carry-less multiplication. */
+uint64_t ckpt_crc64_multiply_portably(uint64_t a, uint64_t b);
 uint64_t ckpt_crc64_update_portably(uint64_t crc, ckpt_bytes bytes);
 
 /* The form in which TensorFlow and LevelDB store a CRC32C. */

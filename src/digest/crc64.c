@@ -6,6 +6,7 @@
 #endif
 
 #define POLYNOMIAL UINT64_C(0x9a6c9329ac4bc9b5) /* reflected: bit 63 is x^0 */
+#define ONE (UINT64_C(1) << 63)
 
 /* Below this, building the tables takes longer than going bit by bit. */
 enum { LEAST_FOR_TABLES = 512 };
@@ -114,6 +115,19 @@ WIDE static uint64_t update_wide(uint64_t crc, ckpt_bytes bytes)
     return finish((ckpt_bytes){stored, sizeof stored}, ckpt_bytes_after(bytes, at));
 }
 
+/* Montgomery's reduction: a multiple of the polynomial clears the product's low half. */
+NARROW static uint64_t multiply_narrow(uint64_t a, uint64_t b)
+{
+    static const uint64_t inverse_and_polynomial[] = {0x27ecfa329aef9f77, POLYNOMIAL << 1 | 1};
+    __m128i constants = load(inverse_and_polynomial);
+    __m128i product =
+        _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)a), _mm_cvtsi64_si128((int64_t)b), 0x00);
+    product = _mm_slli_epi64(product, 1) | _mm_slli_si128(_mm_srli_epi64(product, 63), 8);
+    __m128i factor = _mm_clmulepi64_si128(product, constants, 0x00);
+    product ^= _mm_clmulepi64_si128(factor, constants, 0x10);
+    return (uint64_t)_mm_cvtsi128_si64(_mm_srli_si128(product, 8) ^ factor);
+}
+
 #endif
 
 uint64_t ckpt_crc64_update_portably(uint64_t crc, ckpt_bytes bytes)
@@ -133,7 +147,7 @@ uint64_t ckpt_crc64_update(uint64_t crc, ckpt_bytes bytes)
     return ckpt_crc64_update_portably(crc, bytes);
 }
 
-static uint64_t multiply(uint64_t a, uint64_t b)
+uint64_t ckpt_crc64_multiply_portably(uint64_t a, uint64_t b)
 {
     uint64_t product = 0;
     for (; a; a <<= 1) {
@@ -143,12 +157,34 @@ static uint64_t multiply(uint64_t a, uint64_t b)
     return product;
 }
 
+uint64_t ckpt_crc64_multiply(uint64_t a, uint64_t b)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("pclmul"))
+        return multiply_narrow(a, b);
+#endif
+    return ckpt_crc64_multiply_portably(a, b);
+}
+
+static uint64_t times_power(uint64_t value, uint64_t base, uint64_t exponent)
+{
+    for (; exponent; exponent >>= 1) {
+        if (exponent & 1)
+            value = ckpt_crc64_multiply(value, base);
+        base = ckpt_crc64_multiply(base, base);
+    }
+    return value;
+}
+
 uint64_t ckpt_crc64_shift(uint64_t crc, uint64_t size)
 {
-    for (uint64_t power = UINT64_C(1) << 55; size; size >>= 1) { /* from x^8, squared each time */
-        if (size & 1)
-            crc = multiply(crc, power);
-        power = multiply(power, power);
-    }
-    return crc;
+    return times_power(crc, ONE >> 8, size);
+}
+
+uint64_t ckpt_crc64_power(int64_t size)
+{
+    if (size >= 0)
+        return ckpt_crc64_shift(ONE, (uint64_t)size);
+    const uint64_t inverse_of_x = POLYNOMIAL << 1 | 1;
+    return times_power(ONE, times_power(ONE, inverse_of_x, 8), -(uint64_t)size);
 }

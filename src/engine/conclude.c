@@ -39,6 +39,7 @@ void ckpt_prepare(ckpt_job *job)
     const ckpt_format *auditor = ckpt_run_of(job)->auditor;
     if (auditor)
         auditor->audit(job);
+    ckpt_box_rows(job);
     ckpt_manifest_prepare(job);
     apply_filter(job);
 }

@@ -35,6 +35,13 @@ static const ckpt_value_stats *stats_of(const lister *list, const ckpt_tensor_st
     return copy;
 }
 
+static void add_print(const lister *list, const ckpt_tensor *tensor, ckpt_listing *listing)
+{
+    const ckpt_entry *file;
+    listing->print = ckpt_print_of(tensor, &file);
+    listing->file = file ? ckpt_entry_path(list->arena, file) : list->artifact->path;
+}
+
 static void list_tensor(lister *list, const ckpt_tensor_state *own)
 {
     const ckpt_tensor *tensor = &own->tensor;
@@ -66,6 +73,8 @@ static void list_tensor(lister *list, const ckpt_tensor_state *own)
         .status = status_of(list, damaged, unread, covered),
         .stats = stats_of(list, own),
     };
+    if (ckpt_wants_boxes(list->job))
+        add_print(list, tensor, &listing);
     (void)CKPT_PUSH(list->arena, &list->artifact->listings, listing);
 }
 

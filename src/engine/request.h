@@ -56,13 +56,8 @@ typedef struct {
     ckpt_scheduler *scheduler; /* NULL for all artifacts to be checked here */
     const char *run_url; /* as given, while the targets are paths that a report shows below it */
     bool only_walks;     /* for the report's stamp and the manifest's files alone */
+    bool wants_prints;   /* of tensors, in their listings */
 } ckpt_request;
-
-static inline void ckpt_request_listen(ckpt_request *request, ckpt_listener *listener)
-{
-    listener->next = request->listeners;
-    request->listeners = listener;
-}
 
 /* Fails, and hands over the report, as ckpt_check does. */
 ckpt_error ckpt_request_run(const ckpt_request *request, const char *const *targets,

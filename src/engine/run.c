@@ -69,6 +69,7 @@ ckpt_run *ckpt_run_new(const ckpt_request *request)
     run->shared.goes_on = goes_on;
     run->shared.settings = ckpt_options_settings(options);
     run->shared.heap = options->heap;
+    run->shared.wants_boxes = request->wants_prints;
     run->report = report;
     run->started = ckpt_steady_clock();
     run->next_progress = run->started + PROGRESS_INTERVAL;

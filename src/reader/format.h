@@ -11,6 +11,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "reader/artifact.h"
+#include "reader/box.h"
 #include "reader/extent.h"
 #include "reader/finding.h"
 #include "reader/input.h"

@@ -56,6 +56,7 @@ typedef struct {
     ckpt_use use;
     bool may_be_data; /* by its format */
     bool has_extents, is_uncovered, is_lost, is_damaged, is_unread, is_flagged;
+    struct ckpt_print_state *print; /* see box.c */
 } ckpt_tensor_state;
 
 typedef enum {
@@ -102,6 +103,7 @@ typedef struct ckpt_frame {
 typedef struct ckpt_shared {
     ckpt_settings settings;
     const ckpt_heap *heap;
+    bool wants_boxes;
     _Atomic uint64_t bytes_read;
     enum { CKPT_DOWNLOADS_UNLIMITED, CKPT_DOWNLOADS_LIMITED, CKPT_DOWNLOADS_COUNTED } downloads;
     _Atomic uint64_t download_size; /* of the files that ckpt_may_download was asked about */

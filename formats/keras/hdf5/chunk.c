@@ -140,6 +140,11 @@ bool ckpt_h5_add_chunk(const ckpt_h5_dataset *dataset, const ckpt_h5_chunk *chun
     if (!ckpt_h5_contains(h5, "a chunk", chunk->address, chunk->size) ||
         !ckpt_h5_add_elements(dataset, chunk->address, &content))
         return false;
+    bool is_shuffled = undo(&applied, SHUFFLE);
+    if (!dataset->type.is_indirect)
+        ckpt_add_box(h5->job, &content,
+                     &(ckpt_box){chunk->start, dataset->chunk_shape, .is_shuffled = is_shuffled,
+                                 .is_encoded = applied.count > 0});
     if (has_checksum)
         ckpt_add_extent(h5->job,
                         &(ckpt_extent){h5->entry, content.offset, chunk->size, dataset->tensor,

@@ -57,14 +57,22 @@ static bool has_size(const ckpt_h5_dataset *dataset, const ckpt_cursor *layout, 
                                                               dataset->tensor->size, size);
 }
 
+/* Texts and records of a fixed size are compared as they are stored. */
+static void box_whole(const ckpt_h5_dataset *dataset, const ckpt_extent *extent)
+{
+    if (!dataset->type.is_indirect)
+        ckpt_add_box(dataset->h5->job, extent, &(ckpt_box){0});
+}
+
 static bool read_compact(const ckpt_h5_dataset *dataset, ckpt_cursor layout)
 {
     uint16_t size;
     if (!ckpt_cursor_u16le(&layout, &size) || !has_size(dataset, &layout, size) ||
         !ckpt_cursor_holds(&layout, size, 1))
         return false;
-    ckpt_add_extent(dataset->h5->job,
-                    &(ckpt_extent){dataset->h5->entry, layout.offset, size, dataset->tensor});
+    ckpt_extent extent = {dataset->h5->entry, layout.offset, size, dataset->tensor};
+    ckpt_add_extent(dataset->h5->job, &extent);
+    box_whole(dataset, &extent);
     return true;
 }
 
@@ -76,8 +84,12 @@ static bool read_contiguous(const ckpt_h5_dataset *dataset, const ckpt_cursor *l
         return false;
     if (address == CKPT_H5_UNDEFINED) /* empty, or never written: it reads as its fill value */
         return true;
-    return has_size(dataset, layout, size) &&
-           (!size || ckpt_h5_add_elements(dataset, address, &(ckpt_extent){.size = size}));
+    ckpt_extent extent = {.size = size};
+    if (!has_size(dataset, layout, size) ||
+        (size && !ckpt_h5_add_elements(dataset, address, &extent)))
+        return false;
+    box_whole(dataset, &extent);
+    return true;
 }
 
 static bool read_layout(ckpt_h5_dataset *dataset, const ckpt_h5_header *header,

@@ -561,6 +561,54 @@ CKPT_API uint64_t ckpt_transfer_file_size(const ckpt_transfer_file *file);
 CKPT_API ckpt_transfer_outcome ckpt_transfer_file_outcome(const ckpt_transfer_file *file);
 CKPT_API const char *ckpt_transfer_file_message(const ckpt_transfer_file *file);
 
+/* Comparing tensors */
+
+typedef struct ckpt_diff ckpt_diff;
+typedef struct ckpt_difference ckpt_difference;
+
+typedef enum { CKPT_SIDE_A, CKPT_SIDE_B } ckpt_side;
+
+typedef enum {
+    CKPT_DIFFERENCE_VALUES,
+    CKPT_DIFFERENCE_DTYPE,
+    CKPT_DIFFERENCE_SHAPE,
+    CKPT_DIFFERENCE_RENAMED,    /* the same tensor has another name */
+    CKPT_DIFFERENCE_REMOVED,    /* only A has it */
+    CKPT_DIFFERENCE_ADDED,      /* only B has it */
+    CKPT_DIFFERENCE_UNCOMPARED, /* its elements could not be read on both sides */
+} ckpt_difference_kind;
+
+/* NULL past the last value. */
+CKPT_API const char *ckpt_difference_name(ckpt_difference_kind kind);
+
+/*
+ * Compares the tensors of two targets, of any formats and in any stores. `options` may be NULL. On
+ * CKPT_OK the caller owns `*diff`; otherwise this fails as ckpt_check does. CKPT_FLAG_QUICK and a
+ * CKPT_RULE_PYTHON are _ARGUMENT.
+ */
+CKPT_API ckpt_error ckpt_diff_run(const ckpt_options *options, const char *a, const char *b,
+                                  ckpt_diff **diff);
+CKPT_API void ckpt_diff_free(ckpt_diff *diff);
+
+/* 0: the same. 1: different. 2: trouble, which the failure tells as a sentence; else that is NULL.
+ */
+CKPT_API int ckpt_diff_exit_status(const ckpt_diff *diff);
+CKPT_API const char *ckpt_diff_failure(const ckpt_diff *diff);
+CKPT_API uint64_t ckpt_diff_same_count(const ckpt_diff *diff);
+
+/* Of the check of one side, which scanned no values. */
+CKPT_API const ckpt_report *ckpt_diff_report(const ckpt_diff *diff, ckpt_side side);
+
+/* The JSON Lines of ckptcheck(1). Fails as ckpt_report_write_json does. */
+CKPT_API ckpt_error ckpt_diff_write_json(const ckpt_diff *diff, ckpt_writer *write, void *context);
+
+/* NULL past the end. The tensor and its file are NULL on a side that lacks it. */
+CKPT_API const ckpt_difference *ckpt_diff_difference(const ckpt_diff *diff, size_t index);
+CKPT_API ckpt_difference_kind ckpt_difference_kind_of(const ckpt_difference *difference);
+CKPT_API const ckpt_listing *ckpt_difference_tensor(const ckpt_difference *difference,
+                                                    ckpt_side side);
+CKPT_API const char *ckpt_difference_file(const ckpt_difference *difference, ckpt_side side);
+
 /* Repair */
 
 typedef struct ckpt_repair ckpt_repair;

@@ -1,6 +1,7 @@
 /* A report as JSON Lines. ckptcheck(1) describes the members, and later releases only add some. */
+#include "api/json_report.h"
+
 #include "split/part.h"
-#include "wire/json_lines.h"
 
 static const char *const values_names[] = {
     [CKPT_VALUES_SCANNED] = "scanned",
@@ -59,20 +60,25 @@ static void put_stats(ckpt_json_lines *out, json_object *line, const ckpt_value_
                       json_object_new_double(ckpt_value_stats_get(stats, which)));
 }
 
+void ckpt_line_put_listing(ckpt_json_lines *out, json_object *into, const ckpt_listing *listing)
+{
+    ckpt_line_put_text(out, into, "name", listing->name);
+    ckpt_line_put_text(out, into, "dtype", listing->type);
+    if (listing->shape) {
+        json_object *shape = json_object_new_array();
+        for (size_t i = 0; i < listing->rank; i++)
+            ckpt_line_put(out, shape, NULL, json_object_new_uint64(listing->shape[i]));
+        ckpt_line_put(out, into, "shape", shape);
+    }
+    ckpt_line_put_number(out, into, "size", listing->size);
+}
+
 static void write_listing(ckpt_json_lines *out, const ckpt_artifact *artifact,
                           const ckpt_listing *listing)
 {
     json_object *line = ckpt_line_new(out, listing->shape ? "tensor" : "member");
     ckpt_line_put_text(out, line, "artifact", ckpt_artifact_path(artifact));
-    ckpt_line_put_text(out, line, "name", listing->name);
-    ckpt_line_put_text(out, line, "dtype", listing->type);
-    if (listing->shape) {
-        json_object *shape = json_object_new_array();
-        for (size_t i = 0; i < listing->rank; i++)
-            ckpt_line_put(out, shape, NULL, json_object_new_uint64(listing->shape[i]));
-        ckpt_line_put(out, line, "shape", shape);
-    }
-    ckpt_line_put_number(out, line, "size", listing->size);
+    ckpt_line_put_listing(out, line, listing);
     ckpt_line_put_text(out, line, "status", ckpt_status_name(listing->status));
     ckpt_line_put_count(out, line, "nan", listing->nan_count);
     ckpt_line_put_count(out, line, "inf", listing->inf_count);

@@ -78,6 +78,12 @@ bool cli_add_rule(cli *command, const cli_option *option, const char *value);
 
 void cli_print_help(const cli_verb *verb);
 
+/* list.c */
+
+/* "[3, 4]", cut short if it is long; "" for a member. */
+enum { CLI_SHAPE_SIZE = 256 };
+const char *cli_spell_shape(const ckpt_listing *listing, char text[CLI_SHAPE_SIZE]);
+
 /* output.c */
 
 /* A ckpt_writer whose context is a FILE. */

@@ -5,7 +5,7 @@
 
 #include "cli/cli.h"
 
-enum { WIDEST_NAME = 72, SHAPE_SIZE = 256 };
+enum { WIDEST_NAME = 72 };
 
 #define ROW "  %-*s  %-*s  %-*s  %11s"
 #define STATS_ROW "  %10s  %10s  %10s  %6s"
@@ -15,7 +15,7 @@ typedef struct {
     bool has_stats, has_histograms;
 } layout;
 
-static const char *spell_shape(const ckpt_listing *listing, char text[SHAPE_SIZE])
+const char *cli_spell_shape(const ckpt_listing *listing, char text[CLI_SHAPE_SIZE])
 {
     enum { ROOM_FOR_ONE = 32 };
     size_t rank;
@@ -25,9 +25,9 @@ static const char *spell_shape(const ckpt_listing *listing, char text[SHAPE_SIZE
     size_t at = 0;
     size_t shown = 0;
     text[at++] = '[';
-    for (; shown < rank && at < SHAPE_SIZE - ROOM_FOR_ONE; shown++)
+    for (; shown < rank && at < CLI_SHAPE_SIZE - ROOM_FOR_ONE; shown++)
         at += snprintf(text + at, ROOM_FOR_ONE, "%s%" PRIu64, shown ? ", " : "", shape[shown]);
-    (void)snprintf(text + at, SHAPE_SIZE - at, "%s]", shown < rank ? ", ..." : "");
+    (void)snprintf(text + at, CLI_SHAPE_SIZE - at, "%s]", shown < rank ? ", ..." : "");
     return text;
 }
 
@@ -90,19 +90,19 @@ static void print_heading(const layout *table)
 static void print_table(const ckpt_artifact *artifact, bool has_stats)
 {
     const ckpt_listing *listing;
-    char shape[SHAPE_SIZE];
+    char shape[CLI_SHAPE_SIZE];
     char size[CKPT_SPELLING_SIZE];
     layout table = {4, 4, 5, has_stats, has_stats && isatty(STDOUT_FILENO)};
     for (size_t i = 0; (listing = ckpt_artifact_listing(artifact, i)); i++) {
         widen(&table.name, ckpt_listing_name(listing));
         widen(&table.type, type_of(listing));
-        widen(&table.shape, spell_shape(listing, shape));
+        widen(&table.shape, cli_spell_shape(listing, shape));
     }
     for (size_t i = 0; (listing = ckpt_artifact_listing(artifact, i)); i++) {
         if (i == 0)
             print_heading(&table);
         cli_print(stdout, ROW, table.name, ckpt_listing_name(listing), table.type, type_of(listing),
-                  table.shape, spell_shape(listing, shape),
+                  table.shape, cli_spell_shape(listing, shape),
                   ckpt_spell_size(ckpt_listing_size(listing), size));
         if (has_stats)
             print_stats(listing, &table);

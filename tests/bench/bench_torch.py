@@ -1,6 +1,7 @@
-"""A 2 GiB torch file beside b3sum and zipfile, and --quick on a sharded model."""
+"""A 2 GiB torch file beside b3sum and zipfile, a diff of two, and --quick on a sharded model."""
 
 import json
+import shutil
 from pathlib import Path
 
 from harness import MIB, Bench, ckptcheck, command, dataset, in_turns, peak_mib, python, seconds
@@ -38,6 +39,11 @@ def run(bench: Bench) -> None:
     bench.faster(case, ours, "b3sum", b3sum, 1.8)
     bench.faster(case, ours, "zipfile.testzip", theirs, 6)
     bench.under(f"{case}, memory", peak_mib(ckptcheck(model)), 64, "MiB")
+
+    copy = dataset("torch-copy", lambda folder: shutil.copy(model, folder)) / model.name
+    both, one = in_turns(ckptcheck("diff", model, copy), ckptcheck(model))
+    bench.under("diff of two such files", both / one, 2.5, "checks")
+    bench.under("diff, memory", peak_mib(ckptcheck("diff", model, copy)), 64, "MiB")
 
     quick = ckptcheck("--quick", dataset("torch-shards", write_shards))
     bench.under("--quick, 30 torch shards, 1,000 tensors", 1000 * seconds(quick), 50, "ms")

@@ -2,7 +2,7 @@
 
 #include <glob.h>
 
-#define READING "check named quick list"
+#define READING "check named quick list diff"
 #define MENDING READING " repair salvage"
 #define RESUMING MENDING " latest"
 

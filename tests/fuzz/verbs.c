@@ -125,16 +125,19 @@ static void salvage(const fuzz_run *run)
     ckpt_salvage_free(result);
 }
 
+/* Nothing differs from itself, whatever fails on the way. */
+static void diff(const fuzz_run *run)
+{
+    ckpt_diff *result;
+    if (!fuzz_succeeds(run, ckpt_diff_run(run->options, ".", ".", &result)))
+        return;
+    FUZZ_REQUIRE(ckpt_diff_exit_status(result) != 1);
+    fuzz_succeeds(run, ckpt_diff_write_json(result, fuzz_require_utf8, NULL));
+    ckpt_diff_free(result);
+}
+
 const fuzz_action fuzz_verbs[] = {
-    {"check", check_all},
-    {"named", check_first},
-    {"quick", check_quickly},
-    {"list", list},
-    {"latest", latest},
-    {"repair", repair},
-    {"undo", undo},
-    {"salvage", salvage},
-    {"bundle", check_bundle},
-    {"signed", check_signed},
-    {NULL},
+    {"check", check_all}, {"named", check_first},   {"quick", check_quickly}, {"list", list},
+    {"diff", diff},       {"latest", latest},       {"repair", repair},       {"undo", undo},
+    {"salvage", salvage}, {"bundle", check_bundle}, {"signed", check_signed}, {NULL},
 };

@@ -1,4 +1,4 @@
-"""check, latest, seal and repair."""
+"""check, latest, seal, repair and diff."""
 
 import dataclasses
 import hashlib
@@ -183,3 +183,15 @@ def test_a_seal_can_be_signed(sample):
     assert not ckptcheck.check("m", key="key.pub")
     assert ckptcheck.seal("m", sign="key.pem", password="word")
     assert ckptcheck.check("m", key="key.pub")
+
+
+def test_diff_names_the_tensor_that_changed(sample):
+    a, b = sample("torch/good-state.pt", "a.pt"), Path(sample("torch/good-legacy.pt", "b.pt"))
+    assert ckptcheck.diff(a, b).same == 3
+    b.write_bytes(b.read_bytes().replace(b"BBBB", b"BBBC", 1))
+    result = ckptcheck.diff(a, b)
+    (difference,) = result.differences
+    assert (result.exit_status, difference.kind, difference.name) == (1, "values", "head.weight")
+    assert (difference.b.shape, difference.b_file) == ((2, 8), str(b))
+    with pytest.raises(ckptcheck.IncompleteError, match="absent.pt could not be read"):
+        ckptcheck.diff(a, "absent.pt").raise_for_damage()

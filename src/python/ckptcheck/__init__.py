@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ._check import Save, check, latest
+from ._diff import Diff, Difference, diff
 from ._guard import Guard, GuardOptions, saving
 from ._library import lib as _lib
 from ._options import Options
@@ -23,6 +24,8 @@ __version__: str = _lib.version()
 __all__ = [
     "Artifact",
     "DamageError",
+    "Diff",
+    "Difference",
     "Error",
     "Finding",
     "Guard",
@@ -39,6 +42,7 @@ __all__ = [
     "Transfer",
     "TransferFile",
     "check",
+    "diff",
     "latest",
     "push",
     "repair",

@@ -40,6 +40,7 @@ SLOW: dict[str, tuple[Any, ...]] = {
     "push_try": (c_int, c_void_p, c_char_p, Out),
     "check_part": (c_int, c_void_p, Strings, c_size_t, c_size_t, c_size_t, Out),
     "merge": (c_int, c_void_p, Strings, POINTER(c_size_t), c_size_t, Out),
+    "diff_run": (c_int, c_void_p, c_char_p, c_char_p, Out),
     "report_write_json": (c_int, c_void_p, Writer, c_void_p),
 }
 
@@ -102,6 +103,14 @@ QUICK = {
         c_char_p,
         c_void_p,
     ),
+    "diff_free": (None, c_void_p),
+    "diff_failure": (c_char_p, c_void_p),
+    "diff_same_count": (c_uint64, c_void_p),
+    "diff_difference": (c_void_p, c_void_p, c_size_t),
+    "difference_file": (c_char_p, c_void_p, c_int),
+    "difference_name": (c_char_p, c_int),
+    **_each("diff_exit_status difference_kind_of", c_int, c_void_p),
+    **_each("diff_report difference_tensor", c_void_p, c_void_p, c_int),
     **_each("sealing_report repair_report transfer_report", c_void_p, c_void_p),
     **_each(
         "report_artifact artifact_finding artifact_listing repair_step_at transfer_file_at",

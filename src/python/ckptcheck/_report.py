@@ -181,7 +181,7 @@ def _read_finding(finding: int) -> Finding:
     )
 
 
-def _read_listing(listing: int) -> Listing:
+def read_listing(listing: int) -> Listing:
     rank = ctypes.c_size_t()
     shape = lib.listing_shape(listing, ctypes.byref(rank))
     stats = {name: lib.listing_statistic(listing, i) for i, name in enumerate(STATISTICS)}
@@ -211,7 +211,7 @@ def _read_artifact(artifact: int) -> Artifact:
         reason=lib.artifact_reason(artifact),
         values=VALUES[lib.artifact_values(artifact)],
         findings=tuple(map(_read_finding, each(lib.artifact_finding, artifact))),
-        listings=tuple(map(_read_listing, each(lib.artifact_listing, artifact))),
+        listings=tuple(map(read_listing, each(lib.artifact_listing, artifact))),
     )
 
 

@@ -1,7 +1,7 @@
 #include "engine/scan/shared_hash.h"
 
 typedef struct ckpt_shared_hash {
-    uint64_t key[3]; /* device, inode, kind of hash */
+    uint64_t key[5]; /* device, inode, size, mtime, kind of hash: inode numbers may repeat */
     uint8_t hash[CKPT_HASH_MAX_SIZE];
     bool is_done, is_good;
 } shared_hash;
@@ -13,7 +13,8 @@ static shared_hash *find_or_add(ckpt_survey *survey, const ckpt_slot *slot, bool
     shared_hash *fresh = CKPT_NEW(&survey->arena, shared_hash);
     if (!fresh)
         return NULL;
-    *fresh = (shared_hash){{stat->device, stat->inode, slot->extent.hash_kind}};
+    *fresh = (shared_hash){
+        {stat->device, stat->inode, stat->size, (uint64_t)stat->mtime, slot->extent.hash_kind}};
     ckpt_bytes key = {(const uint8_t *)fresh->key, sizeof fresh->key};
     ckpt_map_value *value = ckpt_map_put(&survey->arena, &survey->shared_hashes, key, added);
     if (value && *added)

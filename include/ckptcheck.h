@@ -106,7 +106,7 @@ typedef enum {
     CKPT_FLAG_NO_VALUES,            /* do not look for NaN, infinity and runs of zeros */
     CKPT_FLAG_DIRECT,               /* flush, then read payload past the page cache */
     CKPT_FLAG_LISTINGS,             /* keep each artifact's tensors in the report */
-    CKPT_FLAG_DEEP,                 /* read remote payload, and also check a seal's SHA-256 */
+    CKPT_FLAG_DEEP,                 /* read all of a URL, and also check a seal's SHA-256 */
     CKPT_FLAG_INSTANCE_CREDENTIALS, /* a cloud machine may be asked for them */
     CKPT_FLAG_MOSTLY_RECOGNISED,    /* a gate or push is undecided on mostly unknown bytes */
     CKPT_FLAG_STATS,                /* keep statistics of their values too; turns the listings on */

@@ -125,7 +125,7 @@ static int run(cli *command)
 
 static const cli_option options[] = {
     {"confirm", "URL", "afterwards, compare what arrived at this URL or path"},
-    {"deep", NULL, "with --confirm, read the copy back", cli_set_flag, CKPT_FLAG_DEEP},
+    {"deep", NULL, "with --confirm, read all of the copy back", cli_set_flag, CKPT_FLAG_DEEP},
     {NULL},
 };
 

@@ -88,7 +88,7 @@ const cli_option cli_common_options[] = {
     {"no-values", NULL, "do not look for NaN, infinity and zeros", cli_set_flag,
      CKPT_FLAG_NO_VALUES},
     {"direct", NULL, "flush, then read past the page cache", cli_set_flag, CKPT_FLAG_DIRECT},
-    {"deep", NULL, "read the payload of a URL; check a seal's SHA-256", cli_set_flag,
+    {"deep", NULL, "read all of a URL; check a seal's SHA-256", cli_set_flag,
      CKPT_FLAG_DEEP},
     {"instance-credentials", NULL, "ask this cloud machine for a bucket's credentials",
      cli_set_flag, CKPT_FLAG_INSTANCE_CREDENTIALS},

@@ -326,10 +326,11 @@ CKPT_API const char *ckpt_saves_path(const ckpt_saves *saves, size_t index);
 /*
  * Why no save is listed: the folder cannot be read, holds several runs, has only traces of a save,
  * or lies on a disk that is not mounted. With no saves and no doubt, the run has never saved.
+ * After ckpt_saves_choose, also why that stopped at saves that are shrunk alike.
  */
 CKPT_API const char *ckpt_saves_doubt(const ckpt_saves *saves);
 
-/* Checks one save in full, and against its predecessor. Otherwise as ckpt_check. */
+/* Checks one save in full, and against its series; one at a time. Otherwise as ckpt_check. */
 CKPT_API ckpt_error ckpt_saves_check(const ckpt_saves *saves, size_t index, ckpt_report **report);
 
 /*

@@ -102,6 +102,7 @@ static void write_summary(ckpt_json_lines *out, const ckpt_report *report)
         ckpt_line_put_number(out, line, ckpt_status_name(status),
                              ckpt_report_count(report, status));
     ckpt_line_put_number(out, line, "unrecognised", report->unrecognised.count);
+    ckpt_line_put_count(out, line, "unrecognised_bytes", ckpt_report_unrecognised_size(report));
     ckpt_line_put_count(out, line, "unusable", count_unusable(report));
     ckpt_line_put_number(out, line, "bytes_read", report->bytes_read);
     ckpt_line_put_text(out, line, "values", values_names[ckpt_report_values(report)]);

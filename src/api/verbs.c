@@ -3,7 +3,6 @@
 #include "api/request.h"
 #include "repair/repair.h"
 #include "repair/salvage/salvage.h"
-#include "saves/blanked.h"
 #include "saves/saves.h"
 #include "seal/sealing.h"
 #include "split/split.h"
@@ -14,12 +13,7 @@ ckpt_error ckpt_check(const ckpt_options *options, const char *const *targets, s
                       ckpt_report **report)
 {
     ckpt_request request = ckpt_request_of(options);
-    ckpt_error error = ckpt_request_run(&request, targets, target_count, report);
-    if (!error && (error = ckpt_flag_blanked_saves(request, *report))) {
-        ckpt_report_free(*report);
-        *report = NULL;
-    }
-    return error;
+    return ckpt_check_targets(&request, targets, target_count, report);
 }
 
 ckpt_error ckpt_check_part(const ckpt_options *options, const char *const *targets,

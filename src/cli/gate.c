@@ -113,6 +113,7 @@ static int run(cli *command)
         return cli_misuse(command, "name one file, prefix or folder, then --, then the command");
     if (!cli_suits_gate(command))
         return EXIT_TROUBLE;
+    ckpt_options_set_flag(command->options, CKPT_FLAG_MOSTLY_RECOGNISED, true);
     ckpt_transfer *transfer;
     cli_progress_start(command);
     ckpt_error error =

@@ -70,7 +70,9 @@ static int choose(cli *command, const ckpt_saves *saves)
     cli_progress_clear(command);
     if (error)
         cli_complain("%s: %s", ckpt_saves_path(saves, self.told_count), ckpt_error_text(error));
-    if (error || self.is_undecided)
+    else if (ckpt_saves_doubt(saves))
+        cli_complain("%s", ckpt_saves_doubt(saves));
+    if (error || self.is_undecided || ckpt_saves_doubt(saves))
         return EXIT_TROUBLE;
     if (outcome == CKPT_USABLE || (self.told_count == 0 && cli_value(command, "allow-none")))
         return EXIT_SOUND;

@@ -9,6 +9,7 @@ static int run(cli *command)
         return cli_misuse(command, "name one file, prefix or folder, and then a URL");
     if (!cli_suits_gate(command))
         return EXIT_TROUBLE;
+    ckpt_options_set_flag(command->options, CKPT_FLAG_MOSTLY_RECOGNISED, true);
     ckpt_transfer *transfer;
     /* The first signal lets unfinished uploads be aborted; a second one does not wait for that. */
     cli_catch_signals((int)SA_RESETHAND);

@@ -66,6 +66,12 @@ static inline ckpt_entry *ckpt_slot_file(const ckpt_job *job, const ckpt_slot *s
     return job->members.items[slot->member].entry;
 }
 
+/* Changes with any write, rename or change of mode, which may leave the mtime as it was. */
+static inline uint64_t ckpt_touch_stamp(const ckpt_entry *entry)
+{
+    return ckpt_is_file(entry) ? (uint64_t)entry->stat.ctime : 0;
+}
+
 /* Parts of the steps above, which the merge of a split check takes too. */
 int ckpt_compare_zero_runs(const void *a, const void *b);
 uint64_t ckpt_element_count(const ckpt_tensor *tensor);

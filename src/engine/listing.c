@@ -111,7 +111,6 @@ static void list_file(lister *list, const ckpt_member *member)
     const ckpt_entry *home = ckpt_is_folder(subject->entry) ? subject->entry : subject->folder;
     const char *name = name_below(list->arena, home, member->entry);
     const char *path = ckpt_entry_path(list->arena, member->entry);
-    (void)CKPT_PUSH(list->arena, &list->artifact->files, path);
     if (list->has_items || ckpt_is_pipe(member->entry))
         return;
     bool damaged = ckpt_error_count(list->job, member->entry) > 0;

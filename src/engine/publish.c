@@ -126,6 +126,7 @@ static void survey_members(const ckpt_job *job, ckpt_artifact *artifact)
         artifact->is_target |= ckpt_is_marked(entry, CKPT_MARK_TARGET);
         artifact->has_pointer |= member->role == CKPT_ROLE_POINTER;
         artifact->save.stamp += ckpt_entry_stamp(entry);
+        artifact->save.touch_stamp += ckpt_touch_stamp(entry);
         if (member->role == CKPT_ROLE_DATA && ckpt_is_file(entry))
             artifact->is_proven &= member->is_covered;
     }
@@ -174,6 +175,8 @@ static void describe_save(const ckpt_job *job, ckpt_arena *arena, ckpt_save_info
 {
     save->mtime = last_written(job);
     save->load_suffix = ckpt_arena_string(arena, job->load_suffix);
+    save->kind = job->save_kind;
+    save->has_recorded_step = job->step != CKPT_UNKNOWN;
     if (!job->save_name)
         return;
     const ckpt_entry *folder = job->subject.folder;
@@ -182,6 +185,23 @@ static void describe_save(const ckpt_job *job, ckpt_arena *arena, ckpt_save_info
     folder = is_own_folder ? folder->parent : folder;
     save->name = folder ? ckpt_entry_path_in(arena, folder, job->save_name)
                         : ckpt_arena_string(arena, job->save_name);
+}
+
+/* Scores, counters and the states of random generators come and go, with the ranks for one. */
+static void keep_tensor_names(const ckpt_job *job, ckpt_arena *arena, ckpt_artifact *artifact)
+{
+    enum { MOST_INCIDENTAL_INTEGERS = 16 * 1024 };
+    bool (*keeps)(const char *) = ckpt_run_of(job)->request->keeps_tensor_names;
+    if (job->tensors.count == 0 || !keeps || !keeps(artifact->path))
+        return;
+    CKPT_EACH (state, &job->tensors) {
+        const ckpt_tensor *tensor = &(*state)->tensor;
+        uint64_t count = ckpt_element_count(tensor);
+        bool is_float = tensor->dtype && tensor->dtype->float_count;
+        if (count > (is_float ? 1 : MOST_INCIDENTAL_INTEGERS) &&
+            CKPT_PUSH(arena, &artifact->tensor_names, ckpt_arena_string(arena, tensor->name)))
+            artifact->element_count += count;
+    }
 }
 
 void ckpt_publish(ckpt_job *job, ckpt_scanner *scanner)
@@ -209,6 +229,7 @@ void ckpt_publish(ckpt_job *job, ckpt_scanner *scanner)
     artifact.absent_marker = ckpt_arena_string(arena, job->absent_marker);
     describe_save(job, arena, &artifact.save);
     artifact.blank_matrices = ckpt_blank_matrices(job, arena);
+    keep_tensor_names(job, arena, &artifact);
     if (scanner && scanner->annotate)
         scanner->annotate(scanner, arena, &artifact);
     grade_findings(job, &artifact);

@@ -15,10 +15,10 @@ void ckpt_report_free(ckpt_report *report)
     free(report);
 }
 
-void ckpt_report_add_unrecognised(ckpt_report *report, const char *path, uint64_t size)
+void ckpt_report_note_size(ckpt_arena *arena, ckpt_report *report, const char *path, uint64_t size)
 {
-    ckpt_map_value *known = ckpt_map_put(&report->arena, &report->sizes, ckpt_bytes_of(path), NULL);
-    if (known && CKPT_PUSH(&report->arena, &report->unrecognised, path))
+    ckpt_map_value *known = ckpt_map_put(arena, &report->sizes, ckpt_bytes_of(path), NULL);
+    if (known)
         known->number = size;
 }
 

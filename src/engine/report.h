@@ -23,6 +23,9 @@ typedef struct {
     int64_t mtime;           /* of its newest file */
     uint64_t stamp;          /* changes when one of its files does */
     const char *load_suffix; /* what its loader wants after the path; may be NULL */
+    uint64_t touch_stamp;    /* see ckpt_touch_stamp */
+    ckpt_save_kind kind;
+    bool has_recorded_step;
     bool is_committed;
     bool is_abandoned; /* uncommitted, and overtaken by a later save */
 } ckpt_save_info;
@@ -39,7 +42,9 @@ struct ckpt_artifact {
     CKPT_LIST(ckpt_finding) findings;
     CKPT_LIST(ckpt_listing) listings;
     ckpt_strings blank_matrices; /* the names of weights with nothing but zeros and denormals */
-    ckpt_strings files;          /* their paths; only kept with the listings */
+    /* Of the tensors that a save cannot do without, if the request keeps their names. */
+    ckpt_strings tensor_names;
+    uint64_t element_count;
     bool is_target, is_folder;
     bool has_tensors, has_pointer, is_record;
     bool is_cache;      /* its loader rebuilds it */
@@ -52,7 +57,6 @@ struct ckpt_report {
     ckpt_arena arena;
     CKPT_LIST(ckpt_artifact) artifacts;
     ckpt_strings unrecognised, complaints, notices;
-    ckpt_strings empty; /* unrecognised files without a byte */
     ckpt_map sizes;     /* of the unrecognised files, by path */
     ckpt_strings bare_folders,
         dangling;            /* folders without an artifact, and unrecognised dead links */
@@ -71,8 +75,8 @@ struct ckpt_report {
 /* NULL if memory is short. */
 ckpt_report *ckpt_report_new(const ckpt_heap *heap);
 
-/* Adds an unrecognised file. `path` must last as long as the report. */
-void ckpt_report_add_unrecognised(ckpt_report *report, const char *path, uint64_t size);
+/* Of an unrecognised file. `path` must last as long as the report. */
+void ckpt_report_note_size(ckpt_arena *arena, ckpt_report *report, const char *path, uint64_t size);
 uint64_t ckpt_unrecognised_size(const ckpt_report *report, const char *path);
 
 /* Derives the status from the findings. */

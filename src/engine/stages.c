@@ -192,8 +192,9 @@ static void note_unrecognised(ckpt_survey *survey, const ckpt_entry *entry)
 {
     ckpt_report *report = survey->run->report;
     pthread_mutex_lock(&survey->run->lock);
-    ckpt_report_add_unrecognised(report, ckpt_entry_path(&report->arena, entry),
-                                 ckpt_is_file(entry) ? entry->stat.size : 0);
+    const char *path = ckpt_entry_path(&report->arena, entry);
+    if (CKPT_PUSH(&report->arena, &report->unrecognised, path) && ckpt_is_file(entry))
+        ckpt_report_note_size(&report->arena, report, path, entry->stat.size);
     pthread_mutex_unlock(&survey->run->lock);
 }
 
@@ -210,8 +211,6 @@ static void list_unrecognised(ckpt_survey *survey)
             note_unrecognised(survey, entry);
         else if (!ckpt_is_marked(entry, CKPT_MARK_REPORTED))
             note_path(survey, &report->bare_folders, entry);
-        if (ckpt_is_file(entry) && entry->stat.size == 0)
-            note_path(survey, &report->empty, entry);
         if (entry->stat.kind == CKPT_KIND_DANGLING)
             note_path(survey, &report->dangling, entry);
     }
@@ -223,7 +222,7 @@ void ckpt_survey_check(ckpt_survey *survey)
     ckpt_manifest_list(survey);
     if (survey->run->request->only_walks) {
         CKPT_EACH (entry, &survey->wanted)
-            survey->run->report->stamp += ckpt_entry_stamp(*entry);
+            survey->run->report->stamp += ckpt_entry_stamp(*entry) + ckpt_touch_stamp(*entry);
         return;
     }
     ckpt_limit_downloads(survey);

@@ -149,6 +149,12 @@ void ckpt_declare_save(ckpt_job *job, const char *name)
         job->save_name = ckpt_arena_string(&job->lasting, name);
 }
 
+void ckpt_declare_save_kind(ckpt_job *job, ckpt_save_kind kind)
+{
+    if (!ckpt_is_included(job))
+        job->save_kind = kind;
+}
+
 void ckpt_declare_load_suffix(ckpt_job *job, const char *suffix)
 {
     if (!ckpt_is_included(job))

@@ -67,6 +67,14 @@ void ckpt_declare_count(ckpt_job *job, uint64_t count);
  */
 void ckpt_declare_save(ckpt_job *job, const char *name);
 
+typedef enum {
+    CKPT_SAVE_UNSTATED,
+    CKPT_SAVE_WHOLE_FILE,   /* its loader takes this one file, whatever folder it lies in */
+    CKPT_SAVE_WEIGHTS_ONLY, /* the same, but it lacks the state that resuming needs */
+} ckpt_save_kind;
+
+void ckpt_declare_save_kind(ckpt_job *job, ckpt_save_kind kind);
+
 /* What its loader wants after the artifact's path, such as a pattern for the shards. */
 void ckpt_declare_load_suffix(ckpt_job *job, const char *suffix);
 

@@ -145,6 +145,7 @@ struct ckpt_job {
     bool has_proof;   /* some checksum has matched */
     bool is_outside;  /* a record that lies outside the targets */
     bool is_replayed; /* its scan was done earlier, by the parts of a split check */
+    ckpt_save_kind save_kind;
     bool is_scanning, was_interrupted, is_disowned, is_classified;
 };
 

@@ -76,54 +76,12 @@ static bool is_in_question(const ckpt_artifact *artifact)
     return artifact->blank_matrices.count && ckpt_artifact_is_usable(artifact);
 }
 
-ckpt_error ckpt_flag_blanked(ckpt_request request, ckpt_report *report, const ckpt_save *older)
+ckpt_error ckpt_flag_blanked(ckpt_request request, ckpt_report *report, const ckpt_save *save,
+                             const ckpt_save *older)
 {
     ckpt_error error = CKPT_OK;
-    CKPT_EACH (artifact, &report->artifacts)
-        if (!error && is_in_question(artifact))
-            error = compare(request, report, artifact, older);
+    CKPT_EACH (member, &save->members)
+        if (!error && is_in_question(*member))
+            error = compare(request, report, *member, older);
     return error;
-}
-
-/* The name of the save that a path is or lies in, or NULL; and the folder of its run. */
-static const char *save_around(ckpt_arena *arena, const char *path, const char **folder)
-{
-    enum { MOST_LEVELS = 3 };
-    for (int level = 0; level < MOST_LEVELS && path[0]; level++) {
-        const char *name = ckpt_path_name(path);
-        path = ckpt_arena_printf(arena, "%.*s", name > path ? (int)(name - path - 1) : 0, path);
-        *folder = path[0] ? path : ".";
-        if (ckpt_name_is_step_folder(name))
-            return name;
-    }
-    return NULL;
-}
-
-static const ckpt_save *save_before(const ckpt_saves *saves, const char *name)
-{
-    CKPT_EACH (save, &saves->list)
-        if (ckpt_text_is(ckpt_path_name(save->path), name))
-            return ckpt_predecessor(saves, save, save);
-    return NULL;
-}
-
-ckpt_error ckpt_flag_blanked_saves(ckpt_request request, ckpt_report *report)
-{
-    ckpt_error error = CKPT_OK;
-    ckpt_saves *saves = NULL;
-    const char *gathered = "", *folder = NULL;
-    CKPT_EACH (artifact, &report->artifacts) {
-        const char *name = !error && is_in_question(artifact)
-                               ? save_around(&report->arena, artifact->path, &folder)
-                               : NULL;
-        if (name && !ckpt_text_is(folder, gathered)) {
-            ckpt_saves_free(saves);
-            error = ckpt_saves_gather(request, gathered = folder, &saves);
-        }
-        const ckpt_save *older = name && saves ? save_before(saves, name) : NULL;
-        if (older)
-            error = compare(request, report, artifact, older);
-    }
-    ckpt_saves_free(saves);
-    return error || report->arena.state == CKPT_ARENA_OK ? error : CKPT_ERROR_MEMORY;
 }

@@ -7,7 +7,7 @@ enum { DEEPEST = 6 };
  * level.
  */
 typedef struct {
-    CKPT_LIST(const ckpt_artifact *) artifacts;
+    ckpt_members artifacts;
     ckpt_strings bare_folders, unrecognised;
 } contents;
 
@@ -48,13 +48,16 @@ ckpt_save ckpt_save_at(ckpt_arena *arena, const char *path)
                       .series = ckpt_series_key(arena, path),
                       .step = ckpt_step_in_name(name),
                       .is_temporary = ckpt_name_is(name, CKPT_NAME_TEMPORARY),
+                      .is_in_series = ckpt_path_is_in_series(path),
                       .looks_whole = true};
     (void)CKPT_PUSH(arena, &save.targets, path);
     return save;
 }
 
-static void absorb(ckpt_save *save, const ckpt_artifact *artifact)
+static void absorb(ckpt_arena *arena, ckpt_save *save, ckpt_artifact *artifact)
 {
+    (void)CKPT_PUSH(arena, &save->members, artifact);
+    save->touch_stamp += artifact->save.touch_stamp;
     save->looks_whole &= artifact->status <= CKPT_WELLFORMED || artifact->save.is_abandoned;
     save->is_unread |= is_unread(artifact);
     save->other_stamp += artifact->save.stamp;
@@ -75,6 +78,7 @@ static void identify(ckpt_arena *arena, ckpt_save *save, const ckpt_artifact *ar
     save->is_declared = artifact->save.series != NULL;
     save->is_abandoned = artifact->save.is_abandoned;
     save->step = ckpt_step_of(artifact);
+    save->is_in_series |= ckpt_records_its_step(artifact);
     if (artifact->save.load_suffix)
         save->load_path =
             ckpt_arena_printf(arena, "%s%s", save->load_path, artifact->save.load_suffix);
@@ -105,13 +109,13 @@ static contents *contents_of(const gathering *work, const ckpt_save *folder)
     return &work->below.items[folder - work->folders.items];
 }
 
-static void add_to_folder(gathering *work, const ckpt_artifact *artifact, const char *inner)
+static void add_to_folder(gathering *work, ckpt_artifact *artifact, const char *inner)
 {
     ckpt_save *folder = folder_of(work, inner);
     if (!folder)
         return;
     (void)CKPT_PUSH(&work->saves->arena, &contents_of(work, folder)->artifacts, artifact);
-    absorb(folder, artifact);
+    absorb(&work->saves->arena, folder, artifact);
     const char *below = strchr(inner, '/');
     if (!holds_weights(artifact))
         return;
@@ -124,21 +128,40 @@ static void add_to_folder(gathering *work, const ckpt_artifact *artifact, const 
                            ckpt_name_is(below, CKPT_NAME_SAVE);
 }
 
-static void sort_artifact(gathering *work, const ckpt_artifact *artifact, const char *inner)
+static void add_file(gathering *work, ckpt_artifact *artifact)
 {
     ckpt_arena *arena = &work->saves->arena;
-    if (strchr(inner, '/') || artifact->is_folder) {
+    ckpt_save file = ckpt_save_at(arena, artifact->path);
+    absorb(arena, &file, artifact);
+    identify(arena, &file, artifact);
+    bool is_companion = ckpt_name_is_companion(ckpt_path_name(file.path)) && !file.is_temporary;
+    ckpt_save_list *list = is_companion ? &work->companions : &work->found;
+    (void)CKPT_PUSH(arena, artifact->save.kind == CKPT_SAVE_WEIGHTS_ONLY ? work->aside : list, file);
+}
+
+static void sort_artifact(gathering *work, ckpt_artifact *artifact, const char *inner)
+{
+    if (strchr(inner, '/') || artifact->is_folder)
         add_to_folder(work, artifact, inner);
-    } else if (!holds_weights(artifact) &&
-               !(artifact->save.series && ckpt_name_is_companion(inner))) {
-        (void)CKPT_PUSH(arena, &work->other_files, artifact->path);
-    } else if (!artifact->save.is_abandoned && !ckpt_name_is(inner, CKPT_NAME_BYPRODUCT)) {
-        ckpt_save file = ckpt_save_at(arena, artifact->path);
-        absorb(&file, artifact);
-        identify(arena, &file, artifact);
-        bool is_companion = ckpt_name_is_companion(inner) && !file.is_temporary;
-        (void)CKPT_PUSH(arena, is_companion ? &work->companions : &work->found, file);
-    }
+    else if (!holds_weights(artifact) && !(artifact->save.series && ckpt_name_is_companion(inner)))
+        (void)CKPT_PUSH(&work->saves->arena, &work->other_files, artifact->path);
+    else if (!artifact->save.is_abandoned && !ckpt_name_is(inner, CKPT_NAME_BYPRODUCT))
+        add_file(work, artifact);
+}
+
+/* A slash in a file's name, as in "epoch=3-val/loss=0.2.ckpt", makes a folder that is no save. */
+static bool add_files_of(gathering *work, const ckpt_save *folder)
+{
+    bool has_own_files = false;
+    CKPT_EACH (member, &folder->members)
+        has_own_files |= (*member)->save.kind != CKPT_SAVE_UNSTATED;
+    if (!has_own_files || !folder->is_plain || folder->is_temporary)
+        return false;
+    CKPT_EACH (member, &folder->members)
+        if (holds_weights(*member) &&
+            ((*member)->save.kind != CKPT_SAVE_UNSTATED || (*member)->status >= CKPT_DAMAGED))
+            add_file(work, *member);
+    return true;
 }
 
 static void sort_folder(gathering *work, ckpt_save *folder)
@@ -152,7 +175,9 @@ static void sort_folder(gathering *work, ckpt_save *folder)
     bool is_save = !is_run && (folder->is_declared || is_named);
     folder->looks_whole &= folder->has_weights;
     if (folder->is_abandoned || ckpt_name_is(name, CKPT_NAME_BYPRODUCT) ||
-        (name[0] == '.' && !is_save))
+        (name[0] == '.' && !is_save) || ckpt_remains_in(name).kind == CKPT_REMAINS_ASIDE)
+        return;
+    if (is_save && add_files_of(work, folder))
         return;
     if (is_save || folder->has_weights)
         (void)CKPT_PUSH(&work->saves->arena, is_save ? &work->found : &work->containers, *folder);
@@ -193,6 +218,7 @@ static void sort_entries(gathering *work, const contents *all)
         ckpt_save *folder = inner && strchr(inner, '/') ? folder_of(work, inner) : NULL;
         if (folder) {
             folder->other_stamp++;
+            ckpt_save_add_unknown(folder, ckpt_unrecognised_size(work->saves->structure, *path));
             (void)CKPT_PUSH(arena, &contents_of(work, folder)->unrecognised, *path);
         } else if (inner) {
             (void)CKPT_PUSH(arena, &work->other_files, *path);
@@ -210,6 +236,9 @@ static bool attach(ckpt_arena *arena, ckpt_save *save, const ckpt_save *companio
     save->looks_whole &= companion->looks_whole;
     save->size += companion->size;
     save->stamp += companion->stamp;
+    save->touch_stamp += companion->touch_stamp;
+    CKPT_EACH (member, &companion->members)
+        (void)CKPT_PUSH(arena, &save->members, *member);
     save->mtime = companion->mtime > save->mtime ? companion->mtime : save->mtime;
     return CKPT_PUSH(arena, &save->targets, companion->path);
 }
@@ -303,6 +332,7 @@ static ckpt_save_list gather_below(gathering *work, unsigned depth)
                 saves->error_text = ckpt_arena_printf(
                     &saves->arena, "%s may hold saves, but cannot be read", container->path);
             container->step = ckpt_step_in_name("");
+            container->is_in_series = false;
             (void)CKPT_PUSH(&saves->arena, &work->found, *container);
             continue;
         }
@@ -340,20 +370,18 @@ static ckpt_save_list gather(ckpt_saves *saves, ckpt_save_list *aside, const cha
 void ckpt_gather_saves(ckpt_saves *saves, const char *folder)
 {
     const ckpt_report *structure = saves->structure;
-    contents all = {.bare_folders = structure->bare_folders,
-                    .unrecognised = structure->unrecognised};
-    CKPT_EACH (artifact, &structure->artifacts)
+    ckpt_slice slice = ckpt_slice_of(structure, folder);
+    contents all = {.bare_folders = structure->bare_folders, .unrecognised = slice.unrecognised};
+    CKPT_EACH (artifact, &slice.artifacts)
         (void)CKPT_PUSH(&saves->arena, &all.artifacts, artifact);
     CKPT_EACH (link, &structure->dangling)
         ckpt_map_put(&saves->arena, &saves->dangling, ckpt_bytes_of(*link), NULL);
     ckpt_save_list aside = {0};
     saves->list = gather(saves, &aside, folder, &all, 0);
-    CKPT_EACH (artifact, &saves->structure->artifacts) {
-        if (has_numbers(saves->list) || !ckpt_text_is(artifact->path, folder) ||
-            !holds_weights(artifact))
-            continue;
+    ckpt_artifact *artifact = ckpt_artifact_at(structure, folder);
+    if (artifact && holds_weights(artifact) && !has_numbers(saves->list)) {
         ckpt_save itself = ckpt_save_at(&saves->arena, artifact->path);
-        absorb(&itself, artifact);
+        absorb(&saves->arena, &itself, artifact);
         identify(&saves->arena, &itself, artifact);
         itself.is_temporary = false;
         if (itself.is_unread)

@@ -1,5 +1,6 @@
 /* Trainers agree on no layout, but they do use the same words. */
 #include <inttypes.h>
+#include <limits.h>
 #include <strings.h>
 
 #include "saves/names.h"
@@ -13,7 +14,7 @@ static const struct {
     /* "temp" and "partial" within a name more likely tell of a temperature or of frozen layers. */
     [CKPT_NAME_TEMPORARY] = {LIST("tmp*", "tempstate", "incomplete", "unfinished", "unusable"),
                              LIST(".*", "temp[._-]*", "*[._-]temp", "*[._-]temp.[a-z]*", "*.part",
-                                  "*.partial")},
+                                  "*.partial", "*.replaced", "*.replaced-[0-9]*")},
     [CKPT_NAME_SAVE] = {LIST("checkpoint*", "ckpt*", "chkpt*", "snapshot*", "step", "steps", "iter",
                              "iters", "iteration*", "epoch*")},
     [CKPT_NAME_LAST] = {LIST("last", "latest")},
@@ -45,9 +46,6 @@ static const struct {
     [CKPT_NAME_DOCUMENT] = {.globs = LIST("*.log", "*.txt", "*.csv", "*.png", "*.jpg", "*.py",
                                           "*.sh", "*.yaml", "*.yml", "*.md", "*.out", "*.err")},
     [CKPT_NAME_EXPENDABLE] = {.globs = LIST("lost+found", "*.pyc", "*.jsonl", "*tfevents*")},
-    [CKPT_NAME_INCIDENTAL] = {.globs = LIST("*-of-[0-9]*", "*.distcp", "*tfevents*", "*.log",
-                                            "ckptcheck.*", "*.seal", "SHA256SUMS", "*.sha256",
-                                            "*.sig", "*.lock", ".nfs*", ".DS_Store", "._*")},
     [CKPT_NAME_RUN] = {LIST("run*", "exp*", "job", "log*", "lr", "stage")},
     [CKPT_NAME_RESTART] = {.globs = LIST("version_*")},
     [CKPT_NAME_DATED] = {.globs = LIST("*20[0-9][0-9][-_][01][0-9][-_][0-3][0-9]*",
@@ -128,6 +126,52 @@ bool ckpt_name_suggests_save(const char *name)
         return true;
     return !ckpt_name_is(name, CKPT_NAME_DOCUMENT) &&
            (ckpt_name_is(name, CKPT_NAME_SAVE) || ckpt_name_is(name, CKPT_NAME_WEIGHTS));
+}
+
+/* The ending of "resnet_50.ckpt" says nothing of its number. */
+bool ckpt_path_is_in_series(const char *path)
+{
+    const char *name = ckpt_path_name(path), *ending = strrchr(name, '.');
+    if (!ckpt_name_is_step_folder(name) || ckpt_name_is(name, CKPT_NAME_BYPRODUCT))
+        return false;
+    char words[2 * NAME_MAX + 2];
+    const char *start = name, *end = ending && !strpbrk(ending, "0123456789") ? ending : strchr(name, '\0');
+    /* In "checkpoints/900", the folder has the word. */
+    if (start > path && start + strspn(start, "0123456789") == end)
+        for (start--; start > path && start[-1] != '/';)
+            start--;
+    (void)snprintf(words, sizeof words, "%.*s", (int)(end - start), start);
+    return ckpt_name_is(words, CKPT_NAME_SAVE);
+}
+
+bool ckpt_path_may_be_in_series(const char *path)
+{
+    char name[NAME_MAX + 1];
+    for (ckpt_bytes rest = ckpt_bytes_of(path); rest.size;) {
+        ckpt_bytes part = ckpt_bytes_split(&rest, '/');
+        (void)snprintf(name, sizeof name, "%.*s", (int)part.size, (const char *)part.data);
+        if (ckpt_step_in_name(name).kind)
+            return true;
+    }
+    return false;
+}
+
+ckpt_remains ckpt_remains_in(const char *path)
+{
+    static const char *const globs[][3] = {
+        [CKPT_REMAINS_ASIDE] = {".ckptcheck-tmp-*"},
+        [CKPT_REMAINS_UNUSABLE] = {"*.unusable", "*.unusable-[0-9]*"},
+        [CKPT_REMAINS_REPLACED] = {"*.replaced", "*.replaced-[0-9]*"}};
+    char name[NAME_MAX + 1];
+    bool may_match = strstr(path, ".ckptcheck-tmp-") || strstr(path, ".unusable") || strstr(path, ".replaced");
+    for (ckpt_bytes rest = ckpt_bytes_of(path); may_match && rest.size;) {
+        ckpt_bytes part = ckpt_bytes_split(&rest, '/');
+        (void)snprintf(name, sizeof name, "%.*s", (int)part.size, (const char *)part.data);
+        for (size_t kind = CKPT_REMAINS_ASIDE; kind < CKPT_COUNT(globs); kind++)
+            if (ckpt_text_matches_any(name, globs[kind]))
+                return (ckpt_remains){(ckpt_remains_kind)kind, (const char *)part.data};
+    }
+    return (ckpt_remains){CKPT_REMAINS_NONE};
 }
 
 /* A number alone does not make a file a save: it may count shards, which must change together. */

@@ -21,7 +21,6 @@ typedef enum {
     CKPT_NAME_DATA,         /* whatever else it says: "model_outputs.h5" */
     CKPT_NAME_DOCUMENT,
     CKPT_NAME_EXPENDABLE, /* its damage is no sign of a lost save */
-    CKPT_NAME_INCIDENTAL, /* one save may have it and the next not */
     CKPT_NAME_RUN,        /* a numbered folder that is no step: "exp_2" */
     CKPT_NAME_RESTART,    /* Lightning starts a new folder each time that a run is resumed */
     CKPT_NAME_DATED,
@@ -73,6 +72,27 @@ const char *ckpt_name_once_committed(ckpt_arena *arena, const char *name);
 bool ckpt_name_is_companion(const char *name);   /* state, an extra, or a rank's but the first */
 bool ckpt_name_is_step_folder(const char *name); /* "step_900", "900", not "version_0" */
 bool ckpt_name_suggests_save(const char *name);  /* more generously than CKPT_NAME_SAVE */
+
+/* Whether a word shows that the number in its name is a step. */
+bool ckpt_path_is_in_series(const char *path);
+
+/* False if neither it nor a folder above it can be, whatever its files record. */
+bool ckpt_path_may_be_in_series(const char *path);
+
+/* What the Python package names a save that it writes aside, refuses or replaces. */
+typedef enum {
+    CKPT_REMAINS_NONE,
+    CKPT_REMAINS_ASIDE,
+    CKPT_REMAINS_UNUSABLE,
+    CKPT_REMAINS_REPLACED,
+} ckpt_remains_kind;
+
+typedef struct {
+    ckpt_remains_kind kind;
+    const char *name; /* the rest of the path, from the topmost such name on */
+} ckpt_remains;
+
+ckpt_remains ckpt_remains_in(const char *path);
 
 /* `is_whole` says that it is a folder, or a file that its reader declares a save. */
 bool ckpt_name_is_numbered_save(const char *name, bool is_whole);

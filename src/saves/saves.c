@@ -1,9 +1,7 @@
 #include "saves/saves.h"
 
-#include "saves/blanked.h"
 #include "store/remote/remote.h"
 
-/* For structure only. The user's rules on what counts as sound wait for the real check. */
 ckpt_request ckpt_structure_request(ckpt_request request)
 {
     ckpt_options *quick = &request.options;
@@ -13,6 +11,7 @@ ckpt_request ckpt_structure_request(ckpt_request request)
     quick->rules[CKPT_RULE_REQUIRE].count = quick->rules[CKPT_RULE_PYTHON].count = 0;
     quick->rules[CKPT_RULE_KEY].count = 0;
     request.manifest = NULL;
+    request.filter = (ckpt_scan_filter){0};
     return request;
 }
 
@@ -28,7 +27,9 @@ static void find_saves(ckpt_saves *saves, const char *folder)
         return;
     }
     ckpt_gather_saves(saves, folder);
-    if (saves->own_count == 0 && !saves->error_text)
+    if (ckpt_has_never_committed(saves, folder))
+        saves->own_count = 0;
+    else if (saves->own_count == 0 && !saves->error_text)
         saves->error_text = ckpt_why_not_fresh(saves, folder);
 }
 
@@ -56,12 +57,19 @@ ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_save
     return error;
 }
 
+void ckpt_saves_release(ckpt_saves *saves)
+{
+    CKPT_EACH (report, &saves->opened)
+        ckpt_report_free(*report);
+    ckpt_arena_release(&saves->arena);
+}
+
 void ckpt_saves_free(ckpt_saves *saves)
 {
     if (!saves)
         return;
     ckpt_report_free(saves->structure);
-    ckpt_arena_release(&saves->arena);
+    ckpt_saves_release(saves);
     free(saves);
 }
 
@@ -75,48 +83,11 @@ const char *ckpt_saves_doubt(const ckpt_saves *saves)
     return saves->error_text;
 }
 
-/* The next save after `after` that is whole and of the series; of any for a folder called "last".
- */
-const ckpt_save *ckpt_predecessor(const ckpt_saves *saves, const ckpt_save *save,
-                                  const ckpt_save *after)
+static ckpt_error compare_with_baseline(ckpt_saves *saves, ckpt_save *save, ckpt_report *report)
 {
-    const ckpt_save *end = saves->list.items + saves->list.count;
-    const ckpt_save *own_end = saves->list.items + saves->own_count;
-    bool is_last = ckpt_name_is(ckpt_path_name(save->path), CKPT_NAME_LAST);
-    for (const ckpt_save *older = after + 1; older < end; older++)
-        if ((older->looks_whole || older->is_unread) && !older->is_temporary &&
-            older->is_folder == save->is_folder &&
-            (ckpt_text_is(older->series, save->series) ||
-             (is_last && older < own_end && older->step.kind && save->is_folder)))
-            return older;
-    return NULL;
-}
-
-static ckpt_error compare_with_predecessor(const ckpt_saves *saves, const ckpt_save *save,
-                                           ckpt_report *report)
-{
-    ckpt_request quick = ckpt_structure_request(saves->request);
-    quick.options.flags[CKPT_FLAG_LISTINGS] = true;
-    const ckpt_save *older = save;
-    for (bool is_whole = false; !is_whole && (older = ckpt_predecessor(saves, save, older));) {
-        ckpt_report *theirs;
-        ckpt_error error =
-            ckpt_request_run(&quick, older->targets.items, older->targets.count, &theirs);
-        if (error)
-            return error;
-        is_whole = !older->is_unopened ||
-                   (theirs->artifacts.count && !ckpt_report_count(theirs, CKPT_DAMAGED));
-        if (is_whole)
-            ckpt_flag_shrinkage(&saves->request.options, save, report, older, theirs);
-        if (is_whole && ckpt_report_usability(theirs) == CKPT_UNDECIDED)
-            (void)CKPT_PUSH(
-                &report->arena, &report->notices,
-                ckpt_arena_printf(&report->arena,
-                                  "%s could not be read, to see whether %s lacks anything",
-                                  older->path, save->path));
-        ckpt_report_free(theirs);
-    }
-    return older ? ckpt_flag_blanked(saves->request, report, older) : CKPT_OK;
+    ckpt_save seen = *save;
+    ckpt_save_take(&report->arena, &seen, report, ckpt_slice_of(report, NULL));
+    return ckpt_flag_shrinkage(saves, save, &seen, report);
 }
 
 static const char *why_uncommitted(const ckpt_save *save, const ckpt_report *report)
@@ -141,28 +112,26 @@ static void flag_save(const ckpt_saves *saves, const ckpt_save *save, ckpt_repor
     ckpt_report_sort(report);
 }
 
-ckpt_error ckpt_save_check(const ckpt_saves *saves, const ckpt_save *save, ckpt_manifest *manifest,
+ckpt_error ckpt_save_check(ckpt_saves *saves, ckpt_save *save, ckpt_manifest *manifest,
                            ckpt_report **report)
 {
     *report = NULL;
-    ckpt_request listing = saves->request;
-    listing.manifest = manifest;
-    listing.options.flags[CKPT_FLAG_LISTINGS] = true;
+    ckpt_request request = saves->request;
+    request.manifest = manifest;
+    save->is_target = true;
     ckpt_report *made;
-    ckpt_error error = ckpt_request_run(&listing, save->targets.items, save->targets.count, &made);
+    ckpt_error error = ckpt_request_run(&request, save->targets.items, save->targets.count, &made);
     if (error)
         return error;
     made->save = ckpt_arena_string(&made->arena, save->load_path);
+    ckpt_flag_unrecognised(&request.options, made);
     const char *uncommitted = why_uncommitted(save, made);
     if (made->has_absent_target)
         flag_save(saves, save, made, CKPT_ROTATED, "it was deleted before it could be checked");
     else if (uncommitted)
         flag_save(saves, save, made, CKPT_UNFINISHED, uncommitted);
     else if (ckpt_report_usability(made) == CKPT_USABLE)
-        error = compare_with_predecessor(saves, save, made);
-    for (size_t i = 0;
-         !saves->request.options.flags[CKPT_FLAG_LISTINGS] && i < made->artifacts.count; i++)
-        made->artifacts.items[i].listings.count = 0;
+        error = compare_with_baseline(saves, save, made);
     error = made->arena.state == CKPT_ARENA_OK ? error : CKPT_ERROR_MEMORY;
     if (error)
         ckpt_report_free(made);
@@ -191,7 +160,8 @@ ckpt_error ckpt_saves_check(const ckpt_saves *saves, size_t index, ckpt_report *
     *report = NULL;
     if (index >= saves->own_count)
         return CKPT_ERROR_ARGUMENT;
-    ckpt_error error = ckpt_save_check(saves, &saves->list.items[index], NULL, report);
+    /* What it learns of the other saves changes nothing that the caller can see. */
+    ckpt_error error = ckpt_save_check((ckpt_saves *)saves, &saves->list.items[index], NULL, report);
     if (!error && index == 0)
         mention_faulty_pointers(saves->structure, *report);
     return error;
@@ -207,6 +177,11 @@ ckpt_error ckpt_saves_choose(const ckpt_saves *saves, ckpt_watcher *watcher, voi
         if (error)
             return error;
         ckpt_usability usability = ckpt_report_usability(report);
+        const char *doubt = ckpt_why_deliberate((ckpt_saves *)saves, i);
+        if (doubt) {
+            usability = CKPT_UNDECIDED;
+            ((ckpt_saves *)saves)->error_text = doubt;
+        }
         bool goes_on = watcher(context, saves->list.items[i].load_path, report);
         ckpt_report_free(report);
         if (!goes_on)

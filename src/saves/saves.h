@@ -6,8 +6,12 @@
 #include "engine/request.h"
 #include "saves/names.h"
 
+#define CKPT_LARGE_FILE CKPT_MIB
+
+typedef CKPT_LIST(ckpt_artifact *) ckpt_members;
+
 /* One artifact, with companions such as an optimizer file of the same step; or a plain folder. */
-typedef struct {
+typedef struct ckpt_save {
     const char *path;
     const char *load_path; /* the same, as its loader takes it */
     const char *series;    /* see ckpt_series_key */
@@ -16,7 +20,11 @@ typedef struct {
     int64_t mtime; /* these three are of the weights and companions alone */
     uint64_t size, stamp;
     uint64_t other_stamp; /* of what else a plain folder holds */
+    uint64_t touch_stamp; /* see ckpt_save_info */
+    ckpt_members members;
+    uint64_t unknown_size, large_unknown_size; /* of its unrecognised files, and the large ones */
     bool is_folder;
+    bool is_in_series; /* its number is a step */
     bool is_plain;     /* a folder that nothing commits */
     bool is_declared;  /* its reader says that training can resume from it */
     bool is_temporary; /* by its name, whatever it holds */
@@ -26,7 +34,21 @@ typedef struct {
     bool is_unread;    /* some of it could not even be listed or opened */
     bool is_unopened;  /* only its name is known so far */
     bool looks_whole;  /* as far as structure and lengths tell */
+
+    /* See baseline.c. */
+    struct ckpt_save *baseline; /* may be NULL */
+    const char *unread_before;  /* a save since that one, which could not be read */
+    bool is_target;             /* it is being judged, and is not only there to be compared with */
+    bool is_confirmed;          /* its payload has been read, so the next member is known */
+    bool is_spoiled;            /* unusable, for what its structure does not show */
+    bool is_shrunk;
 } ckpt_save;
+
+static inline void ckpt_save_add_unknown(ckpt_save *save, uint64_t size)
+{
+    save->unknown_size += size;
+    save->large_unknown_size += size >= CKPT_LARGE_FILE ? size : 0;
+}
 
 typedef CKPT_LIST(ckpt_save) ckpt_save_list;
 
@@ -39,7 +61,26 @@ struct ckpt_saves {
     ckpt_save_list list;
     size_t own_count;
     const char *error_text; /* see ckpt_saves_doubt */
+    const char *directory;  /* that relative paths start in, if it exists; may be NULL */
+    CKPT_LIST(ckpt_report *) opened; /* owned: of the saves that were known only by name */
+    bool is_linked;                  /* each save has its baseline */
 };
+
+/* slice.c */
+
+typedef struct {
+    struct {
+        ckpt_artifact *items;
+        size_t count;
+    } artifacts;
+    ckpt_strings unrecognised;
+} ckpt_slice;
+
+/* What lies below a folder, in a sorted report; for NULL, all of it. */
+ckpt_slice ckpt_slice_of(const ckpt_report *report, const char *folder);
+
+/* NULL if there is none. */
+ckpt_artifact *ckpt_artifact_at(const ckpt_report *report, const char *path);
 
 /* gather.c */
 
@@ -54,6 +95,9 @@ void ckpt_gather_saves(ckpt_saves *saves, const char *folder);
 /* A step that its files record beats its name's. */
 ckpt_save_step ckpt_step_of(const ckpt_artifact *artifact);
 
+/* Whether its files show that the number in its name is a step. */
+bool ckpt_records_its_step(const ckpt_artifact *artifact);
+
 /* The newest first. Those that have no place in the run's order go to `aside`. */
 ckpt_save_list ckpt_order_saves(ckpt_arena *arena, ckpt_save_list all, ckpt_save_list *aside);
 
@@ -61,6 +105,9 @@ ckpt_save_list ckpt_order_saves(ckpt_arena *arena, ckpt_save_list all, ckpt_save
 
 /* Why a folder without saves may not be a run that has never saved; otherwise NULL. */
 const char *ckpt_why_not_fresh(ckpt_saves *saves, const char *folder);
+
+/* Whether all that the folder holds is what a kill during a run's first save leaves. */
+bool ckpt_has_never_committed(ckpt_saves *saves, const char *folder);
 
 /* A place at or above an absolute path that is listed as `wanted` but not as `mounted`, or NULL. */
 const char *ckpt_unmounted_above(ckpt_arena *arena, const char *path, const char *wanted,
@@ -75,20 +122,50 @@ const ckpt_save *ckpt_predecessor(const ckpt_saves *saves, const ckpt_save *save
 /* As ckpt_saves_find. The request's manifest is not used. */
 ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_saves **found);
 
+/* Frees what it holds, but for the structure report. */
+void ckpt_saves_release(ckpt_saves *saves);
+
+/* For structure only. The user's rules on what counts as sound wait for the real check. */
+ckpt_request ckpt_structure_request(ckpt_request request);
+
 /* As ckpt_saves_check, for any save in the list. `manifest` may be NULL. */
-ckpt_error ckpt_save_check(const ckpt_saves *saves, const ckpt_save *save, ckpt_manifest *manifest,
+ckpt_error ckpt_save_check(ckpt_saves *saves, ckpt_save *save, ckpt_manifest *manifest,
                            ckpt_report **report);
 
-/* single.c: as ckpt_check_save. Without `previous`, the predecessor is that of `final_path`, if
- * any. */
+/* single.c */
+
+/* One that the caller vouches for, whatever a reader or a temporary name would tell. */
+ckpt_save ckpt_named_save(ckpt_arena *arena, const char *path);
+
+/* Adds, unopened, what comes before the listed saves in their series. Returns a failure or NULL. */
+const char *ckpt_add_earlier_saves(ckpt_saves *saves);
+
+/* As ckpt_check_save_as, or with `previous` in place of `final_path`, as ckpt_check_save. */
 ckpt_error ckpt_saves_check_one(ckpt_request request, const char *path, const char *final_path,
                                 const char *previous, ckpt_report **report);
 
-/* target.c: adds `shrunk` to the report of a target where a watch of its run would. */
-ckpt_error ckpt_flag_shrunk_saves(ckpt_request request, const char *target,
-                                  const ckpt_manifest *manifest, ckpt_report *report);
+/* target.c */
+
+/* Adds an artifact for each unrecognised file that is denied. */
+void ckpt_flag_unrecognised(const ckpt_options *options, ckpt_report *report);
+
+/* Adds that, `shrunk`, leftovers and where to resume to a sorted report. See `directory` above. */
+ckpt_error ckpt_judge_targets(ckpt_request request, const char *directory,
+                              const char *const *targets, size_t count, ckpt_report *report);
+
+/* ckpt_request_run and then that: the check on which every verb's verdict rests. */
+ckpt_error ckpt_check_targets(const ckpt_request *request, const char *const *targets, size_t count,
+                              ckpt_report **report);
+
+/* remains.c: those below the folder are leftovers, beside a newer usable save. */
+void ckpt_judge_remains(ckpt_arena *scratch, ckpt_report *report, const ckpt_options *options,
+                        const char *folder);
 
 /* series.c */
+
+/* Makes it a leftover, with `reason` as its one finding. */
+void ckpt_abandon(ckpt_report *report, const ckpt_options *options, ckpt_artifact *save,
+                  ckpt_finding reason, const ckpt_artifact *later);
 
 /* What one save of a report means in the light of the others. */
 void ckpt_relate_saves(ckpt_report *report, const ckpt_options *options);
@@ -120,8 +197,26 @@ ckpt_error ckpt_saves_watch(ckpt_request request, const char *folder,
 
 /* shrinkage.c */
 
-/* Adds `shrunk` if a save lacks files or tensors of the older one. Both reports have listings. */
-void ckpt_flag_shrinkage(const ckpt_options *options, const ckpt_save *save, ckpt_report *report,
-                         const ckpt_save *older, const ckpt_report *older_report);
+/* The largest member. There must be one. */
+ckpt_artifact *ckpt_main_artifact(const ckpt_save *save);
+
+/* Never beside NULL, or if that is allowed. With the report of its members, it adds the finding. */
+bool ckpt_is_shrunk(ckpt_saves *saves, const ckpt_save *save, const ckpt_save *older,
+                    ckpt_report *report);
+
+/* baseline.c */
+
+/* By all that is known of it so far. */
+bool ckpt_save_seems_usable(const ckpt_save *save);
+
+/* Makes a slice of the report its members. */
+void ckpt_save_take(ckpt_arena *arena, ckpt_save *save, const ckpt_report *report, ckpt_slice slice);
+
+/* Holds a save of the list against its baseline. `seen` is the same, with members in `report`. */
+ckpt_error ckpt_flag_shrinkage(ckpt_saves *saves, ckpt_save *save, const ckpt_save *seen,
+                               ckpt_report *report);
+
+/* Once the saves up to `index` are judged: why to fall back no further than that, or NULL. */
+const char *ckpt_why_deliberate(ckpt_saves *saves, size_t index);
 
 #endif

@@ -32,36 +32,25 @@ static int compare_saves(const void *a, const void *b)
 }
 
 /* What is wrong within a save that was abandoned no longer matters. */
-static void demote_to_leftover(ckpt_report *report, const ckpt_options *options,
-                               ckpt_artifact *save, const ckpt_artifact *later)
+void ckpt_abandon(ckpt_report *report, const ckpt_options *options, ckpt_artifact *save,
+                  ckpt_finding reason, const ckpt_artifact *later)
 {
-    ckpt_finding *kept = save->findings.items;
-    CKPT_EACH (finding, &save->findings)
-        if (finding->code == CKPT_UNFINISHED && kept->code != CKPT_UNFINISHED)
-            kept = finding;
-    ckpt_finding leftover = *kept;
-    leftover.code = CKPT_LEFTOVER;
-    leftover.severity = CKPT_WARNING;
-    leftover.message =
-        ckpt_arena_printf(&report->arena, "%s; %s was committed", kept->message, later->path);
-    leftover.next = "delete it";
-    ckpt_options_grade(options, &leftover, save->path);
-    save->findings.items[0] = leftover;
-    save->findings.count = 1;
+    reason.code = CKPT_LEFTOVER;
+    reason.severity = CKPT_WARNING;
+    reason.message =
+        ckpt_arena_printf(&report->arena, "%s; %s was committed", reason.message, later->path);
+    reason.next = "delete it";
+    save->findings.count = 0;
     save->is_incomplete = save->save.is_abandoned = true;
-    ckpt_artifact_settle(save);
+    ckpt_artifact_amend(report, save, options, reason);
 }
 
-static void advise_resuming(ckpt_report *report, ckpt_artifact *save, const ckpt_artifact *sound)
+static ckpt_finding why_uncommitted(const ckpt_artifact *save)
 {
-    CKPT_EACH (finding, &save->findings) {
-        bool is_grave = finding->severity == CKPT_ERROR ||
-                        (finding->code == CKPT_NAN && finding->severity == CKPT_WARNING);
-        if (is_grave && !finding->has_own_next)
-            finding->next =
-                ckpt_arena_printf(&report->arena, "resume from %s, which %s", sound->path,
-                                  sound->status == CKPT_VERIFIED ? "verifies" : "is well formed");
-    }
+    CKPT_EACH (finding, &save->findings)
+        if (finding->code == CKPT_UNFINISHED)
+            return *finding;
+    return save->findings.items[0];
 }
 
 /* Where a save has no step and the committed one has, their times decide. */
@@ -76,19 +65,15 @@ static void relate_series(ckpt_report *report, const ckpt_options *options, ckpt
                           size_t count)
 {
     const ckpt_artifact *committed = NULL;
-    const ckpt_artifact *usable = NULL;
     for (size_t i = count; i-- > 0;) {
         bool is_there = saves[i]->save.is_committed && saves[i]->status != CKPT_UNCHECKED;
         committed = is_there ? saves[i] : committed;
-        usable = is_there && ckpt_artifact_is_usable(saves[i]) ? saves[i] : usable;
     }
     for (size_t i = 0; committed && i < count; i++) {
         ckpt_artifact *save = saves[i];
         if (!save->save.is_committed && !save->is_target && save->status == CKPT_DAMAGED &&
             is_overtaken(save, committed))
-            demote_to_leftover(report, options, save, committed);
-        else if (usable)
-            advise_resuming(report, save, usable);
+            ckpt_abandon(report, options, save, why_uncommitted(save), committed);
     }
 }
 

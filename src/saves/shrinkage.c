@@ -1,140 +1,159 @@
-/* A save that lacks what the one before it had was cut short in a way that no format can show. */
+/* A save that lacks what an earlier one had was cut short in a way that no format can show. */
 #include "saves/saves.h"
 
+enum {
+    LOSS_SHARE = 10, /* a save may lose one element in so many */
+    SIDE_SHARE = 10, /* a side file has less than this share of the largest artifact's elements */
+};
+
 typedef struct {
-    ckpt_strings names;
-    ckpt_strings empty; /* files of no known format, and with nothing in them */
-    uint64_t step;
-} inventory;
+    ckpt_members weights; /* its artifacts, without small side files */
+    uint64_t element_count, name_count, size;
+} contents;
 
-/* Shards and chunks come and go with the layout, and the tensors in them are compared anyway. */
-static bool is_incidental(const char *path)
+static contents contents_of(ckpt_arena *arena, const ckpt_save *save)
 {
-    enum { HASH_DIGITS = 16 };
-    const char *name = ckpt_path_name(path);
-    return ckpt_name_is(name, CKPT_NAME_INCIDENTAL) || name[strspn(name, "0123456789.")] == '\0' ||
-           strspn(name, "0123456789abcdef") >= HASH_DIGITS ||
-           ckpt_name_is(name + (name[0] == '.'), CKPT_NAME_TEMPORARY);
-}
-
-/* "model_0900.pt" in the save of step 900 is "model_#.pt" in every save. */
-static const char *without_step(ckpt_arena *arena, const char *path, uint64_t step)
-{
-    ckpt_buffer plain = {0};
-    while (*path) {
-        ckpt_bytes digits = {(const uint8_t *)path, strspn(path, "0123456789")};
-        ckpt_bytes piece = {digits.data, ckpt_max(digits.size, 1)};
-        uint64_t number;
-        bool is_step = ckpt_bytes_decimal(digits, &number) && number == step;
-        ckpt_buffer_append(arena, &plain, is_step ? CKPT_LITERAL("#") : piece);
-        path += piece.size;
+    contents all = {.size = save->unknown_size};
+    uint64_t most = 0;
+    CKPT_EACH (member, &save->members)
+        most = ckpt_max(most, (*member)->element_count);
+    CKPT_EACH (member, &save->members) {
+        all.size += (*member)->size;
+        if ((*member)->save.is_abandoned ||
+            ((*member)->size < CKPT_LARGE_FILE && (*member)->element_count < most / SIDE_SHARE))
+            continue;
+        all.element_count += (*member)->element_count;
+        all.name_count += (*member)->tensor_names.count;
+        (void)CKPT_PUSH(arena, &all.weights, *member);
     }
-    return ckpt_arena_text(arena, ckpt_buffer_bytes(&plain));
+    return all;
 }
 
-static void add_file(ckpt_arena *arena, ckpt_strings *files, const ckpt_save *save,
-                     const char *path)
+static ckpt_strings names_of(ckpt_arena *arena, contents all)
 {
-    const char *name = save->is_folder ? ckpt_path_below(save->path, path) : ckpt_path_name(path);
-    if (name && !is_incidental(name))
-        (void)CKPT_PUSH(arena, files, name);
+    ckpt_strings names = {0};
+    CKPT_EACH (member, &all.weights)
+        CKPT_EACH (name, &(*member)->tensor_names)
+            (void)CKPT_PUSH(arena, &names, *name);
+    return names;
 }
 
-/* The files of a folder; for anything else, its companions. */
-static inventory files_of(ckpt_arena *arena, const ckpt_save *save, const ckpt_report *report)
+/* The size of what all names begin with, up to a separator. */
+static size_t common_prefix(ckpt_strings names)
 {
-    inventory files = {.step = save->step.number};
-    for (size_t i = 1; i < save->targets.count; i++)
-        add_file(arena, &files.names, save, save->targets.items[i]);
-    if (!save->is_folder)
-        return files;
-    CKPT_EACH (artifact, &report->artifacts)
-        CKPT_EACH (path, &artifact->files)
-            add_file(arena, &files.names, save, *path);
-    ckpt_map empty = {0};
-    CKPT_EACH (path, &report->empty)
-        ckpt_map_put(arena, &empty, ckpt_bytes_of(*path), NULL);
-    CKPT_EACH (path, &report->unrecognised) {
-        bool is_empty = ckpt_map_get(&empty, ckpt_bytes_of(*path));
-        add_file(arena, is_empty ? &files.empty : &files.names, save, *path);
-    }
-    return files;
-}
-
-/* Without scalars: scores and counters come and go, and some are filed under a save's name. */
-static inventory tensors_of(ckpt_arena *arena, const ckpt_save *save, const ckpt_report *report)
-{
-    inventory tensors = {.step = save->step.number};
-    CKPT_EACH (artifact, &report->artifacts)
-        CKPT_EACH (listing, &artifact->listings)
-            if (listing->rank)
-                (void)CKPT_PUSH(arena, &tensors.names, listing->name);
-    return tensors;
-}
-
-static ckpt_map set_of(ckpt_arena *arena, ckpt_map set, ckpt_strings names, uint64_t step)
-{
+    size_t size = names.count ? strlen(names.items[0]) : 0;
     CKPT_EACH (name, &names) {
-        ckpt_map_put(arena, &set, ckpt_bytes_of(*name), NULL);
-        ckpt_map_put(arena, &set, ckpt_bytes_of(without_step(arena, *name, step)), NULL);
+        size_t same = 0;
+        while (same < size && (*name)[same] == names.items[0][same])
+            same++;
+        size = same;
     }
-    return set;
+    while (size && !strchr("./", names.items[0][size - 1]))
+        size--;
+    return size;
 }
 
-static void add_absent(ckpt_arena *arena, ckpt_strings *lost, const ckpt_map *present,
-                       ckpt_strings names, uint64_t step)
+/* Without the levels that torch.compile, DDP and FSDP put around a model or its parts. */
+static ckpt_bytes unwrapped(ckpt_arena *arena, const char *name)
 {
-    CKPT_EACH (name, &names)
-        if (!ckpt_map_get(present, ckpt_bytes_of(*name)) &&
-            !ckpt_map_get(present, ckpt_bytes_of(without_step(arena, *name, step))))
-            (void)CKPT_PUSH(arena, lost, *name);
+    static const char *const wrappers[] = {"_orig_mod", "module", "_*_wrapped_module", NULL};
+    ckpt_buffer plain = {0};
+    while (*name) {
+        ckpt_bytes level = {(const uint8_t *)name, strcspn(name, "./")};
+        bool is_wrapper = ckpt_text_matches_any(ckpt_arena_text(arena, level), wrappers);
+        level.size += name[level.size] != '\0';
+        if (!is_wrapper)
+            ckpt_buffer_append(arena, &plain, level);
+        name += level.size;
+    }
+    return ckpt_buffer_bytes(&plain);
 }
 
-/* An empty file is what a kill leaves, so it can only stand for one that was empty before. */
-static ckpt_strings lacking(ckpt_arena *arena, inventory now, inventory before)
+/* What `before` has beyond `now`. Nothing if `now` has a name of its own, as after a renaming. */
+static ckpt_strings beyond(ckpt_arena *arena, ckpt_strings now, size_t now_prefix,
+                           ckpt_strings before, size_t before_prefix)
+{
+    ckpt_map present = {0}, known = {0};
+    ckpt_strings lost = {0};
+    CKPT_EACH (name, &now)
+        ckpt_map_put(arena, &present, unwrapped(arena, *name + now_prefix), NULL);
+    CKPT_EACH (name, &before) {
+        ckpt_bytes key = unwrapped(arena, *name + before_prefix);
+        bool is_new = false;
+        ckpt_map_put(arena, &known, key, &is_new);
+        if (is_new && !ckpt_map_get(&present, key))
+            (void)CKPT_PUSH(arena, &lost, *name);
+    }
+    return known.count == present.count + lost.count ? lost : (ckpt_strings){0};
+}
+
+static ckpt_strings lost_tensors(ckpt_arena *arena, contents now, contents before)
 {
     ckpt_strings lost = {0};
-    ckpt_map present = set_of(arena, (ckpt_map){0}, now.names, now.step);
-    add_absent(arena, &lost, &present, before.names, before.step);
-    present = set_of(arena, present, now.empty, now.step);
-    add_absent(arena, &lost, &present, before.empty, before.step);
+    if (now.name_count >= before.name_count || now.element_count == before.element_count)
+        return lost;
+    ckpt_strings ours = names_of(arena, now), theirs = names_of(arena, before);
+    size_t our_prefix = common_prefix(ours), their_prefix = common_prefix(theirs);
+    for (unsigned strips = 0; strips < 4 && lost.count == 0; strips++)
+        lost = beyond(arena, ours, strips & 1 ? our_prefix : 0, theirs,
+                      strips & 2 ? their_prefix : 0);
     return lost;
 }
 
-static bool flag_lacking(const ckpt_options *options, ckpt_report *report, ckpt_strings lost,
-                         const char *noun, const char *older)
+static bool stands(const ckpt_options *options, const ckpt_save *save, ckpt_finding finding)
 {
-    ckpt_artifact *main = report->artifacts.items;
-    CKPT_EACH (artifact, &report->artifacts)
-        if (artifact->size > main->size)
-            main = artifact;
-    /* One by one while the user's globs may forgive them; the first that stands speaks for all. */
-    for (size_t i = 0; i < lost.count; i++) {
-        ckpt_finding shrunk = ckpt_finding_make(CKPT_SHRUNK, NULL, NULL);
-        shrunk.item = lost.items[i];
-        ckpt_options_grade(options, &shrunk, main->path);
-        if (shrunk.is_allowed)
-            continue;
-        shrunk.message = ckpt_arena_printf(&report->arena, "this save lacks %s that %s has",
-                                           ckpt_count_text(lost.count - i, noun).text, older);
-        ckpt_artifact_amend(report, main, options, shrunk);
-        report->fuller_save = ckpt_arena_string(&report->arena, older);
-        return true;
-    }
-    return false;
+    ckpt_options_grade(options, &finding, ckpt_main_artifact(save)->path);
+    return !finding.is_allowed;
 }
 
-void ckpt_flag_shrinkage(const ckpt_options *options, const ckpt_save *save, ckpt_report *report,
-                         const ckpt_save *older, const ckpt_report *older_report)
+static ckpt_finding loss_of(ckpt_arena *arena, const ckpt_options *options, const ckpt_save *save,
+                            const ckpt_save *older)
 {
-    ckpt_arena arena;
-    ckpt_arena_init_child(&arena, &report->arena);
-    ckpt_strings lost =
-        lacking(&arena, files_of(&arena, save, report), files_of(&arena, older, older_report));
-    if (!flag_lacking(options, report, lost, "file", older->path)) {
-        lost = lacking(&arena, tensors_of(&arena, save, report),
-                       tensors_of(&arena, older, older_report));
-        flag_lacking(options, report, lost, "tensor", older->path);
+    ckpt_finding loss = ckpt_finding_make(CKPT_SHRUNK, NULL, NULL);
+    contents now = contents_of(arena, save), before = contents_of(arena, older);
+    ckpt_strings lost = lost_tensors(arena, now, before);
+    /* One by one while the user's globs forgive them; the first that stands speaks for all. */
+    for (size_t i = 0; i < lost.count && !loss.message; i++) {
+        loss.item = lost.items[i];
+        if (stands(options, save, loss))
+            loss.message = ckpt_arena_printf(arena, "this save lacks %s that %s has",
+                                             ckpt_count_text(lost.count - i, "tensor").text,
+                                             older->path);
     }
+    if (lost.count || !stands(options, save, loss))
+        return loss;
+    uint64_t half = older->large_unknown_size / 2;
+    if (now.element_count < before.element_count - before.element_count / LOSS_SHARE)
+        loss.message = ckpt_arena_printf(arena, "this save has %s, where %s has %s",
+                                         ckpt_count_text(now.element_count, "element").text,
+                                         older->path, ckpt_count_text(before.element_count, "").text);
+    else if (save->unknown_size < half && now.size < before.size - half)
+        loss.message = ckpt_arena_printf(
+            arena, "this save has %s in files of unknown formats, where %s has %s",
+            ckpt_size_text(save->unknown_size).text, older->path,
+            ckpt_size_text(older->unknown_size).text);
+    return loss;
+}
+
+ckpt_artifact *ckpt_main_artifact(const ckpt_save *save)
+{
+    ckpt_artifact *main = save->members.items[0];
+    CKPT_EACH (member, &save->members)
+        main = (*member)->size > main->size && !(*member)->save.is_abandoned ? *member : main;
+    return main;
+}
+
+bool ckpt_is_shrunk(ckpt_saves *saves, const ckpt_save *save, const ckpt_save *older,
+                    ckpt_report *report)
+{
+    if (!older || save->members.count == 0)
+        return false;
+    const ckpt_options *options = &saves->request.options;
+    ckpt_arena arena;
+    ckpt_arena_init_child(&arena, &saves->arena);
+    ckpt_finding loss = loss_of(&arena, options, save, older);
+    if (loss.message && report)
+        ckpt_artifact_amend(report, ckpt_main_artifact(save), options, loss);
     ckpt_arena_release(&arena);
+    return loss.message != NULL;
 }

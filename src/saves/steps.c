@@ -118,12 +118,22 @@ int ckpt_step_order(ckpt_save_step first, ckpt_save_step second)
     return order ? order : (first.fraction > second.fraction) - (first.fraction < second.fraction);
 }
 
+/* "resnet_50" in "resnet_50_epoch_9", where a word marks another number as the step. */
+static bool names_a_model(const char *name, const char *at)
+{
+    bool has_marked_step = step_after(name, "step", CKPT_STEP_COUNT).kind ||
+                           step_after(name, "iter", CKPT_STEP_COUNT).kind ||
+                           step_after(name, "epoch", CKPT_STEP_COUNT).kind;
+    return has_marked_step && at - name > 1 && strchr("_-", at[-1]) && ckpt_is_letter(at[-2]) &&
+           !follows(name, at, CKPT_WORD_COUNTER);
+}
+
 /* Whether the digits at `at` are the same throughout a series: "rank_1", "resnet50_step_9". */
 static bool is_constant(const char *name, const char *at, bool has_step)
 {
     const char *end = at + strspn(at, digits);
     return follows(name, at, CKPT_WORD_SIBLING) || ckpt_text_starts(end, "-of-") ||
-           (has_step && !starts_fraction(end) && kind_at(name, at) == CKPT_STEP_VAGUE &&
+           (has_step && !starts_fraction(end) && (kind_at(name, at) == CKPT_STEP_VAGUE || names_a_model(name, at)) &&
             !follows(name, at, CKPT_WORD_PROGRESS));
 }
 

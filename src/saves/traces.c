@@ -25,18 +25,54 @@ static bool is_trace(const ckpt_artifact *artifact)
             ckpt_name_suggests_save(name));
 }
 
-static const char *trace_of_a_save(const ckpt_report *structure, const char *folder)
+/* In one of the run's listed saves, or in what a killed `saving()` left. */
+static bool is_accounted_for(const ckpt_saves *saves, const char *folder, const char *path)
 {
+    const char *inner = ckpt_path_below(folder, path);
+    for (size_t i = 0; i < saves->own_count; i++)
+        if (ckpt_text_is(saves->list.items[i].path, path) ||
+            ckpt_path_below(saves->list.items[i].path, path))
+            return true;
+    return inner && ckpt_remains_in(inner).kind == CKPT_REMAINS_ASIDE;
+}
+
+static const char *trace_of_a_save(const ckpt_saves *saves, const char *folder)
+{
+    const ckpt_report *structure = saves->structure;
     CKPT_EACH (artifact, &structure->artifacts)
-        if (is_trace(artifact))
+        if (is_trace(artifact) && !is_accounted_for(saves, folder, artifact->path))
             return artifact->path;
     CKPT_EACH (path, &structure->unrecognised)
-        if (ckpt_name_suggests_save(ckpt_path_name(*path)))
+        if (ckpt_name_suggests_save(ckpt_path_name(*path)) && !is_accounted_for(saves, folder, *path))
             return *path;
     CKPT_EACH (path, &structure->bare_folders)
-        if (ckpt_path_below(folder, *path) && was_step_folder(*path))
+        if (ckpt_path_below(folder, *path) && was_step_folder(*path) &&
+            !is_accounted_for(saves, folder, *path))
             return *path;
     return structure->dangling.count ? structure->dangling.items[0] : NULL;
+}
+
+static bool is_uncommitted(const ckpt_save *save)
+{
+    bool is_unfinished = save->is_temporary;
+    CKPT_EACH (member, &save->members)
+        CKPT_EACH (finding, &(*member)->findings)
+            is_unfinished |= finding->code == CKPT_UNFINISHED && finding->severity == CKPT_ERROR;
+    return is_unfinished && !save->is_unread && !ckpt_remains_in(ckpt_path_name(save->path)).kind;
+}
+
+/* A run that is killed again and again during its first save leaves only that one step. */
+bool ckpt_has_never_committed(ckpt_saves *saves, const char *folder)
+{
+    enum { MOST_ATTEMPTS = 100 };
+    const ckpt_save *list = saves->list.items;
+    if (saves->own_count == 0 || saves->own_count > MOST_ATTEMPTS)
+        return false;
+    for (size_t i = 0; i < saves->own_count; i++)
+        if (!is_uncommitted(&list[i]) || ckpt_text_is(list[i].path, folder) ||
+            ckpt_step_order(list[i].step, list[0].step) != 0)
+            return false;
+    return !ckpt_why_not_fresh(saves, folder);
 }
 
 static ckpt_strings places_above(ckpt_arena *arena, const char *path, const char *table)
@@ -75,7 +111,7 @@ const char *ckpt_why_not_fresh(ckpt_saves *saves, const char *folder)
 {
     ckpt_arena *arena = &saves->arena;
     const ckpt_store *store = saves->request.store;
-    const char *trace = trace_of_a_save(saves->structure, folder);
+    const char *trace = trace_of_a_save(saves, folder);
     if (trace)
         return ckpt_arena_printf(arena, "%s holds no save, but a trace of one: %s", folder, trace);
     const ckpt_strings *files = &saves->structure->unrecognised;

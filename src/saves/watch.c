@@ -19,11 +19,13 @@ enum { INTERVALS_TO_RETRY = 15 };
 
 /* What is remembered of a save, for as long as it exists. */
 typedef struct {
-    const ckpt_save *save;
+    ckpt_save *save;
     int64_t seen;    /* when its present state was first seen */
     int64_t changed; /* the same, but earlier for what was there at the start */
     bool is_suspect; /* a check found what a writer at work could explain */
     bool is_done, was_usable, was_deferred;
+    bool is_review;     /* it has had the verdict below, and only another is worth telling */
+    ckpt_usability told;
     bool was_whole;     /* at some time, so that losing it unchecked is worth a word */
     bool has_successor; /* in the next look */
 } tracked;
@@ -58,13 +60,14 @@ static void tell(watch *self, const char *path, const ckpt_report *report)
 static bool verdict_stands(const tracked *before, const ckpt_save *save)
 {
     const ckpt_save *was = before->save;
-    bool is_being_deleted = save->mtime <= was->mtime && save->size < was->size;
+    bool is_being_deleted = save->mtime <= was->mtime && save->size < was->size &&
+                            (!save->looks_whole || save->members.count < was->members.count);
     bool has_other_files = save->other_stamp != was->other_stamp;
     return is_being_deleted ||
            (save->stamp == was->stamp && (before->was_usable || !has_other_files));
 }
 
-static tracked track(const watch *self, const ckpt_save *save, const tracked *before)
+static tracked track(const watch *self, ckpt_save *save, const tracked *before)
 {
     tracked fresh = {save, self->looked, self->looked};
     fresh.was_whole = save->looks_whole || (before && before->was_whole && !before->is_done);
@@ -80,6 +83,13 @@ static tracked track(const watch *self, const ckpt_save *save, const tracked *be
     if (before->is_done ? verdict_stands(before, save) : is_same) {
         fresh = *before;
         fresh.save = save;
+    }
+    /* A repair keeps the size and the mtime. So does a hook that links it, which must not loop. */
+    if (fresh.is_done && was->touch_stamp != save->touch_stamp &&
+        (was->stamp == save->stamp || !fresh.was_usable)) {
+        fresh.is_done = fresh.is_suspect = false;
+        fresh.is_review = true;
+        fresh.changed = self->looked;
     }
     return fresh;
 }
@@ -111,7 +121,7 @@ static ckpt_error adopt(watch *self, ckpt_saves *saves)
             ckpt_map_put_number(&saves->arena, &arrivals, rename_key(save), NULL);
     }
     CKPT_EACH (gone, &self->tracked)
-        if (!gone->has_successor && !gone->is_done && gone->was_whole &&
+        if (!gone->has_successor && !gone->is_done && !gone->is_review && gone->was_whole &&
             !gone->save->is_temporary && !ckpt_map_get_number(&arrivals, rename_key(gone->save)))
             tell(self, gone->save->load_path, NULL);
     ckpt_saves_free(self->saves);
@@ -203,8 +213,17 @@ static void settle_verdict(watch *self, tracked *state, ckpt_report *report)
         is_newest &= !newer->was_usable;
     state->is_done = !client->settle || client->settle(client->context, report, is_newest);
     state->was_usable = state->is_done && ckpt_report_usability(report) == CKPT_USABLE;
-    if (!state->is_done)
-        state->changed = time_now(self) + INTERVALS_TO_RETRY * interval_of(self);
+    state->told = ckpt_report_usability(report);
+    state->is_review = state->is_done;
+}
+
+static bool is_unreadable(const ckpt_report *report)
+{
+    CKPT_EACH (artifact, &report->artifacts)
+        CKPT_EACH (finding, &artifact->findings)
+            if (finding->code == CKPT_UNREADABLE && finding->severity == CKPT_TROUBLE)
+                return true;
+    return report->misses_target;
 }
 
 static ckpt_error examine(watch *self, tracked *state)
@@ -222,9 +241,17 @@ static ckpt_error examine(watch *self, tracked *state)
     } else if (usability != CKPT_USABLE && !has_settled && may_be_unfinished(report)) {
         state->is_suspect = true;
     } else {
-        settle_verdict(self, state, report);
-        mention_deferred(self, state, report);
-        tell(self, state->save->load_path, report);
+        state->is_done = state->is_review && usability == state->told;
+        if (!state->is_done) {
+            settle_verdict(self, state, report);
+            mention_deferred(self, state, report);
+            tell(self, state->save->load_path, report);
+        }
+        /* A failed read may come right with no change that a listing shows. */
+        state->is_done &= usability != CKPT_UNDECIDED || !is_unreadable(report);
+        if (!state->is_done)
+            state->changed = time_now(self) + INTERVALS_TO_RETRY * interval_of(self) -
+                             (state->is_review ? due_time(self, state) - state->changed : 0);
     }
     ckpt_report_free(report);
     return CKPT_OK;

@@ -1,5 +1,6 @@
 /* Runs the check, and makes the seal from its manifest. */
 #include "engine/manifest/secrets.h"
+#include "saves/saves.h"
 #include "seal/sealing.h"
 #include "store/probe.h"
 
@@ -131,7 +132,7 @@ void ckpt_sealing_read(ckpt_sealing *sealing)
     ckpt_request request = sealing->request;
     request.manifest = &manifest;
     request.options.rules[CKPT_RULE_PYTHON].count = request.options.rules[CKPT_RULE_KEY].count = 0;
-    sealing->error = ckpt_request_run(&request, &sealing->target, 1, &sealing->report);
+    sealing->error = ckpt_check_targets(&request, &sealing->target, 1, &sealing->report);
     if (sealing->error)
         return;
     ckpt_secrets_report(&manifest, sealing->report, &request.options, sealing->target,

@@ -1,5 +1,4 @@
 /* From the parts of a check to the report of a single run. */
-#include "saves/blanked.h"
 #include "saves/saves.h"
 #include "split/revisit.h"
 
@@ -137,8 +136,11 @@ static void respell_part(const merger *self, ckpt_part *part)
         CKPT_EACH (tensor, &artifact->share->tensors)
             respell(self, part, &tensor->file);
     }
-    CKPT_EACH (path, &part->report.unrecognised)
+    CKPT_EACH (path, &part->report.unrecognised) {
+        uint64_t size = ckpt_unrecognised_size(&part->report, *path);
         respell(self, part, path);
+        ckpt_report_note_size(self->arena, &part->report, *path, size);
+    }
     CKPT_EACH (file, &part->unclaimed)
         respell(self, part, &file->path);
 }
@@ -165,6 +167,8 @@ static void merge_lists(merger *self)
         add_unseen(self, &paths, &report->unrecognised, &part->report.unrecognised);
         add_unseen(self, &sentences, &report->complaints, &part->report.complaints);
         add_unseen(self, &sentences, &report->notices, &part->report.notices);
+        CKPT_EACH (path, &part->report.unrecognised)
+            ckpt_report_note_size(self->arena, report, *path, ckpt_unrecognised_size(&part->report, *path));
         report->bytes_read += part->report.bytes_read;
     }
     for (size_t i = 0; i < self->parts.items->targets.count; i++) {
@@ -304,7 +308,7 @@ static void regrade(merger *self, ckpt_artifact *artifact, bool has_rules)
     ckpt_artifact_settle(artifact);
 }
 
-static void finish(merger *self, const ckpt_options *given)
+static ckpt_error finish(merger *self, const ckpt_options *given)
 {
     ckpt_report *report = self->report;
     bool has_rules = given->flags[CKPT_FLAG_STRICT] || given->rules[CKPT_RULE_ALLOW].count ||
@@ -320,6 +324,8 @@ static void finish(merger *self, const ckpt_options *given)
     report->artifacts.count = kept;
     ckpt_report_sort(report);
     ckpt_relate_saves(report, &self->request.options);
+    const ckpt_strings *targets = &self->parts.items->spellings;
+    return ckpt_judge_targets(self->request, self->parts.items->directory, targets->items, targets->count, report);
 }
 
 static ckpt_error merge_texts(ckpt_report *report, const ckpt_request *request,
@@ -336,8 +342,8 @@ static ckpt_error merge_texts(ckpt_report *report, const ckpt_request *request,
     merge_artifacts(&self);
     ckpt_error error = run_replays(&self);
     if (!error && report->arena.state == CKPT_ARENA_OK)
-        finish(&self, given);
-    return error ? error : ckpt_flag_blanked_saves(self.request, report);
+        error = finish(&self, given);
+    return error;
 }
 
 ckpt_error ckpt_split_merge(ckpt_request request, const char *const *texts, const size_t *sizes,

@@ -145,6 +145,8 @@ static void code_finding(coder *self, ckpt_finding *finding)
     code_optional(self, &finding->next);
     NUMBER(finding->offset);
     NUMBER(finding->length);
+    if (self->version >= 2)
+        FLAG(finding->is_in_weights);
 }
 
 static void code_scan_finding(coder *self, ckpt_scan_finding *found)
@@ -264,6 +266,24 @@ static void code_share(coder *self, ckpt_share *share)
     code_total(self, &share->totals.adapter);
 }
 
+NAMES(save_kind_at, [CKPT_SAVE_UNSTATED] = "", [CKPT_SAVE_WHOLE_FILE] = "whole file",
+      [CKPT_SAVE_WEIGHTS_ONLY] = "weights only")
+
+/* What the verdict, and the saves of a run, go by. */
+static void code_contents(coder *self, ckpt_artifact *artifact)
+{
+    FLAG(artifact->is_folder);
+    FLAG(artifact->has_tensors);
+    FLAG(artifact->has_pointer);
+    FLAG(artifact->is_record);
+    FLAG(artifact->is_cache);
+    FLAG(artifact->save.has_recorded_step);
+    NAMED(artifact->save.kind, save_kind_at);
+    code_optional(self, &artifact->save.load_suffix);
+    NUMBER(artifact->element_count);
+    LIST(artifact->tensor_names, code_text);
+}
+
 static void code_artifact(coder *self, ckpt_artifact *artifact)
 {
     code_text(self, &artifact->path);
@@ -282,6 +302,8 @@ static void code_artifact(coder *self, ckpt_artifact *artifact)
     FLAG(artifact->is_target);
     FLAG(artifact->is_proven);
     FLAG(artifact->is_incomplete);
+    if (self->version >= 2)
+        code_contents(self, artifact);
     LIST(artifact->findings, code_finding);
     if (code_number(self, artifact->share != NULL, 1) && self->in)
         artifact->share = CKPT_NEW(self->arena, ckpt_share);
@@ -319,6 +341,15 @@ static void code_unclaimed(coder *self, ckpt_unclaimed_file *file)
     FLAG(file->is_adopted);
 }
 
+static void code_sizes(coder *self, ckpt_report *report)
+{
+    CKPT_EACH (path, &report->unrecognised) {
+        uint64_t size = code_number(self, ckpt_unrecognised_size(report, *path), UINT64_MAX);
+        if (self->in)
+            ckpt_report_note_size(self->arena, report, *path, size);
+    }
+}
+
 static void code_part(coder *self, ckpt_part *part)
 {
     NUMBER(part->index);
@@ -335,6 +366,8 @@ static void code_part(coder *self, ckpt_part *part)
     LIST(part->report.unrecognised, code_text);
     LIST(part->report.complaints, code_text);
     LIST(part->report.notices, code_text);
+    if (self->version >= 2 && goes_on(self))
+        code_sizes(self, &part->report);
 }
 
 ckpt_bytes ckpt_part_encode(ckpt_arena *arena, ckpt_part *part)

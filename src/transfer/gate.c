@@ -1,6 +1,4 @@
 /* What comes before every upload: the verdict, and what only an upload needs. */
-#include "saves/blanked.h"
-#include "saves/saves.h"
 #include "transfer/changes.h"
 #include "transfer/compare.h"
 
@@ -42,6 +40,25 @@ static bool refuse(ckpt_transfer *transfer, ckpt_usability usability)
                               "%s did not pass the gate: %s", transfer->target, reason);
 }
 
+/* The largest such file, if most bytes to go are of no known format and no record covers them. */
+static const ckpt_manifest_file *unknown_bulk(const ckpt_transfer *transfer)
+{
+    const ckpt_manifest_file *largest = NULL;
+    uint64_t known = 0, unknown = 0;
+    CKPT_EACH (file, &transfer->files) {
+        const ckpt_manifest_file *local = (*file)->local;
+        if ((*file)->outcome == CKPT_OUTCOME_LEFT)
+            continue;
+        ckpt_finding finding = ckpt_finding_make(CKPT_UNRECOGNISED, local->path, NULL);
+        ckpt_options_grade(&transfer->request.options, &finding, local->path);
+        bool is_known = local->artifact || local->is_listed || finding.is_allowed;
+        *(is_known ? &known : &unknown) += local->stat.size;
+        if (!is_known && (!largest || local->stat.size > largest->stat.size))
+            largest = local;
+    }
+    return unknown > known ? largest : NULL;
+}
+
 bool ckpt_gate_judge(ckpt_transfer *transfer)
 {
     CKPT_EACH (artifact, &transfer->report->artifacts)
@@ -55,6 +72,13 @@ bool ckpt_gate_judge(ckpt_transfer *transfer)
     if (ckpt_transfer_count(transfer, CKPT_OUTCOME_FAILED, &unread))
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s did not pass the gate: %s: %s",
                                   transfer->target, unread->local->path, unread->message);
+    const ckpt_manifest_file *bulk =
+        transfer->request.options.flags[CKPT_FLAG_MOSTLY_RECOGNISED] ? unknown_bulk(transfer) : NULL;
+    if (bulk)
+        return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE,
+                                  "%s did not pass the gate: most of its bytes are of no known "
+                                  "format, as in %s; seal it, or give --allow unrecognised",
+                                  transfer->target, bulk->path);
     if (transfer->obstacle)
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "nothing was uploaded: %s",
                                   transfer->obstacle);
@@ -67,14 +91,7 @@ bool ckpt_gate_judge(ckpt_transfer *transfer)
 
 bool ckpt_gate_pass(ckpt_transfer *transfer)
 {
-    if (!ckpt_inventory_take(transfer))
-        return false;
-    if (ckpt_report_usability(transfer->report) == CKPT_USABLE)
-        transfer->error = ckpt_flag_shrunk_saves(transfer->request, transfer->target,
-                                                 &transfer->manifest, transfer->report);
-    if (!transfer->error)
-        transfer->error = ckpt_flag_blanked_saves(transfer->request, transfer->report);
-    return ckpt_transfer_goes_on(transfer) && ckpt_gate_judge(transfer);
+    return ckpt_inventory_take(transfer) && ckpt_gate_judge(transfer);
 }
 
 /* What would make the confirmation fail should show before an upload of hours. */

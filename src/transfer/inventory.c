@@ -1,4 +1,5 @@
 /* The files of a transfer, from the manifest of its check. */
+#include "saves/saves.h"
 #include "transfer/withheld.h"
 
 #define LEFTOVER "it is a leftover"
@@ -30,7 +31,7 @@ static const char *why_left(const ckpt_manifest_file *file, const ckpt_map *aban
         return file->secret->is_link ? "it lies outside the target" : file->secret->reason;
     bool is_abandoned = file->artifact && !(file->is_needed && file->is_listed) &&
                         ckpt_map_get(abandoned, ckpt_bytes_of(file->artifact));
-    return is_abandoned ? LEFTOVER : reasons[file->class];
+    return is_abandoned || ckpt_remains_in(file->name).kind ? LEFTOVER : reasons[file->class];
 }
 
 ckpt_transfer_file *ckpt_inventory_add(ckpt_transfer *transfer, const ckpt_manifest_file *local)
@@ -91,7 +92,7 @@ bool ckpt_inventory_take(ckpt_transfer *transfer)
                                   "the files to upload or to compare with must be local");
     ckpt_request request = transfer->request;
     request.manifest = ckpt_inventory_open(transfer);
-    transfer->error = ckpt_request_run(&request, &target, 1, &transfer->report);
+    transfer->error = ckpt_check_targets(&request, &target, 1, &transfer->report);
     if (!ckpt_transfer_error(transfer))
         ckpt_inventory_close(transfer);
     return ckpt_transfer_goes_on(transfer);

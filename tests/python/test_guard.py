@@ -58,13 +58,13 @@ def test_an_unusable_save_is_kept_and_displaces_nothing(save):
 
 
 def test_a_save_that_lacks_tensors_of_the_one_before_is_unusable(save):
-    save(GOOD, "run/step_9.pt")
+    save(FULLER, "run/step_9.pt")
     with pytest.raises(ckptcheck.DamageError, match="shrunk.*step_9.pt"):
-        save(OTHER, "run/step_10.pt")
+        save(GOOD, "run/step_10.pt")
     assert ckptcheck.latest("run").path == "run/step_9.pt"
-    save(OTHER, "run/step_10.pt", allow="shrunk")
-    save(OTHER, "run/step_8.pt")
-    save(OTHER, "run/other_11.pt")
+    save(GOOD, "run/step_10.pt", allow="shrunk")
+    save(GOOD, "run/step_8.pt")
+    save(GOOD, "run/other_11.pt")
 
 
 @pytest.mark.parametrize(
@@ -80,21 +80,20 @@ def test_a_save_that_lacks_tensors_of_the_one_before_is_unusable(save):
     ],
 )
 def test_another_shard_or_model_is_not_the_save_before(save, first, second):
-    save(GOOD, f"run/{first}")
-    save(OTHER, f"run/{second}")
+    save(FULLER, f"run/{first}")
+    save(GOOD, f"run/{second}")
     assert listing() == sorted([first, second])
     if "step" in first and "rank" not in first:
         assert ckptcheck.latest("run").path == f"run/{second}"
 
 
-WORDS = "step iter epoch ckpt chkpt checkpoint snapshot model weights state save it"
+WORDS = "step iter epoch ckpt chkpt checkpoint snapshot"
 
 
 @pytest.mark.parametrize(
     "name",
     [
         *(f"{word}{{count}}.pt" for word in WORDS.split()),
-        "{count}.pt",
         "resnet50_step{count}_rank0.pt",
         "epoch={count}-val_loss=0.{score}.pt",
         "val_loss=0.{score}-epoch={count}.pt",
@@ -103,11 +102,11 @@ WORDS = "step iter epoch ckpt chkpt checkpoint snapshot model weights state save
 def test_the_save_before_is_the_one_that_latest_falls_back_to(sample, damage, name):
     paths = {count: f"run/{name.format(count=count, score=20 - count)}" for count in (9, 8, 10, 11)}
     for path in paths.values():
-        sample(GOOD, path)
+        sample(FULLER, path)
     damage(paths[10])
     damage(paths[11])
     assert ckptcheck.latest("run").path == paths[9]
-    sample(OTHER, paths[11])
+    sample(GOOD, paths[11])
     guard = ckptcheck.Guard()
     guard.check(paths[11])
     (finding,) = guard.report.problems

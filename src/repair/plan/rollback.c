@@ -59,20 +59,24 @@ static void weigh(planner *work, const char *save, ckpt_usability usability,
     }
 }
 
-static ckpt_error choose(planner *work, const ckpt_saves *saves, const char *folder)
+static ckpt_error choose(planner *work, ckpt_saves *saves, const char *folder)
 {
     ckpt_rollback *plan = work->plan;
     if (ckpt_saves_doubt(saves))
         refuse(work, true, ckpt_saves_doubt(saves), "");
     size_t count = 0;
     for (; !plan->save && !plan->error_text && ckpt_saves_path(saves, count); count++) {
-        const ckpt_save *save = &saves->list.items[count];
+        ckpt_save *save = &saves->list.items[count];
         ckpt_manifest manifest = {work->arena, .passed_over = &work->passed_over};
         ckpt_report *report;
         ckpt_error error = ckpt_save_check(saves, save, &manifest, &report);
         if (error)
             return error;
-        weigh(work, save->load_path, ckpt_report_usability(report), &manifest);
+        const char *doubt = ckpt_why_deliberate(saves, count);
+        if (doubt)
+            refuse(work, true, doubt, "");
+        else
+            weigh(work, save->load_path, ckpt_report_usability(report), &manifest);
         ckpt_report_free(report);
     }
     if (!plan->save && !plan->error_text)

@@ -1,6 +1,7 @@
 /* Runs the ordinary check, and adds up what its manifest says of each damaged file. */
 #include "engine/manifest/manifest.h"
 #include "repair/plan/overlay.h"
+#include "saves/saves.h"
 
 static const ckpt_repair_hooks *const hooks[] = {&ckpt_seal_repair_hooks, &ckpt_python_repair_hooks,
                                                  NULL};
@@ -139,7 +140,7 @@ static void run_check(ckpt_repair *repair, ckpt_check_scope scope, ckpt_outcomes
         repair->error = CKPT_ERROR_MEMORY;
     if (ckpt_repair_goes_on(repair))
         repair->error =
-            ckpt_request_run(&request, &repair->target, repair->target != NULL, &report);
+            (scope == CKPT_CHECK_TARGET ? ckpt_check_targets : ckpt_request_run)(&request, &repair->target, repair->target != NULL, &report);
     if (scope == CKPT_CHECK_TARGET)
         repair->report = report;
     else

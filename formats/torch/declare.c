@@ -110,7 +110,8 @@ void ckpt_torch_declare_save(ckpt_job *job, const ckpt_pickle *root)
         const char *version_key, *step_key, *writer, *title;
         const char *state_key; /* for a save that is one file: what resuming needs in it */
     } frameworks[] = {
-        {"pytorch-lightning_version", "global_step", "PyTorch Lightning", "Lightning checkpoint", "optimizer_states"},
+        {"pytorch-lightning_version", "global_step", "PyTorch Lightning", "Lightning checkpoint",
+         "optimizer_states"},
         {"ds_version", "global_steps", "DeepSpeed", "DeepSpeed rank file"},
     };
     ckpt_declare_save(job, NULL);
@@ -124,7 +125,9 @@ void ckpt_torch_declare_save(ckpt_job *job, const ckpt_pickle *root)
         if (ckpt_pickle_u64(ckpt_pickle_get(root, frameworks[i].step_key), &step))
             ckpt_declare_step(job, step);
         if (frameworks[i].state_key)
-            ckpt_declare_save_kind(job, ckpt_pickle_get(root, frameworks[i].state_key) ? CKPT_SAVE_WHOLE_FILE : CKPT_SAVE_WEIGHTS_ONLY);
+            ckpt_declare_save_kind(job, ckpt_pickle_get(root, frameworks[i].state_key)
+                                            ? CKPT_SAVE_WHOLE_FILE
+                                            : CKPT_SAVE_WEIGHTS_ONLY);
         return;
     }
 }

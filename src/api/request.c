@@ -11,7 +11,9 @@ static const ckpt_listener series = {.finish = ckpt_series_finish, .next = &pyth
 
 ckpt_request ckpt_request_of(const ckpt_options *options)
 {
-    ckpt_request request = {.listeners = &series, .holding_of = ckpt_holding_by_name, .keeps_tensor_names = ckpt_path_may_be_in_series};
+    ckpt_request request = {.listeners = &series,
+                            .holding_of = ckpt_holding_by_name,
+                            .keeps_tensor_names = ckpt_path_may_be_in_series};
     if (options)
         request.options = *options;
     else

@@ -57,7 +57,7 @@ struct ckpt_report {
     ckpt_arena arena;
     CKPT_LIST(ckpt_artifact) artifacts;
     ckpt_strings unrecognised, complaints, notices;
-    ckpt_map sizes;     /* of the unrecognised files, by path */
+    ckpt_map sizes; /* of the unrecognised files, by path */
     ckpt_strings bare_folders,
         dangling;            /* folders without an artifact, and unrecognised dead links */
     const char *save;        /* the path that a loader takes, if this is about one save */

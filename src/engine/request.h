@@ -56,8 +56,8 @@ typedef struct {
     ckpt_scheduler *scheduler; /* NULL for all artifacts to be checked here */
     const char *run_url; /* as given, while the targets are paths that a report shows below it */
     bool (*keeps_tensor_names)(const char *path); /* of which artifacts; NULL for none */
-    bool only_walks;     /* for the report's stamp and the manifest's files alone */
-    bool wants_prints;   /* of tensors, in their listings */
+    bool only_walks;   /* for the report's stamp and the manifest's files alone */
+    bool wants_prints; /* of tensors, in their listings */
 } ckpt_request;
 
 /* Fails, and hands over the report, as ckpt_check does. */

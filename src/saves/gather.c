@@ -136,7 +136,8 @@ static void add_file(gathering *work, ckpt_artifact *artifact)
     identify(arena, &file, artifact);
     bool is_companion = ckpt_name_is_companion(ckpt_path_name(file.path)) && !file.is_temporary;
     ckpt_save_list *list = is_companion ? &work->companions : &work->found;
-    (void)CKPT_PUSH(arena, artifact->save.kind == CKPT_SAVE_WEIGHTS_ONLY ? work->aside : list, file);
+    (void)CKPT_PUSH(arena, artifact->save.kind == CKPT_SAVE_WEIGHTS_ONLY ? work->aside : list,
+                    file);
 }
 
 static void sort_artifact(gathering *work, ckpt_artifact *artifact, const char *inner)

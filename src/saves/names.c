@@ -135,7 +135,8 @@ bool ckpt_path_is_in_series(const char *path)
     if (!ckpt_name_is_step_folder(name) || ckpt_name_is(name, CKPT_NAME_BYPRODUCT))
         return false;
     char words[2 * NAME_MAX + 2];
-    const char *start = name, *end = ending && !strpbrk(ending, "0123456789") ? ending : strchr(name, '\0');
+    const char *start = name,
+               *end = ending && !strpbrk(ending, "0123456789") ? ending : strchr(name, '\0');
     /* In "checkpoints/900", the folder has the word. */
     if (start > path && start + strspn(start, "0123456789") == end)
         for (start--; start > path && start[-1] != '/';)
@@ -163,7 +164,8 @@ ckpt_remains ckpt_remains_in(const char *path)
         [CKPT_REMAINS_UNUSABLE] = {"*.unusable", "*.unusable-[0-9]*"},
         [CKPT_REMAINS_REPLACED] = {"*.replaced", "*.replaced-[0-9]*"}};
     char name[NAME_MAX + 1];
-    bool may_match = strstr(path, ".ckptcheck-tmp-") || strstr(path, ".unusable") || strstr(path, ".replaced");
+    bool may_match =
+        strstr(path, ".ckptcheck-tmp-") || strstr(path, ".unusable") || strstr(path, ".replaced");
     for (ckpt_bytes rest = ckpt_bytes_of(path); may_match && rest.size;) {
         ckpt_bytes part = ckpt_bytes_split(&rest, '/');
         (void)snprintf(name, sizeof name, "%.*s", (int)part.size, (const char *)part.data);

@@ -13,7 +13,8 @@ bool ckpt_records_its_step(const ckpt_artifact *artifact)
 {
     const char *name = ckpt_path_name(artifact->path);
     /* Orbax calls a step's folder by the bare number. */
-    bool is_bare = artifact->is_folder && artifact->save.series && !name[strspn(name, "0123456789")];
+    bool is_bare =
+        artifact->is_folder && artifact->save.series && !name[strspn(name, "0123456789")];
     return is_bare ||
            (artifact->save.has_recorded_step && artifact->step == ckpt_step_in_name(name).number);
 }

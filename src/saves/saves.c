@@ -161,7 +161,8 @@ ckpt_error ckpt_saves_check(const ckpt_saves *saves, size_t index, ckpt_report *
     if (index >= saves->own_count)
         return CKPT_ERROR_ARGUMENT;
     /* What it learns of the other saves changes nothing that the caller can see. */
-    ckpt_error error = ckpt_save_check((ckpt_saves *)saves, &saves->list.items[index], NULL, report);
+    ckpt_error error =
+        ckpt_save_check((ckpt_saves *)saves, &saves->list.items[index], NULL, report);
     if (!error && index == 0)
         mention_faulty_pointers(saves->structure, *report);
     return error;

@@ -60,8 +60,8 @@ struct ckpt_saves {
     /* The run's own, the newest first; then those that only a watch checks, such as "best.pt". */
     ckpt_save_list list;
     size_t own_count;
-    const char *error_text; /* see ckpt_saves_doubt */
-    const char *directory;  /* that relative paths start in, if it exists; may be NULL */
+    const char *error_text;          /* see ckpt_saves_doubt */
+    const char *directory;           /* that relative paths start in, if it exists; may be NULL */
     CKPT_LIST(ckpt_report *) opened; /* owned: of the saves that were known only by name */
     bool is_linked;                  /* each save has its baseline */
 };
@@ -114,10 +114,6 @@ const char *ckpt_unmounted_above(ckpt_arena *arena, const char *path, const char
                                  const char *mounted);
 
 /* saves.c */
-
-ckpt_request ckpt_structure_request(ckpt_request request);
-const ckpt_save *ckpt_predecessor(const ckpt_saves *saves, const ckpt_save *save,
-                                  const ckpt_save *after);
 
 /* As ckpt_saves_find. The request's manifest is not used. */
 ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_saves **found);
@@ -210,7 +206,8 @@ bool ckpt_is_shrunk(ckpt_saves *saves, const ckpt_save *save, const ckpt_save *o
 bool ckpt_save_seems_usable(const ckpt_save *save);
 
 /* Makes a slice of the report its members. */
-void ckpt_save_take(ckpt_arena *arena, ckpt_save *save, const ckpt_report *report, ckpt_slice slice);
+void ckpt_save_take(ckpt_arena *arena, ckpt_save *save, const ckpt_report *report,
+                    ckpt_slice slice);
 
 /* Holds a save of the list against its baseline. `seen` is the same, with members in `report`. */
 ckpt_error ckpt_flag_shrinkage(ckpt_saves *saves, ckpt_save *save, const ckpt_save *seen,

@@ -95,8 +95,8 @@ static ckpt_strings lost_tensors(ckpt_arena *arena, contents now, contents befor
     ckpt_strings ours = names_of(arena, now), theirs = names_of(arena, before);
     size_t our_prefix = common_prefix(ours), their_prefix = common_prefix(theirs);
     for (unsigned strips = 0; strips < 4 && lost.count == 0; strips++)
-        lost = beyond(arena, ours, strips & 1 ? our_prefix : 0, theirs,
-                      strips & 2 ? their_prefix : 0);
+        lost =
+            beyond(arena, ours, strips & 1 ? our_prefix : 0, theirs, strips & 2 ? their_prefix : 0);
     return lost;
 }
 
@@ -116,17 +116,18 @@ static ckpt_finding loss_of(ckpt_arena *arena, const ckpt_options *options, cons
     for (size_t i = 0; i < lost.count && !loss.message; i++) {
         loss.item = lost.items[i];
         if (stands(options, save, loss))
-            loss.message = ckpt_arena_printf(arena, "this save lacks %s that %s has",
-                                             ckpt_count_text(lost.count - i, "tensor").text,
-                                             older->path);
+            loss.message =
+                ckpt_arena_printf(arena, "this save lacks %s that %s has",
+                                  ckpt_count_text(lost.count - i, "tensor").text, older->path);
     }
     if (lost.count || !stands(options, save, loss))
         return loss;
     uint64_t half = older->large_unknown_size / 2;
     if (now.element_count < before.element_count - before.element_count / LOSS_SHARE)
-        loss.message = ckpt_arena_printf(arena, "this save has %s, where %s has %s",
-                                         ckpt_count_text(now.element_count, "element").text,
-                                         older->path, ckpt_count_text(before.element_count, "").text);
+        loss.message =
+            ckpt_arena_printf(arena, "this save has %s, where %s has %s",
+                              ckpt_count_text(now.element_count, "element").text, older->path,
+                              ckpt_count_text(before.element_count, "").text);
     else if (save->unknown_size < half && now.size < before.size - half)
         loss.message = ckpt_arena_printf(
             arena, "this save has %s in files of unknown formats, where %s has %s",
@@ -152,8 +153,10 @@ bool ckpt_is_shrunk(ckpt_saves *saves, const ckpt_save *save, const ckpt_save *o
     ckpt_arena arena;
     ckpt_arena_init_child(&arena, &saves->arena);
     ckpt_finding loss = loss_of(&arena, options, save, older);
-    if (loss.message && report)
+    if (loss.message && report) {
         ckpt_artifact_amend(report, ckpt_main_artifact(save), options, loss);
+        report->fuller_save = ckpt_arena_string(&report->arena, older->path);
+    }
     ckpt_arena_release(&arena);
     return loss.message != NULL;
 }

@@ -24,7 +24,8 @@ static void add_from_folder(ckpt_saves *saves, ckpt_probe *probe, const char *fo
         /* A save of several files is named by what comes before its index's ending. */
         size_t size = strlen(*entry) - (ckpt_text_ends(*entry, ".index") ? strlen(".index") : 0);
         const char *path = ckpt_arena_printf(arena, "%s%.*s", folder, (int)size, *entry);
-        const ckpt_map_value *last = ckpt_map_get(newest, ckpt_bytes_of(ckpt_series_key(arena, path)));
+        const ckpt_map_value *last =
+            ckpt_map_get(newest, ckpt_bytes_of(ckpt_series_key(arena, path)));
         if (!last)
             continue;
         ckpt_save save = ckpt_named_save(arena, ckpt_path_join(arena, start, path));
@@ -51,7 +52,8 @@ const char *ckpt_add_earlier_saves(ckpt_saves *saves)
         bool is_new = false;
         ckpt_map_put(arena, &known, ckpt_bytes_of(save->path), NULL);
         ckpt_map_value *last = ckpt_map_put(arena, &newest, ckpt_bytes_of(save->series), &is_new);
-        if (last && (is_new || ckpt_step_order(save->step, saves->list.items[last->number].step) > 0))
+        if (last &&
+            (is_new || ckpt_step_order(save->step, saves->list.items[last->number].step) > 0))
             last->number = i;
         const char *folder = ckpt_arena_printf(
             arena, "%.*s", (int)(ckpt_path_name(save->series) - save->series), save->series);
@@ -101,7 +103,8 @@ ckpt_error ckpt_saves_check_one(ckpt_request request, const char *path, const ch
     const char *failure = NULL;
     if (CKPT_PUSH(arena, &saves.list, save)) {
         failure = ckpt_add_earlier_saves(&saves);
-        bool replaces = final_path && !ckpt_text_is(final.path, save.path) && !ckpt_is_url(final_path);
+        bool replaces =
+            final_path && !ckpt_text_is(final.path, save.path) && !ckpt_is_url(final_path);
         if (previous || replaces)
             add_predecessor(&saves, previous ? previous : final.path);
     }

@@ -43,7 +43,8 @@ ckpt_slice ckpt_slice_of(const ckpt_report *report, const char *folder)
 ckpt_artifact *ckpt_artifact_at(const ckpt_report *report, const char *path)
 {
     size_t index = BOUND(report->artifacts, path);
-    return index < report->artifacts.count && ckpt_text_is(report->artifacts.items[index].path, path)
+    return index < report->artifacts.count &&
+                   ckpt_text_is(report->artifacts.items[index].path, path)
                ? &report->artifacts.items[index]
                : NULL;
 }

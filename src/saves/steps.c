@@ -133,7 +133,8 @@ static bool is_constant(const char *name, const char *at, bool has_step)
 {
     const char *end = at + strspn(at, digits);
     return follows(name, at, CKPT_WORD_SIBLING) || ckpt_text_starts(end, "-of-") ||
-           (has_step && !starts_fraction(end) && (kind_at(name, at) == CKPT_STEP_VAGUE || names_a_model(name, at)) &&
+           (has_step && !starts_fraction(end) &&
+            (kind_at(name, at) == CKPT_STEP_VAGUE || names_a_model(name, at)) &&
             !follows(name, at, CKPT_WORD_PROGRESS));
 }
 

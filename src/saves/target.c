@@ -1,10 +1,12 @@
-/* What the saves in any targets mean in the light of one another, after the check of their bytes. */
+/* What the saves in any targets mean in the light of one another, after the check of their bytes.
+ */
 #include "saves/saves.h"
 #include "store/remote/remote.h"
 
 void ckpt_flag_unrecognised(const ckpt_options *options, ckpt_report *report)
 {
-    for (size_t i = 0; options->rules[CKPT_RULE_DENY].count && i < report->unrecognised.count; i++) {
+    for (size_t i = 0; options->rules[CKPT_RULE_DENY].count && i < report->unrecognised.count;
+         i++) {
         const char *path = report->unrecognised.items[i];
         ckpt_finding unknown = ckpt_finding_make(CKPT_UNRECOGNISED, path, "it has no known format");
         ckpt_artifact file = ckpt_artifact_make(path, "unrecognised", "file");
@@ -37,8 +39,9 @@ static void advise_resuming(ckpt_report *report, const ckpt_save *save, const ck
             if (!ckpt_finding_rules_out_use(finding) || finding->is_denied || finding->has_own_next)
                 continue;
             if (!next)
-                next = ckpt_arena_printf(&report->arena, "resume from %s, which %s",
-                                         sound->load_path, verifies ? "verifies" : "is well formed");
+                next =
+                    ckpt_arena_printf(&report->arena, "resume from %s, which %s", sound->load_path,
+                                      verifies ? "verifies" : "is well formed");
             finding->next = next;
         }
 }

@@ -36,14 +36,16 @@ static bool is_accounted_for(const ckpt_saves *saves, const char *folder, const 
     return inner && ckpt_remains_in(inner).kind == CKPT_REMAINS_ASIDE;
 }
 
-static const char *trace_of_a_save(const ckpt_saves *saves, const char *folder)
+static const char *trace_of_a_save(ckpt_saves *saves, const char *folder)
 {
     const ckpt_report *structure = saves->structure;
     CKPT_EACH (artifact, &structure->artifacts)
         if (is_trace(artifact) && !is_accounted_for(saves, folder, artifact->path))
             return artifact->path;
     CKPT_EACH (path, &structure->unrecognised)
-        if (ckpt_name_suggests_save(ckpt_path_name(*path)) && !is_accounted_for(saves, folder, *path))
+        if (ckpt_name_suggests_save(ckpt_path_name(*path)) &&
+            ckpt_name_once_committed(&saves->arena, *path) == *path &&
+            !is_accounted_for(saves, folder, *path))
             return *path;
     CKPT_EACH (path, &structure->bare_folders)
         if (ckpt_path_below(folder, *path) && was_step_folder(*path) &&

@@ -24,7 +24,7 @@ typedef struct {
     int64_t changed; /* the same, but earlier for what was there at the start */
     bool is_suspect; /* a check found what a writer at work could explain */
     bool is_done, was_usable, was_deferred;
-    bool is_review;     /* it has had the verdict below, and only another is worth telling */
+    bool is_review; /* it has had the verdict below, and only another is worth telling */
     ckpt_usability told;
     bool was_whole;     /* at some time, so that losing it unchecked is worth a word */
     bool has_successor; /* in the next look */

@@ -168,7 +168,8 @@ static void merge_lists(merger *self)
         add_unseen(self, &sentences, &report->complaints, &part->report.complaints);
         add_unseen(self, &sentences, &report->notices, &part->report.notices);
         CKPT_EACH (path, &part->report.unrecognised)
-            ckpt_report_note_size(self->arena, report, *path, ckpt_unrecognised_size(&part->report, *path));
+            ckpt_report_note_size(self->arena, report, *path,
+                                  ckpt_unrecognised_size(&part->report, *path));
         report->bytes_read += part->report.bytes_read;
     }
     for (size_t i = 0; i < self->parts.items->targets.count; i++) {
@@ -325,7 +326,8 @@ static ckpt_error finish(merger *self, const ckpt_options *given)
     ckpt_report_sort(report);
     ckpt_relate_saves(report, &self->request.options);
     const ckpt_strings *targets = &self->parts.items->spellings;
-    return ckpt_judge_targets(self->request, self->parts.items->directory, targets->items, targets->count, report);
+    return ckpt_judge_targets(self->request, self->parts.items->directory, targets->items,
+                              targets->count, report);
 }
 
 static ckpt_error merge_texts(ckpt_report *report, const ckpt_request *request,

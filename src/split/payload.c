@@ -304,6 +304,8 @@ static void code_artifact(coder *self, ckpt_artifact *artifact)
     FLAG(artifact->is_incomplete);
     if (self->version >= 2)
         code_contents(self, artifact);
+    else
+        artifact->has_tensors = artifact->save.series != NULL;
     LIST(artifact->findings, code_finding);
     if (code_number(self, artifact->share != NULL, 1) && self->in)
         artifact->share = CKPT_NEW(self->arena, ckpt_share);

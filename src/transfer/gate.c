@@ -72,8 +72,9 @@ bool ckpt_gate_judge(ckpt_transfer *transfer)
     if (ckpt_transfer_count(transfer, CKPT_OUTCOME_FAILED, &unread))
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s did not pass the gate: %s: %s",
                                   transfer->target, unread->local->path, unread->message);
-    const ckpt_manifest_file *bulk =
-        transfer->request.options.flags[CKPT_FLAG_MOSTLY_RECOGNISED] ? unknown_bulk(transfer) : NULL;
+    const ckpt_manifest_file *bulk = transfer->request.options.flags[CKPT_FLAG_MOSTLY_RECOGNISED]
+                                         ? unknown_bulk(transfer)
+                                         : NULL;
     if (bulk)
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE,
                                   "%s did not pass the gate: most of its bytes are of no known "

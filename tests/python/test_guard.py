@@ -16,6 +16,7 @@ import ckptcheck
 from ckptcheck import _files, _landing, _old_seal, _ranks, _replace
 
 GOOD, OTHER, NAN = "torch/good-state.pt", "torch/good-views.pt", "torch/good-nan/zip.pt"
+FULLER = "hub/good-trainer-checkpoint/optimizer.pt"
 FOLDER = "hub/good-trainer-checkpoint"
 
 

@@ -62,26 +62,21 @@ Test(saves_latest, a_cut_temporary_file_becomes_a_leftover)
     expect_latest("--all run", 0, "run/ckpt_3.pt\nrun/ckpt_1.pt\n", NULL);
 }
 
-Test(saves_latest, a_save_that_lacks_a_file_is_shrunk)
+Test(saves_latest, a_save_that_lacks_a_file_of_tensors_is_shrunk)
 {
-    copy_in_turn(TORCH_FILE, "run/step_1/model_1.pt run/step_2/model_2.pt");
+    copy_in_turn(TORCH_FILE, "run/step_1/model.pt run/step_1/optimizer.pt run/step_2/model.pt");
     write_text("run/step_1/progress.json", "{}");
-    write_text("run/step_1/.done", "");
-    write_text("run/step_1/train.log", "loss 1");
-    expect_latest("run", 0, "run/step_1\n", "lacks 2 files that run/step_1 has");
-    write_text("run/step_2/progress.json", "");
-    write_text("run/step_2/.done", "");
-    expect_latest("run", 0, "run/step_1\n", "shrunk: progress.json");
-    expect_latest("--allow 'shrunk:*.json' run", 0, "run/step_2\n", NULL);
-    write_text("run/step_2/progress.json", "{}");
+    expect_latest("run", 0, "run/step_1\n", "has 50 elements, where run/step_1 has 100");
+    expect_latest("--allow shrunk run", 0, "run/step_2\n", NULL);
+    copy_in_turn(TORCH_FILE, "run/step_2/optimizer.pt");
     expect_latest("run", 0, "run/step_2\n", NULL);
 }
 
-Test(saves_latest, a_save_that_lacks_tensors_is_shrunk)
+Test(saves_latest, two_saves_that_are_shrunk_alike_leave_it_undecided)
 {
-    copy_sample(TORCH_FILE, "run/ckpt_1.pt");
-    copy_sample("torch/good-views.pt", "run/ckpt_2.pt");
-    expect_latest("run", 0, "run/ckpt_1.pt\n", "tensors that run/ckpt_1.pt has");
+    copy_in_turn(TORCH_FILE, "run/ckpt_1/a.pt run/ckpt_1/b.pt run/ckpt_2/a.pt run/ckpt_3/a.pt");
+    expect_latest("run", 2, "", "shrunk alike");
+    expect_latest("--allow shrunk run", 0, "run/ckpt_3\n", NULL);
 }
 
 Test(saves_latest, json_names_the_save)
@@ -125,10 +120,8 @@ Test(saves_latest, any_trace_of_a_save_rules_out_a_fresh_start)
         {"latest_checkpointed_iteration.txt", "20"},
         {"metadata/_ROOT_METADATA", "{}"},
         {"trainer_state.json", "{}"},
-        {"ckpt-1.data-00000-of-00001", "data"},
         {"model.pt", ""},
         {"params.npz", "PK\3\4"},
-        {"model.pt.tmp", ""},
         {"pytorch_model.bin", ""},
         {"checkpoints/step_100/notes.txt", "text"},
         {"checkpoints/100/notes.txt", "text"},

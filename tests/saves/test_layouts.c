@@ -144,14 +144,14 @@ Test(saves_layouts, plain_folders_are_saves_as_a_whole)
 
 Test(saves_layouts, files_of_one_step_stand_or_fall_together)
 {
-    copy_in_turn(TORCH_FILE, "run/optimizer_1.pt");
+    copy_in_turn(TORCH_FILE, "run/optimizer_step1.pt");
     expect_latest("--allow-none run", 1, "", "it holds no weights");
-    copy_in_turn(TORCH_FILE, "run/model_1.pt run/model_2.pt run/optimizer_2.pt");
-    expect_latest("--all run", 0, "run/model_2.pt\nrun/model_1.pt\n", NULL);
-    cut_in_half("run/optimizer_2.pt");
-    expect_latest("run", 0, "run/model_1.pt\n", "optimizer_2.pt");
-    remove_path("run/optimizer_2.pt");
-    expect_latest("run", 0, "run/model_1.pt\n", "shrunk");
+    copy_in_turn(TORCH_FILE, "run/model_step1.pt run/model_step2.pt run/optimizer_step2.pt");
+    expect_latest("--all run", 0, "run/model_step2.pt\nrun/model_step1.pt\n", NULL);
+    cut_in_half("run/optimizer_step2.pt");
+    expect_latest("run", 0, "run/model_step1.pt\n", "optimizer_step2.pt");
+    remove_path("run/optimizer_step2.pt");
+    expect_latest("run", 0, "run/model_step1.pt\n", "shrunk");
 }
 
 Test(saves_layouts, every_rank_needs_its_file)

@@ -135,9 +135,9 @@ Test(saves_watch_clock, bad_values_do_not_wait_to_settle)
 Test(saves_watch_clock, a_plain_folder_is_waited_for_until_it_has_all_its_files)
 {
     play(60, (step[]){{1, "", put_whole, "run/step_1/model.pt"},
-                      {2, "", put_json, "run/step_1/progress.json"},
+                      {2, "", put_whole, "run/step_1/optimizer.pt"},
                       {5, "+step_1", put_whole, "run/step_2/model.pt"},
-                      {20, "", put_json, "run/step_2/progress.json"},
+                      {20, "", put_whole, "run/step_2/optimizer.pt"},
                       {25, "+step_2"}});
 }
 

@@ -85,6 +85,8 @@ Test(gate, a_save_that_lacks_what_its_predecessor_has_is_refused)
     copy_sample("hub/good-trainer-checkpoint", "run/checkpoint-2");
     gate("run", NULL, 0);
     remove_path("run/checkpoint-2/rng_state.pth");
+    gate("run", NULL, 0);
+    remove_path("run/checkpoint-2/optimizer.pt");
     expect_part(ckpt_transfer_failure(gate("run", NULL, 1)), "`shrunk` in run/checkpoint-2");
     expect_part(ckpt_transfer_failure(gate("run/checkpoint-2/", NULL, 1)), "`shrunk`");
     gate("run/checkpoint-1", NULL, 0);
@@ -92,8 +94,8 @@ Test(gate, a_save_that_lacks_what_its_predecessor_has_is_refused)
 
 Test(gate, numbered_files_are_not_always_saves)
 {
-    copy_sample("torch/good-state.pt", "model/stage_1.pt");
-    copy_sample("torch/good-views.pt", "model/stage_2.pt");
+    copy_sample("hub/good-trainer-checkpoint/optimizer.pt", "model/stage_1.pt");
+    copy_sample("torch/good-state.pt", "model/stage_2.pt");
     gate("model", NULL, 0);
     gate("model/stage_2.pt", NULL, 0);
     copy_path("model/stage_1.pt", "run/step_1.pt");

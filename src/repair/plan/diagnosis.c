@@ -139,8 +139,8 @@ static void run_check(ckpt_repair *repair, ckpt_check_scope scope, ckpt_outcomes
     if (scratch.state != CKPT_ARENA_OK)
         repair->error = CKPT_ERROR_MEMORY;
     if (ckpt_repair_goes_on(repair))
-        repair->error =
-            (scope == CKPT_CHECK_TARGET ? ckpt_check_targets : ckpt_request_run)(&request, &repair->target, repair->target != NULL, &report);
+        repair->error = (scope == CKPT_CHECK_TARGET ? ckpt_check_targets : ckpt_request_run)(
+            &request, &repair->target, repair->target != NULL, &report);
     if (scope == CKPT_CHECK_TARGET)
         repair->report = report;
     else

@@ -46,7 +46,7 @@ def test_a_save_may_be_smaller_than_an_earlier_jobs_but_not_than_its_own(caplog)
     guard = ckptcheck.Guard(seal=True)
     for step in 2, 3:
         save(guard, f"step_{step}.safetensors", layers(2))
-        assert guard.is_accepted and (step == 3 or guard.report.verdict == "unusable")
+        assert guard.is_accepted and guard.report.verdict == "unusable"
     assert "step_1.safetensors is kept" in caplog.text and not guard.may_delete(
         "run/step_1.safetensors"
     )
@@ -61,6 +61,21 @@ def test_a_denied_shrinkage_raises_after_a_restart_too():
     write("run/step_1.safetensors", layers(4))
     with pytest.raises(ckptcheck.DamageError, match="shrunk"):
         save(ckptcheck.Guard(deny="shrunk"), "step_2.safetensors", layers(2))
+
+
+def test_a_smaller_save_of_the_same_name_loses_nothing():
+    write("run/last.safetensors", layers(4))
+    guard = ckptcheck.Guard()
+    for _ in range(2):
+        save(guard, "last.safetensors", layers(2))
+    expected = {
+        "last.safetensors": layers(2),
+        "last.safetensors.replaced/last.safetensors": layers(4),
+    }
+    assert files_in("run") == expected and ckptcheck.latest("run").path == "run/last.safetensors"
+    with pytest.raises(ckptcheck.DamageError, match="shrunk"):
+        save(guard, "last.safetensors", layers(1))
+    assert Path("run/last.safetensors").read_bytes() == layers(2)
 
 
 def test_unrecognised_bytes_stop_nothing_and_cost_no_usable_save(bucket, caplog):

@@ -11,7 +11,7 @@ struct ckpt_listing {
     uint64_t size, nan_count, inf_count;
     ckpt_status status;
     const ckpt_value_stats *stats; /* NULL unless they were asked for, and all values were seen */
-    ckpt_print print; /* these two only if the request wants prints */
+    ckpt_print print;              /* these two only if the request wants prints */
     const char *file;
 };
 

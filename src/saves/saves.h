@@ -154,7 +154,7 @@ ckpt_error ckpt_check_targets(const ckpt_request *request, const char *const *ta
                               ckpt_report **report);
 
 /* remains.c: those below the folder are leftovers, beside a newer usable save. */
-void ckpt_judge_remains(ckpt_arena *scratch, ckpt_report *report, const ckpt_options *options,
+void ckpt_judge_remains(ckpt_arena *arena, ckpt_report *report, const ckpt_options *options,
                         const char *folder);
 
 /* series.c */

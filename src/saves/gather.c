@@ -115,8 +115,12 @@ static void add_to_folder(gathering *work, ckpt_artifact *artifact, const char *
     if (!folder)
         return;
     (void)CKPT_PUSH(&work->saves->arena, &contents_of(work, folder)->artifacts, artifact);
-    absorb(&work->saves->arena, folder, artifact);
     const char *below = strchr(inner, '/');
+    /* A rank may write its random state before any weights are there. */
+    bool stays_empty = !folder->has_weights && below && !artifact->is_folder &&
+                       ckpt_name_is(ckpt_path_name(below), CKPT_NAME_STATE);
+    absorb(&work->saves->arena, folder, artifact);
+    folder->has_weights &= !stays_empty;
     if (!holds_weights(artifact))
         return;
     if (!below) {

@@ -15,6 +15,7 @@ static const struct {
     [CKPT_NAME_TEMPORARY] = {LIST("tmp*", "tempstate", "incomplete", "unfinished", "unusable"),
                              LIST(".*", "temp[._-]*", "*[._-]temp", "*[._-]temp.[a-z]*", "*.part",
                                   "*.partial", "*.replaced", "*.replaced-[0-9]*")},
+    /* Our own name is none of these, though it starts like one. */
     [CKPT_NAME_SAVE] = {LIST("checkpoint*", "ckpt*", "chkpt*", "snapshot*", "step", "steps", "iter",
                              "iters", "iteration*", "epoch*")},
     [CKPT_NAME_LAST] = {LIST("last", "latest")},

@@ -54,9 +54,20 @@ static const char *trace_of_a_save(ckpt_saves *saves, const char *folder)
     return structure->dangling.count ? structure->dangling.items[0] : NULL;
 }
 
+/* The random state of a rank, which needs no other rank to be written. */
+static bool holds_only_rng(const ckpt_save *save)
+{
+    CKPT_EACH (member, &save->members)
+        if (!ckpt_text_starts(ckpt_path_name((*member)->path), "rng_state"))
+            return false;
+    return true;
+}
+
 static bool is_uncommitted(const ckpt_save *save)
 {
-    bool is_unfinished = save->is_temporary;
+    /* An empty folder may as well have been purged. */
+    bool is_unfinished = save->is_temporary || (save->is_plain && !save->has_weights &&
+                                                save->members.count && holds_only_rng(save));
     CKPT_EACH (member, &save->members)
         CKPT_EACH (finding, &(*member)->findings)
             is_unfinished |= finding->code == CKPT_UNFINISHED && finding->severity == CKPT_ERROR;

@@ -101,6 +101,29 @@ Test(saves_latest, a_run_that_never_saved_is_a_fresh_start)
     expect_latest("--allow-none run", 0, "", NULL);
 }
 
+Test(saves_latest, a_folder_with_only_the_state_of_training_is_no_save)
+{
+    copy_in_turn(TORCH_FILE, "run/checkpoint-2/rng_state_1.pth");
+    expect_latest("--allow-none run", 0, "", NULL);
+    copy_in_turn(TORCH_FILE,
+                 "other/step_1/model.pt other/step_1/optimizer.pt other/step_2/optimizer.pt");
+    expect_latest("other", 0, "other/step_1\n", "it holds no weights");
+    remove_path("other/step_1");
+    expect_latest("--allow-none other", 1, "", "it holds no weights");
+}
+
+Test(saves_latest, a_lightning_file_is_printed_though_its_name_holds_a_slash)
+{
+    copy_sample("torch/good-lightning.ckpt", "run/epoch=0-val/loss=0.2.ckpt");
+    expect_latest("run", 0, "run/epoch=0-val/loss=0.2.ckpt\n", NULL);
+}
+
+Test(saves_latest, our_own_name_is_no_word_for_a_save)
+{
+    cr_assert(ckpt_name_is("ckpts-7", CKPT_NAME_SAVE) && ckpt_name_is("ckpt7", CKPT_NAME_SAVE));
+    cr_assert_not(ckpt_name_is("ckptcheck-7", CKPT_NAME_SAVE));
+}
+
 Test(saves_latest, what_is_no_readable_folder_is_no_fresh_start)
 {
     expect_latest("--allow-none run", 2, "", "no such file");

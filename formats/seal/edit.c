@@ -37,12 +37,22 @@ static bool grew_by_line_ends(ckpt_bytes text, uint64_t sealed_size)
     return count && text.size - count == sealed_size;
 }
 
+/* Another kind of record, such as an install's, takes a change without a later write for damage. */
+static bool is_damage_to_others(const ckpt_expectation *sealed)
+{
+    const ckpt_entry *file = sealed->file;
+    for (const ckpt_expectation *other = file->expected; other; other = other->next)
+        if (!ckpt_sealed_by(other))
+            return file->stat.mtime <= ckpt_sealed_by(sealed)->seal->entry->stat.mtime;
+    return false;
+}
+
 bool ckpt_is_edited(ckpt_job *owner, const ckpt_comparison *comparison)
 {
     ckpt_entry *file = comparison->expected->file;
     uint64_t size = file->stat.size, sealed_size = comparison->expected->size;
     if (!ckpt_names_editable(file->name) || ckpt_error_count(owner, file) ||
-        ckpt_looks_damaged(owner, comparison))
+        is_damage_to_others(comparison->expected) || ckpt_looks_damaged(owner, comparison))
         return false;
     /* Rot keeps the size, and in a binary file nothing else would show it. */
     if (ckpt_text_ends(file->name, ".model"))

@@ -1,5 +1,7 @@
 #include "reader/remote.h"
 
+#include <stdatomic.h>
+
 #include "reader/job.h"
 
 /* A signature is worth no more than the hashes under it, so those are never the store's word. */
@@ -17,7 +19,8 @@ static bool count_download(ckpt_shared *shared, uint64_t size)
         return size <= CKPT_SMALL_FILE;
     if (shared->downloads == CKPT_DOWNLOADS_UNLIMITED)
         return true;
-    uint64_t total = shared->download_size += ckpt_min(size, CKPT_DOWNLOAD_LIMIT + 1);
+    uint64_t counted = ckpt_min(size, CKPT_DOWNLOAD_LIMIT + 1);
+    uint64_t total = atomic_fetch_add(&shared->download_size, counted) + counted;
     return shared->downloads == CKPT_DOWNLOADS_LIMITED &&
            (total <= CKPT_DOWNLOAD_LIMIT || size <= TRIFLE);
 }

@@ -23,6 +23,6 @@ struct ckpt_diff {
 
 /* As ckpt_diff_run. */
 ckpt_error ckpt_diff_targets(ckpt_request request, const char *const targets[CKPT_SIDE_COUNT],
-                             ckpt_diff **diff);
+                             ckpt_diff **result);
 
 #endif

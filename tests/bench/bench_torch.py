@@ -1,7 +1,6 @@
 """A 2 GiB torch file beside b3sum and zipfile, a diff of two, and --quick on a sharded model."""
 
 import json
-import shutil
 from pathlib import Path
 
 from harness import MIB, Bench, ckptcheck, command, dataset, in_turns, peak_mib, python, seconds
@@ -12,6 +11,7 @@ SHARDS, TENSORS = 30, 1000
 def write_model(folder: Path) -> None:
     import torch
 
+    torch.manual_seed(0)
     weight = torch.randn(2048, 2048)
     torch.save({f"layers.{i}.weight": weight + i for i in range(128)}, folder / "model.pt")
 
@@ -40,7 +40,7 @@ def run(bench: Bench) -> None:
     bench.faster(case, ours, "zipfile.testzip", theirs, 6)
     bench.under(f"{case}, memory", peak_mib(ckptcheck(model)), 64, "MiB")
 
-    copy = dataset("torch-copy", lambda folder: shutil.copy(model, folder)) / model.name
+    copy = dataset("torch-copy", write_model) / model.name
     both, one = in_turns(ckptcheck("diff", model, copy), ckptcheck(model))
     bench.under("diff of two such files", both / one, 2.5, "checks")
     bench.under("diff, memory", peak_mib(ckptcheck("diff", model, copy)), 64, "MiB")

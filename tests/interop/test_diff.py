@@ -42,7 +42,7 @@ def flat(arrays):
 
     buffer = torch.cat([tensor.flatten() for tensor in tensors(arrays).values()])
     pieces = buffer.split([array.size for array in arrays.values()])
-    return {name: p.view(array.shape) for (name, array), p in zip(arrays.items(), pieces, strict=True)}
+    return {name: p.view(arrays[name].shape) for name, p in zip(arrays, pieces, strict=True)}
 
 
 def torch_file(arrange, **options):
@@ -79,7 +79,8 @@ def hdf5(**options):
 
         with h5py.File(folder / "model.h5", "w") as file:
             for name, array in arrays.items():
-                file.create_dataset(name, data=array, chunks=options and tiles(array) or None, **options)
+                chunks = tiles(array) if options else None
+                file.create_dataset(name, data=array, chunks=chunks, **options)
 
     return write
 

@@ -121,7 +121,7 @@ Test(environment, a_venv_that_has_lost_its_base_says_so)
     expect_unrecognised(check("venv"));
     remove_path("base");
     cr_assert_not(ckpt_options_add_rule(test_options(), CKPT_RULE_PYTHON, "venv/bin/python"));
-    EXPECT_WARNING(check("venv"), CKPT_MISSING, "venv/bin/python", .says = "base/bin/python3");
+    EXPECT_ERROR(check("venv"), CKPT_MISSING, "venv/bin/python", .says = "base/bin/python3");
 }
 
 Test(environment, follows_the_variables_that_python_and_transformers_read)

@@ -193,5 +193,5 @@ def test_diff_names_the_tensor_that_changed(sample):
     (difference,) = result.differences
     assert (result.exit_status, difference.kind, difference.name) == (1, "values", "head.weight")
     assert (difference.b.shape, difference.b_file) == ((2, 8), str(b))
-    with pytest.raises(ckptcheck.IncompleteError, match="absent.pt could not be read"):
+    with pytest.raises(ckptcheck.IncompleteError, match=r"absent\.pt could not be read"):
         ckptcheck.diff(a, "absent.pt").raise_for_damage()

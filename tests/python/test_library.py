@@ -20,6 +20,7 @@ HEADER = re.sub(r"/\*.*?\*/", "", (ROOT / "include/ckptcheck.h").read_text(), fl
 SCALARS = {
     "void": None,
     "bool": ctypes.c_bool,
+    "double": ctypes.c_double,
     "unsigned": ctypes.c_uint,
     "size_t": ctypes.c_size_t,
     "uint64_t": ctypes.c_uint64,

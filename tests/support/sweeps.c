@@ -1,4 +1,5 @@
 /* The same damage or failure at one place after another. */
+#include "api/request.h"
 #include "support/spy.h"
 #include "support/support.h"
 
@@ -84,7 +85,10 @@ void expect_damage_survived(const char *target, const char *file)
     sweep_bytes(target, file, 0, file_size(file), ANY);
 }
 
-/* The exit status, with an error of the call itself as 2. */
+/*
+ * The exit status, with an error of the call itself as 2. It leaves out the look at earlier saves,
+ * since one that cannot be read stops no healthy job.
+ */
 static int check_with_failure(const char *target, spy *watcher, uint64_t call, uint64_t allocation)
 {
     ckpt_options options = sweep_options();
@@ -92,7 +96,8 @@ static int check_with_failure(const char *target, spy *watcher, uint64_t call, u
     watcher->failing_call = call;
     watcher->failing_allocation = allocation;
     ckpt_report *report;
-    ckpt_error error = ckpt_check(&options, &target, 1, &report);
+    ckpt_request request = ckpt_request_of(&options);
+    ckpt_error error = ckpt_request_run(&request, &target, 1, &report);
     int status = error ? 2 : ckpt_report_exit_status(report);
     bool has_failed =
         (call && watcher->calls >= call) || (allocation && watcher->allocations >= allocation);

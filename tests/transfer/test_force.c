@@ -169,7 +169,7 @@ Test(force, a_rerun_finishes_a_failed_commit_without_sending_large_files_again)
     mock *server = serve_s3("");
     mock_fault(server, "match='^POST .*blob.uploadId' status=500 times=all");
     const char *errors;
-    cr_assert_eq(run_command("push --force new " URL, NULL, &errors), 2);
+    cr_assert_eq(run_command("push --force --allow unrecognised new " URL, NULL, &errors), 2);
     expect_part(errors, "half replaced");
     cr_assert_null(strstr(files_in("bucket/x"), INDEX));
     mock_reset(server);

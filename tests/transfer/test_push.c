@@ -315,7 +315,7 @@ static int interrupt(mock *server, const char *signal)
     cr_assert_eq(run_shell("seq 1200000 >run/blob", NULL, NULL), 0);
     write_text("waiting", "");
     mock_fault(server, "match=partNumber=2 status=500 stall=-1 first='move waiting stalled'");
-    int status = run_shell(text_of("ckptcheck push -j1 run " URL " & "
+    int status = run_shell(text_of("ckptcheck push -j1 --allow unrecognised run " URL " & "
                                    "while [ ! -e stalled ] && kill -0 $!; do sleep .02; done; "
                                    "kill -%s $!; wait $!",
                                    signal),

@@ -128,7 +128,7 @@ void ckpt_manifest_list(ckpt_survey *survey)
     CKPT_EACH (name, &manifest->ignored)
         ignore(survey, home, *name);
     CKPT_EACH (entry, &survey->wanted) {
-        if (ckpt_is_folder(*entry))
+        if ((*entry)->stat.kind == CKPT_KIND_FOLDER)
             add_folder(manifest, *entry);
         else
             ckpt_manifest_add(manifest, *entry);

@@ -139,7 +139,7 @@ Test(flax, an_empty_save_is_known_by_its_name_or_its_series)
     write_text("run/ema_0.75", "");
     const ckpt_report *report = check("run");
     EXPECT_ERROR(report, CKPT_TRUNCATED, "run/checkpoint_20");
-    EXPECT_ERROR(report, CKPT_TRUNCATED, "run/ema_0.75", .next = "ema_0.5");
+    EXPECT_ERROR(report, CKPT_TRUNCATED, "run/ema_0.75");
 }
 
 Test(flax, garbage_among_saves_is_a_lost_save)

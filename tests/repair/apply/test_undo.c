@@ -30,7 +30,7 @@ static void place_files(void)
     copy_sample("hub/good-model.safetensors", "start/m.safetensors");
     copy_sample("torch/good-state.pt", "start/m.pt");
     write_text("start/docs/README", "text");
-    write_text("start/LICENSE", "text");
+    write_text("start/terms", "text");
     SEAL("start", .parity_percent = 30);
     copy_sample("python/good-bytecode/model.py", "start/model.py");
     copy_sample("python/good-bytecode/model.cpython-311.pyc",
@@ -39,7 +39,7 @@ static void place_files(void)
     garble("start/m.safetensors", 1000, 8);
     garble("start/m.safetensors", 1600, 8);
     cut_file("start/" DATA, 11000);
-    append_bytes("start/LICENSE", CKPT_LITERAL("surplus"));
+    append_bytes("start/terms", CKPT_LITERAL("surplus"));
     append_bytes("start/m.pt", read_file("start/m.pt"));
     remove_path("start/docs");
     make_folder("t");
@@ -53,7 +53,7 @@ static void place_files(void)
 
 static void expect_no_worse(void)
 {
-    static const char *const names[] = {"m.safetensors", "m.pt", DATA, "LICENSE", "docs/README"};
+    static const char *const names[] = {"m.safetensors", "m.pt", DATA, "terms", "docs/README"};
     for (size_t i = 0; i < CKPT_COUNT(names); i++)
         expect_old_or_good(names[i], "end");
 }

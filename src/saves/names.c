@@ -15,7 +15,6 @@ static const struct {
     [CKPT_NAME_TEMPORARY] = {LIST("tmp*", "tempstate", "incomplete", "unfinished", "unusable"),
                              LIST(".*", "temp[._-]*", "*[._-]temp", "*[._-]temp.[a-z]*", "*.part",
                                   "*.partial", "*.replaced", "*.replaced-[0-9]*")},
-    /* Our own name is none of these, though it starts like one. */
     [CKPT_NAME_SAVE] = {LIST("checkpoint*", "ckpt*", "chkpt*", "snapshot*", "step", "steps", "iter",
                              "iters", "iteration*", "epoch*")},
     [CKPT_NAME_LAST] = {LIST("last", "latest")},
@@ -76,10 +75,12 @@ static bool starts_with_word(const char *text, const char *const *words)
     return false;
 }
 
+/* Our own name is no word of any convention, though it starts like one. */
 static bool has_word(const char *name, const char *const *words)
 {
     for (const char *at = name; *at; at++)
-        if ((at == name || !ckpt_is_letter(at[-1])) && starts_with_word(at, words))
+        if ((at == name || !ckpt_is_letter(at[-1])) && starts_with_word(at, words) &&
+            !ckpt_text_starts(at, "ckptcheck"))
             return true;
     return false;
 }

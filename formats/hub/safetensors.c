@@ -326,11 +326,11 @@ static void flag_long_header(ckpt_job *job, ckpt_entry *file, uint64_t size, boo
 static void flag_unloadable(ckpt_job *job, ckpt_entry *file, uint64_t size)
 {
     ckpt_finding *finding =
-        ckpt_flag(job, CKPT_LIMIT, ckpt_over(file, LENGTH_SIZE, size),
+        ckpt_flag(job, CKPT_MALFORMED, ckpt_over(file, LENGTH_SIZE, size),
                   "the header is whole, but its %s are more than the 100,000,000 that the "
                   "safetensors library loads",
                   ckpt_count_text(size, "byte").text);
-    ckpt_advise(job, ckpt_lower(finding, CKPT_WARNING),
+    ckpt_advise(job, finding,
                 "split the tensors over several files, or save less metadata; another copy of "
                 "this file will fail in the same way");
 }

@@ -98,8 +98,8 @@ def test_a_header_over_the_limit_is_whole_but_unloadable(tmp_path):
     (tmp_path / "big.safetensors").write_bytes(content)
     assert not deserializes(content)
     report = check(tmp_path)
-    assert (report.exit, report.statuses) == (0, {"wellformed"})
-    assert "split" in report.warnings[0]["next"]
+    assert (report.exit, report.statuses) == (1, {"damaged"})
+    assert "split" in report.errors[0]["next"]
 
 
 @pytest.fixture

@@ -22,6 +22,14 @@ Test(hub_safetensors, a_sound_file_is_only_wellformed)
     cr_assert(strstr(ckpt_artifact_description(model), "5 tensors"));
 }
 
+Test(hub_safetensors, a_header_that_is_too_long_for_the_loader_is_an_error)
+{
+    write_model(text_of("{}%*s", 100000000 - 2, ""), 0);
+    expect_sound(check(MODEL), CKPT_WELLFORMED);
+    write_model(text_of("{}%*s", 100000000 - 1, ""), 0);
+    EXPECT_ERROR(check(MODEL), CKPT_MALFORMED, MODEL, .offset = AT(8), .next = "split");
+}
+
 Test(hub_safetensors, is_known_by_content_under_another_name)
 {
     copy_sample("hub/good-model.safetensors", "m/pytorch_model.bin");

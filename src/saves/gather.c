@@ -115,12 +115,8 @@ static void add_to_folder(gathering *work, ckpt_artifact *artifact, const char *
     if (!folder)
         return;
     (void)CKPT_PUSH(&work->saves->arena, &contents_of(work, folder)->artifacts, artifact);
-    const char *below = strchr(inner, '/');
-    /* A rank may write its random state before any weights are there. */
-    bool stays_empty = !folder->has_weights && below && !artifact->is_folder &&
-                       ckpt_name_is(ckpt_path_name(below), CKPT_NAME_STATE);
     absorb(&work->saves->arena, folder, artifact);
-    folder->has_weights &= !stays_empty;
+    const char *below = strchr(inner, '/');
     if (!holds_weights(artifact))
         return;
     if (!below) {
@@ -169,8 +165,20 @@ static bool add_files_of(gathering *work, const ckpt_save *folder)
     return true;
 }
 
+/* A rank may write its random state before any weights are there. Unknown files may hold them. */
+static bool has_only_state(const ckpt_save *folder)
+{
+    CKPT_EACH (member, &folder->members)
+        if (holds_weights(*member) &&
+            ((*member)->is_folder ||
+             !ckpt_name_is(ckpt_path_name((*member)->path), CKPT_NAME_STATE)))
+            return false;
+    return folder->unknown_size == 0;
+}
+
 static void sort_folder(gathering *work, ckpt_save *folder)
 {
+    folder->has_weights &= !has_only_state(folder);
     const char *name = ckpt_path_name(folder->path);
     bool is_named = folder->has_weights
                         ? ckpt_name_is_step_folder(name) || ckpt_name_is(name, CKPT_NAME_LAST) ||

@@ -108,6 +108,9 @@ Test(saves_latest, a_folder_with_only_the_state_of_training_is_no_save)
     copy_in_turn(TORCH_FILE,
                  "other/step_1/model.pt other/step_1/optimizer.pt other/step_2/optimizer.pt");
     expect_latest("other", 0, "other/step_1\n", "it holds no weights");
+    write_text("other/step_2/weights.dat", "of no known format");
+    expect_latest("--allow shrunk other", 0, "other/step_2\n", NULL);
+    remove_path("other/step_2/weights.dat");
     remove_path("other/step_1");
     expect_latest("--allow-none other", 1, "", "it holds no weights");
 }

@@ -38,7 +38,7 @@ tar -cf many.tar many
 gzip -1k many.tar
 expect 1 check many.tar many.tar.gz
 expect 0 latest many/tensorflow/good-checkpoint
-rm -r many/*/bad-* many/seal many/repair
+rm -r many/*/bad-* many/*/unsupported-* many/*/good-*nan many/*/good-skipped-* many/seal many/repair
 expect 0 seal many --parity 10%
 spoil many/tensorflow/good-checkpoint/ckpt-1.data-00000-of-00001 100
 spoil many/torch/good-state.pt 100
@@ -53,6 +53,7 @@ header='{"w":{"dtype":"F32","shape":[3145728],"data_offsets":[0,12582912]}}'
 } >big/model.safetensors
 yes "{\"text\": \"$(printf %01000d 0)\"}" | head -n 9000 >big/lines.jsonl
 expect 0 check big
+expect 0 diff big big/model.safetensors
 expect 0 seal big --parity 5% --sums
 expect 0 check big --deep
 cp -R big backup

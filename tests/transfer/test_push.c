@@ -22,7 +22,7 @@ static void expect_before(const char *log, const char *first, const char *second
 Test(push, the_newest_save_goes_first_each_index_after_its_data_and_the_pointer_last)
 {
     copy_sample(TF_RUN, "run");
-    write_text("run/a b+\xc3\xa9=1/empty", "");
+    write_text("run/a b+\xc3\xa9=z/empty", "");
     mock *server = serve_s3("");
     expect_fate(push("run/", URL "/", 0, 0), "run/ckpt-1.index", CKPT_OUTCOME_UPLOADED, NULL);
     expect_same("run", "bucket/x");

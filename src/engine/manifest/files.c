@@ -43,6 +43,8 @@ static ckpt_file_class class_of(const ckpt_entry *entry)
 
 ckpt_manifest_file *ckpt_manifest_add(ckpt_manifest *manifest, ckpt_entry *entry)
 {
+    if (!entry)
+        return NULL;
     ckpt_arena *arena = manifest->arena;
     const char *path = ckpt_entry_path(arena, entry), *name = name_of(manifest, path);
     ckpt_map_value *known =
@@ -128,7 +130,7 @@ void ckpt_manifest_list(ckpt_survey *survey)
     CKPT_EACH (name, &manifest->ignored)
         ignore(survey, home, *name);
     CKPT_EACH (entry, &survey->wanted) {
-        if ((*entry)->stat.kind == CKPT_KIND_FOLDER)
+        if (ckpt_is_folder(*entry))
             add_folder(manifest, *entry);
         else
             ckpt_manifest_add(manifest, *entry);

@@ -133,10 +133,10 @@ def test_gate_runs_real_uploaders(bucket, run, program, monkeypatch):
     # reply on that connection. If that is a part's, aws fails with KeyError: 'ETag'.
     monkeypatch.setenv("BOTO_EXPERIMENTAL__NO_EMPTY_CONTINUE", "true")
     words = uploader(program, bucket, run)
-    np.save(run / "bad.npy", np.array([1, np.inf], np.float32))
+    np.save(run / "weights.npy", np.array([1, np.inf], np.float32))
     ckptcheck("gate", run, "--", *words, status=1)
     assert bucket.keys() == []
-    (run / "bad.npy").unlink()
+    (run / "weights.npy").unlink()
     lines = ckptcheck("gate", run, "--confirm", bucket.url, "--", *words)
     assert outcomes(lines) == {"identical"}
     assert stored(bucket) == contents(run)

@@ -57,9 +57,8 @@ static const uint64_t by_128[] = {0xa1ca681e733f9c40, 0x5f852fb61e8d92dc};
 static const uint64_t by_256[] = {0x37ccd3e14069cabc, 0xa043808c0f782663};
 
 #define NARROW __attribute__((target("pclmul")))
-#define WIDE __attribute__((target("pclmul,avx512f,vpclmulqdq")))
 
-enum { LANE = 16, NARROW_LANES = 8, NARROW_STEP = 128, WIDE_LANES = 4, WIDE_STEP = 256 };
+enum { LANE = 16, NARROW_LANES = 8, NARROW_STEP = 128, WIDE_STEP = 256 };
 
 static __m128i load(const void *bytes)
 {
@@ -96,24 +95,34 @@ NARROW static uint64_t update_narrow(uint64_t crc, ckpt_bytes bytes)
     return finish((ckpt_bytes){(const uint8_t *)sums, sizeof sums}, ckpt_bytes_after(bytes, at));
 }
 
-WIDE static uint64_t update_wide(uint64_t crc, ckpt_bytes bytes)
-{
-    __m512i factors = _mm512_broadcast_i32x4(load(by_256));
-    __m512i sums[WIDE_LANES];
-    memcpy(sums, bytes.data, sizeof sums);
-    sums[0] ^= _mm512_maskz_set1_epi64(1, (int64_t)crc);
-    size_t at = WIDE_STEP;
-    for (; at + WIDE_STEP <= bytes.size; at += WIDE_STEP)
-#pragma GCC unroll 4
-        for (size_t i = 0; i < WIDE_LANES; i++)
-            sums[i] = _mm512_clmulepi64_epi128(sums[i], factors, 0x00) ^
-                      _mm512_clmulepi64_epi128(sums[i], factors, 0x11) ^
-                      _mm512_loadu_si512(bytes.data + at + i * sizeof factors);
-    uint8_t stored[WIDE_STEP];
-    memcpy(stored, sums, sizeof stored);
-    _mm256_zeroupper();
-    return finish((ckpt_bytes){stored, sizeof stored}, ckpt_bytes_after(bytes, at));
-}
+#define DEFINE_UPDATE(bits, features)                                                              \
+    __attribute__((target(features ",pclmul,vpclmulqdq"))) static uint64_t update_##bits(          \
+        uint64_t crc, ckpt_bytes bytes)                                                            \
+    {                                                                                              \
+        typedef __m##bits##i vector;                                                               \
+        enum { COUNT = WIDE_STEP / sizeof(vector) };                                               \
+        vector sums[COUNT], factors = {0};                                                         \
+        for (size_t i = 0; i < sizeof factors / sizeof factors[0]; i++)                            \
+            factors[i] = (long long)by_256[i % 2];                                                 \
+        memcpy(sums, bytes.data, sizeof sums);                                                     \
+        sums[0] ^= (vector){(long long)crc};                                                       \
+        size_t at = WIDE_STEP;                                                                     \
+        for (; at + WIDE_STEP <= bytes.size; at += WIDE_STEP)                                      \
+            _Pragma("GCC unroll 8") for (size_t i = 0; i < COUNT; i++)                             \
+            {                                                                                      \
+                const void *next = bytes.data + at + i * sizeof factors;                           \
+                sums[i] = _mm##bits##_clmulepi64_epi128(sums[i], factors, 0x00) ^                  \
+                          _mm##bits##_clmulepi64_epi128(sums[i], factors, 0x11) ^                  \
+                          _mm##bits##_loadu_si##bits(next);                                        \
+            }                                                                                      \
+        uint8_t stored[WIDE_STEP];                                                                 \
+        memcpy(stored, sums, sizeof stored);                                                       \
+        _mm256_zeroupper();                                                                        \
+        return finish((ckpt_bytes){stored, sizeof stored}, ckpt_bytes_after(bytes, at));           \
+    }
+
+DEFINE_UPDATE(256, "avx2")
+DEFINE_UPDATE(512, "avx512f")
 
 /* Montgomery's reduction: a multiple of the polynomial clears the product's low half. */
 NARROW static uint64_t multiply_narrow(uint64_t a, uint64_t b)
@@ -139,8 +148,8 @@ uint64_t ckpt_crc64_update(uint64_t crc, ckpt_bytes bytes)
 {
 #ifdef __x86_64__
     if (bytes.size >= 4 * (size_t)WIDE_STEP && __builtin_cpu_supports("vpclmulqdq") &&
-        __builtin_cpu_supports("avx512f"))
-        return ~update_wide(~crc, bytes);
+        __builtin_cpu_supports("avx2"))
+        return ~(__builtin_cpu_supports("avx512f") ? update_512 : update_256)(~crc, bytes);
     if (bytes.size >= NARROW_STEP && __builtin_cpu_supports("pclmul"))
         return ~update_narrow(~crc, bytes);
 #endif

@@ -8,8 +8,8 @@
  *
  * It has no checksum, so a cut at the end of a line or inside a timestamp cannot be seen.
  */
-#include "hooks.h"
 #include "formats.h"
+#include "hooks.h"
 #include "tensorflow/names.h"
 #include "tensorflow/state_text.h"
 

@@ -65,9 +65,9 @@ Test(diff, formats_do_not_matter_and_one_bit_does)
 Test(diff, names_each_kind_of_change)
 {
     write_tiny("a.safetensors", "same/w:F32:1=aaaa v:F32:1=bbbb t:F32:1=cccc s:U8:4=dddd "
-                                   "module.r:F32:1=eeee gone:F32:1=ffff");
+                                "module.r:F32:1=eeee gone:F32:1=ffff");
     write_tiny("b.safetensors", "new:F32:1=gggg r:F32:1=eeee s:U8:2,2=dddd t:I32:1=cccc "
-                                   "v:F32:1=bbbc same.w:F32:1=aaaa");
+                                "v:F32:1=bbbc same.w:F32:1=aaaa");
     cr_assert_str_eq(changes("a.safetensors", "b.safetensors", 1),
                      "removed gone\nrenamed module.r\nshape s\ndtype t\nvalues v\nadded new\n");
     const char *output;

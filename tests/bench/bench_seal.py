@@ -52,4 +52,4 @@ def run(bench: Bench) -> None:
         bench.faster(case, seconds(line, runs=5), "par2 create", theirs, at_least)
         bench.under(f"{case}, memory", peak_mib(line), MOST_MEMORY_MIB, "MiB")
     ours, b3sum = in_turns(ckptcheck(model), command("b3sum", model))
-    bench.faster("sealed safetensors, 1 GiB", ours, "b3sum", b3sum, 1.8)
+    bench.faster("sealed safetensors, 1 GiB", ours, "b3sum", b3sum, 2)

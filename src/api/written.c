@@ -59,7 +59,7 @@ const char *ckpt_report_fuller_save(const ckpt_report *report)
 bool ckpt_name_supersedes(const char *name, const char *older)
 {
     ckpt_arena arena;
-    ckpt_arena_init(&arena, ckpt_request_of(NULL).options.heap, CKPT_UNKNOWN);
+    ckpt_arena_init(&arena, NULL, CKPT_UNKNOWN);
     int order;
     bool is_later = ckpt_step_in_name(name).kind > CKPT_STEP_VAGUE &&
                     ckpt_text_is(ckpt_series_key(&arena, name), ckpt_series_key(&arena, older)) &&

@@ -29,8 +29,7 @@ static void put_tensor(ckpt_json_lines *out, json_object *line, const char *side
 
 ckpt_error ckpt_diff_write_json(const ckpt_diff *diff, ckpt_writer *write, void *context)
 {
-    ckpt_json_lines out = {write, context};
-    ckpt_arena_init(&out.arena, NULL, CKPT_UNKNOWN);
+    ckpt_json_lines out = ckpt_json_lines_to(write, context);
     CKPT_EACH (difference, &diff->differences) {
         json_object *line = ckpt_line_new(&out, "difference");
         ckpt_line_put_text(&out, line, "kind", ckpt_difference_name(difference->kind));

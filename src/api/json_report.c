@@ -119,8 +119,7 @@ ckpt_error ckpt_report_write_json(const ckpt_report *report, ckpt_writer *write,
 {
     if (report->part.count)
         return ckpt_part_write(report, write, context);
-    ckpt_json_lines out = {write, context};
-    ckpt_arena_init(&out.arena, NULL, CKPT_UNKNOWN);
+    ckpt_json_lines out = ckpt_json_lines_to(write, context);
     CKPT_EACH (artifact, &report->artifacts) {
         write_artifact(&out, artifact);
         CKPT_EACH (listing, &artifact->listings)

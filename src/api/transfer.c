@@ -25,8 +25,7 @@ static void write_file(ckpt_json_lines *out, const ckpt_transfer_file *file)
 ckpt_error ckpt_transfer_write_json(const ckpt_transfer *transfer, ckpt_writer *write,
                                     void *context)
 {
-    ckpt_json_lines out = {write, context};
-    ckpt_arena_init(&out.arena, NULL, CKPT_UNKNOWN);
+    ckpt_json_lines out = ckpt_json_lines_to(write, context);
     CKPT_EACH (file, &transfer->files)
         write_file(&out, *file);
     json_object *line = ckpt_line_new(&out, "transfer");

@@ -49,8 +49,7 @@ const char *ckpt_repair_step_message(const ckpt_repair_step *step)
 
 ckpt_error ckpt_repair_write_json(const ckpt_repair *repair, ckpt_writer *write, void *context)
 {
-    ckpt_json_lines out = {write, context};
-    ckpt_arena_init(&out.arena, NULL, CKPT_UNKNOWN);
+    ckpt_json_lines out = ckpt_json_lines_to(write, context);
     CKPT_EACH (step, &repair->steps) {
         json_object *line = ckpt_line_new(&out, "step");
         ckpt_line_put_text(&out, line, "action", ckpt_action_name(step->action));

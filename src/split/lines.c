@@ -36,8 +36,7 @@ static json_object *new_line(ckpt_json_lines *out, const char *type, const ckpt_
 ckpt_error ckpt_part_write(const ckpt_report *report, ckpt_writer *write, void *context)
 {
     ckpt_bytes payload = report->part.payload;
-    ckpt_json_lines out = {write, context};
-    ckpt_arena_init(&out.arena, NULL, CKPT_UNKNOWN);
+    ckpt_json_lines out = ckpt_json_lines_to(write, context);
     char id[2 * ID_SIZE + 1];
     (void)snprintf(id, sizeof id, "%s", id_of(&out.arena, payload));
     for (size_t offset = 0; offset < payload.size; offset += SLICE_SIZE) {

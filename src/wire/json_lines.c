@@ -2,6 +2,13 @@
 
 #include "base/text.h"
 
+ckpt_json_lines ckpt_json_lines_to(ckpt_writer *write, void *context)
+{
+    ckpt_json_lines out = {write, context};
+    ckpt_arena_init(&out.arena, NULL, CKPT_UNKNOWN);
+    return out;
+}
+
 void ckpt_line_put(ckpt_json_lines *out, json_object *into, const char *key, json_object *value)
 {
     const unsigned flags = JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_KEY_IS_CONSTANT;

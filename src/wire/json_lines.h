@@ -10,9 +10,11 @@
 typedef struct {
     ckpt_writer *write;
     void *context;
-    ckpt_arena arena; /* initialise it; it is released after each line */
+    ckpt_arena arena; /* released after each line */
     ckpt_error error;
 } ckpt_json_lines;
+
+ckpt_json_lines ckpt_json_lines_to(ckpt_writer *write, void *context);
 
 json_object *ckpt_line_new(ckpt_json_lines *out, const char *type);
 

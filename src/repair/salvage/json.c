@@ -3,8 +3,7 @@
 
 ckpt_error ckpt_salvage_write_json(const ckpt_salvage *salvage, ckpt_writer *write, void *context)
 {
-    ckpt_json_lines out = {write, context};
-    ckpt_arena_init(&out.arena, NULL, CKPT_UNKNOWN);
+    ckpt_json_lines out = ckpt_json_lines_to(write, context);
     CKPT_EACH (loss, &salvage->losses) {
         json_object *line = ckpt_line_new(&out, "lost");
         ckpt_line_put_text(&out, line, "item", loss->item);

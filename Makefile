@@ -24,16 +24,17 @@ endif
 # Each by its names in pkg-config and in Debian.
 LIBRARIES := libcrypto:libssl-dev libisal:libisal-dev zlib:zlib1g-dev libzstd:libzstd-dev \
 	snappy:libsnappy-dev libarchive:libarchive-dev json-c:libjson-c-dev \
-	libcurl:libcurl4-openssl-dev expat:libexpat1-dev liblzma:liblzma-dev liblz4:liblz4-dev
+	libcurl:libcurl4-openssl-dev expat:libexpat1-dev liblzma:liblzma-dev liblz4:liblz4-dev \
+	libbrotlidec:libbrotli-dev libxxhash:libxxhash-dev
 library_names = $(foreach library,$(LIBRARIES),$(word $(1),$(subst :, ,$(library))))
 PACKAGES := $(call library_names,1)
 PACKAGE_CFLAGS = $$($(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))
-# libbz2 has no file for pkg-config.
-LINKED = $$($(PKG_CONFIG) --libs $(PACKAGES)) -lbz2
+# libbz2 and HighwayHash have no file for pkg-config.
+LINKED = $$($(PKG_CONFIG) --libs $(PACKAGES)) -lbz2 -lhighwayhash
 PACKAGE_LIBS = -Wl,--as-needed $(LINKED) -lm -pthread
 
 DEBIAN_PACKAGES := build-essential pkg-config $(call library_names,2) libbz2-dev \
-	libcriterion-dev python3 python3-pytest openssl ca-certificates locales
+	libhighwayhash-dev libcriterion-dev python3 python3-pytest openssl ca-certificates locales
 LINT_PACKAGES := clang-format clang-tidy mandoc shellcheck python3-venv
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wformat=2 -Wvla -Wundef \

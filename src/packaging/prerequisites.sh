@@ -7,9 +7,14 @@ lacks() {
     packages="$packages $2"
 }
 
-if command -v "${CC%% *}" >/dev/null; then
+has_header() {
     # shellcheck disable=SC2086
-    echo '#include <bzlib.h>' | $CC $CPPFLAGS -E - >/dev/null 2>&1 || lacks libbz2 libbz2-dev
+    echo "#include <$1>" | $CC $CPPFLAGS -E - >/dev/null 2>&1
+}
+
+if command -v "${CC%% *}" >/dev/null; then
+    has_header bzlib.h || lacks libbz2 libbz2-dev
+    has_header highwayhash/c_bindings.h || lacks libhighwayhash libhighwayhash-dev
 else
     lacks "${CC%% *}" build-essential
 fi

@@ -1,4 +1,4 @@
-/* A report as JSON Lines. ckptcheck(1) describes the members, and later releases only add some. */
+/* A report as JSON Lines. ckptcheck-check(1) has the members; later releases only add some. */
 #include "api/json_report.h"
 
 #include "split/part.h"

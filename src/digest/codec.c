@@ -29,6 +29,10 @@ static const struct {
     [CKPT_CODEC_XZ] = {"xz", &ckpt_codec_xz},
     [CKPT_CODEC_BZIP2] = {"bzip2", &ckpt_codec_bzip2},
     [CKPT_CODEC_LZ4] = {"lz4", &ckpt_codec_lz4},
+    [CKPT_CODEC_LZMA] = {"lzma", &ckpt_codec_lzma},
+    [CKPT_CODEC_BROTLI] = {"brotli", &ckpt_codec_brotli},
+    [CKPT_CODEC_SNAPPY_BLOCK] = {"snappy"},
+    [CKPT_CODEC_LZ4_BLOCK] = {"lz4"},
 };
 
 const char *ckpt_codec_name(ckpt_codec codec)

@@ -1,4 +1,4 @@
-/* Decompression of a stream that arrives in pieces, in bounded memory. */
+/* Decompression of a stream that arrives in pieces, in bounded memory, or of one whole block. */
 #ifndef CKPT_DIGEST_CODEC_H
 #define CKPT_DIGEST_CODEC_H
 
@@ -14,6 +14,11 @@ typedef enum {
     CKPT_CODEC_XZ,    /* any number of streams */
     CKPT_CODEC_BZIP2, /* the same */
     CKPT_CODEC_LZ4,   /* any number of frames, skippable and legacy ones too */
+    CKPT_CODEC_LZMA,  /* the `.lzma` container that came before xz */
+    CKPT_CODEC_BROTLI,
+    /* These are no streams: they have no decoder, and only ckpt_codec_decode_block takes them. */
+    CKPT_CODEC_SNAPPY_BLOCK,
+    CKPT_CODEC_LZ4_BLOCK,
 } ckpt_codec;
 
 const char *ckpt_codec_name(ckpt_codec codec);
@@ -69,5 +74,13 @@ const ckpt_decoding *ckpt_decoder_state(const ckpt_decoder *decoder);
 /* Decodes up to `size` first bytes of a stream into `buffer`, and returns how many it gave. */
 size_t ckpt_codec_peek(ckpt_arena *arena, ckpt_codec codec, ckpt_bytes head, uint8_t *buffer,
                        size_t size);
+
+/*
+ * Decodes all of `input` into exactly `size` bytes at `output`. Another size is a malformed block,
+ * and so is a stream that ends early. A fault's reason lives as long as `arena`, which keeps
+ * nothing else.
+ */
+ckpt_decoding ckpt_codec_decode_block(ckpt_arena *arena, ckpt_codec codec, ckpt_bytes input,
+                                      uint8_t *output, size_t size);
 
 #endif

@@ -1,6 +1,8 @@
 /*
  * xz streams (https://tukaani.org/xz/xz-file-format.txt), with zeros in multiples of four between
  * and after them. Each stream chooses its own check, which may be none.
+ *
+ * The older `.lzma` container is one stream after a header of 13 bytes, with no magic and no check.
  */
 #include <lzma.h>
 
@@ -17,6 +19,9 @@ typedef struct {
 
 static bool fail(ckpt_decoder *decoder, lzma_ret result, ckpt_bytes rest)
 {
+    if (result != LZMA_MEM_ERROR && decoder->codec == CKPT_CODEC_LZMA)
+        return ckpt_decoder_fail(decoder, CKPT_FAULT_MALFORMED, rest,
+                                 "the lzma data does not decompress");
     if (result == LZMA_MEM_ERROR)
         return ckpt_decoder_fail(decoder, CKPT_FAULT_LIMIT, rest,
                                  "there is not enough memory for the dictionary of an xz block");
@@ -81,9 +86,29 @@ static void *open_xz(ckpt_decoder *decoder)
     return CKPT_NEW(decoder->arena, xz_work);
 }
 
+static bool step_lzma(ckpt_decoder *decoder, ckpt_bytes *input)
+{
+    if (!decode(decoder, input))
+        return false;
+    if (decoder->at_boundary)
+        ckpt_decoder_end(decoder);
+    return true;
+}
+
+static void *open_lzma(ckpt_decoder *decoder)
+{
+    xz_work *work = open_xz(decoder);
+    lzma_ret result = work ? lzma_alone_decoder(&work->stream, UINT64_MAX) : LZMA_OK;
+    if (result != LZMA_OK)
+        fail(decoder, result, (ckpt_bytes){0});
+    decoder->unguarded = true;
+    return work;
+}
+
 static void close_xz(void *work)
 {
     lzma_end(&((xz_work *)work)->stream);
 }
 
 const ckpt_codec_engine ckpt_codec_xz = {.open = open_xz, .step = step, .close = close_xz};
+const ckpt_codec_engine ckpt_codec_lzma = {.open = open_lzma, .step = step_lzma, .close = close_xz};

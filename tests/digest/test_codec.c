@@ -1,3 +1,6 @@
+#include <lz4.h>
+#include <lzma.h>
+#include <snappy-c.h>
 #include <zlib.h>
 
 #include "base/list.h"
@@ -170,4 +173,80 @@ Test(codec, limits_name_their_options)
     got = decode_within(CKPT_CODEC_ZSTD, wide, 99, (ckpt_codec_limits){CKPT_GIB, CKPT_GIB});
     cr_assert_eq(got.state.fault.kind, CKPT_FAULT_LIMIT);
     cr_assert(strstr(got.state.fault.reason, "--max-window"));
+}
+
+#define LONG_TEXT repeated(TEXT, 20000)
+
+/* LONG_TEXT from libbrotlienc, with a window of 64 KiB. */
+#define BROTLI_TEXT                                                                                \
+    CKPT_LITERAL(                                                                                  \
+        "\xf4\xff\x1f\x00\x88\x6e\x0c\x53\x1d\xdd\x9a\xe4\x26\x07\x22\x68\x8e\x22\xd4\x67"         \
+        "\x59\x59\x99\x2d\xc7\x33\x85\x0e\xaf\x11\x7c\x01\x2c\x79\x1f\x60\xcc\x56\xff\xff"         \
+        "\x01\x80\x04\x40\x1c\x16\x80\xee\x7d\x80\xfe\xff\x03\x00\x09\x80\x38\x2c\x00\xdd"         \
+        "\xfb\x00\xfd\xff\x07\x00\x12\x00\x71\x58\x00\xba\xf7\x01\xfa\xff\x0f\x00\x24\x00"         \
+        "\xe2\xb0\x00\x74\xef\x03\xf4\xff\x1f\x00\x48\x00\xc4\x61\x01\xe8\xde\x07\xc4\x3f"         \
+        "\x0d\x00\x09\x80\x38\x2c\x00\x5d\x16\x00")
+
+static ckpt_bytes packed_long_text(ckpt_codec codec)
+{
+    ckpt_bytes plain = LONG_TEXT;
+    size_t size = snappy_max_compressed_length(plain.size);
+    char *out = ckpt_arena_alloc(test_arena(), size);
+    if (codec == CKPT_CODEC_SNAPPY_BLOCK) {
+        cr_assert_eq(snappy_compress((const char *)plain.data, plain.size, out, &size), SNAPPY_OK);
+    } else if (codec == CKPT_CODEC_LZ4_BLOCK) {
+        size = LZ4_compress_default((const char *)plain.data, out, (int)plain.size, (int)size);
+    } else if (codec == CKPT_CODEC_LZMA) {
+        lzma_options_lzma options;
+        lzma_stream stream = LZMA_STREAM_INIT;
+        cr_assert(!lzma_lzma_preset(&options, 0) && !lzma_alone_encoder(&stream, &options));
+        stream.next_in = plain.data;
+        stream.avail_in = plain.size;
+        stream.next_out = (uint8_t *)out;
+        stream.avail_out = size;
+        cr_assert_eq(lzma_code(&stream, LZMA_FINISH), LZMA_STREAM_END);
+        size = stream.total_out;
+        lzma_end(&stream);
+    } else {
+        return codec == CKPT_CODEC_BROTLI ? BROTLI_TEXT : packed(codec, plain);
+    }
+    return (ckpt_bytes){(uint8_t *)out, size};
+}
+
+Test(codec, decodes_the_streams_that_have_no_magic)
+{
+    for (ckpt_codec codec = CKPT_CODEC_LZMA; codec <= CKPT_CODEC_BROTLI; codec++) {
+        ckpt_bytes input = packed_long_text(codec);
+        for (size_t piece_size = 1; piece_size < 1000; piece_size *= 7) {
+            result got = decode(codec, joined(input, CKPT_LITERAL("xyz")), piece_size);
+            expect_output(got, LONG_TEXT, 3);
+            cr_assert_not(got.state.checksummed);
+        }
+        for (size_t size = input.size - 1; size; size /= 2)
+            cr_assert_eq(decode(codec, ckpt_bytes_first(input, size), 5).state.fault.kind,
+                         CKPT_FAULT_CUT);
+        cr_assert_eq(decode(codec, repeated(CKPT_LITERAL("\xff"), 40), 99).state.fault.kind,
+                     CKPT_FAULT_MALFORMED);
+    }
+}
+
+Test(codec, a_block_gives_exactly_its_size)
+{
+    ckpt_bytes plain = LONG_TEXT;
+    uint8_t *output = ckpt_arena_alloc(test_arena(), plain.size + 1);
+    for (ckpt_codec codec = CKPT_CODEC_DEFLATE; codec <= CKPT_CODEC_LZ4_BLOCK; codec++) {
+        ckpt_bytes input = packed_long_text(codec);
+        memset(output, 0, plain.size);
+        ckpt_decoding got = ckpt_codec_decode_block(test_arena(), codec, input, output, plain.size);
+        cr_assert_eq(got.fault.kind, CKPT_FAULT_NONE, "%s", got.fault.reason);
+        cr_assert(ckpt_bytes_equal((ckpt_bytes){output, plain.size}, plain));
+        cr_assert_eq(got.checksummed, codec > CKPT_CODEC_DEFLATE && codec < CKPT_CODEC_LZMA);
+        for (size_t size = plain.size - 1; size <= plain.size + 1; size += 2)
+            cr_assert_eq(
+                ckpt_codec_decode_block(test_arena(), codec, input, output, size).fault.kind,
+                CKPT_FAULT_MALFORMED);
+        input.size--;
+        got = ckpt_codec_decode_block(test_arena(), codec, input, output, plain.size);
+        cr_assert_eq(got.fault.kind, CKPT_FAULT_MALFORMED, "%s", ckpt_codec_name(codec));
+    }
 }

@@ -1,4 +1,4 @@
-/* The cryptographic hashes that records of files use. */
+/* The hashes that records of files use. */
 #ifndef CKPT_DIGEST_HASH_H
 #define CKPT_DIGEST_HASH_H
 
@@ -12,6 +12,18 @@ typedef enum {
     CKPT_SHA384,
     CKPT_SHA512,
     CKPT_BLAKE2B, /* of 512 bits */
+    CKPT_BLAKE2S, /* of 256 bits */
+    CKPT_MD5,
+    CKPT_SHA224,
+    CKPT_SHA3_224,
+    CKPT_SHA3_256,
+    CKPT_SHA3_384,
+    CKPT_SHA3_512,
+    /* These show accidents only. Their digests are big-endian, as xxhsum prints them. */
+    CKPT_XXH32,
+    CKPT_XXH64,
+    CKPT_XXH3_64,
+    CKPT_XXH3_128,
 } ckpt_hash_kind;
 
 enum { CKPT_SHA256_SIZE = 32, CKPT_HASH_MAX_SIZE = 64 };

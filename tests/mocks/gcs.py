@@ -3,6 +3,8 @@
 A file that a test puts there counts as uploaded as it is now. Commands:
 
     put KEY FILE   stores a copy of a file under any key, even one that is no path
+    rewrite KEY FILE   the same, but the object keeps its metadata
+    clone FROM TO  copies an object with its metadata
     gzip KEY       packs the object, and serves it as one with Content-Encoding: gzip
     freeze KEY     keeps its checksum and generation whatever happens to the file, as rot does
     uploads        tells the number of unfinished uploads
@@ -45,6 +47,7 @@ class Upload:
     crc: str | None
     size: str | None
     condition: str | None
+    metadata: dict[str, str]
     data: bytearray = field(default_factory=bytearray)
     result: dict[str, Any] | None = None
 
@@ -76,6 +79,14 @@ class Gcs(Authority):
         with open(path, "rb") as file:
             self.store(key, file.read())
 
+    def do_rewrite(self, key: str, path: str) -> None:
+        with open(path, "rb") as file:
+            self.store(key, file.read(), self.find(key)[1].get("metadata"))
+
+    def do_clone(self, source: str, key: str) -> None:
+        data, described = self.find(source)
+        self.store(key, data, described.get("metadata"))
+
     def do_gzip(self, key: str) -> None:
         self.store(key, gzip.compress(self.find(key)[0]))["contentEncoding"] = "gzip"
 
@@ -96,7 +107,7 @@ class Gcs(Authority):
         paths = [os.path.join(top, name) for top, _, names in os.walk(self.root) for name in names]
         return sorted({os.path.relpath(path, self.root) for path in paths} | self.odd.keys())
 
-    def store(self, key: str, data: bytes) -> dict[str, Any]:
+    def store(self, key: str, data: bytes, custom: dict[str, str] | None = None) -> dict[str, Any]:
         self.known.pop(key, None)
         self.frozen.discard(key)
         if path := self.path_of(key):
@@ -105,6 +116,8 @@ class Gcs(Authority):
                 file.write(data)
         else:
             self.odd[key] = data
+        if custom:
+            self.find(key)[1]["metadata"] = custom
         return self.find(key)[1]
 
     def find(self, key: str) -> tuple[bytes, dict[str, Any]]:
@@ -173,6 +186,8 @@ class Gcs(Authority):
             if self.odd.pop(key, None) is None:
                 os.remove(os.path.join(self.root, key))
             return Reply(204)
+        if request.method == "PATCH":
+            metadata["metadata"] = json.loads(request.body)["metadata"]
         if request.query.get("alt") != "media":
             return as_json(200, metadata)
         return self.download(request, data, metadata)
@@ -240,7 +255,8 @@ class Gcs(Authority):
         self.serial += 1
         name = f"hush-upload-{self.serial}"
         size = request.headers.get("x-upload-content-length")
-        self.uploads[name] = Upload(key, metadata.get("crc32c"), size, condition)
+        custom = metadata.get("metadata", {})
+        self.uploads[name] = Upload(key, metadata.get("crc32c"), size, condition, custom)
         query = f"uploadType=resumable&name={quote(key, safe='')}&upload_id={name}"
         return Reply(200, headers={"location": f"{self.url}{request.raw_path}?{query}"})
 
@@ -280,7 +296,7 @@ class Gcs(Authority):
         if upload.crc not in (None, crc) and "unchecked" not in self.settings:
             raise Refusal(400, f'Provided CRC32C "{upload.crc}" doesn\'t match calculated "{crc}".')
         self.require(upload.key, upload.condition)
-        upload.result = self.store(upload.key, bytes(upload.data))
+        upload.result = self.store(upload.key, bytes(upload.data), upload.metadata)
         self.uploads[name] = upload
         return as_json(200, upload.result)
 

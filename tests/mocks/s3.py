@@ -5,6 +5,8 @@ is now, with the kind of checksum that `checksum` names: none, crc32, crc32c, cr
 sha256. A kind such as crc32/1000 is a composite of parts of that size. Commands:
 
     put KEY FILE [KIND]   stores a copy of a file under any key, even one that is no path
+    rewrite KEY FILE [KIND]   the same, but the object keeps its metadata
+    clone FROM TO         copies an object with its metadata and its kind
     kind KEY [KIND]       sets one object's kind, and tells it
     freeze KEY            keeps its checksum and ETag whatever happens to the file, as rot does
     gzip KEY              packs the object, and gives it Content-Encoding: gzip
@@ -79,6 +81,13 @@ def document(root: str, content: str, headers: dict[str, str] | None = None) -> 
     return Reply(200, f'<?xml version="1.0"?>\n<{root} {namespace}>{content}</{root}>', headers)
 
 
+Metadata = dict[str, str]
+
+
+def metadata_of(request: Request) -> Metadata:
+    return {name: text for name, text in request.headers.items() if name.startswith("x-amz-meta-")}
+
+
 class Description:
     """What the store recorded of an object. A kind such as crc32+1000 is whole, but in parts."""
 
@@ -98,8 +107,9 @@ class Description:
 
 
 class Upload:
-    def __init__(self, key: str, algorithm: str, is_composite: bool) -> None:
+    def __init__(self, key: str, algorithm: str, is_composite: bool, metadata: Metadata) -> None:
         self.key, self.algorithm, self.is_composite = key, algorithm, is_composite
+        self.metadata = metadata
         self.parts: dict[int, bytes] = {}
 
 
@@ -109,6 +119,7 @@ class S3(Authority):
         self.pathless: dict[str, bytes] = {}
         self.kinds: dict[str, str] = {}
         self.encodings: dict[str, str] = {}
+        self.metadata: dict[str, Metadata] = {}
         self.frozen: dict[str, Description] = {}
         self.uploads: dict[str, Upload] = {}
         self.started = 0
@@ -127,6 +138,13 @@ class S3(Authority):
     def do_put(self, key: str, path: str, kind: str = "") -> None:
         with open(path, "rb") as file:
             self.store(key, file.read(), kind or self.do_kind(""))
+
+    def do_rewrite(self, key: str, path: str, kind: str = "") -> None:
+        with open(path, "rb") as file:
+            self.store(key, file.read(), kind or self.do_kind(key), self.metadata.get(key))
+
+    def do_clone(self, source: str, key: str) -> None:
+        self.store(key, self.content(source), self.do_kind(source), self.metadata.get(source))
 
     def do_kind(self, key: str, kind: str = "") -> str:
         if kind:
@@ -173,14 +191,14 @@ class S3(Authority):
         return time.strftime(form, time.gmtime(seconds))
 
     def discard(self, key: str) -> None:
-        for records in self.pathless, self.kinds, self.encodings, self.frozen:
+        for records in self.pathless, self.kinds, self.encodings, self.metadata, self.frozen:
             records.pop(key, None)
         if self.exists(key):
             os.remove(self.path(key))
 
-    def store(self, key: str, content: bytes, kind: str) -> None:
+    def store(self, key: str, content: bytes, kind: str, metadata: Metadata | None = None) -> None:
         self.discard(key)
-        self.kinds[key] = kind
+        self.kinds[key], self.metadata[key] = kind, metadata or {}
         try:
             os.makedirs(os.path.dirname(self.path(key)), exist_ok=True)
             with open(self.path(key), "wb") as file:
@@ -268,7 +286,7 @@ class S3(Authority):
         if not self.has("ignores_if_match"):
             self.check_conditions(request, key)
         stamp = self.modified(key, "%a, %d %b %Y %H:%M:%S GMT")
-        headers = {"etag": stored.etag, "last-modified": stamp}
+        headers = {"etag": stored.etag, "last-modified": stamp} | self.metadata.get(key, {})
         headers["content-encoding"] = self.encodings.get(key, "")
         tells = (
             request.headers.get("x-amz-checksum-mode") == "ENABLED" and stored.algorithm != "none"
@@ -341,7 +359,7 @@ class S3(Authority):
             return document("CopyObjectResult", elements(ETag=self.describe(key).etag))
         algorithm = self.check_checksum(request, request.body)
         self.check_conditions(request, key)
-        self.store(key, request.body, algorithm)
+        self.store(key, request.body, algorithm, metadata_of(request))
         name = f"x-amz-checksum-{algorithm}"
         return Reply(200, headers={"etag": etag(request.body), name: request.headers.get(name, "")})
 
@@ -366,7 +384,7 @@ class S3(Authority):
             require(algorithm in ("crc32", "crc32c") and not self.has("r2"), 400, "InvalidRequest")
         self.started += 1
         name = f"upload {self.started}+/=&"
-        self.uploads[name] = Upload(key, algorithm, kind == "COMPOSITE")
+        self.uploads[name] = Upload(key, algorithm, kind == "COMPOSITE", metadata_of(request))
         return document("InitiateMultipartUploadResult", elements(UploadId=name), echo)
 
     def upload_of(self, request: Request, key: str) -> Upload:
@@ -425,7 +443,8 @@ class S3(Authority):
         size = request.headers.get("x-amz-mp-object-size", len(content))
         require(int(size) == len(content), 400, "InvalidRequest")
         self.check_conditions(request, key)
-        self.store(key, content, f"{upload.algorithm}{'+/'[upload.is_composite]}{len(parts[0])}")
+        kind = f"{upload.algorithm}{'+/'[upload.is_composite]}{len(parts[0])}"
+        self.store(key, content, kind, upload.metadata)
         del self.uploads[request.query["uploadId"]]
         reply = document("CompleteMultipartUploadResult", elements(ETag=self.describe(key).etag))
         reply.body = reply.body.replace(b"\n", b"\n   ", 1)  # as while a slow one is kept alive

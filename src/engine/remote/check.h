@@ -3,8 +3,8 @@
  *
  * The store's checksum of a file says which bytes were uploaded, and the artifact's checksums or a
  * record's say which were meant. Where the two can be compared and agree, those extents count as
- * read. Only a seal speaks for more than that: for what the bytes decode to, and for their values.
- * A file of which anything stays unproven is read.
+ * read. Only a seal, or the proof that a push left, speaks for more than that: for what the bytes
+ * decode to, and for their values. A file of which anything stays unproven is read.
  */
 #ifndef CKPT_ENGINE_REMOTE_CHECK_H
 #define CKPT_ENGINE_REMOTE_CHECK_H

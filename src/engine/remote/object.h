@@ -4,6 +4,7 @@
 
 #include "digest/sums.h"
 #include "engine/remote/check.h"
+#include "engine/remote/proof.h"
 #include "engine/scan/embedded_crc.h"
 #include "reader/blocks.h"
 
@@ -14,6 +15,7 @@ typedef struct {
         size_t count;
     } slots;
     ckpt_sums stored;
+    ckpt_proof proof; /* exists only if it stands for all that this check would do with the file */
     bool wants_sums, has_tensors;
     bool is_read; /* in full, from the start or after a mismatch, unless that was deferred */
 

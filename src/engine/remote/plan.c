@@ -2,6 +2,7 @@
 #include "engine/remote/object.h"
 #include "engine/scan/pass.h"
 #include "reader/remote.h"
+#include "store/remote/remote.h"
 
 static void classify(const ckpt_job *job, const ckpt_member *member, ckpt_stored_object *object)
 {
@@ -15,7 +16,9 @@ static void classify(const ckpt_job *job, const ckpt_member *member, ckpt_stored
                       (!object->has_tensors && file->stat.size <= CKPT_SMALL_FILE);
     bool is_aside = member->role == CKPT_ROLE_LITTER || job->format->stage == CKPT_STAGE_RECORD ||
                     member->declared_proven;
-    object->wants_sums = object->is_read ? object->slots.count || !is_aside : has_payload;
+    object->wants_sums = object->is_read
+                             ? object->slots.count || !is_aside
+                             : has_payload || (!is_aside && member->role == CKPT_ROLE_DATA);
 }
 
 static void ask_store(void *context, size_t index)
@@ -29,6 +32,10 @@ static void ask_store(void *context, size_t index)
     int error = ckpt_entry_store_path(object->file, NULL, path);
     if (!error)
         error = store->sums(store, path, &object->stored);
+    ckpt_object pinned;
+    if (!error && ckpt_remote_service(store) &&
+        ckpt_remote_object(store, path, false, &pinned, NULL) == 0)
+        object->proof = pinned.proof;
     if (error) {
         object->stored = (ckpt_sums){0};
         ckpt_job_fail(work->job, object->file, error);
@@ -44,13 +51,14 @@ ckpt_agreement ckpt_compare_record(const ckpt_stored_object *object,
                                                          expected->hash_kind, expected->hash);
     if (expected->size != CKPT_UNKNOWN && expected->size != object->file->stat.size)
         return CKPT_SUMS_INCOMPARABLE;
-    ckpt_agreement direct =
-        ckpt_sums_identify(&recorded, &object->stored, object->embedded_crc.kind, kind);
-    const ckpt_sums *sealed = object->matching_record ? object->matching_record->sums : NULL;
-    /* A seal that matches the store has the kinds of checksum that the store lacks. */
-    return direct != CKPT_SUMS_INCOMPARABLE || !sealed
-               ? direct
-               : ckpt_sums_identify(&recorded, sealed, object->embedded_crc.kind, kind);
+    /* A proof, or a seal that matches the store, has kinds of checksum that the store lacks. */
+    const ckpt_sums *known[] = {object->proof.exists ? &object->proof.sums : &object->stored,
+                                object->matching_record ? object->matching_record->sums : NULL};
+    ckpt_agreement agreement = CKPT_SUMS_INCOMPARABLE;
+    for (size_t i = 0; i < CKPT_COUNT(known) && known[i] && agreement == CKPT_SUMS_INCOMPARABLE;
+         i++)
+        agreement = ckpt_sums_identify(&recorded, known[i], object->embedded_crc.kind, kind);
+    return agreement;
 }
 
 /* Of the records that match the store, a seal says most. */
@@ -71,13 +79,13 @@ static void compare_records(ckpt_stored_object *object)
     }
 }
 
-/* Whether these very bytes passed a check when they were sealed, with all that this one seeks. */
+/* Whether these very bytes passed a check when sealed or pushed, with all that this seeks. */
 static bool passed_before(const ckpt_job *job, const ckpt_stored_object *object)
 {
     const ckpt_expectation *seal = object->matching_record;
-    return seal && seal->sums &&
-           (seal->values == CKPT_WAS_CLEAN || !object->has_tensors ||
-            ckpt_job_has_flag(job, CKPT_FLAG_NO_VALUES));
+    return object->proof.exists || (seal && seal->sums &&
+                                    (seal->values == CKPT_WAS_CLEAN || !object->has_tensors ||
+                                     ckpt_job_has_flag(job, CKPT_FLAG_NO_VALUES)));
 }
 
 /* Whether the scan would learn something of a spared extent that nothing else tells. */
@@ -106,8 +114,10 @@ static bool spare(ckpt_job *job, ckpt_stored_object *object, ckpt_extents *wante
 {
     size_t wanted_before = wanted->count;
     CKPT_EACH (slot, &object->slots)
-        slot->is_spared = slot->size && !ckpt_slot_is_passive(slot);
-    ckpt_fold_plan(job, object, wanted);
+        slot->is_spared = slot->size && !ckpt_slot_is_passive(slot) &&
+                          !ckpt_proof_excepts(&object->proof, job, slot);
+    if (!object->proof.exists)
+        ckpt_fold_plan(job, object, wanted);
     /* A CRC within the file would lie among the bytes that none covers. */
     if (object->uncovered && object->file->expected)
         CKPT_EACH (slot, &object->slots)
@@ -123,8 +133,21 @@ static bool spare(ckpt_job *job, ckpt_stored_object *object, ckpt_extents *wante
     return true;
 }
 
+/* What a record disputes is judged as on disk, where no proof covers it. */
+static bool is_proof_enough(ckpt_job *job, const ckpt_stored_object *object)
+{
+    if (!ckpt_proof_covers(&object->proof, job, object->slots.items, object->slots.count))
+        return false;
+    CKPT_EACH (slot, &object->slots)
+        if (slot->expected && ckpt_compare_record(object, slot->expected, NULL) != CKPT_SUMS_AGREE)
+            return false;
+    return true;
+}
+
 static void plan_object(ckpt_job *job, ckpt_stored_object *object, ckpt_extents *wanted)
 {
+    if (!is_proof_enough(job, object))
+        object->proof = (ckpt_proof){0};
     bool has_sums = ckpt_sums_name(&object->stored) != NULL;
     if (object->is_read ? has_sums || object->slots.count : !spare(job, object, wanted))
         ckpt_read_object(job, object);

@@ -2,7 +2,7 @@
 #include "engine/remote/object.h"
 
 /* Of an artifact's files, the one with the last of these speaks for it. */
-typedef enum { READ, HELD, PARSED, VOUCHED, FOLDED, UNCOMPARED, FOLLOWED, DEFERRED } basis;
+typedef enum { READ, HELD, PARSED, VOUCHED, PUSHED, FOLDED, UNCOMPARED, FOLLOWED, DEFERRED } basis;
 
 static bool has_spared(const ckpt_stored_object *object)
 {
@@ -25,6 +25,8 @@ static basis basis_of(const ckpt_stored_object *object, const ckpt_member *membe
         return FOLLOWED;
     if (object->fold == CKPT_SUMS_AGREE && member->is_covered)
         return FOLDED;
+    if (object->proof.exists && !object->is_read)
+        return PUSHED;
     if (object->matching_record)
         return VOUCHED;
     if (object->is_read || member->is_downloaded)
@@ -48,6 +50,8 @@ static const char *wording_of(ckpt_arena *arena, const ckpt_stored_object *objec
         return ckpt_arena_printf(arena, "the store keeps the %s that is in its %s",
                                  object->matching_kind,
                                  object->matching_record->record->format->title);
+    case PUSHED:
+        return "the store has the bytes that passed the check when they were pushed";
     case FOLDED:
         return ckpt_arena_printf(arena, "its own checksums add up to the %s that the store keeps",
                                  ckpt_crc_name(object->own_kind));
@@ -82,9 +86,9 @@ static ckpt_values values_of(const ckpt_job *job, const ckpt_stored_object *obje
         return CKPT_VALUES_UNSTATED;
     if (is_unscanned)
         return CKPT_VALUES_UNSCANNED;
-    bool is_sealed = !object->is_read && object->matching_record &&
-                     object->matching_record->values == CKPT_WAS_CLEAN;
-    return is_sealed ? CKPT_VALUES_SEALED : CKPT_VALUES_SCANNED;
+    bool is_sealed = object->matching_record && object->matching_record->values == CKPT_WAS_CLEAN;
+    return !object->is_read && (is_sealed || object->proof.exists) ? CKPT_VALUES_SEALED
+                                                                   : CKPT_VALUES_SCANNED;
 }
 
 void ckpt_remote_check_explain(ckpt_remote_check *work)

@@ -27,8 +27,9 @@ static void credit(ckpt_stored_object *object)
 {
     CKPT_EACH (slot, &object->slots) {
         const ckpt_expectation *expected = slot->expected ? slot->expected : ckpt_span_of(slot);
-        bool agrees = expected ? ckpt_compare_record(object, expected, NULL) == CKPT_SUMS_AGREE
-                               : slot->is_folded && object->fold == CKPT_SUMS_AGREE;
+        bool agrees =
+            expected ? ckpt_compare_record(object, expected, NULL) == CKPT_SUMS_AGREE
+                     : object->proof.exists || (slot->is_folded && object->fold == CKPT_SUMS_AGREE);
         if (slot->is_spared && agrees)
             take_as_read(slot);
     }
@@ -82,7 +83,9 @@ void ckpt_remote_check_settle(ckpt_scanner *scanner)
         /* What a reader declares proven, it counts on the scan to have seen the rest of. */
         if (has_unseen(object))
             job->members.items[i].declared_proven = false;
-        if (object->served == CKPT_SUMS_AGREE && object->stored.is_identity)
+        bool is_as_served = object->served == CKPT_SUMS_AGREE;
+        bool is_as_pushed = object->proof.exists && (is_as_served || !object->is_read);
+        if (is_as_pushed || (is_as_served && object->stored.is_identity))
             ckpt_declare_proven(job, object->file);
     }
 }

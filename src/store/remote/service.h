@@ -11,8 +11,8 @@
 
 #include <pthread.h>
 
-#include "digest/sums.h"
 #include "net/http.h"
+#include "store/remote/proof.h"
 
 /* As an object's `error_text`; or with ENOTSUP, where a listing did not show it. */
 #define CKPT_PACKED_ERROR                                                                          \
@@ -24,8 +24,9 @@ typedef struct {
     int64_t mtime;       /* as in ckpt_stat */
     const char *version; /* an ETag or a generation, which pins reads; NULL if there is none */
     ckpt_sums sums;
-    bool has_all_sums;      /* `stat` would tell no more of them */
+    bool has_all_sums;      /* `stat` would tell no more of them, nor of the proof */
     const char *error_text; /* a constant: why it can be neither read nor measured; or NULL */
+    ckpt_proof proof;
 } ckpt_object;
 
 /* `object` is NULL for a folder. Both last for the call. Returns false to stop the listing. */
@@ -44,6 +45,7 @@ typedef struct {
     uint64_t part_size;
     ckpt_crc_kind preferred; /* the kind that the file's own checksums have */
     ckpt_crc_kind embedded;  /* as for ckpt_sums_identify */
+    const ckpt_proof *proof; /* to keep with the object; may be NULL */
 
     /* Runs the steps in parallel, and returns when all have. */
     void (*in_parallel)(void *context, size_t count, void (*step)(void *, size_t), void *argument);
@@ -86,6 +88,12 @@ struct ckpt_service {
     bool (*read)(ckpt_service *service, ckpt_arena *arena, const char *key,
                  const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
                  ckpt_failure *failure);
+    /*
+     * All of an object that is not empty, by a request that also tells what `stat` would, and adds
+     * that to `object`. NULL if a listing tells as much.
+     */
+    bool (*read_whole)(ckpt_service *service, ckpt_arena *arena, const char *key,
+                       ckpt_object *object, void *buffer, ckpt_failure *failure);
     /* NULL if it owns nothing beyond the members above. It follows a failed `configure` too. */
     void (*release)(ckpt_service *service);
 

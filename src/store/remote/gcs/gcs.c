@@ -29,8 +29,8 @@ static bool visit_page(ckpt_gcs *gcs, ckpt_arena *arena, listing *list, const ch
     const char *url = ckpt_arena_printf(
         arena, "%s/storage/v1/b/%s/o?prefix=%s&delimiter=%%2F&prettyPrint=false&fields=%s%s%s",
         gcs->endpoint, gcs->name, ckpt_url_escape(arena, list->prefix),
-        ckpt_url_escape(arena, "nextPageToken,prefixes,"
-                               "items(name,size,generation,updated,crc32c,contentEncoding)"),
+        ckpt_url_escape(arena, "nextPageToken,prefixes,items(bucket,name,size,generation,updated,"
+                               "crc32c,contentEncoding,metadata)"),
         token ? "&pageToken=" : "", token ? ckpt_url_escape(arena, token) : "");
     ckpt_gcs_call call;
     ckpt_gcs_call_init(&call, gcs, arena, "GET", url);

@@ -24,6 +24,15 @@ static bool is_packed(const ckpt_json *item)
            ckpt_is_packed_for_transport(encoding, name ? name : "");
 }
 
+static void take_proof(const ckpt_json *item, ckpt_object *object)
+{
+    ckpt_proof_subject subject = {ckpt_json_text(item, "bucket"), ckpt_json_text(item, "name"),
+                                  object->size, &object->sums, object->version};
+    const char *text = ckpt_json_text(ckpt_json_member(item, "metadata"), CKPT_PROOF_NAME);
+    if (subject.bucket && subject.key)
+        object->proof = ckpt_proof_parse(text, &subject);
+}
+
 static bool take_object(ckpt_arena *arena, const ckpt_json *item, ckpt_object *object)
 {
     *object = (ckpt_object){.mtime = ckpt_time_from_iso(ckpt_json_text(item, "updated")),
@@ -40,6 +49,7 @@ static bool take_object(ckpt_arena *arena, const ckpt_json *item, ckpt_object *o
         object->sums.has_crc32c = true;
         object->sums.crc32c = (uint32_t)number;
     }
+    take_proof(item, object);
     return arena->state == CKPT_ARENA_OK;
 }
 

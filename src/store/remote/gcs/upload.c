@@ -104,6 +104,17 @@ bool ckpt_gcs_abort(ckpt_service *service, ckpt_arena *arena, const char *key,
     return !uri || cancel((ckpt_gcs *)service, arena, uri, failure);
 }
 
+/* A member of an object's JSON, or "". No character of a proof needs escaping. */
+static const char *proof_member(const upload *work, const char *before, const char *version)
+{
+    ckpt_proof_subject subject = {work->gcs->name, work->put_request->key, work->size,
+                                  .version = version};
+    const char *proof = ckpt_proof_format(work->arena, work->put_request->proof, &subject);
+    return proof ? ckpt_arena_printf(work->arena, "%s\"metadata\":{\"" CKPT_PROOF_NAME "\":\"%s\"}",
+                                     before, proof)
+                 : "";
+}
+
 static bool begin(upload *work)
 {
     ckpt_arena *arena = work->arena;
@@ -121,8 +132,9 @@ static bool begin(upload *work)
     ckpt_gcs_call_init(&call, gcs, arena, "POST", url);
     call.request.headers = (ckpt_headers){headers, CKPT_COUNT(headers)};
     call.request.body = ckpt_source_of(ckpt_bytes_of(ckpt_arena_printf(
-        arena, "{\"crc32c\":\"%s\"}",
-        ckpt_crc_to_base64(arena, work->put_request->sums.crc32c, sizeof(uint32_t)))));
+        arena, "{\"crc32c\":\"%s\"%s}",
+        ckpt_crc_to_base64(arena, work->put_request->sums.crc32c, sizeof(uint32_t)),
+        proof_member(work, ",", NULL))));
     if (!ckpt_gcs_send(&call, work->failure) || !ckpt_gcs_succeeded(&call, work->failure))
         return false;
     work->uri = ckpt_reply_header(&call.reply, "location");
@@ -244,14 +256,42 @@ static bool is_there_already(upload *work)
                               NULL) == CKPT_SUMS_AGREE;
 }
 
+/*
+ * Where the CRC32C cannot tell this file from another save's, the proof has to name the generation,
+ * which is known only now. A user who may not update objects does without.
+ */
+static void tie_proof_to_generation(upload *work)
+{
+    const ckpt_proof *proof = work->put_request->proof;
+    const char *version = work->stored.version;
+    if (!proof || !proof->exists || !version ||
+        ckpt_sums_identify(&proof->sums, &work->stored.sums, CKPT_CRC_NONE, NULL) !=
+            CKPT_SUMS_INCOMPARABLE)
+        return;
+    ckpt_arena *arena = work->arena;
+    const char *query = ckpt_arena_printf(arena, "?ifGenerationMatch=%s", version);
+    ckpt_header type = {"Content-Type", "application/json; charset=UTF-8"};
+    ckpt_gcs_call call;
+    ckpt_gcs_call_init(&call, work->gcs, arena, "PATCH",
+                       ckpt_gcs_object_url(work->gcs, arena, work->put_request->key, query));
+    call.request.headers = (ckpt_headers){&type, 1};
+    call.request.body = ckpt_source_of(
+        ckpt_bytes_of(ckpt_arena_printf(arena, "{%s}", proof_member(work, "", version))));
+    ckpt_failure ignored;
+    if (ckpt_gcs_send(&call, &ignored))
+        (void)ckpt_gcs_succeeded(&call, &ignored);
+}
+
 /* An imitation of GCS may store what it should have refused. */
 static bool accept_stored(upload *work)
 {
     ckpt_service *service = &work->gcs->service;
     const ckpt_object *stored = &work->stored;
     if (stored->size == work->size &&
-        ckpt_sums_compare(&stored->sums, &work->put_request->sums, NULL) != CKPT_SUMS_DIFFER)
+        ckpt_sums_compare(&stored->sums, &work->put_request->sums, NULL) != CKPT_SUMS_DIFFER) {
+        tie_proof_to_generation(work);
         return true;
+    }
     bool is_removed =
         stored->version && service->remove(service, work->arena, work->put_request->key,
                                            stored->version, work->failure);

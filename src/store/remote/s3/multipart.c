@@ -173,7 +173,8 @@ static bool begin(upload *up, ckpt_failure *failure)
                              "uploads=",
                              {CKPT_S3_BINARY,
                               {"x-amz-checksum-algorithm", ckpt_s3_algorithms[t->algorithm].name},
-                              {"x-amz-checksum-type", t->is_composite ? NULL : FULL_OBJECT}},
+                              {"x-amz-checksum-type", t->is_composite ? NULL : FULL_OBJECT},
+                              ckpt_s3_proof_header(up->s3, up->arena, up->put_request)},
                              .result = "InitiateMultipartUploadResult"};
         *failure = (ckpt_failure){0};
         if (!ckpt_s3_send(up->s3, up->arena, &call, failure)) {

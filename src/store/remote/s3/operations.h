@@ -11,6 +11,8 @@ bool ckpt_s3_stat(ckpt_service *service, ckpt_arena *arena, const char *key, ckp
 bool ckpt_s3_read(ckpt_service *service, ckpt_arena *arena, const char *key,
                   const ckpt_object *object, uint64_t offset, void *buffer, size_t size,
                   ckpt_failure *failure);
+bool ckpt_s3_read_whole(ckpt_service *service, ckpt_arena *arena, const char *key,
+                        ckpt_object *object, void *buffer, ckpt_failure *failure);
 bool ckpt_s3_put(ckpt_service *service, ckpt_arena *arena, const ckpt_put_request *put_request,
                  ckpt_failure *failure);
 bool ckpt_s3_stage(ckpt_service *service, ckpt_arena *arena, const ckpt_put_request *put_request,
@@ -58,10 +60,14 @@ bool ckpt_s3_send_commit(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request 
 bool ckpt_s3_has_arrived(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,
                          const ckpt_s3_call *call, ckpt_failure *failure);
 
-static inline ckpt_s3_algorithm ckpt_s3_preferred(const ckpt_put_request *put_request)
-{
-    return put_request->preferred == CKPT_CRC32 ? CKPT_S3_CRC32 : CKPT_S3_CRC32C;
-}
+/* The kind of the file's own CRCs, unless that could not tell it from another save's. */
+ckpt_s3_algorithm ckpt_s3_preferred(const ckpt_put_request *put_request);
+
+#define CKPT_S3_PROOF_HEADER "x-amz-meta-" CKPT_PROOF_NAME
+
+/* For the call that begins an object. It has no value if the request has no proof. */
+ckpt_header ckpt_s3_proof_header(const ckpt_s3 *s3, ckpt_arena *arena,
+                                 const ckpt_put_request *put_request);
 
 #define CKPT_S3_BINARY ((ckpt_header){"content-type", "application/octet-stream"})
 

@@ -183,6 +183,13 @@ static bool is_packed(const ckpt_s3_call *call)
                                         call->key);
 }
 
+static void take_proof(const ckpt_s3 *s3, const ckpt_s3_call *call, ckpt_object *object)
+{
+    object->proof = ckpt_proof_parse(
+        ckpt_reply_header(&call->reply, CKPT_S3_PROOF_HEADER),
+        &(ckpt_proof_subject){s3->address.bucket, call->key, object->size, &object->sums});
+}
+
 bool ckpt_s3_stat(ckpt_service *service, ckpt_arena *arena, const char *key, ckpt_object *object,
                   ckpt_failure *failure)
 {
@@ -197,6 +204,7 @@ bool ckpt_s3_stat(ckpt_service *service, ckpt_arena *arena, const char *key, ckp
     if (is_understood && head.is_composite && !undo_composite(s3, arena, key, &head, failure))
         return false;
     *object = head.object;
+    take_proof(s3, &call, object);
     object->error_text = is_packed(&call) ? CKPT_PACKED_ERROR : NULL;
     return (is_understood && !arena->state) ||
            ckpt_s3_misunderstood(arena, "description of the object", failure);
@@ -218,4 +226,28 @@ bool ckpt_s3_read(ckpt_service *service, ckpt_arena *arena, const char *key,
     return ckpt_s3_send((ckpt_s3 *)service, arena, &call, failure) &&
            ckpt_s3_is_version(arena, &call.reply, object->version, failure) &&
            (!is_packed(&call) || ckpt_failure_set(failure, ENOTSUP, CKPT_PACKED_ERROR));
+}
+
+/* Only a GET without a range brings the checksum. */
+bool ckpt_s3_read_whole(ckpt_service *service, ckpt_arena *arena, const char *key,
+                        ckpt_object *object, void *buffer, ckpt_failure *failure)
+{
+    ckpt_s3 *s3 = (ckpt_s3 *)service;
+    ckpt_s3_call call = {
+        "GET", key, .headers = {{"if-match", object->version}, {"x-amz-checksum-mode", "ENABLED"}},
+        .buffer = buffer, .buffer_size = object->size};
+    if (!ckpt_s3_send(s3, arena, &call, failure) ||
+        !ckpt_s3_is_version(arena, &call.reply, object->version, failure))
+        return false;
+    if (is_packed(&call))
+        return ckpt_failure_set(failure, ENOTSUP, CKPT_PACKED_ERROR);
+    if (call.reply.status != 200 || call.reply.has_more || call.reply.body.size != object->size)
+        return ckpt_failure_set(failure, ESTALE, "the object's size has changed");
+    ckpt_s3_head head;
+    if (ckpt_s3_parse_head(arena, &call.reply, &head) && !head.is_composite) {
+        object->sums = head.object.sums;
+        object->has_all_sums = true;
+        take_proof(s3, &call, object);
+    }
+    return true;
 }

@@ -43,6 +43,7 @@ const ckpt_service_kind ckpt_s3_kind = {
     .operations = {.list = ckpt_s3_list,
                    .stat = ckpt_s3_stat,
                    .read = ckpt_s3_read,
+                   .read_whole = ckpt_s3_read_whole,
                    .release = release,
                    .put = ckpt_s3_put,
                    .stage = ckpt_s3_stage,

@@ -5,6 +5,26 @@
 #include "digest/sums.h"
 #include "store/remote/s3/operations.h"
 
+ckpt_s3_algorithm ckpt_s3_preferred(const ckpt_put_request *put_request)
+{
+    bool is_crc32 = put_request->preferred == CKPT_CRC32;
+    ckpt_sums own = put_request->sums;
+    own.has_crc32 = is_crc32;
+    own.has_crc32c = !is_crc32;
+    own.has_crc64 = false;
+    own.hash_kind = CKPT_HASH_NONE;
+    bool tells = ckpt_sums_identify(&own, &own, put_request->embedded, NULL) == CKPT_SUMS_AGREE;
+    return is_crc32 == tells ? CKPT_S3_CRC32 : CKPT_S3_CRC32C;
+}
+
+ckpt_header ckpt_s3_proof_header(const ckpt_s3 *s3, ckpt_arena *arena,
+                                 const ckpt_put_request *put_request)
+{
+    ckpt_proof_subject subject = {s3->address.bucket, put_request->key, put_request->body.size};
+    return (ckpt_header){CKPT_S3_PROOF_HEADER,
+                         ckpt_proof_format(arena, put_request->proof, &subject)};
+}
+
 bool ckpt_s3_has_arrived(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,
                          const ckpt_s3_call *call, ckpt_failure *failure)
 {
@@ -38,7 +58,8 @@ static bool put_whole(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *pu
     for (size_t i = 0; i < CKPT_COUNT(algorithms); i++) {
         ckpt_header checksum = {ckpt_s3_algorithms[algorithms[i]].header,
                                 ckpt_s3_crc_text(arena, algorithms[i], &put_request->sums)};
-        call = (ckpt_s3_call){"PUT", put_request->key, .headers = {CKPT_S3_BINARY, checksum},
+        ckpt_header proof = ckpt_s3_proof_header(s3, arena, put_request);
+        call = (ckpt_s3_call){"PUT", put_request->key, .headers = {CKPT_S3_BINARY, checksum, proof},
                               .body = put_request->body, .has_checksum = true};
         *failure = (ckpt_failure){0};
         if (ckpt_s3_send_commit(s3, arena, put_request, &call, failure))

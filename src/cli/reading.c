@@ -6,7 +6,7 @@ const char *cli_spell_reading(const ckpt_report *report, char text[CLI_READING_S
     static const char *const values[] = {
         [CKPT_VALUES_UNSTATED] = "",
         [CKPT_VALUES_SCANNED] = "",
-        [CKPT_VALUES_SEALED] = "; values were scanned when sealed",
+        [CKPT_VALUES_SEALED] = "; values were scanned when sealed or pushed",
         [CKPT_VALUES_UNSCANNED] = "; values were not scanned",
     };
     bool is_remote = false;

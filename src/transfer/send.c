@@ -100,6 +100,7 @@ static bool put(sending *work, ckpt_arena *arena, ckpt_failure *failure)
         .part_size = file->local->digests.part_size,
         .preferred = file->local->own_crc ? file->local->own_crc : CKPT_CRC32C,
         .embedded = file->local->embedded_crc.kind,
+        .proof = &file->local->proof,
         .in_parallel = in_parallel,
         .resume_token = work->resume_token.is_stale ? NULL : work->resume_token.text,
         .keep_resume_token = keep_resume_token,

@@ -1,6 +1,7 @@
 /* What artifacts say of a manifest's files, and the digests that their scans take on the way. */
 #include "engine/manifest/files.h"
 #include "engine/manifest/secrets.h"
+#include "engine/remote/proof.h"
 #include "engine/scan/blank.h"
 #include "engine/scan/plan.h"
 
@@ -114,6 +115,7 @@ static void admit(ckpt_manifest *manifest, ckpt_job *job, const ckpt_member *mem
         file->format = job->format;
         file->is_dispensable = member->role > CKPT_ROLE_POINTER;
         file->reader = job;
+        file->findings_before_scan = job->findings.count;
     }
     assign(file, job, member->role);
 }
@@ -182,8 +184,11 @@ static void note_values(ckpt_manifest *manifest, ckpt_job *job)
 {
     ckpt_past_values values = values_of(job);
     ckpt_manifest_file *file;
+    const ckpt_proof *proofs = NULL;
     CKPT_EACH (member, &job->members)
         if ((file = ckpt_manifest_file_of(manifest, member->entry)) && file->reader == job) {
+            proofs = proofs ? proofs : ckpt_proofs_make(job, file->findings_before_scan);
+            file->proof = proofs ? proofs[member - job->members.items] : file->proof;
             file->values = file->values == CKPT_HAD_NAN ? CKPT_HAD_NAN : values;
             file->reader = NULL;
         }
@@ -294,6 +299,7 @@ void ckpt_manifest_complete(ckpt_survey *survey)
     bool has_digests = false;
     CKPT_EACH (file, &manifest->files) {
         ckpt_digests_finish(&(*file)->digests);
+        ckpt_proof_finish(&(*file)->proof, &(*file)->digests.whole, (*file)->embedded_crc.kind);
         has_digests |= (*file)->digests.parts && (*file)->class != CKPT_FILE_SECRET;
     }
     CKPT_EACH (entry, &survey->targets.items->entries)

@@ -9,6 +9,7 @@
 #include "engine/manifest/outcomes.h"
 #include "engine/request.h"
 #include "engine/scan/embedded_crc.h"
+#include "store/remote/proof.h"
 
 /* What a file is to the target. */
 typedef enum {
@@ -53,11 +54,13 @@ struct ckpt_manifest_file {
     ckpt_crc_kind own_crc; /* the kind of the checksums within it */
     ckpt_embedded_crc embedded_crc;
     ckpt_digests digests;
-    ckpt_bytes held; /* a pointer as it was checked, since the trainer soon rewrites it */
+    ckpt_proof proof; /* of its check, for a bucket to keep */
+    ckpt_bytes held;  /* a pointer as it was checked, since the trainer soon rewrites it */
 
     /* Only during the check. */
     ckpt_entry *entry;
     const ckpt_job *reader;
+    size_t findings_before_scan; /* of that job */
 };
 
 /* What a pointer beside a target that is a save must hold, to name that save. */

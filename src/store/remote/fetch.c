@@ -22,8 +22,18 @@ static bool call_service(ckpt_remote *remote, ckpt_remote_node *node, uint64_t o
     pthread_mutex_unlock(&remote->lock);
     ckpt_arena scratch;
     ckpt_remote_scratch(remote, &scratch);
-    bool read = remote->service->read(remote->service, &scratch, node->key, &object, offset, buffer,
-                                      size, failure);
+    ckpt_service *service = remote->service;
+    bool learns = service->read_whole && !object.has_all_sums && size && size == object.size;
+    bool read = learns ? service->read_whole(service, &scratch, node->key, &object, buffer, failure)
+                       : service->read(service, &scratch, node->key, &object, offset, buffer, size,
+                                       failure);
+    if (read && learns && object.has_all_sums) {
+        pthread_mutex_lock(&remote->lock);
+        node->object.sums = object.sums;
+        node->object.proof = object.proof;
+        node->object.has_all_sums = true;
+        pthread_mutex_unlock(&remote->lock);
+    }
     if (scratch.state != CKPT_ARENA_OK)
         read = ckpt_failure_no_memory(failure);
     ckpt_arena_release(&scratch);

@@ -109,6 +109,7 @@ static int complete_sums(ckpt_remote *remote, ckpt_remote_node *node)
     pthread_mutex_lock(&remote->lock);
     if (!error) {
         node->object.sums = now.sums;
+        node->object.proof = now.proof;
         node->object.has_all_sums = true;
     }
     pthread_mutex_unlock(&remote->lock);

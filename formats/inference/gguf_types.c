@@ -4,8 +4,9 @@
 enum { Q8_1 = 9 };
 
 static const ckpt_dtype *const plain[] = {
-    [0] = CKPT_DTYPE(F32),  [1] = CKPT_DTYPE(F16),  [24] = CKPT_DTYPE(I8),  [25] = CKPT_DTYPE(I16),
-    [26] = CKPT_DTYPE(I32), [27] = CKPT_DTYPE(I64), [28] = CKPT_DTYPE(F64), [30] = CKPT_DTYPE(BF16),
+    [0] = CKPT_DTYPE(F32),  [1] = CKPT_DTYPE(F16),   [24] = CKPT_DTYPE(I8),
+    [25] = CKPT_DTYPE(I16), [26] = CKPT_DTYPE(I32),  [27] = CKPT_DTYPE(I64),
+    [28] = CKPT_DTYPE(F64), [30] = CKPT_DTYPE(BF16), [43] = CKPT_DTYPE(F8_E4M3FN),
 };
 
 /* A block's bytes and weights, then the kind, the count and the offset of its float scales. */

@@ -110,6 +110,18 @@ Test(inference_gguf, q2_0_has_18_bytes_for_64_weights)
     EXPECT_ERROR(check(MODEL), CKPT_TRUNCATED, MODEL, .item = "w");
 }
 
+Test(inference_gguf, f8_e4m3_has_a_byte_for_each_weight_and_can_be_nan)
+{
+    copy_model("model");
+    set_byte_after(MODEL, "quant", QUANT_ROW, QUANT_BLOCK_SIZE);
+    set_byte_after(MODEL, "quant", QUANT_TYPE, 43);
+    for (uint64_t i = 0; i < 2 * QUANT_BLOCK_SIZE; i++)
+        overwrite(MODEL, QUANT_START + i, CKPT_LITERAL("\x38"));
+    expect_sound(check(MODEL), CKPT_WELLFORMED);
+    overwrite(MODEL, QUANT_START + 5, CKPT_LITERAL("\x7f"));
+    EXPECT_WARNING(check(MODEL), CKPT_NAN, MODEL, "quant");
+}
+
 Test(inference_gguf, only_the_scales_of_quantised_blocks_can_be_nan)
 {
     copy_model("model");

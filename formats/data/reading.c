@@ -114,7 +114,7 @@ void ckpt_reading_end(ckpt_reading *reading)
     if (!reading->given_up)
         outcome->recipe.grammar->end(reading);
     const ckpt_decoding *decoding = ckpt_decoder_state(reading->decoder);
-    bool has_guarded_records = outcome->recipe.grammar->has_checksums && outcome->count;
+    bool has_guarded_records = outcome->recipe.grammar->has_checksums && reading->position;
     outcome->proven = decoding->checksummed || (has_guarded_records && !outcome->flaw_count);
     if (decoding->surplus_size)
         note_surplus(reading, decoding);

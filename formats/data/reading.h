@@ -12,7 +12,8 @@
 typedef struct ckpt_reading ckpt_reading;
 
 typedef struct {
-    const char *unit; /* "record" */
+    const char *unit;        /* "record" */
+    const char *tfds_format; /* what TensorFlow Datasets calls such files; may be NULL */
     bool has_checksums;
     size_t state_size;
     bool (*feed)(ckpt_reading *reading,
@@ -46,8 +47,9 @@ typedef struct {
 /* What a reading found. It points to nothing that the reading owns. */
 typedef struct ckpt_outcome {
     ckpt_recipe recipe;
-    uint64_t count;
+    uint64_t count; /* CKPT_UNKNOWN if a skim did not see all */
     bool proven;
+    bool is_closed;      /* a marker showed that the file ends where its writer ended it */
     uint64_t flaw_count; /* also those that are not listed */
     ckpt_flaw flaws[CKPT_FLAWS_LISTED];
 } ckpt_outcome;

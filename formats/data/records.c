@@ -148,6 +148,7 @@ static void skim(ckpt_reading *reading, ckpt_cursor *plain)
 
 const ckpt_grammar ckpt_record_grammar = {
     .unit = "record",
+    .tfds_format = "tfrecord",
     .has_checksums = true,
     .state_size = sizeof(record_state),
     .feed = feed,

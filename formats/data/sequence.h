@@ -16,10 +16,24 @@ typedef struct {
 void ckpt_add_sequence(ckpt_job *job, ckpt_entry *file, const ckpt_recipe *recipe,
                        ckpt_quota *quota);
 
+/* The same for a shard in which TensorFlow Datasets has counted that many records. */
+void ckpt_add_counted_sequence(ckpt_job *job, ckpt_entry *file, const ckpt_recipe *recipe,
+                               uint64_t count);
+
 /* Gives the recipe for one file. */
 typedef ckpt_recipe ckpt_recipe_maker(ckpt_job *job, ckpt_entry *file);
 
-/* Describes a file, or the set of shards that it belongs to. */
-void ckpt_describe_sequences(ckpt_job *job, ckpt_entry *file, ckpt_recipe_maker *recipe_of);
+typedef struct {
+    ckpt_entry *file; /* NULL if there is none */
+    ckpt_codec codec;
+} ckpt_packed_shard;
+
+/* Describes a file, or the set of shards that it belongs to. Returns the first compressed one. */
+ckpt_packed_shard ckpt_describe_sequences(ckpt_job *job, ckpt_entry *file,
+                                          ckpt_recipe_maker *recipe_of);
+
+/* Shards of any content are named alike, so a damaged one is known by what the others show. */
+bool ckpt_has_telling_neighbour(ckpt_job *job, ckpt_entry *file,
+                                bool (*shows_format)(ckpt_job *job, ckpt_entry *file));
 
 #endif

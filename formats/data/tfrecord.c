@@ -5,7 +5,7 @@
  *
  * The whole may be wrapped in gzip or zlib, whatever its name says. There is no header, count or
  * end marker, so a cut between two records cannot be seen, nor can whole records that are lost or
- * repeated. An empty file holds no records.
+ * repeated, unless TensorFlow Datasets has counted them. An empty file holds no records.
  */
 #include "common/shards.h"
 #include "data/records.h"
@@ -15,17 +15,16 @@
 
 #define UNCOMMITTED_SUFFIX ".incomplete"
 
-enum { NEIGHBOURS_ASKED = 4 };
-
-static bool shows_records(ckpt_job *job, ckpt_entry *file, ckpt_recipe *recipe)
+static bool shows_records(ckpt_job *job, ckpt_entry *file)
 {
-    return ckpt_records_recipe(ckpt_scratch(job), file->name, ckpt_head(job, file), recipe);
+    return ckpt_records_recipe(ckpt_scratch(job), file->name, ckpt_head(job, file),
+                               &(ckpt_recipe){0});
 }
 
 static ckpt_recipe recipe_of(ckpt_job *job, ckpt_entry *file)
 {
     ckpt_recipe recipe;
-    shows_records(job, file, &recipe);
+    ckpt_records_recipe(ckpt_scratch(job), file->name, ckpt_head(job, file), &recipe);
     return recipe;
 }
 
@@ -49,27 +48,15 @@ static bool has_record_name(const char *name)
            ckpt_bytes_ends(stem, CKPT_LITERAL(".tfrec"));
 }
 
-/* Shards of any content are named alike, so a damaged one is known by the others. */
-static bool has_record_neighbour(ckpt_job *job, ckpt_entry *file)
-{
-    ckpt_entries set = ckpt_shard_set(job, file, NEIGHBOURS_ASKED);
-    ckpt_recipe recipe;
-    CKPT_EACH (shard, &set)
-        if (*shard != file && shows_records(job, *shard, &recipe))
-            return true;
-    return false;
-}
-
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     if (ckpt_is_event_name(entry->name))
         return (ckpt_bid){CKPT_BID_NONE};
     const char *set_name = ckpt_shard_set_name(job, entry);
-    ckpt_recipe recipe;
-    if (shows_records(job, entry, &recipe))
+    if (shows_records(job, entry))
         return (ckpt_bid){CKPT_BID_MAGIC, set_name};
-    bool is_promised =
-        has_record_name(entry->name) || (set_name && has_record_neighbour(job, entry));
+    bool is_promised = has_record_name(entry->name) ||
+                       (set_name && ckpt_has_telling_neighbour(job, entry, shows_records));
     is_promised &= !ckpt_text_starts(entry->name, "._");
     return (ckpt_bid){is_promised ? CKPT_BID_NAME : CKPT_BID_NONE, set_name};
 }
@@ -89,12 +76,26 @@ static void describe_uncommitted(ckpt_job *job, ckpt_entry *file)
     }
 }
 
+/* TensorFlow goes by neither name nor content, and calls such a file corrupted at byte 0. */
+static void remark_on_compression(ckpt_job *job, ckpt_packed_shard packed)
+{
+    if (!packed.file)
+        return;
+    if (packed.codec == CKPT_CODEC_ZSTD)
+        ckpt_flag(job, CKPT_REMARK, ckpt_in(packed.file),
+                  "is compressed with zstd, so it must be unpacked before TensorFlow can read it");
+    else
+        ckpt_flag(job, CKPT_REMARK, ckpt_in(packed.file),
+                  "is compressed, so its reader needs compression_type='%s'",
+                  packed.codec == CKPT_CODEC_GZIP ? "GZIP" : "ZLIB");
+}
+
 static void describe(ckpt_job *job, const ckpt_subject *subject)
 {
     if (ckpt_text_ends(subject->entry->name, UNCOMMITTED_SUFFIX))
         describe_uncommitted(job, subject->entry);
     else
-        ckpt_describe_sequences(job, subject->entry, recipe_of);
+        remark_on_compression(job, ckpt_describe_sequences(job, subject->entry, recipe_of));
 }
 
 const ckpt_format ckpt_format_tfrecord = {

@@ -28,6 +28,16 @@ Test(tfrecord, every_compression_verifies_whatever_the_name)
     cr_assert(strstr(ckpt_artifact_description(plain), "12 records"));
 }
 
+Test(tfrecord, compression_is_remarked_on_since_the_reader_must_be_told)
+{
+    copy_sample("data/good-tfrecord", ".");
+    const ckpt_report *report = check(".");
+    EXPECT_NOTE(report, CKPT_REMARK, "packed.tfrecord.gz", .says = "compression_type='GZIP'");
+    EXPECT_NOTE(report, CKPT_REMARK, "zlib.tfrecords", .says = "compression_type='ZLIB'");
+    cr_assert_null(
+        ckpt_artifact_finding(expect_artifact(report, PLAIN, "tfrecord", CKPT_VERIFIED), 0));
+}
+
 Test(tfrecord, lengths_that_look_compressed_and_records_across_pieces_verify)
 {
     write_file("gzip-like", record_of(noise(0x088b1f)));

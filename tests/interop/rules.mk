@@ -11,10 +11,15 @@ INTEROP_PACKAGES := python3-venv awscli rclone git-lfs zstd pypy3 iproute2 mpich
 BENCH_PACKAGES := python3-venv awscli rclone hyperfine b3sum time zstd
 WITH_SERVERS = $(WITH_BUILD) PATH="$$PATH:$(abspath $(SERVERS))/bin:$(abspath $(SEAWEEDFS))/bin"
 
-$(VENV)/.ready: tests/interop/requirements.txt tests/interop/remote/requirements.txt
+# Packages whose pins conflict with the others'. What they import is in requirements.txt.
+WITHOUT_PINS := tests/interop/requirements-no-deps.txt
+
+$(VENV)/.ready: tests/interop/requirements.txt tests/interop/remote/requirements.txt $(WITHOUT_PINS)
 $(REMOTE_VENV)/.ready: tests/interop/remote/requirements.txt
 $(VENV)/.ready $(REMOTE_VENV)/.ready:
-	python3 -m venv $(@D) && $(@D)/bin/pip install -q $(addprefix -r ,$^) && touch $@
+	python3 -m venv $(@D) && $(@D)/bin/pip install -q $(addprefix -r ,$(filter-out $(WITHOUT_PINS),$^))
+	$(if $(filter $(WITHOUT_PINS),$^),$(@D)/bin/pip install -q --no-deps -r $(WITHOUT_PINS))
+	touch $@
 
 conda_install = command -v micromamba >/dev/null || \
 	{ echo "$(1) is installed with micromamba: get that first"; exit 1; }; \

@@ -13,9 +13,9 @@ for target in $("$fuzzer" --targets); do
     [ $status = 1 ] || status=0
     mkdir -p "$folder/$target"
     log=$folder/$target/log
-    # The entropic schedule would halve the speed.
+    # An ArrayRecord file has two blocks of 64 KiB at least. The entropic schedule would halve the speed.
     if (cd "$folder/$target" && "$fuzzer" --target="$target" -max_total_time="$seconds" \
-        -max_len=65536 -timeout=10 -rss_limit_mb=512 -reload=0 -entropic=0 \
+        -max_len=200000 -timeout=10 -rss_limit_mb=512 -reload=0 -entropic=0 \
         -print_final_stats=1 corpus) >"$log" 2>&1; then
         echo "$target: $(grep DONE "$log")"
     else

@@ -26,6 +26,11 @@ const fuzz_target fuzz_targets[] = {
      "hub/good-{model.safetensors,sharded,trainer-checkpoint}", RESUMING},
     {"datasets", "tfrecord tf-events tf-snapshot jsonl",
      "data/good-{events,shards,snapshot*} data/good-{jsonl,tfrecord}/*", MENDING},
+    {"tokens", "megatron-tokens llmc-tokens mds mds-file litdata litdata-file",
+     "tokens/good-{megatron,llmc,mds,mds-merged,mds-kinds/*,litdata/*} "
+     "named=tokens/good-{mds,litdata/plain}",
+     READING " repair"},
+    {"riegeli", "riegeli array-record tfds", "tokens/good-{riegeli,array-record,tfds*}", READING},
     {"records",
      "hub-cache hub-shared-blobs hub-local-dir ollama-store ollama-model oci-layout sha256sums "
      "megatron-integrity",

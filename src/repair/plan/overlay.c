@@ -2,10 +2,11 @@
 
 #include <errno.h>
 
-/* A damaged file, or a folder above one. */
+/* A file that was added, or a folder above one. */
 typedef struct node {
     const char *path;
-    const ckpt_damaged_file *damaged;
+    const ckpt_source *bytes;
+    int64_t mtime;
     struct node *children, *next;
 } node;
 
@@ -26,22 +27,27 @@ static node *node_at(const ckpt_overlay *overlay, const char *path)
 }
 
 /* Something that is missing is taken for a file, until something else is missing within it. */
-static const ckpt_damaged_file *damaged_of(const node *shown)
+static const ckpt_source *bytes_of(const node *shown)
 {
-    return shown && !shown->children ? shown->damaged : NULL;
+    return shown && !shown->children ? shown->bytes : NULL;
 }
 
 static ckpt_stat stat_of(const node *shown, bool is_link)
 {
-    const ckpt_damaged_file *damaged = damaged_of(shown);
-    if (!damaged)
+    const ckpt_source *bytes = bytes_of(shown);
+    if (!bytes)
         return (ckpt_stat){.kind = CKPT_KIND_FOLDER};
     /* An identity of its own, since its hard links keep their old bytes. */
-    return (ckpt_stat){.size = damaged->draft.source.size,
-                       .mtime = damaged->stat.mtime,
+    return (ckpt_stat){.size = bytes->size,
+                       .mtime = shown->mtime,
                        .device = UINT64_MAX,
-                       .inode = (uintptr_t)damaged,
+                       .inode = (uintptr_t)bytes,
                        .is_link = is_link};
+}
+
+static bool is_hidden(const ckpt_overlay *overlay, const char *path, bool is_folder)
+{
+    return overlay->hides && overlay->hides(overlay->context, path, is_folder);
 }
 
 static int overlay_stat(const ckpt_store *store, const char *path, ckpt_stat *stat)
@@ -49,7 +55,9 @@ static int overlay_stat(const ckpt_store *store, const char *path, ckpt_stat *st
     const ckpt_store *inner = overlay_of(store)->inner;
     const node *shown = node_at(overlay_of(store), path);
     int error = inner->stat(inner, path, stat);
-    if (!shown || (error ? error != ENOENT : !damaged_of(shown)))
+    if (is_hidden(overlay_of(store), path, !error && stat->kind == CKPT_KIND_FOLDER))
+        error = ENOENT;
+    if (!shown || (error ? error != ENOENT : !bytes_of(shown)))
         return error;
     *stat = stat_of(shown, !error && stat->is_link);
     return 0;
@@ -68,7 +76,9 @@ static bool visit_unless_shown(void *context, const char *name, const ckpt_stat 
     listing *list = context;
     char path[PATH_MAX];
     (void)snprintf(path, sizeof path, "%s/%s", list->folder, name);
-    list->is_stopped = !node_at(list->overlay, path) && !list->visit(list->context, name, stat);
+    list->is_stopped = !node_at(list->overlay, path) &&
+                       !is_hidden(list->overlay, path, stat->kind == CKPT_KIND_FOLDER) &&
+                       !list->visit(list->context, name, stat);
     return !list->is_stopped;
 }
 
@@ -77,10 +87,12 @@ static int overlay_list(const ckpt_store *store, const char *path, ckpt_visitor 
 {
     const ckpt_store *inner = overlay_of(store)->inner;
     const node *folder = node_at(overlay_of(store), path);
-    if (!folder)
-        return inner->list(inner, path, visit, context);
     listing list = {overlay_of(store), path[1] ? path : "", visit, context};
-    int error = inner->list(inner, path, visit_unless_shown, &list);
+    int error = is_hidden(list.overlay, path, true)
+                    ? ENOENT
+                    : inner->list(inner, path, visit_unless_shown, &list);
+    if (!folder)
+        return error;
     error = error == ENOENT ? 0 : error;
     for (const node *child = folder->children; child && !error && !list.is_stopped;
          child = child->next) {
@@ -95,12 +107,11 @@ static int overlay_open(const ckpt_store *store, const char *path, ckpt_read_mod
                         ckpt_handle *handle)
 {
     const ckpt_store *inner = overlay_of(store)->inner;
-    const ckpt_damaged_file *damaged = damaged_of(node_at(overlay_of(store), path));
     open_file *file = calloc(1, sizeof *file);
     if (!file)
         return ENOMEM;
-    file->draft = damaged ? &damaged->draft.source : NULL;
-    int error = damaged ? 0 : inner->open(inner, path, mode, &file->inner);
+    file->draft = bytes_of(node_at(overlay_of(store), path));
+    int error = file->draft ? 0 : inner->open(inner, path, mode, &file->inner);
     if (error)
         free(file);
     else
@@ -137,7 +148,11 @@ static int overlay_read_link(const ckpt_store *store, const char *path, char tex
 static int overlay_resolve(const ckpt_store *store, const char *path, char resolved[PATH_MAX])
 {
     const ckpt_store *inner = overlay_of(store)->inner;
-    return inner->resolve(inner, path, resolved);
+    const node *shown = node_at(overlay_of(store), path);
+    int error = inner->resolve(inner, path, resolved);
+    if (!shown || bytes_of(shown) || !(error || is_hidden(overlay_of(store), path, true)))
+        return error;
+    return snprintf(resolved, PATH_MAX, "%s", path) < PATH_MAX ? 0 : ENAMETOOLONG;
 }
 
 static node *add_node(ckpt_overlay *overlay, ckpt_arena *arena, const char *path)
@@ -164,20 +179,34 @@ static node *add_node(ckpt_overlay *overlay, ckpt_arena *arena, const char *path
     return made;
 }
 
+ckpt_overlay ckpt_overlay_over(const ckpt_store *inner)
+{
+    return (ckpt_overlay){.store = {.list = overlay_list,
+                                    .stat = overlay_stat,
+                                    .open = overlay_open,
+                                    .read = overlay_read,
+                                    .close = overlay_close,
+                                    .read_link = inner->read_link ? overlay_read_link : NULL,
+                                    .resolve = inner->resolve ? overlay_resolve : NULL,
+                                    .lists_partly = inner->lists_partly},
+                          .inner = inner};
+}
+
+void ckpt_overlay_add(ckpt_overlay *overlay, ckpt_arena *arena, const char *path,
+                      const ckpt_source *bytes, int64_t mtime)
+{
+    node *shown = add_node(overlay, arena, path);
+    if (shown) {
+        shown->bytes = bytes;
+        shown->mtime = mtime;
+    }
+}
+
 void ckpt_overlay_init(ckpt_overlay *overlay, ckpt_arena *arena, const ckpt_repair *repair)
 {
-    *overlay = (ckpt_overlay){.store = {.list = overlay_list,
-                                        .stat = overlay_stat,
-                                        .open = overlay_open,
-                                        .read = overlay_read,
-                                        .close = overlay_close,
-                                        .read_link = overlay_read_link,
-                                        .resolve = overlay_resolve},
-                              .inner = repair->request.store};
-    CKPT_EACH (alias, &repair->aliases) {
-        node *shown =
-            ckpt_damaged_stays(alias->damaged) ? NULL : add_node(overlay, arena, alias->path);
-        if (shown)
-            shown->damaged = alias->damaged;
-    }
+    *overlay = ckpt_overlay_over(repair->request.store);
+    CKPT_EACH (alias, &repair->aliases)
+        if (!ckpt_damaged_stays(alias->damaged))
+            ckpt_overlay_add(overlay, arena, alias->path, &alias->damaged->draft.source,
+                             alias->damaged->stat.mtime);
 }

@@ -27,7 +27,7 @@ const char *ckpt_download_folder(ckpt_repair *repair)
     const char *folder = ckpt_arena_string(&repair->arena, path);
     if (folder[0] && CKPT_PUSH(&repair->arena, &repair->download_folders, folder))
         return folder;
-    ckpt_remove_download_folder(path);
+    ckpt_remove_tree(path);
     return NULL;
 }
 
@@ -38,13 +38,13 @@ static int remove_one(const char *path, const struct stat *status, int type, str
     return 0;
 }
 
-void ckpt_remove_download_folder(const char *folder)
+void ckpt_remove_tree(const char *path)
 {
-    (void)nftw(folder, remove_one, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    (void)nftw(path, remove_one, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 void ckpt_end_downloads(ckpt_repair *repair)
 {
     CKPT_EACH (folder, &repair->download_folders)
-        ckpt_remove_download_folder(*folder);
+        ckpt_remove_tree(*folder);
 }

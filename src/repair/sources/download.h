@@ -25,7 +25,9 @@ ckpt_download *ckpt_download_of(ckpt_repair *repair, const char *key);
 
 /* A new private folder in temporary space. NULL after trouble. */
 const char *ckpt_download_folder(ckpt_repair *repair);
-void ckpt_remove_download_folder(const char *folder);
+
+/* A file, or a folder with all that it holds, as far as that can be done. No link is followed. */
+void ckpt_remove_tree(const char *path);
 
 /* Runs the program into the stash. NULL unless it succeeds and prints at most `most` bytes. */
 const ckpt_source *ckpt_program_output(ckpt_repair *repair, ckpt_program program, uint64_t most,

@@ -130,7 +130,7 @@ static const char *fetch_lfs_object(ckpt_repair *repair, ckpt_damaged_file *dama
         return git ? git->error_text : NULL;
     ckpt_program_end end;
     const ckpt_source *object = smudge(repair, damaged, git, temporary, &end);
-    ckpt_remove_download_folder(temporary);
+    ckpt_remove_tree(temporary);
     repair->download_folders.count--;
     if (!end.error && strstr(end.error_output, "not a git command"))
         return "it takes git-lfs, which is not installed";

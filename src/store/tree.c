@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "store/hidden.h"
 
 typedef struct ckpt_contents {
     const char *path; /* in the store; empty for the root */
@@ -97,7 +98,7 @@ int ckpt_entry_open(const ckpt_entry *file, ckpt_read_mode mode, ckpt_handle *ha
 static bool note_sighting(void *context, const char *name, const ckpt_stat *stat)
 {
     listing *so_far = context;
-    if (ckpt_text_ends(name, CKPT_UNDO_SUFFIX))
+    if (ckpt_text_ends(name, CKPT_UNDO_SUFFIX) || ckpt_name_is_hidden(name))
         return true;
     sighting seen = {ckpt_arena_string(&so_far->arena, name), *stat};
     return CKPT_PUSH(&so_far->arena, &so_far->seen, seen);

@@ -120,7 +120,9 @@ ckpt_error ckpt_save_check(ckpt_saves *saves, ckpt_save *save, ckpt_manifest *ma
     request.manifest = manifest;
     save->is_target = true;
     ckpt_report *made;
-    ckpt_error error = ckpt_request_run(&request, save->targets.items, save->targets.count, &made);
+    ckpt_error error = saves->read_save ? saves->read_save(saves->context, save, &made)
+                                        : ckpt_request_run(&request, save->targets.items,
+                                                           save->targets.count, &made);
     if (error)
         return error;
     made->save = ckpt_arena_string(&made->arena, save->load_path);

@@ -63,7 +63,10 @@ struct ckpt_saves {
     const char *error_text;          /* see ckpt_saves_doubt */
     const char *directory;           /* that relative paths start in, if it exists; may be NULL */
     CKPT_LIST(ckpt_report *) opened; /* owned: of the saves that were known only by name */
-    bool is_linked;                  /* each save has its baseline */
+    /* Reads the save that is being checked, in place of the engine; may be NULL. */
+    ckpt_error (*read_save)(void *context, const ckpt_save *save, ckpt_report **report);
+    void *context;
+    bool is_linked; /* each save has its baseline */
 };
 
 /* slice.c */

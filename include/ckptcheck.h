@@ -458,9 +458,9 @@ CKPT_API const char *ckpt_sealing_sha256(const ckpt_sealing *sealing, size_t ind
 /* Of all those files together. */
 CKPT_API uint64_t ckpt_sealing_size(const ckpt_sealing *sealing);
 
-/* Uploading */
+/* Uploading and downloading */
 
-/* The files of a local target on their way to a destination, and what became of each. */
+/* The files of a target on their way to a destination, and what became of each. */
 typedef struct ckpt_transfer ckpt_transfer;
 typedef struct ckpt_transfer_file ckpt_transfer_file;
 
@@ -471,6 +471,8 @@ typedef enum {
      * name. Objects of that save which the target lacks are then removed. Only for ckpt_push.
      */
     CKPT_PUSH_KEEP = 1 << 1,
+    /* Write nothing; files that would be sent stay pending. Only for ckpt_push. */
+    CKPT_PUSH_DRY_RUN = 1 << 2,
 } ckpt_push_flag;
 
 typedef enum {
@@ -481,15 +483,17 @@ typedef enum {
     CKPT_OUTCOME_LEFT,        /* it stays behind on purpose */
     CKPT_OUTCOME_MISSING,
     CKPT_OUTCOME_DIFFERENT,
-    CKPT_OUTCOME_CHANGED, /* locally, since the check */
+    CKPT_OUTCOME_CHANGED, /* at its source, since the check */
     CKPT_OUTCOME_FAILED,
+    CKPT_OUTCOME_DOWNLOADED,
+    CKPT_OUTCOME_MENDED, /* a damaged copy was there */
 } ckpt_transfer_outcome;
 
 /* NULL past the last value. */
 CKPT_API const char *ckpt_outcome_name(ckpt_transfer_outcome outcome);
 
 /*
- * Checks a local target and, if it passes the gate, uploads it to an s3:// or gs:// URL.
+ * Checks a local target and, if it passes the gate, sends it to s3://, gs:// or a folder.
  * CKPT_FLAG_DEEP reads it back. `options` may be NULL. On CKPT_OK the caller owns `*transfer`,
  * whatever it says; otherwise this fails as ckpt_check does. CKPT_FLAG_QUICK is _ARGUMENT.
  */
@@ -502,6 +506,26 @@ CKPT_API ckpt_error ckpt_push(const ckpt_options *options, const char *target, c
  */
 CKPT_API ckpt_error ckpt_push_try(const ckpt_options *options, const char *url,
                                   ckpt_transfer **transfer);
+
+typedef enum {
+    CKPT_PULL_FORCE = 1 << 0,      /* set aside sound files that differ */
+    CKPT_PULL_LATEST = 1 << 1,     /* the source is a run; bring only its newest usable save */
+    CKPT_PULL_ALLOW_NONE = 1 << 2, /* with that: succeed without a path if it has never saved */
+} ckpt_pull_flag;
+
+/*
+ * Copies a URL or a path into a local folder, checks it on the way, and gives the files their names
+ * only if it is usable. It waits for other pulls into that folder. Otherwise as ckpt_push.
+ */
+CKPT_API ckpt_error ckpt_pull(const ckpt_options *options, const char *source, const char *folder,
+                              unsigned flags, ckpt_transfer **transfer);
+
+/* After a pull: the local path that a loader takes. NULL if nothing was brought. */
+CKPT_API const char *ckpt_transfer_path(const ckpt_transfer *transfer);
+
+/* The report and the path of each newer save that is not usable, the newest first; then NULL. */
+CKPT_API const ckpt_report *ckpt_transfer_passed_over(const ckpt_transfer *transfer, size_t index,
+                                                      const char **path);
 
 /*
  * The gate alone, before an uploader of the caller's; that may run if the exit status is 0.

@@ -7,6 +7,7 @@
 #include "seal/sealing.h"
 #include "split/split.h"
 #include "transfer/compare.h"
+#include "transfer/pull/pull.h"
 #include "transfer/push.h"
 
 ckpt_error ckpt_check(const ckpt_options *options, const char *const *targets, size_t target_count,
@@ -81,7 +82,7 @@ ckpt_error ckpt_push(const ckpt_options *options, const char *target, const char
                      unsigned flags, ckpt_transfer **transfer)
 {
     *transfer = NULL;
-    if (!url || (flags & ~(unsigned)(CKPT_PUSH_FORCE | CKPT_PUSH_KEEP)))
+    if (!url || (flags & ~(unsigned)(CKPT_PUSH_FORCE | CKPT_PUSH_KEEP | CKPT_PUSH_DRY_RUN)))
         return CKPT_ERROR_ARGUMENT;
     return ckpt_transfer_run(ckpt_request_of(options), CKPT_PURPOSE_PUSH, target, url,
                              ckpt_push_target, flags, transfer);
@@ -94,6 +95,16 @@ ckpt_error ckpt_push_try(const ckpt_options *options, const char *url, ckpt_tran
         return CKPT_ERROR_ARGUMENT;
     return ckpt_transfer_run(ckpt_request_of(options), CKPT_PURPOSE_PUSH, "", url,
                              ckpt_push_try_destination, 0, transfer);
+}
+
+ckpt_error ckpt_pull(const ckpt_options *options, const char *source, const char *folder,
+                     unsigned flags, ckpt_transfer **transfer)
+{
+    *transfer = NULL;
+    if (!folder || (flags & ~(unsigned)(CKPT_PULL_FORCE | CKPT_PULL_LATEST | CKPT_PULL_ALLOW_NONE)))
+        return CKPT_ERROR_ARGUMENT;
+    return ckpt_transfer_run(ckpt_request_of(options), CKPT_PURPOSE_PULL, source, folder,
+                             ckpt_pull_source, flags, transfer);
 }
 
 ckpt_error ckpt_compare(const ckpt_options *options, const char *copy, const char *original,
@@ -109,7 +120,7 @@ ckpt_error ckpt_compare(const ckpt_options *options, const char *copy, const cha
 ckpt_error ckpt_watch_and_push(const ckpt_options *options, const char *folder, const char *url,
                                unsigned flags, ckpt_push_watcher *watcher, void *context)
 {
-    if (flags & CKPT_PUSH_KEEP)
+    if (flags & (CKPT_PUSH_KEEP | CKPT_PUSH_DRY_RUN))
         return CKPT_ERROR_ARGUMENT;
     return ckpt_push_each_save(ckpt_request_of(options), folder, url, flags, watcher, context);
 }

@@ -7,19 +7,12 @@
 #include "cli/cli.h"
 
 extern const cli_verb cli_verb_check, cli_verb_list, cli_verb_latest, cli_verb_watch, cli_verb_seal,
-    cli_verb_repair, cli_verb_gate, cli_verb_push, cli_verb_merge, cli_verb_diff;
+    cli_verb_repair, cli_verb_gate, cli_verb_push, cli_verb_pull, cli_verb_merge, cli_verb_diff;
 
-const cli_verb *const cli_verbs[] = {&cli_verb_check,
-                                     &cli_verb_list,
-                                     &cli_verb_diff,
-                                     &cli_verb_latest,
-                                     &cli_verb_watch,
-                                     &cli_verb_seal,
-                                     &cli_verb_repair,
-                                     &cli_verb_gate,
-                                     &cli_verb_push,
-                                     &cli_verb_merge,
-                                     NULL};
+const cli_verb *const cli_verbs[] = {&cli_verb_check,  &cli_verb_list,  &cli_verb_diff,
+                                     &cli_verb_latest, &cli_verb_watch, &cli_verb_seal,
+                                     &cli_verb_repair, &cli_verb_gate,  &cli_verb_push,
+                                     &cli_verb_pull,   &cli_verb_merge, NULL};
 
 static const cli_verb *verb_named(const char *word)
 {

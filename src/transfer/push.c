@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "transfer/commit.h"
+#include "transfer/folder_push.h"
 #include "transfer/keep.h"
 #include "transfer/match.h"
 #include "transfer/pointer.h"
@@ -112,13 +113,20 @@ static void send_pending(ckpt_endpoint *endpoint)
 void ckpt_push_files(ckpt_endpoint *endpoint, unsigned flags)
 {
     ckpt_transfer *transfer = endpoint->transfer;
-    if (!ckpt_endpoint_address(endpoint) || !can_be_sent(transfer))
+    bool is_folder = ckpt_endpoint_is_mounted(endpoint);
+    if (!ckpt_endpoint_address(endpoint) || !(is_folder || can_be_sent(transfer)))
         return;
     ckpt_endpoint_expect(endpoint, 0);
-    if (may_be_occupied(endpoint))
+    if (is_folder || may_be_occupied(endpoint))
         ckpt_endpoint_visit(endpoint, transfer->files.items, transfer->files.count, look_ahead);
     bool is_forced = flags & (CKPT_PUSH_FORCE | CKPT_PUSH_KEEP);
     weigh_pointers(endpoint, is_forced);
+    if (is_folder || transfer->is_dry) {
+        if (ckpt_endpoint_fail_for_files(endpoint) &&
+            may_write(transfer, endpoint->shown, is_forced))
+            (is_folder ? ckpt_push_to_folder : ckpt_push_rehearse)(endpoint, flags);
+        return;
+    }
     ckpt_old_objects kept = {0};
     if (flags & CKPT_PUSH_KEEP && ckpt_endpoint_fail_for_files(endpoint))
         kept = ckpt_keep_old_save(endpoint);
@@ -137,6 +145,7 @@ void ckpt_push_files(ckpt_endpoint *endpoint, unsigned flags)
 void ckpt_push_target(ckpt_transfer *transfer, unsigned flags)
 {
     ckpt_endpoint endpoint;
+    transfer->is_dry = flags & CKPT_PUSH_DRY_RUN;
     if (ckpt_endpoint_open(&endpoint, transfer, true) && ckpt_gate_pass(transfer))
         ckpt_push_files(&endpoint, flags);
     ckpt_endpoint_close(&endpoint);

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import ckptcheck
-from ckptcheck import _library, _options, _push, _repair, ray
+from ckptcheck import _library, _options, _pull, _push, _repair, ray
 
 ROOT = Path(__file__).parents[2]
 HEADER = re.sub(r"/\*.*?\*/", "", (ROOT / "include/ckptcheck.h").read_text(), flags=re.S)
@@ -56,7 +56,7 @@ def test_every_id_is_that_of_the_header():
         ids = {renamed.get(name, name): index for index, name in enumerate(names)}
         assert table.items() <= ids.items()
     assert {"progress"}.union(*tables.values()) == set(ckptcheck.Options.__annotations__)
-    for module, kind in ((_repair, "REPAIR"), (_push, "PUSH")):
+    for module, kind in ((_repair, "REPAIR"), (_push, "PUSH"), (_pull, "PULL")):
         for name, bit in re.findall(rf"CKPT_{kind}_(\w+) = 1 << (\d+)", HEADER):
             assert getattr(module, name, 1 << int(bit)) == 1 << int(bit)
     assert re.search(rf"CKPT_MOST_PARTS\W+{ray.MOST_PARTS}\b", HEADER)

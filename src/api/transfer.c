@@ -4,9 +4,9 @@
 
 const char *ckpt_outcome_name(ckpt_transfer_outcome outcome)
 {
-    static const char *const names[CKPT_OUTCOME_COUNT] = {"pending",     "uploaded", "identical",
-                                                          "unconfirmed", "left",     "missing",
-                                                          "different",   "changed",  "failed"};
+    static const char *const names[CKPT_OUTCOME_COUNT] = {
+        "pending",   "uploaded", "identical", "unconfirmed", "left",  "missing",
+        "different", "changed",  "failed",    "downloaded",  "mended"};
     return (size_t)outcome < CKPT_COUNT(names) ? names[outcome] : NULL;
 }
 
@@ -31,6 +31,8 @@ ckpt_error ckpt_transfer_write_json(const ckpt_transfer *transfer, ckpt_writer *
     json_object *line = ckpt_line_new(&out, "transfer");
     ckpt_line_put_text(&out, line, "target", transfer->target);
     ckpt_line_put_text(&out, line, "destination", transfer->destination);
+    ckpt_line_put_text(&out, line, "path", transfer->path);
+    ckpt_line_put_if(&out, line, "dry_run", transfer->is_dry);
     ckpt_line_put_number(&out, line, "exit_status", transfer->exit_status);
     ckpt_line_put_text(&out, line, "failure", transfer->failure);
     for (ckpt_transfer_outcome outcome = 0; ckpt_outcome_name(outcome); outcome++)
@@ -58,6 +60,21 @@ const ckpt_report *ckpt_transfer_report(const ckpt_transfer *transfer)
 const ckpt_artifact *ckpt_transfer_copy(const ckpt_transfer *transfer)
 {
     return transfer->copy;
+}
+
+const char *ckpt_transfer_path(const ckpt_transfer *transfer)
+{
+    return transfer->path;
+}
+
+const ckpt_report *ckpt_transfer_passed_over(const ckpt_transfer *transfer, size_t index,
+                                             const char **path)
+{
+    if (index >= transfer->passed_over.count)
+        return NULL;
+    if (path)
+        *path = transfer->passed_over.items[index]->save;
+    return transfer->passed_over.items[index];
 }
 
 const ckpt_transfer_file *ckpt_transfer_file_at(const ckpt_transfer *transfer, size_t index)

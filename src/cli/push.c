@@ -6,7 +6,7 @@
 static int run(cli *command)
 {
     if (command->operand_count != 2)
-        return cli_misuse(command, "name one file, prefix or folder, and then a URL");
+        return cli_misuse(command, "name one file, prefix or folder, and then a URL or a folder");
     if (!cli_suits_gate(command))
         return EXIT_TROUBLE;
     ckpt_options_set_flag(command->options, CKPT_FLAG_MOSTLY_RECOGNISED, true);
@@ -14,8 +14,10 @@ static int run(cli *command)
     /* The first signal lets unfinished uploads be aborted; a second one does not wait for that. */
     cli_catch_signals((int)SA_RESETHAND);
     cli_progress_start(command);
-    ckpt_error error = ckpt_push(command->options, command->operands[0], command->operands[1],
-                                 cli_value(command, "force") ? CKPT_PUSH_FORCE : 0, &transfer);
+    unsigned flags = (cli_value(command, "force") ? CKPT_PUSH_FORCE : 0) |
+                     (cli_value(command, "dry-run") ? CKPT_PUSH_DRY_RUN : 0);
+    ckpt_error error =
+        ckpt_push(command->options, command->operands[0], command->operands[1], flags, &transfer);
     cli_progress_clear(command);
     if (error == CKPT_ERROR_CANCELLED) {
         cli_complain("interrupted; another push skips the files that have arrived");
@@ -32,6 +34,8 @@ static int run(cli *command)
 
 static const cli_option options[] = {
     {"force", NULL, "replace saves that differ, and let a pointer move back"},
+    {"dry-run", NULL, "say what would be sent, skipped or refused, and write nothing",
+     .letter = 'n'},
     {"deep", NULL, "read back what is in the bucket", cli_set_flag, CKPT_FLAG_DEEP},
     {NULL},
 };

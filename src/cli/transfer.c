@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Without -v, so many files of one kind are named. */
-enum { MOST_NAMED = 20, LABEL_WIDTH = 13 };
+enum { MOST_NAMED = 20, LABEL_WIDTH = 13, OUTCOME_COUNT = CKPT_OUTCOME_MENDED + 1 };
 
 bool cli_suits_gate(const cli *command)
 {
@@ -40,9 +40,11 @@ static void print_file(const cli *command, const ckpt_transfer_file *file, size_
     static const ckpt_severity severities[] = {
         [CKPT_OUTCOME_UNCONFIRMED] = CKPT_WARNING, [CKPT_OUTCOME_LEFT] = CKPT_WARNING,
         [CKPT_OUTCOME_MISSING] = CKPT_ERROR,       [CKPT_OUTCOME_DIFFERENT] = CKPT_ERROR,
-        [CKPT_OUTCOME_CHANGED] = CKPT_TROUBLE,     [CKPT_OUTCOME_FAILED] = CKPT_TROUBLE};
+        [CKPT_OUTCOME_CHANGED] = CKPT_TROUBLE,     [CKPT_OUTCOME_FAILED] = CKPT_TROUBLE,
+        [CKPT_OUTCOME_MENDED] = CKPT_WARNING};
     ckpt_transfer_outcome outcome = ckpt_transfer_file_outcome(file);
-    ckpt_severity least = cli_value(command, "verbose") ? CKPT_NOTE : CKPT_WARNING;
+    bool lists_all = cli_value(command, "verbose") || cli_value(command, "dry-run");
+    ckpt_severity least = lists_all ? CKPT_NOTE : CKPT_WARNING;
     if (severities[outcome] < (cli_value(command, "quiet") ? CKPT_TROUBLE : least) ||
         !names_another(command, &named[outcome], ckpt_outcome_name(outcome)))
         return;
@@ -56,7 +58,7 @@ static void print_file(const cli *command, const ckpt_transfer_file *file, size_
 
 void cli_print_files(const cli *command, const ckpt_transfer *transfer, bool sums_up)
 {
-    size_t named[CKPT_OUTCOME_FAILED + 1] = {0}, counts[CKPT_OUTCOME_FAILED + 1] = {0}, count = 0;
+    size_t named[OUTCOME_COUNT] = {0}, counts[OUTCOME_COUNT] = {0}, count = 0;
     uint64_t size = 0;
     bool is_addressed = false;
     const ckpt_transfer_file *file;

@@ -1,4 +1,4 @@
-/* What the verbs that upload share. */
+/* What the verbs that transfer files share. */
 #ifndef CLI_TRANSFER_H
 #define CLI_TRANSFER_H
 

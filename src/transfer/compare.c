@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "store/hidden.h"
 #include "transfer/match.h"
 
 #define COPY_FORMAT "copy"
@@ -63,6 +64,7 @@ static bool note_extra_file(void *context, const char *name, const ckpt_object *
     ckpt_arena *arena = work->arena;
     const char *below = ckpt_arena_printf(arena, "%s%s", work->folder, name);
     if (!name[0] || ckpt_text_is(name, ".git") || ckpt_text_ends(name, CKPT_UNDO_SUFFIX) ||
+        ckpt_name_is_hidden(name) ||
         ckpt_map_get(&transfer->manifest.by_name, ckpt_bytes_of(below)) ||
         ckpt_options_exclude(&transfer->request.options,
                              ckpt_path_join(arena, transfer->manifest.folder, below)))

@@ -5,7 +5,7 @@
 #include "engine/urls.h"
 
 /* They mostly wait for the network. */
-enum { USUAL_THREADS = 12 };
+enum { REMOTE_THREADS = 32, FOLDER_THREADS = 8 };
 
 enum { FILE_LEVEL, PART_LEVEL };
 
@@ -42,8 +42,9 @@ bool ckpt_endpoint_open(ckpt_endpoint *endpoint, ckpt_transfer *transfer, bool w
     endpoint->mounted = ckpt_mounted_service(endpoint->request.store,
                                              is_direct ? CKPT_READ_DIRECT : CKPT_READ_CACHED);
     endpoint->service = &endpoint->mounted.service;
-    if (is_remote && endpoint->request.options.numbers[CKPT_NUMBER_THREADS] == 0)
-        endpoint->request.options.numbers[CKPT_NUMBER_THREADS] = USUAL_THREADS;
+    uint64_t *threads = &endpoint->request.options.numbers[CKPT_NUMBER_THREADS];
+    if (*threads == 0 && (is_remote || writes))
+        *threads = is_remote || ckpt_is_url(transfer->target) ? REMOTE_THREADS : FOLDER_THREADS;
     endpoint->run = ckpt_run_new(&endpoint->request);
     if (!endpoint->run)
         transfer->error = CKPT_ERROR_MEMORY;
@@ -51,9 +52,14 @@ bool ckpt_endpoint_open(ckpt_endpoint *endpoint, ckpt_transfer *transfer, bool w
         return false;
     if (destination && !destination[0])
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "the destination is empty");
-    return !writes || endpoint->service->put ||
+    /* A mistyped URL, or another program's HOST:PATH, must not end up on this machine. */
+    if (writes && !is_remote && destination[strcspn(destination, ":/")] == ':')
+        return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE,
+                                  "%s is no URL; if it is a folder, write ./ before it",
+                                  destination);
+    return !writes || !is_remote || endpoint->service->put ||
            ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE,
-                              "only s3:// and gs:// can be pushed to; elsewhere, let "
+                              "only s3://, gs:// and folders can be pushed to; elsewhere, let "
                               "'ckptcheck gate' run another uploader");
 }
 

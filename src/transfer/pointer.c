@@ -5,8 +5,7 @@
 /* Writers name the newest save first. */
 #define MOST_READ (64 * CKPT_KIB)
 
-/* NULL if the text names no save. */
-static const char *name_in(ckpt_arena *arena, const ckpt_transfer_file *file, ckpt_bytes text)
+const char *ckpt_pointer_name(ckpt_arena *arena, const ckpt_transfer_file *file, ckpt_bytes text)
 {
     if (file->local->format && file->local->format->read_pointer)
         return file->local->format->read_pointer(arena, text);
@@ -23,7 +22,7 @@ static const char *read_name(ckpt_service *service, ckpt_arena *arena, const cha
     if (!text)
         ckpt_failure_no_memory(failure);
     return text && service->read(service, arena, key, object, 0, text, size, failure)
-               ? name_in(arena, file, (ckpt_bytes){text, size})
+               ? ckpt_pointer_name(arena, file, (ckpt_bytes){text, size})
                : NULL;
 }
 
@@ -31,7 +30,7 @@ static const char *our_name(ckpt_endpoint *endpoint, ckpt_arena *arena,
                             const ckpt_transfer_file *file)
 {
     return file->local->held.data
-               ? name_in(arena, file, file->local->held)
+               ? ckpt_pointer_name(arena, file, file->local->held)
                : read_name(&endpoint->mounted.service, arena, file->local->source,
                            &(ckpt_object){file->local->digests.size}, file, &(ckpt_failure){0});
 }
@@ -62,8 +61,8 @@ void ckpt_pointer_keep_later(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_tr
         ckpt_endpoint_give_up(endpoint, file, failure.error, failure.text);
     else if (theirs && is_later(endpoint, arena, file, theirs, object.mtime))
         ckpt_transfer_note(endpoint->transfer, file, CKPT_OUTCOME_LEFT,
-                           "the bucket's names a later save, %.200s; --force moves it back",
-                           theirs);
+                           "the %s's names a later save, %.200s; --force moves it back",
+                           ckpt_endpoint_is_mounted(endpoint) ? "folder" : "bucket", theirs);
 }
 
 bool ckpt_pointer_would_dangle(ckpt_endpoint *endpoint, const ckpt_push_saves *saves,

@@ -5,6 +5,9 @@
 #include "transfer/endpoint.h"
 #include "transfer/saves.h"
 
+/* The save that this text names, as a pointer of the file's kind; NULL if it names none. */
+const char *ckpt_pointer_name(ckpt_arena *arena, const ckpt_transfer_file *file, ckpt_bytes text);
+
 /* A step for a pointer that differs: leaves it behind if the bucket's names a later save. */
 void ckpt_pointer_keep_later(ckpt_endpoint *endpoint, ckpt_arena *arena, ckpt_transfer_file *file);
 

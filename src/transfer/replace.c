@@ -1,6 +1,7 @@
 #include "transfer/replace.h"
 
 #include "store/local/output.h"
+#include "transfer/folder_push.h"
 
 typedef struct {
     size_t writes, replaced;
@@ -137,6 +138,8 @@ bool ckpt_replace_try(ckpt_endpoint *endpoint, ckpt_transfer_file *file)
 
 bool ckpt_replace_try_access(ckpt_endpoint *endpoint, ckpt_failure *failure)
 {
+    if (ckpt_endpoint_is_mounted(endpoint))
+        return ckpt_folder_takes_pushes(endpoint, endpoint->root, failure);
     ckpt_service *service = endpoint->service;
     trial self = {endpoint};
     ckpt_arena *arena = &self.arena;

@@ -20,6 +20,8 @@ void ckpt_transfer_aim(ckpt_transfer *transfer, const char *url)
 
 void ckpt_transfer_release(ckpt_transfer *transfer)
 {
+    CKPT_EACH (report, &transfer->passed_over)
+        ckpt_report_free(*report);
     pthread_mutex_destroy(&transfer->lock);
     ckpt_arena_release(&transfer->arena);
 }
@@ -51,7 +53,8 @@ ckpt_error ckpt_transfer_run(ckpt_request request, ckpt_purpose purpose, const c
     if (!made)
         return CKPT_ERROR_MEMORY;
     ckpt_transfer_init(made, request, purpose);
-    made->target = ckpt_arena_string(&made->arena, ckpt_target_shown(&made->arena, target));
+    made->source = ckpt_arena_string(&made->arena, target);
+    made->target = ckpt_target_shown(&made->arena, made->source);
     ckpt_transfer_aim(made, destination);
     if (ckpt_transfer_goes_on(made))
         work(made, flags);

@@ -1,9 +1,10 @@
 /*
- * A local target on its way to a destination.
+ * A target on its way to a destination.
  *
  *     inventory.c  takes the files from the check's manifest
  *     gate.c       decides whether the files may go
  *     push.c       sends them, or compare.c holds them against what another uploader sent
+ *     pull/        brings them the other way
  */
 #ifndef CKPT_TRANSFER_TRANSFER_H
 #define CKPT_TRANSFER_TRANSFER_H
@@ -11,8 +12,9 @@
 #include "engine/manifest/manifest.h"
 #include "engine/run.h"
 #include "saves/verdict.h"
+#include "store/local/disk.h"
 
-enum { CKPT_EXIT_REFUSED = 1, CKPT_EXIT_TROUBLE = 2, CKPT_OUTCOME_COUNT = CKPT_OUTCOME_FAILED + 1 };
+enum { CKPT_EXIT_REFUSED = 1, CKPT_EXIT_TROUBLE = 2, CKPT_OUTCOME_COUNT = CKPT_OUTCOME_MENDED + 1 };
 
 struct ckpt_transfer_file {
     const ckpt_manifest_file *local;
@@ -36,7 +38,12 @@ struct ckpt_transfer_file {
 };
 
 /* Only a push can leave a file behind; behind a gate, another program chooses the files. */
-typedef enum { CKPT_PURPOSE_PUSH, CKPT_PURPOSE_GATE, CKPT_PURPOSE_COMPARE } ckpt_purpose;
+typedef enum {
+    CKPT_PURPOSE_PUSH,
+    CKPT_PURPOSE_GATE,
+    CKPT_PURPOSE_COMPARE,
+    CKPT_PURPOSE_PULL,
+} ckpt_purpose;
 
 struct ckpt_transfer {
     ckpt_purpose purpose;
@@ -48,12 +55,18 @@ struct ckpt_transfer {
     int exit_status;
     const char *failure;
 
-    const char *target;
+    const char *source, *target;   /* the second is without secrets */
     const char *url, *destination; /* the second is without secrets; both may be NULL */
     ckpt_manifest manifest;
     CKPT_LIST(ckpt_transfer_file *) files; /* in order of their paths */
     const ckpt_artifact *copy;
-    const char *obstacle; /* why nothing may go although the report passes; see withheld.h */
+    const char *obstacle;  /* why nothing may go although the report passes; see withheld.h */
+    const ckpt_disk *disk; /* tests make its calls fail */
+    bool is_dry;
+
+    /* Of a pull. */
+    const char *path;                     /* that a loader takes, once it is there */
+    CKPT_LIST(ckpt_report *) passed_over; /* owned */
 };
 
 /* transfer.c */

@@ -7,12 +7,6 @@ UPLOAD_SUITE(push);
 #define URL "s3://bucket/x"
 #define GCS_URL "gs://bucket/x"
 
-static void expect_same(const char *a, const char *b)
-{
-    const char *output;
-    REQUIRE(run_shell(text_of("diff -r %s %s", a, b), &output, NULL) == 0, "%s", output);
-}
-
 static void expect_before(const char *log, const char *first, const char *second)
 {
     expect_part(log, first);
@@ -25,7 +19,7 @@ Test(push, the_newest_save_goes_first_each_index_after_its_data_and_the_pointer_
     write_text("run/a b+\xc3\xa9=z/empty", "");
     mock *server = serve_s3("");
     expect_fate(push("run/", URL "/", 0, 0), "run/ckpt-1.index", CKPT_OUTCOME_UPLOADED, NULL);
-    expect_same("run", "bucket/x");
+    expect_equal("run", "bucket/x");
     const char *log = writes(server);
     cr_assert(ckpt_text_matches(log, "PUT x/ckpt-2.data*\nPUT x/ckpt-2.index\nPUT x/ckpt-1.data*\n"
                                      "PUT x/ckpt-1.index\n*PUT x/checkpoint\n"),
@@ -50,7 +44,7 @@ Test(push, what_commits_the_whole_comes_last)
         copy_sample(cases[i][0], name);
         mock_reset(server);
         push(name, text_of("s3://bucket/%s", name), 0, 0);
-        expect_same(name, text_of("bucket/%s", name));
+        expect_equal(name, text_of("bucket/%s", name));
         const char *log = writes(server);
         cr_assert(ckpt_text_matches(log, text_of("*PUT %s/%s\n", name, cases[i][1])), "%s", log);
     }
@@ -60,7 +54,7 @@ Test(push, nothing_is_sent_unless_the_gate_is_passed)
 {
     copy_sample(TF_RUN, "run");
     mock *server = serve_s3("");
-    expect_part(ckpt_transfer_failure(push("run", "elsewhere", 0, 2)), "only s3:// and gs://");
+    expect_part(ckpt_transfer_failure(push("run", "http://127.0.0.1:9/x", 0, 2)), "only s3://");
     write_text("run/\xff", "x");
     expect_part(ckpt_transfer_failure(push("run", URL, 0, 2)), "cannot be named in a bucket");
     remove_path("run/\xff");
@@ -82,7 +76,7 @@ Test(push, no_index_follows_data_that_failed)
     mock_reset(server);
     mock_fault(server, "match='^PUT .*ckpt-2.data' status=500 handled=1");
     push("run", URL, 0, 0);
-    expect_same("run", "bucket/x");
+    expect_equal("run", "bucket/x");
 }
 
 Test(push, files_and_prefixes_keep_their_names_and_take_their_seals)
@@ -114,10 +108,10 @@ Test(push, a_snapshot_becomes_a_plain_folder)
         "cache/models--acme--tiny/snapshots/c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0";
     serve_s3("");
     push(snapshot, URL, 0, 0);
-    expect_same(snapshot, "bucket/x");
+    expect_equal(snapshot, "bucket/x");
     copy_sample("hub/good-local-dir", "local");
     push("local", "s3://bucket/y", 0, 0);
-    expect_same("bucket/x", "bucket/y");
+    expect_equal("bucket/x", "bucket/y");
 }
 
 Test(push, leftovers_stay_behind)
@@ -137,7 +131,7 @@ Test(push, leftovers_stay_behind)
                 "leftover");
     expect_fate(transfer, "run/dead", CKPT_OUTCOME_LEFT, "not a regular file");
     expect_fate(transfer, "run/best", CKPT_OUTCOME_LEFT, "link to a folder");
-    expect_same("clean", "bucket/x");
+    expect_equal("clean", "bucket/x");
     compare(URL, "run", 0);
 }
 
@@ -155,7 +149,7 @@ Test(push, a_conflict_is_found_before_the_first_write_and_one_object_is_replaced
     push("run", URL, CKPT_PUSH_FORCE, 0);
     cr_assert_str_eq(writes(server), "PUT x/" TF_DATA(2) "\nPUT x/new\n");
     remove_path("bucket/x/theirs");
-    expect_same("run", "bucket/x");
+    expect_equal("run", "bucket/x");
 }
 
 Test(push, force_removes_the_marker_before_any_index)
@@ -171,7 +165,7 @@ Test(push, force_removes_the_marker_before_any_index)
     expect_before(log, "DELETE /bucket/x/_METADATA ", "POST /bucket/x/_sharding?uploadId");
     expect_before(log, "POST /bucket/x/_METADATA?uploadId",
                   "/bucket/x/commit_success.txt?uploadId");
-    expect_same("save", "bucket/x");
+    expect_equal("save", "bucket/x");
 }
 
 Test(push, force_never_leaves_a_mix_of_old_and_new_ranks)
@@ -333,7 +327,7 @@ Test(push, a_killed_run_is_resumed_by_its_private_resume_token)
     cr_assert_str_eq(resume_token, "700\n600\nckptcheck-upload 1\n");
     push("run", URL, 0, 0);
     cr_assert_eq(mock_count(server, "uploads|partNumber=1"), 0);
-    expect_same("run", "bucket/x");
+    expect_equal("run", "bucket/x");
     cr_assert_str_empty(files_in("state"));
 }
 
@@ -346,7 +340,7 @@ Test(push, a_resume_token_of_version_1_resumes)
     copy_sample("transfer/upload-1", "state/ckptcheck/uploads");
     push("run", URL, 0, 0);
     cr_assert_eq(mock_count(server, "uploads|partNumber=1"), 0);
-    expect_same("run", "bucket/x");
+    expect_equal("run", "bucket/x");
 }
 
 Test(push, an_upload_of_other_bytes_is_aborted_and_not_resumed)
@@ -355,7 +349,7 @@ Test(push, an_upload_of_other_bytes_is_aborted_and_not_resumed)
     interrupt(server, "KILL");
     flip_bit("run/blob", 0);
     push("run", URL, 0, 0);
-    expect_same("run", "bucket/x");
+    expect_equal("run", "bucket/x");
     cr_assert_str_eq(mock_ask(server, "uploads"), "0");
 }
 
@@ -388,7 +382,7 @@ Test(push, gcs_gets_the_same_order_and_conditions)
     cr_assert_eq(mock_count(server, "^(PUT|POST|DELETE)"), 0);
     mock_reset(server);
     push("run", GCS_URL, CKPT_PUSH_FORCE, 0);
-    expect_same("run", "bucket/x");
+    expect_equal("run", "bucket/x");
     cr_assert(ckpt_text_matches(mock_log(server),
                                 "*POST *ckpt-2.data*POST *ckpt-2.index*POST *ckpt-1.data*"
                                 "POST *checkpoint*"));
@@ -412,7 +406,7 @@ Test(push, gcs_resumes_after_a_failure_of_the_network)
     mock_reset(server);
     push("run", GCS_URL, 0, 0);
     cr_assert_lt(mock_traffic(server), CKPT_MIB);
-    expect_same("run", "bucket/x");
+    expect_equal("run", "bucket/x");
     cr_assert_str_empty(files_in("state"));
 }
 

@@ -71,6 +71,6 @@ Test(watch_push, the_hook_runs_once_the_save_has_arrived)
                              &output, NULL),
                  0);
     expect_part(output, ": 1 uploaded\nstep_1.pt\n");
-    cr_assert_eq(run_command("watch run --push elsewhere", NULL, &errors), 2);
-    expect_part(errors, "only s3:// and gs://");
+    cr_assert_eq(run_command("watch run --push host:elsewhere", NULL, &errors), 2);
+    expect_part(errors, "is no URL");
 }

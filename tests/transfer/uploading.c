@@ -56,6 +56,11 @@ const ckpt_transfer *push(const char *target, const char *url, unsigned flags, i
     return demand(ckpt_push(test_options(), target, url, flags, fresh()), status);
 }
 
+const ckpt_transfer *pull(const char *source, const char *folder, unsigned flags, int status)
+{
+    return demand(ckpt_pull(test_options(), source, folder, flags, fresh()), status);
+}
+
 const ckpt_transfer *compare(const char *copy, const char *original, int status)
 {
     return demand(ckpt_compare(test_options(), copy, original, fresh()), status);
@@ -83,6 +88,12 @@ void expect_fate(const ckpt_transfer *transfer, const char *path, ckpt_transfer_
             ckpt_outcome_name(ckpt_transfer_file_outcome(file)), ckpt_outcome_name(outcome));
     if (says)
         expect_part(ckpt_transfer_file_message(file), says);
+}
+
+void expect_equal(const char *a, const char *b)
+{
+    const char *output;
+    REQUIRE(run_shell(text_of("diff -r %s %s", a, b), &output, NULL) == 0, "%s", output);
 }
 
 const char *writes(mock *server)

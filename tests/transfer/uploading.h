@@ -1,4 +1,4 @@
-/* What the tests of gate, push and --against share. Transfers are freed by the next one. */
+/* What the tests of gate, push, pull and --against share. Transfers are freed by the next one. */
 #ifndef TESTS_TRANSFER_UPLOADING_H
 #define TESTS_TRANSFER_UPLOADING_H
 
@@ -21,6 +21,7 @@ mock *serve_gcs(const char *settings); /* the same for gs://bucket */
 
 /* These demand the exit status. */
 const ckpt_transfer *push(const char *target, const char *url, unsigned flags, int status);
+const ckpt_transfer *pull(const char *source, const char *folder, unsigned flags, int status);
 const ckpt_transfer *compare(const char *copy, const char *original, int status);
 ckpt_transfer *gate(const char *target, const char *destination, int status);
 
@@ -28,6 +29,9 @@ ckpt_transfer *gate(const char *target, const char *destination, int status);
 void expect_fate(const ckpt_transfer *transfer, const char *path, ckpt_transfer_outcome outcome,
                  const char *says);
 void expect_part(const char *text, const char *part);
+
+/* Of two folders, hidden files included. */
+void expect_equal(const char *a, const char *b);
 
 /* "PUT a/b\nDELETE c\n": the writes that succeeded, in the order in which the server did them. */
 const char *writes(mock *server);

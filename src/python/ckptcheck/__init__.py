@@ -14,6 +14,7 @@ from ._diff import Diff, Difference, diff
 from ._guard import Guard, GuardOptions, saving
 from ._library import lib as _lib
 from ._options import Options
+from ._pull import pull, pull_latest
 from ._push import Transfer, TransferFile, push
 from ._repair import Repair, Step, repair
 from ._report import Artifact, DamageError, Error, Finding, IncompleteError, Listing, Report
@@ -44,6 +45,8 @@ __all__ = [
     "check",
     "diff",
     "latest",
+    "pull",
+    "pull_latest",
     "push",
     "repair",
     "saving",

@@ -37,6 +37,7 @@ SLOW: dict[str, tuple[Any, ...]] = {
     "repair_plan": (c_int, c_void_p, c_char_p, Strings, c_size_t, c_uint, Out),
     "repair_apply": (c_bool, c_void_p),
     "push": (c_int, c_void_p, c_char_p, c_char_p, c_uint, Out),
+    "pull": (c_int, c_void_p, c_char_p, c_char_p, c_uint, Out),
     "push_try": (c_int, c_void_p, c_char_p, Out),
     "check_part": (c_int, c_void_p, Strings, c_size_t, c_size_t, c_size_t, Out),
     "merge": (c_int, c_void_p, Strings, POINTER(c_size_t), c_size_t, Out),
@@ -99,10 +100,11 @@ QUICK = {
         artifact_description listing_name listing_type finding_file finding_item finding_cause
         finding_message finding_next saves_doubt sealing_failure repair_trouble repair_undo_record
         repair_step_file repair_step_message transfer_failure transfer_file_path
-        artifact_reason transfer_file_destination transfer_file_message""",
+        artifact_reason transfer_file_destination transfer_file_message transfer_path""",
         c_char_p,
         c_void_p,
     ),
+    "transfer_passed_over": (c_void_p, c_void_p, c_size_t, Strings),
     "diff_free": (None, c_void_p),
     "diff_failure": (c_char_p, c_void_p),
     "diff_same_count": (c_uint64, c_void_p),

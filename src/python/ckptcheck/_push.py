@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ._library import StrPath, created, each, encoded, escaped, lib, number, owned
 from ._options import Options, run
@@ -14,7 +14,9 @@ from ._report import Outcome, Report, explained, read_report
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-FORCE, KEEP = 1, 2  # ckpt_push_flag
+T = TypeVar("T")
+
+FORCE, KEEP, DRY_RUN = 1, 2, 4  # ckpt_push_flag
 FAULTS = ("missing", "different", "changed", "failed")
 MOST_FAULTS_SHOWN = 20
 
@@ -37,6 +39,7 @@ class Transfer(Outcome):
     failure: str | None
     files: tuple[TransferFile, ...] = field(repr=False)
     report: Report = field(repr=False)
+    path: str | None = None
 
     def __str__(self) -> str:
         if self.ok:
@@ -56,34 +59,48 @@ def _read_file(file: int) -> TransferFile:
     )
 
 
-def push(target: StrPath, url: str, *, force: bool = False, **options: Unpack[Options]) -> Transfer:
-    """Uploads a target to an s3:// or gs:// URL if it passes the gate, and confirms what arrived.
+def read_transfer(transfer: int) -> Transfer:
+    return Transfer(
+        exit_status=lib.transfer_exit_status(transfer),
+        failure=lib.transfer_failure(transfer),
+        files=tuple(map(_read_file, each(lib.transfer_file_at, transfer))),
+        report=read_report(lib.transfer_report(transfer)),
+        path=lib.transfer_path(transfer),
+    )
+
+
+def push(
+    target: StrPath,
+    url: StrPath,
+    *,
+    force: bool = False,
+    dry_run: bool = False,
+    **options: Unpack[Options],
+) -> Transfer:
+    """Sends a target to s3://, gs:// or a folder if it passes the gate, and confirms what arrived.
 
     A folder's contents go below the URL; so does a file or prefix, under its own name.
     """
-    return with_flags(target, url, FORCE if force else 0, options)
+    return with_flags(target, url, (FORCE if force else 0) | (DRY_RUN if dry_run else 0), options)
 
 
-def with_flags(target: StrPath, url: str, flags: int, options: Options) -> Transfer:
-    return _transfer(options, lib.push, encoded(target), encoded(url), flags)
+def with_flags(target: StrPath, url: StrPath, flags: int, options: Options) -> Transfer:
+    return transferred(read_transfer, options, lib.push, encoded(target), encoded(url), flags)
 
 
 def try_destination(url: str, options: Options) -> Transfer:
     """The exit status is 1 if a push would be refused, and 2 if the bucket is down."""
-    return _transfer(options, lib.push_try, encoded(url))
+    return transferred(read_transfer, options, lib.push_try, encoded(url))
 
 
-def _transfer(options: Options, function: Callable[..., int], *arguments: object) -> Transfer:
-    misuse = "pushing reads every byte, so quick does not apply"
+def transferred(
+    read: Callable[[int], T], options: Options, function: Callable[..., int], *arguments: object
+) -> T:
+    misuse = "pushing and pulling read every byte, so quick does not apply"
 
-    def work(native: int) -> Transfer:
+    def work(native: int) -> T:
         handle = created(function, native, *arguments, misuse=misuse)
         with owned(handle, lib.transfer_free) as transfer:
-            return Transfer(
-                exit_status=lib.transfer_exit_status(transfer),
-                failure=lib.transfer_failure(transfer),
-                files=tuple(map(_read_file, each(lib.transfer_file_at, transfer))),
-                report=read_report(lib.transfer_report(transfer)),
-            )
+            return read(transfer)
 
     return run(options, work)

@@ -1,4 +1,7 @@
-/* Decompression of a block that is wholly in memory, and whose container records its size. */
+/*
+ * Decompression of a block that is wholly in memory, and whose container records its size. With no
+ * place for the output, the block is only tested.
+ */
 #include <lz4.h>
 #include <snappy-c.h>
 #include <zstd.h>
@@ -19,8 +22,11 @@ static ckpt_decoding outcome(ckpt_bytes input, size_t size, const char *reason)
 static const char *decode_snappy(ckpt_bytes input, uint8_t *output, size_t size)
 {
     size_t given = size;
-    snappy_status status =
-        snappy_uncompress((const char *)input.data, input.size, (char *)output, &given);
+    const char *packed = (const char *)input.data;
+    snappy_status status = output ? snappy_uncompress(packed, input.size, (char *)output, &given)
+                                  : snappy_uncompressed_length(packed, input.size, &given);
+    if (!output && status == SNAPPY_OK)
+        status = snappy_validate_compressed_buffer(packed, input.size);
     if (status == SNAPPY_INVALID_INPUT)
         return "the snappy data does not decompress";
     return status == SNAPPY_OK && given == size ? NULL : WRONG_SIZE;
@@ -37,10 +43,24 @@ static const char *decode_lz4(ckpt_bytes input, uint8_t *output, size_t size)
     return (size_t)given == size ? NULL : WRONG_SIZE;
 }
 
+/* The library has no way to test a block, which gives at most 255 bytes for each of its own. */
+static ckpt_decoding test_lz4(ckpt_arena *arena, ckpt_bytes input, size_t size)
+{
+    if (size / UINT8_MAX > input.size)
+        return outcome(input, size, WRONG_SIZE);
+    ckpt_arena own;
+    ckpt_arena_init_child(&own, arena);
+    uint8_t *output = ckpt_arena_admits(&own, size) ? ckpt_arena_alloc(&own, size) : NULL;
+    ckpt_decoding got = output ? outcome(input, size, decode_lz4(input, output, size))
+                               : (ckpt_decoding){.fault.kind = CKPT_FAULT_INTERRUPTED};
+    ckpt_arena_release(&own);
+    return got;
+}
+
 /* One sound frame needs no window and no copy. Anything else is left to the stream's decoder. */
 static bool decodes_as_one_zstd_frame(ckpt_bytes input, uint8_t *output, size_t size)
 {
-    return ckpt_bytes_starts(input, CKPT_LITERAL("\x28\xb5\x2f\xfd")) &&
+    return output && ckpt_bytes_starts(input, CKPT_LITERAL("\x28\xb5\x2f\xfd")) &&
            ZSTD_findFrameCompressedSize(input.data, input.size) == input.size &&
            ZSTD_decompress(output, size, input.data, input.size) == size;
 }
@@ -57,7 +77,8 @@ static ckpt_decoding decode_stream(ckpt_arena *arena, ckpt_codec codec, ckpt_byt
     ckpt_bytes piece = {0};
     while (decoder && (piece = ckpt_decoder_pull(decoder, &input)).size &&
            piece.size <= size - filled) {
-        memcpy(output + filled, piece.data, piece.size);
+        if (output)
+            memcpy(output + filled, piece.data, piece.size);
         filled += piece.size;
     }
     if (decoder) {
@@ -80,7 +101,8 @@ ckpt_decoding ckpt_codec_decode_block(ckpt_arena *arena, ckpt_codec codec, ckpt_
     if (codec == CKPT_CODEC_SNAPPY_BLOCK)
         return outcome(input, size, decode_snappy(input, output, size));
     if (codec == CKPT_CODEC_LZ4_BLOCK)
-        return outcome(input, size, decode_lz4(input, output, size));
+        return output ? outcome(input, size, decode_lz4(input, output, size))
+                      : test_lz4(arena, input, size);
     if (codec != CKPT_CODEC_ZSTD || !decodes_as_one_zstd_frame(input, output, size))
         return decode_stream(arena, codec, input, output, size);
     ckpt_decoding got = outcome(input, size, NULL);

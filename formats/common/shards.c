@@ -160,6 +160,15 @@ static bool read_numbering(ckpt_job *job, ckpt_entries set, numbering *numbers)
     return true;
 }
 
+static void grade_absence(ckpt_job *job, ckpt_entry *folder, ckpt_finding *finding)
+{
+    if (ckpt_hub_is_download(job, folder))
+        ckpt_lower(finding, CKPT_WARNING);
+    ckpt_advise(job, finding,
+                "fetch or write the shard again; if this is a part of the set on purpose, pass "
+                "--allow missing");
+}
+
 static void flag_shard(ckpt_job *job, const numbering *numbers, uint64_t index, const char *more)
 {
     const char *name = ckpt_shard_name_with(job, &numbers->shard, index);
@@ -168,11 +177,7 @@ static void flag_shard(ckpt_job *job, const numbering *numbers, uint64_t index, 
                   "is absent, so the set has %zu of its %s%s%s", numbers->present.count,
                   ckpt_count_text(numbers->last - numbers->first + 1, "shard").text,
                   index == 0 ? " (if it counts from 1, the last one is absent instead)" : "", more);
-    if (ckpt_hub_is_download(job, numbers->folder))
-        ckpt_lower(finding, CKPT_WARNING);
-    ckpt_advise(job, finding,
-                "fetch or write the shard again; if this is a part of the set on purpose, pass "
-                "--allow missing");
+    grade_absence(job, numbers->folder, finding);
 }
 
 void ckpt_shard_set_flag_missing(ckpt_job *job, ckpt_entries set)
@@ -188,4 +193,57 @@ void ckpt_shard_set_flag_missing(ckpt_job *job, ckpt_entries set)
             bool hides_more = ++listed == MISSING_LISTED && absent_count > listed;
             flag_shard(job, &numbers, index, hides_more ? "; later ones are not listed" : "");
         }
+}
+
+/* Whether a shard's name, up to its hash, begins that of a file. Otherwise it can flag that. */
+static bool has_hashed_shard(ckpt_job *job, ckpt_entry *folder, const ckpt_shard_name *like,
+                             uint64_t index, bool flags)
+{
+    const char *stem = ckpt_shard_name_with(job, like, index);
+    bool is_there = ckpt_children_from(job, folder, stem).count > 0;
+    if (!is_there && flags)
+        grade_absence(
+            job, folder,
+            ckpt_flag(job, CKPT_MISSING,
+                      ckpt_absent(folder, ckpt_arena_printf(ckpt_scratch(job), "%s-*", stem)),
+                      "is absent from a set of %s", ckpt_count_text(like->total, "shard").text));
+    return is_there;
+}
+
+/*
+ * The Hub has many sets like "train-00001-of-00004-HASH.parquet", which count from 0. Such a shard
+ * is an artifact of its own, and looks for its neighbours.
+ */
+static void flag_hashed_neighbours(ckpt_job *job, ckpt_entry *file)
+{
+    enum { HASH_SIZE = 16 };
+    const char *dash = strrchr(file->name, '-');
+    ckpt_entry *folder = file->parent;
+    ckpt_shard_name own;
+    if (!dash || strspn(dash + 1, DIGITS "abcdef") != HASH_SIZE || !ckpt_is_wanted(folder) ||
+        !ckpt_shard_name_parse(
+            ckpt_arena_printf(ckpt_scratch(job), "%.*s", (int)(dash - file->name), file->name),
+            &own) ||
+        has_hashed_shard(job, folder, &own, own.total, false))
+        return;
+    if (own.index + 1 < own.total)
+        has_hashed_shard(job, folder, &own, own.index + 1, true);
+    if (own.index > 0 && !has_hashed_shard(job, folder, &own, 0, false))
+        has_hashed_shard(job, folder, &own, own.index - 1, true);
+}
+
+ckpt_entries ckpt_shards_to_check(ckpt_job *job, ckpt_entry *file)
+{
+    ckpt_entries wanted = {0};
+    if (ckpt_is_included(job)) {
+        (void)CKPT_PUSH(ckpt_scratch(job), &wanted, file);
+        return wanted;
+    }
+    ckpt_entries set = ckpt_shard_set(job, file, SIZE_MAX);
+    ckpt_shard_set_flag_missing(job, set);
+    flag_hashed_neighbours(job, file);
+    CKPT_EACH (shard, &set)
+        if (*shard == file || ckpt_is_wanted(*shard))
+            (void)CKPT_PUSH(ckpt_scratch(job), &wanted, *shard);
+    return wanted;
 }

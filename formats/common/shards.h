@@ -30,4 +30,10 @@ ckpt_entries ckpt_shards_like(ckpt_job *job, ckpt_entry *folder, const ckpt_shar
 /* Flags the shards that a whole set lacks, unless the user asked for just one file. */
 void ckpt_shard_set_flag_missing(ckpt_job *job, ckpt_entries set);
 
+/*
+ * The files of the set of `file` that the user wants checked, after flagging those that it lacks.
+ * Just `file` if it is no shard, or is a part of another artifact.
+ */
+ckpt_entries ckpt_shards_to_check(ckpt_job *job, ckpt_entry *file);
+
 #endif

@@ -6,6 +6,7 @@
 #include "tables/inflow.h"
 #include "tables/parquet_unpack.h"
 #include "tables/parquet_values.h"
+#include "wire/snappy_tags.h"
 #include "wire/thrift.h"
 
 #define BIT CKPT_THRIFT_BIT
@@ -21,6 +22,8 @@ enum {
     USUAL_HEADER = 256,
     LARGEST_HEADER = 16 << 20,    /* as in Arrow's reader */
     LARGEST_INSPECTED = 32 << 20, /* a larger page is only decompressed, which needs no room */
+    LARGE_PAGE = 64 << 10,
+    LONG_STRING = 128,
     LARGEST_GAP = 64 << 10,
     MOST_FINDINGS = 4, /* in one extent */
 };
@@ -110,6 +113,12 @@ static uint64_t levels_size(const page_header *page)
                : 0;
 }
 
+static int64_t encoding_of(const page_header *page)
+{
+    return page->detail
+        .values[page->fields.values[PAGE_TYPE] == DATA_PAGE_V2 ? V2_ENCODING : ENCODING];
+}
+
 static bool is_valid(const page_header *page)
 {
     const int64_t *fields = page->fields.values, *detail = page->detail.values;
@@ -179,7 +188,7 @@ static void inspect(page_reader *self, ckpt_bytes levels, ckpt_bytes values)
     const int64_t *detail = self->page.detail.values;
     int64_t type = self->page.fields.values[PAGE_TYPE];
     size_t repetitions_size = detail[V2_REPETITIONS_SIZE];
-    ckpt_parquet_page page = {detail[COUNT], detail[type == DATA_PAGE_V2 ? V2_ENCODING : ENCODING],
+    ckpt_parquet_page page = {detail[COUNT], encoding_of(&self->page),
                               ckpt_bytes_first(levels, repetitions_size),
                               ckpt_bytes_after(levels, repetitions_size), values};
     if ((uint64_t)page.encoding > CKPT_PARQUET_LAST_ENCODING) {
@@ -197,6 +206,20 @@ static void inspect(page_reader *self, ckpt_bytes levels, ckpt_bytes values)
         flag_page(self, CKPT_MALFORMED, reason);
 }
 
+/*
+ * Unpacked, a page of long strings would show hardly more than its tags do: the few bytes of their
+ * lengths. That takes three times as long, and is left to --deep.
+ */
+static bool passes_by_its_tags(const page_reader *self, ckpt_bytes packed, uint64_t size)
+{
+    return codec_of_page(self) == CKPT_PARQUET_SNAPPY &&
+           self->tally.column->type == CKPT_PARQUET_BYTE_ARRAY &&
+           encoding_of(&self->page) == CKPT_PARQUET_PLAIN &&
+           size / LONG_STRING > (uint64_t)self->page.detail.values[COUNT] && size > LARGE_PAGE &&
+           !ckpt_settings_of(self->stream->job)->deep &&
+           ckpt_snappy_is_sound_and_dense(packed, size);
+}
+
 /* Returns whether the codec's own checksum has covered the page. */
 static bool unpack_and_inspect(page_reader *self, ckpt_bytes body)
 {
@@ -207,6 +230,10 @@ static bool unpack_and_inspect(page_reader *self, ckpt_bytes body)
                                       [CKPT_FAULT_LIMIT] = CKPT_LIMIT};
     ckpt_bytes levels = ckpt_bytes_first(body, levels_size(&self->page));
     uint64_t size = self->page.fields.values[PAGE_UNPACKED_SIZE] - levels.size;
+    if (passes_by_its_tags(self, ckpt_bytes_after(body, levels.size), size)) {
+        self->has_uncounted_rows = true;
+        return false;
+    }
     bool inspects = size <= LARGEST_INSPECTED && has_usual_levels(self);
     ckpt_bytes values;
     ckpt_decoding got =

@@ -69,6 +69,13 @@ static bool add_listed(ckpt_job *job, ckpt_entry *folder, ckpt_map *listed)
     if (state && !is_valid)
         ckpt_flag(job, CKPT_MALFORMED, ckpt_in(ckpt_child(job, folder, CKPT_DATASETS_STATE)),
                   "it has no valid list of data files");
+    if (is_valid && files->count == 0)
+        ckpt_advise(
+            job,
+            ckpt_flag(
+                job, CKPT_MALFORMED, ckpt_in(ckpt_child(job, folder, CKPT_DATASETS_STATE)),
+                "it lists no data file, as after saving no rows, and load_from_disk fails on that"),
+            "leave out the empty dataset, or save it with num_shards=1");
     CKPT_JSON_EACH (item, is_valid ? files : NULL) {
         ckpt_entry *file =
             ckpt_require(job, folder, ckpt_json_string_at(item, "filename"), CKPT_ROLE_DATA);

@@ -98,7 +98,7 @@ static void check_pair(ckpt_job *job, ckpt_entry *sidecar, ckpt_entry *file, uin
         ckpt_flag(job, CKPT_INCONSISTENT, ckpt_at(sidecar, sidecar->stat.size),
                   "it ends before %s does: it is cut, or that file has grown or been replaced",
                   file->name);
-    else if (file->stat.size)
+    else
         expect(job, sidecar, file, size);
 }
 
@@ -205,4 +205,5 @@ const ckpt_format ckpt_format_hadoop_crc = {
     .bid = bid,
     .describe = describe,
     .judge = judge,
+    .lists_blindly = true,
 };

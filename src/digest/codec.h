@@ -78,7 +78,7 @@ size_t ckpt_codec_peek(ckpt_arena *arena, ckpt_codec codec, ckpt_bytes head, uin
 /*
  * Decodes all of `input` into exactly `size` bytes at `output`. Another size is a malformed block,
  * and so is a stream that ends early. A fault's reason lives as long as `arena`, which keeps
- * nothing else.
+ * nothing else. With a NULL `output` it only tests the block.
  */
 ckpt_decoding ckpt_codec_decode_block(ckpt_arena *arena, ckpt_codec codec, ckpt_bytes input,
                                       uint8_t *output, size_t size);

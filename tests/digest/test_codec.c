@@ -245,7 +245,13 @@ Test(codec, a_block_gives_exactly_its_size)
             cr_assert_eq(
                 ckpt_codec_decode_block(test_arena(), codec, input, output, size).fault.kind,
                 CKPT_FAULT_MALFORMED);
+        cr_assert_eq(
+            ckpt_codec_decode_block(test_arena(), codec, input, NULL, plain.size).fault.kind,
+            CKPT_FAULT_NONE);
         input.size--;
+        cr_assert_eq(
+            ckpt_codec_decode_block(test_arena(), codec, input, NULL, plain.size).fault.kind,
+            CKPT_FAULT_MALFORMED);
         got = ckpt_codec_decode_block(test_arena(), codec, input, output, plain.size);
         cr_assert_eq(got.fault.kind, CKPT_FAULT_MALFORMED, "%s", ckpt_codec_name(codec));
     }

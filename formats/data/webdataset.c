@@ -18,9 +18,9 @@ static bool has_extension_in(const char *name, const char *const *extensions)
 bool ckpt_is_inert_name(const char *path)
 {
     static const char *const extensions[] = {
-        "jpg", "jpeg", "png",  "cls", "webp", "gif", "bmp",     "tif",   "tiff", "ppm",
-        "pgm", "svg",  "flac", "wav", "mp3",  "ogg", "opus",    "m4a",   "mp4",  "mkv",
-        "avi", "mov",  "webm", "pdf", "csv",  "tsv", "parquet", "arrow", NULL,
+        "jpg", "jpeg", "png", "cls",  "webp", "gif", "bmp", "tif",  "tiff",
+        "ppm", "pgm",  "svg", "flac", "wav",  "mp3", "ogg", "opus", "m4a",
+        "mp4", "mkv",  "avi", "mov",  "webm", "pdf", "csv", "tsv",  NULL,
     };
     const char *name = ckpt_path_name(path);
     /* macOS packs each file's attributes as a member of the same name with this prefix. */

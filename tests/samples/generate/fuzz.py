@@ -70,6 +70,8 @@ def records() -> None:
     write("records/megatron", {"integrity.json": integrity, "a": "abc"})
     lines = f"# sums\n{digest}  a\n\\{digest} *b\\\\c\r\nSHA256 (a) = {digest}\n"
     write("records/sums", {"SHA256SUMS": lines, "a": "abc", "b\\c": "abc"})
+    sidecar = b"crc\0\0\0\2\0" + zlib.crc32(b"abc").to_bytes(4, "big")
+    write("parquet/sidecar", {".a.csv.crc": sidecar, "a.csv": "abc"})
     write("records/utf-16", {"a.sha256": f"{digest}\r\n".encode("utf-16"), "a": "abc"})
     shared, link = f"blobs/00/{'0' * 64}", f"models--a--b/blobs/{digest}"
     store: Files = {

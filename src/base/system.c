@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -148,6 +149,32 @@ bool ckpt_events_wait(int events, int64_t nanoseconds)
 int ckpt_open_direct(const char *path, int flags)
 {
     return open(path, flags | O_DIRECT);
+}
+
+off_t ckpt_seek_data(int descriptor, uint64_t offset)
+{
+    return lseek(descriptor, (off_t)offset, SEEK_DATA);
+}
+
+ssize_t ckpt_read_uncached(int descriptor, void *buffer, size_t size, off_t offset)
+{
+    enum { DONTCACHE = 0x80 }; /* RWF_DONTCACHE, which older headers lack */
+    ssize_t got = preadv2(descriptor, &(struct iovec){buffer, size}, 1, offset, DONTCACHE);
+    /* Sandboxes have their own ways to refuse a call or a flag. */
+    if (got < 0 && (errno == ENOSYS || errno == EINVAL || errno == EPERM))
+        errno = EOPNOTSUPP;
+    return got;
+}
+
+/* The mapping is never touched, so a file that shrinks raises no signal. */
+int ckpt_find_cached_pages(int descriptor, uint64_t offset, size_t size, uint8_t *pages)
+{
+    void *mapping = mmap(NULL, size, PROT_NONE, MAP_SHARED, descriptor, (off_t)offset);
+    if (mapping == MAP_FAILED)
+        return -1;
+    int result = mincore(mapping, size, pages);
+    munmap(mapping, size);
+    return result;
 }
 
 int ckpt_open_unnamed(const char *folder)

@@ -53,6 +53,21 @@ bool ckpt_events_wait(int events, int64_t nanoseconds);
 /* As open, for reads that bypass the page cache. */
 int ckpt_open_direct(const char *path, int flags);
 
+/* The first byte from `offset` on that is in no hole. ENXIO if there is none. */
+off_t ckpt_seek_data(int descriptor, uint64_t offset);
+
+/*
+ * As pread, but pages that it has to fetch do not stay in the page cache. EOPNOTSUPP before
+ * Linux 6.14, and on many file systems.
+ */
+ssize_t ckpt_read_uncached(int descriptor, void *buffer, size_t size, off_t offset);
+
+/*
+ * Sets the lowest bit of one byte for each of the pages that is cached, from an offset at which a
+ * page starts. All count as cached in a file that the user may not write and does not own.
+ */
+int ckpt_find_cached_pages(int descriptor, uint64_t offset, size_t size, uint8_t *pages);
+
 /* A new private file in `folder` that has no name. */
 int ckpt_open_unnamed(const char *folder);
 

@@ -241,8 +241,13 @@ bool ckpt_s3_read_whole(ckpt_service *service, ckpt_arena *arena, const char *ke
         return false;
     if (is_packed(&call))
         return ckpt_failure_set(failure, ENOTSUP, CKPT_PACKED_ERROR);
-    if (call.reply.status != 200 || call.reply.has_more || call.reply.body.size != object->size)
+    bool is_whole = call.reply.status == 200 && !ckpt_reply_header(&call.reply, "content-range");
+    bool has_size = !call.reply.has_more && call.reply.body.size == object->size;
+    if (is_whole && !has_size && !object->version)
         return ckpt_failure_set(failure, ESTALE, "the object's size has changed");
+    if (!is_whole || !has_size)
+        return ckpt_failure_set(failure, EPROTO,
+                                "the server sent other bytes than those asked for");
     ckpt_s3_head head;
     if (ckpt_s3_parse_head(arena, &call.reply, &head) && !head.is_composite) {
         object->sums = head.object.sums;

@@ -41,6 +41,7 @@ ckpt_strings ckpt_zip_names(ckpt_job *job, ckpt_entry *file)
     ckpt_cursor archive = ckpt_open(job, file, &fault);
     ckpt_zip_directory directory;
     if (ckpt_zip_find_directory(&archive, &directory)) {
+        ckpt_announce(job, file, directory.offset, directory.size);
         ckpt_cursor entries = ckpt_zip_entries(&archive, &directory);
         ckpt_zip_member member;
         while (ckpt_cursor_left(&entries) &&
@@ -48,7 +49,7 @@ ckpt_strings ckpt_zip_names(ckpt_job *job, ckpt_entry *file)
             if (!CKPT_PUSH(ckpt_scratch(job), &names, member.name))
                 break;
     }
-    if (fault.kind != CKPT_FAULT_NONE)
+    if (fault.kind != CKPT_FAULT_NONE && fault.kind != CKPT_FAULT_INTERRUPTED)
         follow_headers(job, file, &names);
     return names;
 }
@@ -71,6 +72,7 @@ static bool read_entries(ckpt_job *job, const ckpt_cursor *archive,
                          const ckpt_zip_directory *directory, ckpt_zip *zip)
 {
     ckpt_arena *arena = ckpt_scratch(job);
+    ckpt_announce(job, zip->file, directory->offset, directory->size);
     ckpt_cursor entries = ckpt_zip_entries(archive, directory);
     while (ckpt_cursor_left(&entries)) {
         ckpt_zip_member member;

@@ -237,6 +237,7 @@ static const ckpt_pickle *describe_metadata(save *s, ckpt_entry *file)
 {
     s->metadata = file;
     ckpt_take(s->job, file, CKPT_ROLE_MARKER);
+    ckpt_announce(s->job, file, 0, file->stat.size);
     ckpt_fault fault = {0};
     ckpt_cursor cursor = ckpt_open(s->job, file, &fault);
     ckpt_unpickling unpickling = {.budget = CKPT_UNKNOWN};

@@ -164,6 +164,7 @@ static bool read_pickle(const archive *a, const ckpt_zip_member *member,
     bool is_stored = member->method == CKPT_ZIP_STORED;
     if (!is_stored && !(file = ckpt_zip_entry(a->job, &a->zip, member)))
         return false;
+    ckpt_announce(a->job, file, is_stored ? member->data_offset : 0, member->size);
     ckpt_fault fault = {0};
     ckpt_cursor whole = ckpt_open(a->job, file, &fault), pickle;
     if (ckpt_cursor_seek(&whole, is_stored ? member->data_offset : 0) &&

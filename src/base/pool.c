@@ -28,18 +28,21 @@ void ckpt_pool_init(ckpt_pool *pool, size_t threads)
     pool->sample_interval = CKPT_MILLISECOND;
     pool->next_sample = 0;
     pool->waiting_samples = pool->busy_samples = 0;
-    pool->closing = false;
+    pool->may_grow = pool->closing = false;
 }
 
 void ckpt_pool_let_grow(ckpt_pool *pool, size_t threads)
 {
+    pool->may_grow = true;
     pool->most = ckpt_min(ckpt_max(threads, pool->wanted + 1), CKPT_MAX_THREADS) - 1;
 }
 
 void ckpt_pool_grow(ckpt_pool *pool, size_t threads)
 {
     pthread_mutex_lock(&pool->lock);
-    pool->least = ckpt_max(pool->least, ckpt_min(threads - 1, pool->most));
+    if (pool->may_grow)
+        pool->least = ckpt_max(pool->least, ckpt_min(threads, CKPT_MAX_THREADS) - 1);
+    pool->most = ckpt_max(pool->most, pool->least);
     pool->wanted = ckpt_max(pool->wanted, pool->least);
     pthread_cond_broadcast(&pool->widened);
     pthread_mutex_unlock(&pool->lock);
@@ -142,22 +145,25 @@ static void *serve(void *context)
     return NULL;
 }
 
-static void start_workers(ckpt_pool *pool, size_t useful)
+bool ckpt_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 {
-    if (pool->started >= pool->wanted)
-        return;
-    /* Signals are the host program's business, so its own threads must get them. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool is_started = pthread_create(thread, NULL, run, context) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return is_started;
+}
+
+static void start_workers(ckpt_pool *pool, size_t useful)
+{
     for (; useful && pool->started < pool->wanted; useful--) {
-        if (pthread_create(&pool->workers[pool->started], NULL, serve, pool) == 0)
+        if (ckpt_thread_start(&pool->workers[pool->started], serve, pool))
             pool->started++;
         else
             pool->least = pool->most = pool->wanted = pool->started;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void ckpt_pool_run(ckpt_pool *pool, unsigned level, size_t count, ckpt_step *step, void *context)

@@ -19,7 +19,7 @@ typedef struct {
     ckpt_effort (*measure)(void); /* taken around a step, at most once in each interval */
     int64_t sample_interval, next_sample;
     unsigned waiting_samples, busy_samples; /* in a row */
-    bool closing;
+    bool may_grow, closing;
 } ckpt_pool;
 
 /* Workers start when there is first work for them; if they cannot, the caller does it all. */
@@ -33,7 +33,7 @@ void ckpt_pool_init(ckpt_pool *pool, size_t threads);
 void ckpt_pool_let_grow(ckpt_pool *pool, size_t threads);
 void ckpt_pool_release(ckpt_pool *pool);
 
-/* Grows to so many threads at once, as far as it may, for work that is known to wait. */
+/* If it was let grow at all, it does so at once and for good, for work that is known to wait. */
 void ckpt_pool_grow(ckpt_pool *pool, size_t threads);
 
 /* How many threads a loop may get at present. */
@@ -47,5 +47,8 @@ typedef void ckpt_step(void *context, size_t index);
  * with deeper loops, so it never takes up work that could be waiting for it.
  */
 void ckpt_pool_run(ckpt_pool *pool, unsigned level, size_t count, ckpt_step *step, void *context);
+
+/* A thread that gets no signals, which are the host program's business. */
+CKPT_MUST_USE bool ckpt_thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 
 #endif

@@ -15,6 +15,7 @@ typedef struct {
     const ckpt_format *const *formats;
     ckpt_stage stage;
     CKPT_LIST(candidate) candidates;
+    size_t step_size;
 } detection_round;
 
 /* A name must not win a file whose content belongs to a later stage, or to a format left out. */
@@ -40,6 +41,8 @@ static void detect(const detection_round *round, candidate *item)
     ckpt_survey_start_job(survey, &job);
     job.is_outside = !ckpt_is_wanted(entry);
     ckpt_frame_enter(&job, &frame);
+    if (round->stage >= CKPT_STAGE_INDEX)
+        ckpt_anticipate_bids(&job, entry, round->formats, ckpt_stages_for(entry));
     ckpt_detection detection =
         ckpt_detect_format(&job, entry, round->formats, CKPT_STAGE_BIT(round->stage));
     if (detection.format && !is_outbid(round, &job, entry, detection) && !ckpt_interrupted(&job)) {
@@ -55,18 +58,18 @@ static void detect(const detection_round *round, candidate *item)
     ckpt_job_release(&job);
 }
 
-/* A remote bid waits for a reply, so none is to wait behind another. */
-static size_t step_size(const ckpt_survey *survey)
+/* Bids may wait, so they go together only where that leaves many steps for every thread. */
+static size_t step_size(const ckpt_survey *survey, size_t count)
 {
-    return survey->tree.store->is_remote ? 1 : ENTRIES_A_STEP;
+    enum { LEAST_STEPS = 256 };
+    return survey->tree.is_distant ? 1 : ckpt_min(count / LEAST_STEPS + 1, ENTRIES_A_STEP);
 }
 
 static void detect_some(void *context, size_t step)
 {
     const detection_round *round = context;
-    size_t end = ckpt_min((step + 1) * step_size(round->survey), round->candidates.count);
-    for (size_t i = step * step_size(round->survey);
-         i < end && ckpt_run_goes_on(round->survey->run); i++)
+    size_t end = ckpt_min((step + 1) * round->step_size, round->candidates.count);
+    for (size_t i = step * round->step_size; i < end && ckpt_run_goes_on(round->survey->run); i++)
         detect(round, &round->candidates.items[i]);
 }
 
@@ -140,7 +143,8 @@ ckpt_claims ckpt_survey_claim(ckpt_survey *survey, ckpt_entries entries,
         if (*bidder && is_on_offer(*entry, stage) &&
             !CKPT_PUSH(&scratch, &round.candidates, (candidate){*entry}))
             ckpt_run_stop(survey->run, CKPT_ERROR_MEMORY);
-    ckpt_survey_loop(survey, (round.candidates.count + step_size(survey) - 1) / step_size(survey),
+    round.step_size = step_size(survey, round.candidates.count);
+    ckpt_survey_loop(survey, (round.candidates.count + round.step_size - 1) / round.step_size,
                      detect_some, &round);
     size_t won = 0;
     CKPT_EACH (item, &round.candidates)

@@ -2,6 +2,7 @@
 #include "engine/remote/check.h"
 #include "engine/salvage.h"
 #include "engine/scan/plan.h"
+#include "reader/remote.h"
 
 bool ckpt_filter_selects(const ckpt_job *job, const ckpt_entry *file)
 {
@@ -50,9 +51,27 @@ static void scan_all(ckpt_scanner *self, ckpt_job *job, ckpt_zero_runs *zeros)
     ckpt_scan(job, zeros, NULL, NULL);
 }
 
+/* A request for a whole object brings its checksum too, which spares asking for that. */
+static void prefetch_small_files(ckpt_job *job)
+{
+    ckpt_map seen = {0};
+    ckpt_entries files = {0};
+    CKPT_EACH (slot, &job->slots) {
+        ckpt_entry *file = ckpt_slot_file(job, slot);
+        bool is_new = false;
+        if (file->stat.size <= CKPT_SMALL_FILE && ckpt_slot_needs_reading(job, slot))
+            ckpt_map_put_number(&job->lasting, &seen, slot->member, &is_new);
+        if (is_new)
+            (void)CKPT_PUSH(&job->lasting, &files, file);
+    }
+    ckpt_prefetch_whole_files(job, files.items, files.count);
+}
+
 ckpt_scanner *ckpt_scanner_for(ckpt_job *job)
 {
     static const ckpt_scanner full = {scan_all};
+    if (job->survey->tree.store->is_at_hand && !ckpt_interrupted(job))
+        prefetch_small_files(job);
     ckpt_scanner *remote = ckpt_remote_check_plan(job);
     return remote ? remote : (ckpt_scanner *)&full;
 }

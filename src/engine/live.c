@@ -82,17 +82,45 @@ static bool points_into_the_dark(const ckpt_job *job)
 }
 
 /* Litter may come and go, unless it is a sign that a faulty save is still being written. */
+static change change_of_member(const ckpt_job *job, const ckpt_member *member, bool is_faulty)
+{
+    bool matters = member->role != CKPT_ROLE_LITTER || is_faulty;
+    change found = matters ? change_of(job, member->entry, is_faulty) : (change){SAME};
+    /* A temporary file that vanishes has been renamed into place. */
+    if (found.kind == GONE && member->role == CKPT_ROLE_LITTER)
+        found.kind = CHANGED;
+    return found;
+}
+
+typedef struct {
+    const ckpt_job *job;
+    bool is_faulty;
+    size_t first; /* of its members */
+    change *found;
+} second_look;
+
+static void look_at_member(void *context, size_t index)
+{
+    const second_look *look = context;
+    look->found[index] = change_of_member(look->job, &look->job->members.items[look->first + index],
+                                          look->is_faulty);
+}
+
 static change gravest_change(const ckpt_job *job, bool is_faulty)
 {
-    change gravest = {SAME};
-    CKPT_EACH (member, &job->members) {
-        bool matters = member->role != CKPT_ROLE_LITTER || is_faulty;
-        change found = matters ? change_of(job, member->entry, is_faulty) : (change){SAME};
-        /* A temporary file that vanishes has been renamed into place. */
-        if (found.kind == GONE && member->role == CKPT_ROLE_LITTER)
-            found.kind = CHANGED;
-        if (found.kind > gravest.kind || (found.error && gravest.kind == SAME))
-            gravest = found;
+    enum { AT_ONCE = 512 };
+    change gravest = {SAME}, batch[AT_ONCE];
+    ckpt_pace pace = {0};
+    second_look look = {job, is_faulty, .found = batch};
+    for (size_t count; look.first < job->members.count; look.first += count) {
+        bool is_slow = job->survey->tree.is_distant || ckpt_pace_is_slow(&pace);
+        int64_t start = ckpt_steady_clock();
+        count = is_slow ? ckpt_min(AT_ONCE, job->members.count - look.first) : 1;
+        ckpt_overlap(count, look_at_member, &look);
+        ckpt_pace_note(&pace, start);
+        for (const change *found = batch; found < batch + count; found++)
+            if (found->kind > gravest.kind || (found->error && gravest.kind == SAME))
+                gravest = *found;
     }
     CKPT_EACH (finding, &job->findings) {
         change found = gravest.kind == SAME ? change_in_absence(*finding) : gravest;

@@ -93,6 +93,8 @@ void ckpt_survey_mount(ckpt_job *job, ckpt_entry *file, const ckpt_store *store)
     ckpt_survey inner;
     if (ckpt_survey_init(&inner, ckpt_run_of(job), store, job->survey->depth + 1)) {
         ckpt_entry *root = inner.tree.root;
+        inner.tree.is_distant =
+            file->tree->is_distant && !ckpt_is_prefetched_whole(job, ckpt_stored_file(file));
         const char *archive = ckpt_path_of(job, file);
         size_t first_artifact = published_count(inner.run);
         root->shown = ckpt_arena_printf(&inner.arena, "%s!/", archive);

@@ -43,6 +43,14 @@ static void start_pool(ckpt_pool *pool, const ckpt_options *options)
         ckpt_pool_let_grow(pool, ckpt_min(MOST_WAITING_THREADS, room));
 }
 
+static bool reads_payload(const ckpt_request *request)
+{
+    const bool *flags = request->options.flags;
+    return !flags[CKPT_FLAG_QUICK] && !flags[CKPT_FLAG_DIRECT] &&
+           (!flags[CKPT_FLAG_NO_VALUES] || flags[CKPT_FLAG_DEEP]) && !request->scheduler &&
+           !request->filter.selects && !request->filter.tensors;
+}
+
 static bool goes_on(ckpt_shared *shared)
 {
     return ckpt_run_goes_on((ckpt_run *)shared);
@@ -70,10 +78,13 @@ ckpt_run *ckpt_run_new(const ckpt_request *request)
     run->shared.settings = ckpt_options_settings(options);
     run->shared.heap = options->heap;
     run->shared.wants_boxes = request->wants_prints;
+    run->shared.reads_payload = reads_payload(request);
     run->report = report;
     run->started = ckpt_steady_clock();
     run->next_progress = run->started + PROGRESS_INTERVAL;
     start_pool(&run->pool, options);
+    ckpt_semaphore_init(&run->remote_jobs, 32 * CKPT_HEAVIEST);
+    ckpt_semaphore_init(&run->remote_tasks, 16 * CKPT_HEAVIEST);
     pthread_mutex_init(&run->lock, NULL);
     return run;
 }
@@ -104,6 +115,8 @@ ckpt_error ckpt_run_finish(ckpt_run *run, ckpt_report **report)
     if (error)
         ckpt_report_free(run->report);
     ckpt_pool_release(&run->pool);
+    ckpt_semaphore_release(&run->remote_tasks);
+    ckpt_semaphore_release(&run->remote_jobs);
     pthread_mutex_destroy(&run->lock);
     free(run);
     return error;

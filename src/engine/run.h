@@ -14,6 +14,9 @@ struct ckpt_run {
     const ckpt_format *const *formats; /* those that --only leaves; ends with NULL */
     const ckpt_format *auditor;        /* see ckpt_run_demand */
     ckpt_pool pool;
+    /* In bytes. Many threads wait on a remote store, but only a few may have large things in hand.
+     */
+    ckpt_semaphore remote_jobs, remote_tasks;
 
     ckpt_report *report;
     pthread_mutex_t lock; /* over the report */
@@ -24,6 +27,9 @@ struct ckpt_run {
     _Atomic uint64_t bytes_total;
     _Atomic int64_t next_progress; /* INT64_MAX while the callback runs */
 };
+
+/* What one job or task counts for there at the most. */
+#define CKPT_HEAVIEST (4 * CKPT_MIB)
 
 /* NULL if memory is short. `request` outlives the run. */
 ckpt_run *ckpt_run_new(const ckpt_request *request);

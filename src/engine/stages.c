@@ -12,7 +12,10 @@ bool ckpt_describe_claim(ckpt_job *job, const ckpt_claim *claim)
     job->format = claim->format;
     job->subject = claim->subject;
     job->is_outside = !ckpt_is_wanted(claim->subject.entry);
+    /* What a record says of other files has its effect at once. */
+    job->may_rehearse = claim->format->stage != CKPT_STAGE_RECORD;
     ckpt_describe(job, claim->format, &claim->subject);
+    job->may_rehearse = false;
     if (job->is_disowned && !ckpt_interrupted(job))
         return false;
     CKPT_EACH (entry, &claim->entries) {
@@ -32,20 +35,30 @@ bool ckpt_describe_claim(ckpt_job *job, const ckpt_claim *claim)
     return is_record || !is_exclusive;
 }
 
+static bool has_crcs_of_blocks(const ckpt_job *job, const ckpt_slot *slot)
+{
+    const ckpt_expectation *expected = ckpt_slot_file(job, slot)->expected;
+    while (expected && !expected->block_size)
+        expected = expected->next;
+    return expected && slot->extent.crc_kind == expected->crc_kind;
+}
+
 /* It takes a small read of each file, so only of those that a record has CRCs of blocks for. */
 static void find_embedded_crcs(ckpt_job *job)
 {
     ckpt_embedded_crc *found = NULL;
-    for (size_t i = 0; i < job->slots.count; i++) {
-        const ckpt_slot *slot = &job->slots.items[i];
-        const ckpt_expectation *expected = ckpt_slot_file(job, slot)->expected;
-        while (expected && !expected->block_size)
-            expected = expected->next;
-        if (!expected || slot->extent.crc_kind != expected->crc_kind)
+    CKPT_EACH (slot, &job->slots) {
+        if (!has_crcs_of_blocks(job, slot))
             continue;
         found = found ? found : ckpt_arena_array(&job->lasting, job->members.count, sizeof *found);
         if (!found)
             return;
+        ckpt_embedded_crc_announce(&found[slot->member], job, slot);
+    }
+    for (size_t i = 0; found && i < job->slots.count; i++) {
+        const ckpt_slot *slot = &job->slots.items[i];
+        if (!has_crcs_of_blocks(job, slot))
+            continue;
         ckpt_embedded_crc_learn(&found[slot->member], job, slot);
         job->members.items[slot->member].has_embedded_crc =
             found[slot->member].kind != CKPT_CRC_NONE;
@@ -71,16 +84,44 @@ typedef struct {
     ckpt_claim *claims;
 } batch;
 
+/* The bytes in and below an entry that the walk has seen, up to `most`. */
+static uint64_t size_below(ckpt_entry *entry, uint64_t most)
+{
+    ckpt_entries children = {0};
+    if (ckpt_is_folder(entry) && ckpt_is_wanted(entry) && !ckpt_is_marked(entry, CKPT_MARK_TAKEN))
+        (void)ckpt_entry_list(entry, &children);
+    uint64_t size = ckpt_min(entry->stat.size, most);
+    for (size_t i = 0; i < children.count && size < most; i++)
+        size += size_below(children.items[i], most - size);
+    return size;
+}
+
+/* An index may bring in files of any size. */
+static uint64_t weight_of(const ckpt_claim *claim)
+{
+    if (claim->format->stage == CKPT_STAGE_INDEX)
+        return CKPT_HEAVIEST;
+    return ckpt_max(ckpt_min(claim->size, CKPT_HEAVIEST),
+                    size_below(claim->subject.entry, CKPT_HEAVIEST));
+}
+
 static void check_artifact(void *context, size_t index)
 {
     const batch *work = context;
+    ckpt_run *run = work->survey->run;
+    const ckpt_claim *claim = &work->claims[index];
+    uint64_t weight = work->survey->tree.store->is_remote ? weight_of(claim) : 0;
+    if (weight)
+        ckpt_semaphore_take(&run->remote_jobs, weight);
     ckpt_job job;
     ckpt_survey_start_job(work->survey, &job);
-    if (ckpt_run_goes_on(work->survey->run) && ckpt_describe_claim(&job, &work->claims[index])) {
+    if (ckpt_run_goes_on(run) && ckpt_describe_claim(&job, claim)) {
         ckpt_adopt_expectations(&job);
         ckpt_conclude(&job);
     }
     ckpt_job_release(&job);
+    if (weight)
+        ckpt_semaphore_give(&run->remote_jobs, weight);
 }
 
 static ckpt_scheduler *scheduler_of(const ckpt_survey *survey)
@@ -131,6 +172,7 @@ static void describe_record(void *context, size_t index)
     if (!ckpt_run_goes_on(work->survey->run) || !ckpt_describe_claim(claim->record, claim))
         claim->record->is_disowned = true;
     ckpt_job_close_files(claim->record);
+    ckpt_prefetched_release(claim->record);
     CKPT_EACH (each, &claim->record->expectations)
         claim->size = ckpt_max(claim->size, (*each)->file->stat.size);
 }

@@ -33,7 +33,7 @@ struct ckpt_survey {
 
     CKPT_LIST(ckpt_target) targets; /* those that must yield something */
     ckpt_entries wanted;            /* the targets, then what the walk finds, level by level */
-    ckpt_entries around;            /* folders above the targets, and the siblings of files */
+    ckpt_entries around; /* folders above the targets, and records beside those that are files */
     ckpt_claims records;
     ckpt_map shared_hashes; /* see shared_hash.c */
 };

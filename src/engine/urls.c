@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "engine/conclude.h"
-#include "engine/remote/limit.h"
 #include "net/settings.h"
 #include "net/url.h"
 
@@ -101,7 +100,7 @@ static void survey_store(ckpt_run *run, ckpt_store *store, const char *path, con
 {
     uint64_t read_before = run->shared.bytes_read;
     size_t published_before = run->report->artifacts.count;
-    ckpt_pool_grow(&run->pool, CKPT_REQUESTS_IN_FLIGHT);
+    ckpt_pool_grow(&run->pool, ckpt_most_in_flight());
     ckpt_survey survey;
     if (ckpt_survey_init(&survey, run, store, 0)) {
         survey.tree.root->shown = ckpt_remote_root(store);

@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "engine/survey.h"
+#include "reader/detect.h"
 
 typedef struct {
     ckpt_survey *survey;
@@ -128,20 +129,56 @@ static void descend(walker *walk)
     }
 }
 
+typedef struct {
+    ckpt_survey *survey;
+    ckpt_entry *folder;
+    ckpt_strings names;
+    ckpt_entry **records; /* one for each name */
+} sibling_search;
+
+/* Records bid by name, so a name that none of them wants needs no stat. */
+static void look_at_sibling(void *context, size_t index)
+{
+    const sibling_search *search = context;
+    ckpt_entry *folder = search->folder;
+    ckpt_entry named = {search->names.items[index], folder, .tree = folder->tree,
+                        .depth = folder->depth + 1};
+    ckpt_job job;
+    ckpt_frame frame;
+    ckpt_survey_start_job(search->survey, &job);
+    job.is_outside = true;
+    ckpt_frame_enter(&job, &frame);
+    unsigned stages = CKPT_STAGE_BIT(CKPT_STAGE_RECORD);
+    bool is_wanted = ckpt_detect_format(&job, &named, job.shared->formats, stages).format != NULL;
+    ckpt_frame_leave(&job);
+    int error = is_wanted ? ckpt_entry_child(folder, named.name, &search->records[index]) : 0;
+    if (error && error != EACCES)
+        ckpt_job_fail(&job, folder, error);
+    if (ckpt_interrupted(&job))
+        ckpt_survey_give_up(&job, folder);
+    ckpt_job_release(&job);
+}
+
 /* A record beside a file may hold its hash. A folder that cannot be listed holds none for us. */
 static void add_siblings(walker *walk, ckpt_entry *file, ckpt_map *done)
 {
     ckpt_survey *survey = walk->survey;
-    ckpt_entries siblings = {0};
+    sibling_search search = {survey, file->parent};
     bool added;
     ckpt_map_put_number(&walk->arena, done, (uintptr_t)file->parent, &added);
-    int error = added ? ckpt_entry_list(file->parent, &siblings) : 0;
+    int error = added ? ckpt_entry_names(file->parent, &search.names) : 0;
     if (error && error != EACCES)
         ckpt_run_say(survey->run, &survey->run->report->complaints, "%s: %s",
                      ckpt_entry_path(&walk->arena, file->parent), ckpt_errno_text(error).text);
-    CKPT_EACH (sibling, &siblings)
-        if (!ckpt_is_marked(*sibling, CKPT_MARK_ABOVE))
-            (void)CKPT_PUSH(&survey->arena, &survey->around, *sibling);
+    if (added && !error)
+        ckpt_mark_entry(file->parent, CKPT_MARK_SEARCHED);
+    search.records = ckpt_arena_array(&walk->arena, search.names.count, sizeof(ckpt_entry *));
+    if (!search.records)
+        return;
+    ckpt_survey_loop(survey, search.names.count, look_at_sibling, &search);
+    for (size_t i = 0; i < search.names.count; i++)
+        if (search.records[i] && !ckpt_is_marked(search.records[i], CKPT_MARK_ABOVE))
+            (void)CKPT_PUSH(&survey->arena, &survey->around, search.records[i]);
 }
 
 static void start_at_targets(walker *walk)

@@ -42,6 +42,30 @@ ckpt_detection ckpt_detect_format(ckpt_job *job, ckpt_entry *entry,
     return best;
 }
 
+void ckpt_anticipate_bids(ckpt_job *job, ckpt_entry *entry, const ckpt_format *const *bidders,
+                          unsigned stages)
+{
+    const ckpt_store *store = entry->tree->store;
+    ckpt_range whole = {0, entry->stat.size};
+    if (!store->is_at_hand || !store->prefetch || whole.size <= CKPT_HEAD_SIZE ||
+        whole.size > CKPT_WHOLE_AT_ONCE || !ckpt_expects_to_read(job, entry))
+        return;
+    ckpt_job trial;
+    ckpt_rehearsal rehearsal;
+    ckpt_frame frame;
+    ckpt_rehearsal_begin(&trial, &rehearsal, job);
+    ckpt_frame_enter(&trial, &frame);
+    bool is_promised = ckpt_detect_format(&trial, entry, bidders, stages).format != NULL;
+    ckpt_frame_leave(&trial);
+    ckpt_job_release(&trial);
+    ckpt_handle handle;
+    if (!is_promised || ckpt_entry_open(entry, CKPT_READ_CACHED, &handle) != 0)
+        return;
+    store->prefetch(store, handle, &whole, 1);
+    (void)store->read(store, handle, 0, &(uint8_t){0}, 1, &(size_t){0});
+    store->close(store, handle);
+}
+
 void ckpt_describe(ckpt_job *job, const ckpt_format *format, const ckpt_subject *subject)
 {
     ckpt_frame frame;

@@ -19,6 +19,10 @@ unsigned ckpt_stages_for(const ckpt_entry *entry);
 ckpt_detection ckpt_detect_format(ckpt_job *job, ckpt_entry *entry,
                                   const ckpt_format *const *bidders, unsigned stages);
 
+/* Before the bids: has a slow store send a small file whole, if its name promises a format. */
+void ckpt_anticipate_bids(ckpt_job *job, ckpt_entry *entry, const ckpt_format *const *bidders,
+                          unsigned stages);
+
 void ckpt_describe(ckpt_job *job, const ckpt_format *format, const ckpt_subject *subject);
 
 #endif

@@ -86,8 +86,9 @@ void ckpt_add_extent(ckpt_job *job, const ckpt_extent *extent)
 
 void ckpt_expect(ckpt_job *record, const ckpt_expectation *expectation)
 {
-    ckpt_expectation *copy =
-        ckpt_is_file(expectation->file) ? CKPT_NEW(&record->lasting, ckpt_expectation) : NULL;
+    ckpt_expectation *copy = ckpt_is_file(expectation->file) && !record->rehearsal
+                                 ? CKPT_NEW(&record->lasting, ckpt_expectation)
+                                 : NULL;
     if (!copy)
         return;
     *copy = *expectation;
@@ -140,8 +141,7 @@ void ckpt_job_adopt(ckpt_job *job, const ckpt_expectation *expectation)
 
 void ckpt_claim_exclusively(ckpt_job *record, ckpt_entry *file)
 {
-    (void)record;
-    if (file) {
+    if (file && !record->rehearsal) {
         ckpt_mark_entry(file, CKPT_MARK_EXCLUSIVE);
         ckpt_mark_entry(file, CKPT_MARK_TAKEN);
     }

@@ -3,6 +3,12 @@
 
 #include "reader/job.h"
 
+/* A larger read takes its time even from the page cache. */
+#define LARGEST_TIMED_READ (256 * CKPT_KIB)
+
+/* A size from a damaged file must not have all of the payload fetched. */
+#define LARGEST_ANNOUNCED (16 * CKPT_MIB)
+
 static const ckpt_handle *handle_of(ckpt_job *job, ckpt_entry *file)
 {
     struct ckpt_open_file *open = job->open;
@@ -33,6 +39,66 @@ static bool lies_within(ckpt_job *job, ckpt_entry *file, uint64_t offset, uint64
     return false;
 }
 
+/* Whether reading the range from the store would mean a wait that others could share. */
+static bool would_wait(ckpt_job *job, ckpt_entry *file, ckpt_range range)
+{
+    const ckpt_store *store = file->tree->store;
+    if (!store->is_at_hand)
+        return job->rehearsal || ckpt_pace_is_slow(&job->pace);
+    const ckpt_handle *handle = handle_of(job, file);
+    return handle && !store->is_at_hand(store, *handle, range);
+}
+
+/* What is left of the range after the bytes that were prefetched, which go into `buffer`. */
+static ckpt_range take_prefetched(const ckpt_job *job, const ckpt_entry *file, ckpt_range range,
+                                  void *buffer)
+{
+    const ckpt_job *owner = job->rehearsal ? job->rehearsal->real : job;
+    uint64_t held = owner->prefetched.count ? ckpt_prefetched_read(owner, file, range, buffer) : 0;
+    return (ckpt_range){range.offset + held, range.size - held};
+}
+
+static bool read_from_store(ckpt_job *job, ckpt_entry *file, ckpt_range range, void *buffer)
+{
+    int64_t start = ckpt_steady_clock();
+    const ckpt_handle *handle = ckpt_interrupted(job) ? NULL : handle_of(job, file);
+    if (!handle)
+        return false;
+    const ckpt_store *store = file->tree->store;
+    size_t arrived = 0;
+    int error = store->read(store, *handle, range.offset, buffer, range.size, &arrived);
+    if (range.size <= LARGEST_TIMED_READ)
+        ckpt_pace_note(&job->pace, start);
+    if (error || arrived < range.size)
+        ckpt_job_fail(job, file, error);
+    return !error && arrived == range.size;
+}
+
+static bool read_stored(ckpt_job *job, ckpt_entry *file, ckpt_range range, uint8_t *buffer)
+{
+    ckpt_range rest = take_prefetched(job, file, range, buffer);
+    if (rest.size && would_wait(job, file, rest)) {
+        if (job->rehearsal) {
+            ckpt_rehearsal_miss(job, file, range, rest);
+            return false;
+        }
+        if (job->may_rehearse) {
+            ckpt_rehearse(job);
+            rest = take_prefetched(job, file, range, NULL);
+        }
+        if (rest.size)
+            ckpt_prefetch_upcoming(job, file, rest.offset);
+        rest = take_prefetched(job, file, range, buffer);
+    }
+    if (rest.size && !read_from_store(job, file, rest, buffer + (range.size - rest.size)))
+        return false;
+    if (job->rehearsal)
+        ckpt_rehearsal_hit(job, file, range);
+    else
+        job->shared->bytes_read += range.size;
+    return true;
+}
+
 bool ckpt_read(ckpt_job *job, ckpt_entry *file, uint64_t offset, void *buffer, size_t size)
 {
     if (ckpt_interrupted(job) || !lies_within(job, file, offset, size, NULL))
@@ -42,16 +108,22 @@ bool ckpt_read(ckpt_job *job, ckpt_entry *file, uint64_t offset, void *buffer, s
     file = ckpt_holder(file, &offset);
     if (file->unpacked)
         return memcpy(buffer, file->unpacked + offset, size);
-    const ckpt_handle *handle = handle_of(job, file);
-    if (!handle)
-        return false;
-    const ckpt_store *store = file->tree->store;
-    size_t arrived = 0;
-    int error = store->read(store, *handle, offset, buffer, size, &arrived);
-    job->shared->bytes_read += arrived;
-    if (error || arrived < size)
-        ckpt_job_fail(job, file, error);
-    return !error && arrived == size;
+    return read_stored(job, file, (ckpt_range){offset, size}, buffer);
+}
+
+void ckpt_announce(ckpt_job *job, ckpt_entry *file, uint64_t offset, uint64_t size)
+{
+    if (ckpt_interrupted(job) || !ckpt_is_file(file) || !ckpt_fits(offset, size, file->stat.size))
+        return;
+    file = ckpt_holder(file, &offset);
+    ckpt_range range = {offset, ckpt_min(size, LARGEST_ANNOUNCED)};
+    ckpt_range rest = file->unpacked ? (ckpt_range){0} : take_prefetched(job, file, range, NULL);
+    if (rest.size == 0 || !would_wait(job, file, rest))
+        return;
+    if (job->rehearsal)
+        ckpt_rehearsal_miss(job, file, range, rest);
+    else
+        (void)CKPT_PUSH(&job->lasting, &job->prefetched.upcoming, (ckpt_wanted_range){file, rest});
 }
 
 bool ckpt_load(ckpt_job *job, ckpt_entry *file, uint64_t offset, uint64_t size, ckpt_bytes *bytes)
@@ -119,6 +191,7 @@ static const ckpt_json *parse_json(ckpt_job *job, ckpt_entry *file, ckpt_fault *
 {
     if (!ckpt_is_file(file))
         return NULL;
+    ckpt_announce(job, file, 0, file->stat.size);
     ckpt_cursor cursor = ckpt_open(job, file, fault);
     return ckpt_json_parse(&cursor, ckpt_scratch(job), CKPT_JSON_PYTHON);
 }

@@ -74,6 +74,14 @@ ckpt_cursor ckpt_open(ckpt_job *job, ckpt_entry *file, ckpt_fault *fault);
 CKPT_MUST_USE bool ckpt_read(ckpt_job *job, ckpt_entry *file, uint64_t offset, void *buffer,
                              size_t size);
 
+/*
+ * Says that all of a range is about to be read, so that a slow store sends it in one piece, with
+ * whatever else is announced before the next read. Readers rarely need it: the engine finds out by
+ * itself what they will read. For that it may describe an artifact several times, with some reads
+ * failing, so go on to the next part after a fault, and change nothing outside the job.
+ */
+void ckpt_announce(ckpt_job *job, ckpt_entry *file, uint64_t offset, uint64_t size);
+
 /* Loads metadata into scratch memory, followed by a NUL. A range past the end is `truncated`. */
 CKPT_MUST_USE bool ckpt_load(ckpt_job *job, ckpt_entry *file, uint64_t offset, uint64_t size,
                              ckpt_bytes *bytes);

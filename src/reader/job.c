@@ -23,6 +23,7 @@ void ckpt_job_close_files(ckpt_job *job)
 void ckpt_job_release(ckpt_job *job)
 {
     ckpt_job_close_files(job);
+    ckpt_prefetched_release(job);
     pthread_mutex_destroy(&job->lock);
     ckpt_arena_release(&job->lasting);
 }

@@ -5,6 +5,7 @@
 #include "digest/values.h"
 #include "reader/cause.h"
 #include "reader/format.h"
+#include "reader/rehearsal.h"
 
 struct ckpt_finding {
     ckpt_code code;
@@ -104,6 +105,8 @@ typedef struct ckpt_shared {
     ckpt_settings settings;
     const ckpt_heap *heap;
     bool wants_boxes;
+    bool reads_payload;               /* all that nothing proves, and through the page cache */
+    _Atomic uint64_t prefetched_size; /* what the jobs hold of that kind */
     _Atomic uint64_t bytes_read;
     enum { CKPT_DOWNLOADS_UNLIMITED, CKPT_DOWNLOADS_LIMITED, CKPT_DOWNLOADS_COUNTED } downloads;
     _Atomic uint64_t download_size; /* of the files that ckpt_may_download was asked about */
@@ -130,6 +133,11 @@ struct ckpt_job {
         const ckpt_entry *file;
         ckpt_handle handle;
     } open[CKPT_OPEN_FILES]; /* the last used first */
+    ckpt_pace pace;
+    ckpt_prefetched prefetched;
+    bool may_rehearse;
+    bool has_mount;            /* through which other threads read what it has prefetched */
+    ckpt_rehearsal *rehearsal; /* NULL in a real job; in any other, nothing may have an effect */
 
     CKPT_LIST(ckpt_member) members;
     ckpt_map member_index; /* by address, for all but the first few */

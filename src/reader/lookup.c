@@ -18,27 +18,22 @@ ckpt_entries ckpt_children(ckpt_job *job, ckpt_entry *folder)
     return children;
 }
 
-/* The first child whose name, cut to the prefix's length, is at least (or above) the prefix. */
-static size_t bisect(ckpt_entries children, const char *prefix, bool above)
-{
-    size_t length = strlen(prefix);
-    size_t low = 0;
-    for (size_t high = children.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strncmp(children.items[middle]->name, prefix, length) < (int)above)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 ckpt_entries ckpt_children_from(ckpt_job *job, ckpt_entry *folder, const char *prefix)
 {
-    ckpt_entries all = ckpt_children(job, folder);
-    size_t first = bisect(all, prefix, false);
-    size_t count = bisect(all, prefix, true) - first;
-    return count ? (ckpt_entries){all.items + first, count, count} : (ckpt_entries){0};
+    ckpt_entries children = {0};
+    if (ckpt_is_folder(folder))
+        fail_in(job, folder, ckpt_entry_list_from(folder, prefix, &children));
+    return children;
+}
+
+/* A web server is asked about each name, so those too are asked for together. */
+static bool must_wait(ckpt_job *job, ckpt_entry *folder, const char *name)
+{
+    if (!folder->tree->store->lists_partly)
+        return false;
+    if (job->may_rehearse && !ckpt_entry_knows_child(folder, name))
+        ckpt_rehearse(job);
+    return job->rehearsal && ckpt_rehearsal_defers_name(job, folder, name);
 }
 
 static ckpt_entry *step_to(ckpt_job *job, ckpt_entry *folder, ckpt_bytes name)
@@ -52,6 +47,8 @@ static ckpt_entry *step_to(ckpt_job *job, ckpt_entry *folder, ckpt_bytes name)
         return folder->parent;
     memcpy(terminated, name.data, name.size);
     terminated[name.size] = '\0';
+    if (must_wait(job, folder, terminated))
+        return NULL;
     ckpt_entry *child = NULL;
     fail_in(job, folder, ckpt_entry_child(folder, terminated, &child));
     if (!child || child->stat.kind != CKPT_KIND_DENIED)

@@ -37,7 +37,9 @@ const void *ckpt_member_note(const ckpt_entry *file)
 
 void ckpt_mount(ckpt_job *job, ckpt_entry *file, const ckpt_store *store)
 {
+    job->has_mount = true;
     job->shared->mount(job, file, store);
+    job->has_mount = false;
 }
 
 bool ckpt_wants_member(ckpt_job *job, const char *name, ckpt_bytes head)
@@ -65,22 +67,72 @@ bool ckpt_wants_member(ckpt_job *job, const char *name, ckpt_bytes head)
     return is_wanted;
 }
 
+static int read_holder(const ckpt_file_source *input, uint64_t offset, void *buffer, size_t *size)
+{
+    const ckpt_store *store = input->holder->tree->store;
+    uint64_t total = input->source.size;
+    *size = offset < total ? ckpt_min(*size, total - offset) : 0;
+    ckpt_range range = {input->origin + offset, *size};
+    if (input->holder->unpacked && *size)
+        memcpy(buffer, input->holder->unpacked + range.offset, *size);
+    if (input->holder->unpacked ||
+        (*size && ckpt_prefetched_read(input->job, input->holder, range, buffer) == *size))
+        return 0;
+    return store->read(store, input->handle, range.offset, buffer, *size, size);
+}
+
+static void set_streaming(ckpt_file_source *input, bool is_streaming, uint64_t offset)
+{
+    const ckpt_store *store = input->holder->tree->store;
+    if (input->is_streaming != is_streaming &&
+        atomic_exchange(&input->is_streaming, is_streaming) != is_streaming)
+        store->prefetch(store, input->handle,
+                        &(ckpt_range){input->origin + offset, input->source.size - offset},
+                        is_streaming);
+}
+
+/* The members of a tar are often of one size, and their headers then as far apart. */
+static void prefetch_headers(ckpt_file_source *input, uint64_t offset, size_t size)
+{
+    enum { AT_ONCE = 128 };
+    ckpt_wanted_range headers[AT_ONCE];
+    size_t count = 0;
+    for (; count < AT_ONCE && offset < input->source.size; offset += input->stride)
+        headers[count++] = (ckpt_wanted_range){
+            input->holder, {input->origin + offset, ckpt_min(size, input->source.size - offset)}};
+    if (ckpt_prefetched_read(input->job, input->holder, headers->range, NULL) < headers->range.size)
+        (void)ckpt_prefetch(input->job, headers, count);
+}
+
+/* A walk learns of each header from the one before. Short hops cost less if nothing is skipped. */
+static void foresee_walk(ckpt_file_source *input, uint64_t offset, size_t size)
+{
+    enum { SHORT_HOP = 128 * 1024, LONGEST_HOP = 2 * 1024 * 1024, HOPS_TO_STREAM = 3 };
+    uint64_t gap = offset - input->read_end, stride = offset - input->hop_end;
+    input->read_end = offset + size;
+    if (gap == 0 || offset >= input->source.size)
+        return;
+    bool is_regular = gap > SHORT_HOP && stride == input->stride && stride < input->source.size;
+    input->short_hops = gap <= LONGEST_HOP && !is_regular ? input->short_hops + 1 : 0;
+    set_streaming(input, input->short_hops >= HOPS_TO_STREAM, offset);
+    if (is_regular)
+        prefetch_headers(input, offset, size);
+    input->hop_end = offset;
+    input->stride = stride;
+}
+
 static int read_uncounted(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
-    const ckpt_file_source *input = source->context;
-    const ckpt_store *store = input->holder->tree->store;
-    *size = offset < source->size ? ckpt_min(*size, source->size - offset) : 0;
-    if (!input->holder->unpacked)
-        return store->read(store, input->handle, input->origin + offset, buffer, *size, size);
-    if (*size)
-        memcpy(buffer, input->holder->unpacked + input->origin + offset, *size);
-    return 0;
+    set_streaming(source->context, false, 0);
+    return read_holder(source->context, offset, buffer, size);
 }
 
 static int read_counted(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
     ckpt_file_source *input = source->context;
-    int error = read_uncounted(source, offset, buffer, size);
+    if (input->is_walked_remotely && !input->job->has_mount)
+        foresee_walk(input, offset, *size);
+    int error = read_holder(input, offset, buffer, size);
     ckpt_shared *shared = input->job->shared;
     shared->bytes_read += error ? 0 : *size;
     if (!error && !shared->goes_on(shared))
@@ -105,13 +157,20 @@ bool ckpt_file_source_open(ckpt_job *job, ckpt_entry *file, ckpt_file_source *in
                                 .uncounted = {read_uncounted, input, size, prefetch},
                                 .job = job,
                                 .file = file};
-    if (!ckpt_may_download(job, file))
+    if (job->rehearsal || !ckpt_may_download(job, file))
         return false;
     ckpt_entry *holder = input->holder = ckpt_holder(file, &input->origin);
     int error = holder->unpacked ? 0 : ckpt_entry_open(holder, CKPT_READ_CACHED, &input->handle);
     if (error)
         ckpt_job_fail(job, file, error);
-    return !error;
+    const ckpt_store *store = holder->tree->store;
+    if (error || holder->unpacked || !store->is_at_hand || !store->prefetch)
+        return !error;
+    ckpt_wanted_range whole = {holder, {input->origin, size}};
+    input->is_walked_remotely =
+        !store->is_at_hand(store, input->handle, whole.range) &&
+        !(ckpt_prefetch_has_room(job, size) && ckpt_prefetch(job, &whole, 1));
+    return true;
 }
 
 void ckpt_file_source_close(ckpt_file_source *input)

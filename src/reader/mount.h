@@ -33,6 +33,12 @@ typedef struct {
     ckpt_entry *file, *holder;
     uint64_t origin; /* in the holder */
     ckpt_handle handle;
+
+    /* How the one thread that reads `source` goes through a remote file. */
+    bool is_walked_remotely;
+    atomic_bool is_streaming;
+    uint64_t read_end, hop_end, stride;
+    unsigned short_hops; /* in a row */
 } ckpt_file_source;
 
 /* Only if it returns true must it be closed, which records `error`. It may not move until then. */

@@ -29,6 +29,10 @@ bool ckpt_may_download(ckpt_job *job, ckpt_entry *file)
 {
     if (!ckpt_spares_payload(job, file) || file->unpacked)
         return true;
+    if (job->rehearsal)
+        return job->shared->settings.quick ? ckpt_stored_file(file)->stat.size <= CKPT_SMALL_FILE
+                                           : job->shared->downloads != CKPT_DOWNLOADS_COUNTED &&
+                                                 job->shared->download_size < CKPT_DOWNLOAD_LIMIT;
     ckpt_member *member = ckpt_job_admit(job, ckpt_stored_file(file));
     if (member && !member->is_downloaded && !member->is_deferred) {
         member->is_downloaded = count_download(job->shared, member->entry->stat.size);

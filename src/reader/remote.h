@@ -19,4 +19,7 @@ bool ckpt_spares_payload(const ckpt_job *job, const ckpt_entry *file);
  */
 CKPT_MUST_USE bool ckpt_may_download(ckpt_job *job, ckpt_entry *file);
 
+/* For the engine: fetches those of the files that the scan will read, if there is memory. */
+void ckpt_prefetch_whole_files(ckpt_job *job, ckpt_entry *const *files, size_t count);
+
 #endif

@@ -57,8 +57,11 @@ static bool add_name(void *context, const char *name, const ckpt_stat *stat)
 ckpt_strings ckpt_probe_list(ckpt_probe *probe, const char *folder)
 {
     listing found = {.arena = probe->arena};
+    const ckpt_store *store = probe->store;
     if (folder)
-        succeeded(probe, folder, probe->store->list(probe->store, folder, add_name, &found));
+        succeeded(
+            probe, folder,
+            (store->list_names ? store->list_names : store->list)(store, folder, add_name, &found));
     ckpt_strings_sort(&found.names);
     return found.names;
 }

@@ -29,7 +29,8 @@ typedef struct {
     uint64_t device, inode; /* both 0 if the store cannot tell when two paths are one thing */
     ckpt_kind kind;
     bool is_link;
-    int64_t ctime; /* as the mtime, but no writer can set it back */
+    bool has_holes; /* it takes far less space than its size */
+    int64_t ctime;  /* as the mtime, but no writer can set it back */
 } ckpt_stat;
 
 static inline bool ckpt_stat_is_same_file(const ckpt_stat *was, const ckpt_stat *now)
@@ -42,9 +43,12 @@ typedef enum {
     CKPT_READ_DIRECT, /* from the device itself; EINVAL where that cannot be done */
 } ckpt_read_mode;
 
-typedef union {
-    int descriptor;
-    void *pointer;
+typedef struct {
+    union {
+        int descriptor;
+        void *pointer;
+    };
+    bool has_holes; /* may be set once it is open, so that reads look for them and skip them */
 } ckpt_handle;
 
 /* Records of what a repair replaced. Trees leave them out, so nothing checks or seals them. */
@@ -71,6 +75,9 @@ struct ckpt_store {
 
     /* The rest may be NULL. */
 
+    /* As list, but without what each name costs there: the visitor's `stat` is NULL. */
+    int (*list_names)(const ckpt_store *store, const char *path, ckpt_visitor *visit,
+                      void *context);
     /* Has what any process wrote to the file reach the device. */
     int (*flush)(const ckpt_store *store, ckpt_handle handle);
     /* As stat, but cheaper for an open file. ESTALE if it has been deleted or replaced. */
@@ -91,6 +98,15 @@ struct ckpt_store {
      */
     void (*prefetch)(const ckpt_store *store, ckpt_handle handle, const ckpt_range *ranges,
                      size_t count);
+    /* Whether a read of the range would not wait. Only a store that is always slow has this. */
+    bool (*is_at_hand)(const ckpt_store *store, ckpt_handle handle, ckpt_range range);
+    /*
+     * For a store whose reads fill a cache that others need. One gives the ranges of a file that
+     * are not in it and would stay there once read, in order; the other drops a range from it.
+     */
+    ckpt_ranges (*find_uncached)(const ckpt_store *store, ckpt_handle handle, uint64_t size,
+                                 ckpt_arena *arena);
+    void (*evict)(const ckpt_store *store, ckpt_handle handle, ckpt_range range);
 
     bool lists_partly; /* a name that a listing lacks may be found all the same */
     bool is_live;      /* its files can change during a check, so they deserve a second look */

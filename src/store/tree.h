@@ -26,8 +26,9 @@ typedef enum {
     CKPT_MARK_FLUSHED = 1 << 9,    /* for a direct read */
     CKPT_MARK_ASSIGNED = 1 << 10,  /* one part of a split check has it, and no other parses it */
     CKPT_MARK_ELSEWHERE = 1 << 11, /* another part holds it against the records */
-    CKPT_MARK_NEEDED = 1 << 12, /* an artifact's loader reads it; see engine/manifest/secrets.h */
-    CKPT_MARK_PARSED = 1 << 13, /* its content is of a known format; the same */
+    CKPT_MARK_NEEDED = 1 << 12,   /* an artifact's loader reads it; see engine/manifest/secrets.h */
+    CKPT_MARK_PARSED = 1 << 13,   /* its content is of a known format; the same */
+    CKPT_MARK_SEARCHED = 1 << 14, /* a folder whose files were offered as records beside a target */
 } ckpt_mark;
 
 /* Owned by its tree. Readers use `name`, `parent` and `stat`, which never change. */
@@ -51,6 +52,7 @@ struct ckpt_entry {
 struct ckpt_tree {
     const ckpt_store *store;
     ckpt_entry *root;
+    bool is_distant; /* its bytes come from a remote store, perhaps through archives */
     ckpt_arena arena;
     pthread_mutex_t lock; /* over the arena and the contents of folders */
 };
@@ -64,8 +66,17 @@ void ckpt_tree_release(ckpt_tree *tree);
 /* The children in strcmp order, borrowed from the tree. The store is asked once. */
 int ckpt_entry_list(ckpt_entry *folder, ckpt_entries *children);
 
+/* Their names alone, in the same order and as long-lived. That spares a stat of each. */
+int ckpt_entry_names(ckpt_entry *folder, ckpt_strings *names);
+
+/* The children whose names begin with `prefix`. No others need a stat. */
+int ckpt_entry_list_from(ckpt_entry *folder, const char *prefix, ckpt_entries *children);
+
 /* One child, without listing the folder; NULL and 0 if there is none. */
 int ckpt_entry_child(ckpt_entry *folder, const char *name, ckpt_entry **child);
+
+/* Whether that child has been seen already. */
+bool ckpt_entry_knows_child(ckpt_entry *folder, const char *name);
 
 /* The path that the store takes, with `name` appended unless it is NULL. */
 int ckpt_entry_store_path(const ckpt_entry *entry, const char *name, char path[PATH_MAX]);

@@ -8,7 +8,7 @@ bool ckpt_reread(ckpt_job *job, ckpt_entry *file, uint64_t offset, uint64_t size
     ckpt_arena_init(&arena, job->shared->heap, CKPT_UNKNOWN);
     ckpt_payload_reader reader;
     bool read = ckpt_payload_reader_open(&reader, job, file, mode, &arena, size);
-    ckpt_payload_reader_prefetch(&reader, (ckpt_range){offset, size});
+    ckpt_payload_reader_prefetch(&reader, &(ckpt_range){offset, size}, 1);
     ckpt_bytes bytes = {0};
     for (uint64_t end = offset + size; read && offset < end; offset += bytes.size) {
         read = ckpt_payload_reader_read(

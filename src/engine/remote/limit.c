@@ -21,12 +21,12 @@ static uint64_t dry_run(const ckpt_survey *survey)
 {
     ckpt_request request = {*survey->run->options, survey->tree.store};
     request.options.progress = NULL;
-    request.options.numbers[CKPT_NUMBER_THREADS] = CKPT_REQUESTS_IN_FLIGHT;
     ckpt_run *run = ckpt_run_new(&request);
     if (!run) {
         ckpt_run_stop(survey->run, CKPT_ERROR_MEMORY);
         return 0;
     }
+    ckpt_pool_grow(&run->pool, ckpt_most_in_flight());
     run->shared.mount = survey->run->shared.mount;
     run->shared.downloads = CKPT_DOWNLOADS_COUNTED;
     ckpt_survey dry;

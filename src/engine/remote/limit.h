@@ -4,8 +4,6 @@
 
 #include "engine/survey.h"
 
-enum { CKPT_REQUESTS_IN_FLIGHT = 16 };
-
 /* After the walk of a remote store, and before any payload is read. */
 void ckpt_limit_downloads(ckpt_survey *survey);
 

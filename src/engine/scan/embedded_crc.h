@@ -11,10 +11,13 @@
 /* What is known of one file. It starts zeroed. */
 typedef struct {
     ckpt_crc_kind kind; /* CKPT_CRC_NONE unless the file is of that sort */
-    bool is_known;
+    bool is_known, is_announced;
 } ckpt_embedded_crc;
 
 /* For each slot of the file. The first with a CRC of its own stands for all, at one small read. */
 void ckpt_embedded_crc_learn(ckpt_embedded_crc *embedded, ckpt_job *job, const ckpt_slot *slot);
+
+/* The same beforehand, so that the reads for many files go together. */
+void ckpt_embedded_crc_announce(ckpt_embedded_crc *embedded, ckpt_job *job, const ckpt_slot *slot);
 
 #endif

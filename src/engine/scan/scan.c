@@ -10,10 +10,19 @@ enum { SMALL_GAP = 16 * 1024, SMALL_SPARED_GAP = 512 };
 /* For fewer bytes, one loop for a CRC and values is no faster than two. */
 enum { LEAST_SHARED = 8 * 1024 };
 
+/* What the tasks of one file share. */
+typedef struct {
+    pthread_mutex_t lock;
+    ckpt_arena arena;
+    ckpt_ranges uncached;
+    bool is_known;
+} scanned_file;
+
 typedef struct {
     ckpt_job *job;
     ckpt_plan plan;
     ckpt_zero_runs *zeros;
+    scanned_file *files; /* one for each member; NULL if the store has no page cache */
 } scan;
 
 /* One task in progress. */
@@ -88,14 +97,18 @@ static ckpt_pass *take_host(ckpt_pass **list, uint64_t end)
     return host;
 }
 
-/* How far a read from `offset` is of use. */
-static uint64_t useful_end(const sweep *work, uint64_t offset, uint64_t limit)
+static uint64_t small_gap(const sweep *work)
 {
-    uint64_t reach = offset;
     const ckpt_job *job = work->whole->job;
     bool is_spared = ckpt_spares_payload(job, work->task->file) &&
                      !job->members.items[work->last[-1]->member].is_downloaded;
-    uint64_t gap = is_spared ? SMALL_SPARED_GAP : SMALL_GAP;
+    return is_spared ? SMALL_SPARED_GAP : SMALL_GAP;
+}
+
+/* How far a read from `offset` is of use. */
+static uint64_t useful_end(const sweep *work, uint64_t offset, uint64_t limit)
+{
+    uint64_t reach = offset, gap = small_gap(work);
     for (const ckpt_pass *pass = work->active; pass; pass = pass->next)
         reach = ckpt_max(reach, ckpt_slot_end(pass->slot));
     for (ckpt_slot **slot = work->next; slot < work->last && reach < limit; slot++) {
@@ -133,19 +146,51 @@ static bool read_and_serve(sweep *work, uint64_t offset, uint64_t end)
     return work->next == work->last || (*work->next)->offset >= end;
 }
 
+/* Tells the store of all that the task will read from it. */
+static void announce(sweep *work)
+{
+    const ckpt_task *task = work->task;
+    ckpt_range whole = {task->start, task->end - task->start};
+    uint64_t gap = small_gap(work);
+    ckpt_ranges ranges = {0};
+    for (ckpt_slot **slot = work->next; slot < work->last;) {
+        uint64_t start = (*slot)->offset, end = start;
+        for (; slot < work->last && (*slot)->offset < end + gap; slot++)
+            end = ckpt_max(end, ckpt_slot_end(*slot));
+        ckpt_range range = ckpt_range_overlap((ckpt_range){start, end - start}, whole);
+        if (ckpt_prefetched_read(work->whole->job, task->file, range, NULL) < range.size)
+            (void)CKPT_PUSH(&work->arena, &ranges, range);
+    }
+    ckpt_payload_reader_prefetch(&work->reader, ranges.items, ranges.count);
+}
+
+/* The first task of a file looks, since the kernel's read-ahead would mislead the others. */
+static void spare_page_cache(sweep *work)
+{
+    ckpt_job *job = work->whole->job;
+    if (!work->whole->files || work->task->file->stat.size < CKPT_SMALL_FILE)
+        return;
+    scanned_file *file = &work->whole->files[work->last[-1]->member];
+    pthread_mutex_lock(&file->lock);
+    if (!file->is_known)
+        file->uncached = ckpt_payload_reader_find_uncached(&work->reader, &file->arena);
+    file->is_known = true;
+    work->reader.uncached = file->uncached;
+    pthread_mutex_unlock(&file->lock);
+    ckpt_job_inherit_failure(job, file->arena.state);
+}
+
 static bool read_range(sweep *work)
 {
     const ckpt_task *task = work->task;
-    uint64_t expected = task->file->tree->store->prefetch ? 0 : task->end;
+    if (task->file->tree->store->prefetch)
+        announce(work);
+    spare_page_cache(work);
     for (uint64_t offset = task->start; work->active || work->next < work->last;) {
         if (!work->active)
             offset = ckpt_max(offset, (*work->next)->offset);
         if (offset == task->end)
             break;
-        if (offset >= expected) {
-            expected = useful_end(work, offset, task->end);
-            ckpt_payload_reader_prefetch(&work->reader, (ckpt_range){offset, expected - offset});
-        }
         uint64_t end = useful_end(
             work, offset, ckpt_min(ckpt_payload_reader_limit(&work->reader, offset), task->end));
         if (!read_and_serve(work, offset, end))
@@ -203,12 +248,38 @@ static void run_task(void *context, size_t index)
     sweep work = {whole, task, .next = slots, .last = slots + task->count};
     ckpt_arena_init(&work.arena, whole->job->shared->heap,
                     ckpt_settings_of(whole->job)->max_memory);
-    if (!ckpt_run_of(whole->job)->error)
+    ckpt_run *run = ckpt_run_of(whole->job);
+    uint64_t weight =
+        task->file && task->file->tree->is_distant
+            ? ckpt_min(ckpt_min(task->end, task->file->stat.size) - task->start, CKPT_HEAVIEST)
+            : 0;
+    if (weight)
+        ckpt_semaphore_take(&run->remote_tasks, weight);
+    if (!run->error)
         (task->file ? sweep_file : sweep_memory)(&work);
+    if (weight)
+        ckpt_semaphore_give(&run->remote_tasks, weight);
     for (; work.next < work.last; work.next++)
         (*work.next)->state = CKPT_SLOT_UNREAD;
     ckpt_job_inherit_failure(whole->job, work.arena.state);
     ckpt_arena_release(&work.arena);
+}
+
+static void run_tasks(scan *whole, ckpt_arena *arena)
+{
+    ckpt_job *job = whole->job;
+    size_t count = job->survey->tree.store->find_uncached ? job->members.count : 0;
+    whole->files = count ? ckpt_arena_array(arena, count, sizeof *whole->files) : NULL;
+    for (size_t i = 0; whole->files && i < count; i++) {
+        pthread_mutex_init(&whole->files[i].lock, NULL);
+        ckpt_arena_init(&whole->files[i].arena, job->shared->heap, CKPT_UNKNOWN);
+    }
+    if (!ckpt_interrupted(job))
+        ckpt_job_loop(job, whole->plan.tasks.count, run_task, whole);
+    for (size_t i = 0; whole->files && i < count; i++) {
+        ckpt_arena_release(&whole->files[i].arena);
+        pthread_mutex_destroy(&whole->files[i].lock);
+    }
 }
 
 static int compare_texts(const char *a, const char *b)
@@ -253,8 +324,7 @@ void ckpt_scan(ckpt_job *job, ckpt_zero_runs *zeros, ckpt_plan_filter *filter, c
     if (filter)
         whole.plan = filter(context, whole.plan, &arena);
     job->is_scanning = true;
-    if (!ckpt_interrupted(job))
-        ckpt_job_loop(job, whole.plan.tasks.count, run_task, &whole);
+    run_tasks(&whole, &arena);
     ckpt_settle_hashes(job, shares);
     job->is_scanning = false;
     ckpt_tidy_findings(job, findings_before);

@@ -9,10 +9,11 @@
 
 #define MOST_CACHED_BYTES (8 * CKPT_MIB)
 
-enum {
-    SMALL_OBJECT = 16 * 1024, /* comes whole: another request would cost more than its bytes */
-    MARGIN = 64,              /* what ends one record is often wanted with the start of the next */
-};
+/* All bids come before any check, so the first objects are kept rather than the latest. */
+#define MOST_KEPT_BYTES (96 * CKPT_MIB)
+
+/* What ends one record is often wanted with the start of the next. */
+enum { MARGIN = 64 };
 
 static bool call_service(ckpt_remote *remote, ckpt_remote_node *node, uint64_t offset, void *buffer,
                          size_t size, ckpt_failure *failure)
@@ -41,6 +42,14 @@ static bool call_service(ckpt_remote *remote, ckpt_remote_node *node, uint64_t o
            (failure->error == ENOENT && ckpt_failure_set(failure, ESTALE, "it has been deleted"));
 }
 
+static bool request(ckpt_remote *remote, ckpt_remote_node *node, uint64_t offset, void *buffer,
+                    size_t size, ckpt_failure *failure)
+{
+    return ckpt_remote_begin(remote, failure) &&
+           ckpt_remote_end(remote, node, call_service(remote, node, offset, buffer, size, failure),
+                           failure);
+}
+
 /* Temporary space that a service can read into. Its blocks are reserved, so no write can fault. */
 static int map_spool(uint64_t size, uint64_t room, uint8_t **memory)
 {
@@ -67,7 +76,7 @@ static bool spool_whole(ckpt_remote *remote, ckpt_remote_node *node, ckpt_failur
         return ckpt_failure_set(failure, ESPIPE, "%s, and all %s do not fit below %s: %s",
                                 failure->text, ckpt_size_text(size).text, ckpt_spool_folder(),
                                 error == EFBIG ? "raise --max-spool" : ckpt_errno_text(error).text);
-    if (!call_service(remote, node, 0, memory, size, failure)) {
+    if (!request(remote, node, 0, memory, size, failure)) {
         munmap(memory, size);
         return false;
     }
@@ -96,7 +105,7 @@ int ckpt_remote_fetch(ckpt_remote *remote, ckpt_remote_node *node, uint64_t offs
     int error = 0;
     if (!is_settled(remote, node, &error)) {
         ckpt_failure failure = {0};
-        if (call_service(remote, node, offset, buffer, size, &failure))
+        if (request(remote, node, offset, buffer, size, &failure))
             return 0;
         if (failure.error != ESPIPE)
             return ckpt_remote_fail(remote, node, &failure);
@@ -124,7 +133,7 @@ static void drop_oldest(ckpt_remote *remote)
     remote->cached_count--;
 }
 
-/* Returns how many of the first bytes were at hand. */
+/* Returns how many of the first bytes were at hand. `buffer` may be NULL. */
 static size_t recall(ckpt_remote *remote, const ckpt_remote_node *node, uint64_t offset,
                      uint8_t *buffer, size_t size)
 {
@@ -136,12 +145,20 @@ static size_t recall(ckpt_remote *remote, const ckpt_remote_node *node, uint64_t
         if (cached->node != node || inside >= cached->size)
             continue;
         size_t count = ckpt_min(size - filled, cached->size - inside);
-        memcpy(buffer + filled, cached->data + inside, count);
+        if (buffer)
+            memcpy(buffer + filled, cached->data + inside, count);
         filled += count;
         i = remote->cached_count;
     }
     pthread_mutex_unlock(&remote->lock);
     return filled;
+}
+
+bool ckpt_remote_recalls(ckpt_remote *remote, const ckpt_remote_node *node, ckpt_range range)
+{
+    int error;
+    return node->kept || is_settled(remote, node, &error) ||
+           recall(remote, node, range.offset, NULL, range.size) == range.size;
 }
 
 int ckpt_remote_fetch_small(ckpt_remote *remote, ckpt_remote_node *node, uint64_t offset,
@@ -151,7 +168,7 @@ int ckpt_remote_fetch_small(ckpt_remote *remote, ckpt_remote_node *node, uint64_
     if (filled == size)
         return 0;
     uint64_t total = node->object.size;
-    uint64_t margin = total <= SMALL_OBJECT ? SMALL_OBJECT : MARGIN;
+    uint64_t margin = total <= CKPT_SMALL_OBJECT ? CKPT_SMALL_OBJECT : MARGIN;
     uint64_t first = offset + filled;
     ckpt_cached_read cached = {node, first - ckpt_min(first, margin)};
     cached.size = offset + size + ckpt_min(margin, total - offset - size) - cached.offset;
@@ -173,8 +190,41 @@ int ckpt_remote_fetch_small(ckpt_remote *remote, ckpt_remote_node *node, uint64_
     return 0;
 }
 
+static int keep(ckpt_remote *remote, ckpt_remote_node *node)
+{
+    uint64_t size = node->object.size;
+    pthread_mutex_lock(&remote->lock);
+    bool has_room = ckpt_fits(remote->kept_size, size, MOST_KEPT_BYTES);
+    remote->kept_size += has_room ? size : 0;
+    pthread_mutex_unlock(&remote->lock);
+    uint8_t *bytes = has_room ? malloc(size) : NULL;
+    int error = bytes ? ckpt_remote_fetch(remote, node, 0, bytes, size) : 0;
+    if (error || !bytes) {
+        free(bytes);
+        return error;
+    }
+    pthread_mutex_lock(&remote->lock);
+    node->kept = bytes;
+    node->next_kept = remote->kept;
+    remote->kept = node;
+    pthread_mutex_unlock(&remote->lock);
+    return 0;
+}
+
+int ckpt_remote_keep(ckpt_remote *remote, ckpt_remote_node *node)
+{
+    if (node->kept || node->object.size == 0)
+        return 0;
+    ckpt_remote_enter(remote, node);
+    int error = node->kept ? 0 : keep(remote, node);
+    ckpt_remote_leave(remote, node);
+    return error;
+}
+
 void ckpt_remote_forget_bytes(ckpt_remote *remote)
 {
+    for (const ckpt_remote_node *node = remote->kept; node; node = node->next_kept)
+        free(node->kept);
     while (remote->cached_count)
         drop_oldest(remote);
     for (const ckpt_remote_node *node = remote->spooled; node; node = node->next_spooled)

@@ -151,6 +151,7 @@ static const ckpt_store operations = {
     .read = ckpt_remote_read,
     .close = ckpt_remote_close_file,
     .prefetch = ckpt_remote_prefetch,
+    .is_at_hand = ckpt_remote_is_at_hand,
     .stat_anew = stat_anew,
     .sums = sums_of,
     .is_remote = true,
@@ -190,6 +191,8 @@ ckpt_store *ckpt_remote_open(const char *url, const ckpt_service_settings *setti
     remote->spool_room = settings->max_spool ? settings->max_spool : CKPT_UNKNOWN;
     pthread_mutex_init(&remote->lock, NULL);
     pthread_mutex_init(&remote->spooling, NULL);
+    pthread_cond_init(&remote->node_done, NULL);
+    ckpt_semaphore_init(&remote->requests, ckpt_most_in_flight());
     ckpt_arena_init(&remote->arena, settings->heap, MOST_MEMORY);
     name_root(remote, url, key);
     *path = ckpt_remote_place(remote, key);
@@ -208,6 +211,8 @@ void ckpt_remote_close(ckpt_store *store)
     ckpt_remote_forget_bytes(remote);
     ckpt_service_free(remote->service);
     ckpt_arena_release(&remote->arena);
+    ckpt_semaphore_release(&remote->requests);
+    pthread_cond_destroy(&remote->node_done);
     pthread_mutex_destroy(&remote->spooling);
     pthread_mutex_destroy(&remote->lock);
     free(remote);

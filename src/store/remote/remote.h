@@ -5,10 +5,10 @@
  * Names that no path can hold are escaped: "." is %2E, ".." is %2E%2E, and the folder between two
  * slashes is %2F. A folder that has the name of an object gets %2F appended.
  *
- * Small reads are fetched nearly as they are, and kept for a while. Ranges that `prefetch`
- * announces are fetched together, and the store also reads ahead once small reads have gone
- * straight on for long. Any other read of 1 MiB or more, and any direct read, fetches exactly what
- * it asks for.
+ * Small objects come whole, and are kept. Other small reads are fetched nearly as they are, and
+ * kept for a while. Ranges that `prefetch` announces are fetched together, and the store also reads
+ * ahead once small reads have gone straight on for long. Any other read of 1 MiB or more, and any
+ * direct read, fetches exactly what it asks for.
  */
 #ifndef CKPT_STORE_REMOTE_REMOTE_H
 #define CKPT_STORE_REMOTE_REMOTE_H

@@ -19,22 +19,6 @@ static const char *respell(const char *name, bool to_path)
     return name;
 }
 
-void ckpt_remote_scratch(const ckpt_remote *remote, ckpt_arena *scratch)
-{
-    ckpt_arena_init(scratch, remote->arena.heap, remote->arena.budget);
-}
-
-int ckpt_remote_fail(ckpt_remote *remote, ckpt_remote_node *node, const ckpt_failure *failure)
-{
-    pthread_mutex_lock(&remote->lock);
-    remote->latest = *failure;
-    ckpt_failure *kept = node && !node->failure ? CKPT_NEW(&remote->arena, ckpt_failure) : NULL;
-    if (kept)
-        node->failure = memcpy(kept, failure, sizeof *kept);
-    pthread_mutex_unlock(&remote->lock);
-    return failure->error ? failure->error : EIO;
-}
-
 /* With the lock held, as for the next three. */
 static ckpt_remote_node *known(const ckpt_remote *remote, ckpt_bytes path)
 {
@@ -176,7 +160,11 @@ static bool fetch_listing(ckpt_remote *remote, const char *prefix, listing *foun
 {
     ckpt_arena scratch;
     ckpt_remote_scratch(remote, &scratch);
-    bool listed = remote->service->list(remote->service, &scratch, prefix, note, found, failure);
+    ckpt_service *service = remote->service;
+    bool listed =
+        ckpt_remote_begin(remote, failure) &&
+        ckpt_remote_end(remote, NULL,
+                        service->list(service, &scratch, prefix, note, found, failure), failure);
     if (scratch.state != CKPT_ARENA_OK || found->arena.state != CKPT_ARENA_OK)
         listed = ckpt_failure_no_memory(failure);
     ckpt_arena_release(&scratch);
@@ -185,7 +173,7 @@ static bool fetch_listing(ckpt_remote *remote, const char *prefix, listing *foun
     return listed;
 }
 
-static int list_at_most(ckpt_remote *remote, ckpt_remote_node *folder, size_t most)
+static int list_unless_settled(ckpt_remote *remote, ckpt_remote_node *folder, size_t most)
 {
     pthread_mutex_lock(&remote->lock);
     const ckpt_failure *earlier = folder->failure;
@@ -210,9 +198,26 @@ static int list_at_most(ckpt_remote *remote, ckpt_remote_node *folder, size_t mo
     return listed ? 0 : ckpt_remote_fail(remote, folder, &failure);
 }
 
+static int list_at_most(ckpt_remote *remote, ckpt_remote_node *folder, size_t most)
+{
+    ckpt_remote_enter(remote, folder);
+    int error = list_unless_settled(remote, folder, most);
+    ckpt_remote_leave(remote, folder);
+    return error;
+}
+
 int ckpt_remote_list(ckpt_remote *remote, ckpt_remote_node *folder)
 {
     return list_at_most(remote, folder, SIZE_MAX);
+}
+
+static bool stat_key(ckpt_remote *remote, ckpt_arena *scratch, const char *key, ckpt_object *object,
+                     ckpt_failure *failure)
+{
+    ckpt_service *service = remote->service;
+    return ckpt_remote_begin(remote, failure) &&
+           ckpt_remote_end(remote, NULL, service->stat(service, scratch, key, object, failure),
+                           failure);
 }
 
 /* Fills in what `seen->key` is: an object, or else a folder if some key goes on from it. */
@@ -220,7 +225,7 @@ static bool probe(ckpt_remote *remote, ckpt_arena *scratch, ckpt_remote_node *se
                   ckpt_failure *failure)
 {
     ckpt_service *service = remote->service;
-    seen->exists = service->stat(service, scratch, seen->key, &seen->object, failure);
+    seen->exists = stat_key(remote, scratch, seen->key, &seen->object, failure);
     const char *prefix = ckpt_arena_printf(scratch, "%s/", seen->key);
     bool is_folder = !seen->exists && failure->error == EISDIR;
     bool may_be_folder = seen->exists ? seen->object.size == 0
@@ -345,8 +350,8 @@ int ckpt_remote_ask(ckpt_remote *remote, ckpt_arena *scratch, const char *path, 
     const char *key =
         ckpt_arena_printf(scratch, "%s%s", node->key, rest + (node->is_folder && rest[0]));
     ckpt_failure failure = {0};
-    bool found = scratch->state == CKPT_ARENA_OK &&
-                 remote->service->stat(remote->service, scratch, key, object, &failure);
+    bool found =
+        scratch->state == CKPT_ARENA_OK && stat_key(remote, scratch, key, object, &failure);
     if (scratch->state != CKPT_ARENA_OK)
         found = ckpt_failure_no_memory(&failure);
     return found ? 0 : ckpt_remote_fail(remote, NULL, &failure);

@@ -5,11 +5,11 @@
  */
 #include <errno.h>
 
-#include "base/pool.h"
 #include "store/remote/snapshot.h"
 
 #define PIECE (4 * CKPT_MIB)
 #define LARGE_READ CKPT_MIB
+#define LARGEST_KEPT (256 * CKPT_KIB)
 
 /* Beside the one piece that each file is being read from. */
 enum { MOST_AHEAD_IN_A_FILE = 7, MOST_AHEAD_IN_A_STORE = 12 };
@@ -18,7 +18,7 @@ enum { MOST_AHEAD_IN_A_FILE = 7, MOST_AHEAD_IN_A_STORE = 12 };
 enum { OVERHANG = 256 };
 
 /* A batch of small ranges must fit into the ring, beside what other files keep there. */
-enum { BATCH_THREADS = 32, BATCH_RANGES = 512, BATCH_BYTES = 4 * 1024 * 1024 };
+enum { BATCH_RANGES = 512, BATCH_BYTES = 4 * 1024 * 1024 };
 
 typedef struct {
     ckpt_range range;
@@ -167,10 +167,7 @@ static void fetch_batch(stream *file, announced *first)
             bytes += each->range.size;
         }
     }
-    ckpt_pool pool;
-    ckpt_pool_init(&pool, BATCH_THREADS);
-    ckpt_pool_run(&pool, 0, count, fetch_one, &work);
-    ckpt_pool_release(&pool);
+    ckpt_overlap(count, fetch_one, &work);
 }
 
 static piece *new_piece(stream *file, uint64_t offset, uint64_t horizon)
@@ -222,7 +219,7 @@ static void read_ahead(stream *file, uint64_t horizon)
             return;
         bool has_room = file->remote->pieces_ahead++ < MOST_AHEAD_IN_A_STORE;
         piece *part = has_room ? new_piece(file, next.offset, ckpt_range_end(next)) : NULL;
-        if (!part || pthread_create(&part->thread, NULL, fill, part) != 0) {
+        if (!part || !ckpt_thread_start(&part->thread, fill, part)) {
             file->remote->pieces_ahead--;
             free(part);
             return;
@@ -236,7 +233,8 @@ static void read_ahead(stream *file, uint64_t horizon)
 static int read_from_pieces(stream *file, uint64_t offset, uint8_t *buffer, size_t size,
                             size_t *filled)
 {
-    if (offset != file->run_end)
+    const piece *current = file->pieces;
+    if (offset != file->run_end && !(current && offset - current->offset < 2 * PIECE))
         file->run_start = offset;
     file->run_end = offset + size;
     announced *known = file->plan_count > 1 ? announced_at(file, offset) : NULL;
@@ -266,6 +264,45 @@ static int read_from_pieces(stream *file, uint64_t offset, uint8_t *buffer, size
     return 0;
 }
 
+bool ckpt_remote_is_at_hand(const ckpt_store *store, ckpt_handle handle, ckpt_range range)
+{
+    (void)store;
+    const stream *file = handle.pointer;
+    return ckpt_remote_recalls(file->remote, file->node, range);
+}
+
+/* Whether it is small, and another handle will want the rest after this read of `size` bytes. */
+static bool is_worth_keeping(stream *file, size_t size)
+{
+    uint64_t total = file->node->object.size;
+    pthread_mutex_lock(&file->lock);
+    bool is_announced = file->plan_count == 1 && file->plan->range.size == total;
+    pthread_mutex_unlock(&file->lock);
+    return total <= CKPT_SMALL_OBJECT || (is_announced && total <= LARGEST_KEPT && size < total);
+}
+
+static int read_cached(stream *file, uint64_t offset, uint8_t *buffer, size_t size)
+{
+    ckpt_remote_node *node = file->node;
+    bool is_small = is_worth_keeping(file, size);
+    int error = is_small ? ckpt_remote_keep(file->remote, node) : 0;
+    size_t filled = 0;
+    if (node->kept) {
+        memcpy(buffer, node->kept + offset, size);
+        return 0;
+    }
+    if (!is_small) {
+        pthread_mutex_lock(&file->lock);
+        error = read_from_pieces(file, offset, buffer, size, &filled);
+        pthread_mutex_unlock(&file->lock);
+    }
+    if (error || filled == size)
+        return error;
+    bool is_payload = size >= LARGE_READ || (size == node->object.size && !is_small);
+    return (is_payload ? ckpt_remote_fetch : ckpt_remote_fetch_small)(
+        file->remote, node, offset + filled, buffer + filled, size - filled);
+}
+
 int ckpt_remote_read(const ckpt_store *store, ckpt_handle handle, uint64_t offset, void *buffer,
                      size_t size, size_t *arrived)
 {
@@ -273,15 +310,10 @@ int ckpt_remote_read(const ckpt_store *store, ckpt_handle handle, uint64_t offse
     stream *file = handle.pointer;
     uint64_t total = file->node->object.size;
     size = ckpt_min(size, total - ckpt_min(offset, total));
-    size_t filled = 0;
-    pthread_mutex_lock(&file->lock);
-    int error =
-        size && !file->is_direct ? read_from_pieces(file, offset, buffer, size, &filled) : 0;
-    pthread_mutex_unlock(&file->lock);
-    if (!error && filled < size)
-        error = (file->is_direct || size >= LARGE_READ ? ckpt_remote_fetch
-                                                       : ckpt_remote_fetch_small)(
-            file->remote, file->node, offset + filled, (uint8_t *)buffer + filled, size - filled);
+    int error = 0;
+    if (size)
+        error = file->is_direct ? ckpt_remote_fetch(file->remote, file->node, offset, buffer, size)
+                                : read_cached(file, offset, buffer, size);
     *arrived = error ? 0 : size;
     return error;
 }

@@ -2,16 +2,11 @@
 
 bool ckpt_has_unoffered(ckpt_job *job, ckpt_entry *folder, const char *name)
 {
-    if (ckpt_is_wanted(folder) || !ckpt_is_marked(folder, CKPT_MARK_ABOVE))
+    if (ckpt_is_marked(folder, CKPT_MARK_WANTED | CKPT_MARK_SEARCHED) ||
+        !ckpt_is_marked(folder, CKPT_MARK_ABOVE))
         return false;
     ckpt_entry *record = ckpt_child(job, folder, name);
-    if (!ckpt_is_file(record) || ckpt_is_marked(record, CKPT_MARK_TAKEN))
-        return false;
-    ckpt_entries children = ckpt_children(job, folder);
-    CKPT_EACH (child, &children)
-        if (!ckpt_is_folder(*child) && ckpt_is_wanted(*child))
-            return false;
-    return true;
+    return ckpt_is_file(record) && !ckpt_is_marked(record, CKPT_MARK_TAKEN);
 }
 
 bool ckpt_leads_elsewhere(ckpt_job *job, const ckpt_entry *record, const char *path)

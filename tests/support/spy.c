@@ -15,6 +15,12 @@ static int spy_list(const ckpt_store *store, const char *path, ckpt_visitor *vis
     return fails(store) ? EIO : real->list(real, path, visit, context);
 }
 
+static int spy_list_names(const ckpt_store *store, const char *path, ckpt_visitor *visit,
+                          void *context)
+{
+    return fails(store) ? EIO : real->list_names(real, path, visit, context);
+}
+
 static int spy_stat(const ckpt_store *store, const char *path, ckpt_stat *stat)
 {
     return fails(store) ? EIO : real->stat(real, path, stat);
@@ -57,6 +63,7 @@ void spy_on(spy *self, ckpt_options *options)
 {
     *self = (spy){*real, {refuses, self}};
     self->store.list = spy_list;
+    self->store.list_names = spy_list_names;
     self->store.stat = spy_stat;
     self->store.open = spy_open;
     self->store.stat_open = NULL;

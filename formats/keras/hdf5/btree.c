@@ -1,5 +1,12 @@
 #include "keras/hdf5/index.h"
 
+/* A walk ends at its first fault, so the engine cannot find out by itself which nodes follow. */
+static void announce_child(const ckpt_h5 *h5, const uint8_t *pointer)
+{
+    enum { LEAST_NODE_SIZE = 512 };
+    ckpt_announce(h5->job, h5->entry, h5->base + ckpt_load_u64le(pointer), LEAST_NODE_SIZE);
+}
+
 /* Version 1 */
 
 enum { OLD_PREFIX_SIZE = 24, ANY_LEVEL = -1 };
@@ -26,6 +33,8 @@ static bool walk_old_node(const old_tree *tree, uint64_t address, int wanted_lev
                                  "expected a B-tree node of level %d, found level %d", wanted_level,
                                  level);
     node = ckpt_h5_load(h5, &structure, address, OLD_PREFIX_SIZE + count * stride + tree->key_size);
+    for (size_t i = 0; node && (level || tree->type == CKPT_H5_GROUP_TREE) && i < count; i++)
+        announce_child(h5, node + OLD_PREFIX_SIZE + i * stride + tree->key_size);
     for (size_t i = 0, at = OLD_PREFIX_SIZE; node && i < count; i++, at += stride) {
         ckpt_cursor record = ckpt_h5_cursor(h5, node + at, stride + tree->key_size, address + at);
         if (level ? !walk_old_node(tree, ckpt_load_u64le(node + at + tree->key_size), level - 1)
@@ -85,6 +94,8 @@ static bool walk_new_node(const new_tree *tree, uint64_t address, uint64_t count
     uint64_t pointers_at = NODE_PREFIX_SIZE + count * tree->record_size;
     uint64_t size = pointers_at + (count + 1) * tree->pointer_size[depth] + CKPT_H5_CHECKSUM_SIZE;
     const uint8_t *node = ckpt_h5_load(tree->h5, depth ? &inner_node : &leaf_node, address, size);
+    for (uint64_t i = 0; node && depth && i <= count; i++)
+        announce_child(tree->h5, node + pointers_at + i * tree->pointer_size[depth]);
     for (uint64_t i = 0; node && i <= count; i++) {
         const uint8_t *pointer = node + pointers_at + i * tree->pointer_size[depth];
         if (depth && !walk_new_node(tree, ckpt_load_u64le(pointer),

@@ -31,6 +31,7 @@ static const struct {
     [CKPT_CODEC_LZ4] = {"lz4", &ckpt_codec_lz4},
     [CKPT_CODEC_LZMA] = {"lzma", &ckpt_codec_lzma},
     [CKPT_CODEC_BROTLI] = {"brotli", &ckpt_codec_brotli},
+    [CKPT_CODEC_BLOSC] = {"Blosc", &ckpt_codec_blosc},
     [CKPT_CODEC_SNAPPY_BLOCK] = {"snappy"},
     [CKPT_CODEC_LZ4_BLOCK] = {"lz4"},
 };

@@ -19,6 +19,8 @@ typedef enum {
     /* These are no streams: they have no decoder, and only ckpt_codec_decode_block takes them. */
     CKPT_CODEC_SNAPPY_BLOCK,
     CKPT_CODEC_LZ4_BLOCK,
+
+    CKPT_CODEC_BLOSC, /* one chunk, which its decoder holds in memory */
 } ckpt_codec;
 
 const char *ckpt_codec_name(ckpt_codec codec);

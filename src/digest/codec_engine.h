@@ -14,7 +14,7 @@ typedef struct {
 } ckpt_codec_engine;
 
 extern const ckpt_codec_engine ckpt_codec_inflate, ckpt_codec_zstd, ckpt_codec_xz, ckpt_codec_bzip2,
-    ckpt_codec_lz4, ckpt_codec_lzma, ckpt_codec_brotli;
+    ckpt_codec_lz4, ckpt_codec_lzma, ckpt_codec_brotli, ckpt_codec_blosc;
 
 struct ckpt_decoder {
     ckpt_arena *arena;

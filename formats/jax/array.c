@@ -155,7 +155,7 @@ static const ckpt_tensor *give_up(ckpt_job *job, ckpt_keys *keys)
 static const ckpt_tensor *declare(ckpt_job *job, const char *name, const ckpt_zarr_layout *layout)
 {
     ckpt_tensor tensor = {name, layout->dtype, layout->shape.sizes, layout->shape.rank,
-                          layout->big_endian};
+                          layout->pipeline->big_endian};
     if (!ckpt_shape_size(tensor.dtype, tensor.shape, tensor.rank, &tensor.size))
         tensor.size = 0;
     return ckpt_add_tensor(job, &tensor);
@@ -163,12 +163,20 @@ static const ckpt_tensor *declare(ckpt_job *job, const char *name, const ckpt_za
 
 static void flag_undecoded(ckpt_job *job, ckpt_place place, const ckpt_zarr_layout *layout)
 {
-    if (layout->unknown_codec)
+    const ckpt_pipeline *pipeline = layout->pipeline;
+    bool has_blosclz = false;
+    for (size_t i = 0; i < pipeline->step_count; i++)
+        has_blosclz |= pipeline->steps[i].kind == CKPT_STEP_BLOSCLZ;
+    if (pipeline->unknown)
         ckpt_flag(job, CKPT_UNSUPPORTED, place, "it is encoded with \"%s\", which is not checked",
-                  layout->unknown_codec);
-    else if (layout->is_blosc)
+                  pipeline->unknown);
+    else if (has_blosclz)
         ckpt_flag(job, CKPT_REMARK, place,
-                  "it is compressed with Blosc, so only sizes are checked");
+                  "it is compressed with BloscLZ, so only sizes are checked");
+    else if (layout->dtype->float_kind &&
+             (pipeline->hides_values || !ckpt_chunk_is_streamed(pipeline)))
+        ckpt_flag(job, CKPT_REMARK, place,
+                  "its filters or codecs keep its values from being scanned");
 }
 
 bool ckpt_zarr_exists(ckpt_job *job, const ckpt_keys *keys, const char *path)

@@ -1,7 +1,9 @@
 #include "jax/chunk.h"
 
+#include "digest/blosc.h"
+#include "jax/decode.h"
+
 enum { INDEX_ENTRY_SIZE = 16 };
-enum { BLOSC_HEADER_SIZE = 16, BLOSC_DECODED_SIZE_AT = 4, BLOSC_STORED_SIZE_AT = 12 };
 
 static bool is_whole_file(const ckpt_stored *value)
 {
@@ -28,14 +30,6 @@ void ckpt_chunk_declare_lost(const ckpt_chunk_owner *array)
     ckpt_add_extent(array->job, &(ckpt_extent){.file = NULL, .tensor = array->tensor});
 }
 
-static uint64_t decoded_size_of(const ckpt_zarr_layout *layout)
-{
-    uint64_t size;
-    return ckpt_shape_size(layout->dtype, layout->inner.sizes, layout->inner.rank, &size)
-               ? size
-               : CKPT_UNKNOWN;
-}
-
 /* Where a chunk starts in the flattened array, if its elements stand in a row there too. */
 static uint64_t first_index_of(const ckpt_zarr_layout *layout, const uint64_t *origin)
 {
@@ -43,7 +37,7 @@ static uint64_t first_index_of(const ckpt_zarr_layout *layout, const uint64_t *o
     bool is_spanning = false; /* an earlier dimension has more than one element */
     for (uint32_t i = 0; i < layout->shape.rank; i++) {
         if (is_spanning &&
-            (layout->is_transposed || layout->inner.sizes[i] != layout->shape.sizes[i]))
+            (layout->pipeline->is_transposed || layout->inner.sizes[i] != layout->shape.sizes[i]))
             return CKPT_UNKNOWN;
         is_spanning = is_spanning || layout->inner.sizes[i] > 1;
         index = index * layout->shape.sizes[i] + origin[i];
@@ -63,61 +57,87 @@ static bool has_size(const ckpt_chunk_owner *array, const ckpt_stored *value, ui
     return false;
 }
 
-/* Blosc is not decoded, but its header gives both sizes. */
-static void check_blosc(const ckpt_chunk_owner *array, const ckpt_stored *value, uint64_t needed)
+static void check_blosc_header(ckpt_job *job, const ckpt_extent *extent, uint64_t plain_size)
 {
-    uint8_t header[BLOSC_HEADER_SIZE];
-    if (value->size < sizeof header) {
-        ckpt_flag(array->job, CKPT_TRUNCATED, place_of(array, value),
-                  "it has a chunk of %s, too few for a Blosc header",
-                  ckpt_size_text(value->size).text);
-        return;
-    }
-    if (!ckpt_read(array->job, value->file, value->offset, header, sizeof header) ||
-        !has_size(array, value, ckpt_load_u32le(header + BLOSC_STORED_SIZE_AT)))
-        return;
-    uint32_t decoded = ckpt_load_u32le(header + BLOSC_DECODED_SIZE_AT);
-    if (needed != CKPT_UNKNOWN && decoded != needed)
-        ckpt_flag(array->job, CKPT_MALFORMED, place_of(array, value),
-                  "it has a chunk that unpacks to %" PRIu32 " bytes where %" PRIu64 " belong",
-                  decoded, needed);
+    uint8_t header[CKPT_BLOSC_HEADER_SIZE];
+    size_t size = ckpt_min(extent->size, sizeof header);
+    ckpt_fault fault = {0};
+    if (ckpt_read(job, extent->file, extent->offset, header, size) &&
+        !ckpt_blosc_header_fits((ckpt_bytes){header, size}, extent->size, plain_size, &fault))
+        ckpt_chunk_flag_fault(job, extent, fault);
 }
 
-/* Takes the CRC off the end of an encoded chunk, and has the rest checked against it. */
-static bool split_crc(const ckpt_chunk_owner *array, ckpt_stored *value)
+/* Takes the CRC off one end of an encoded chunk, and has the rest checked against it. */
+static bool split_crc(const ckpt_chunk_owner *array, const ckpt_step *step, ckpt_stored *value)
 {
     uint8_t stored[CKPT_JAX_CRC_SIZE];
     if (value->size < sizeof stored)
         return has_size(array, value, sizeof stored);
     value->size -= sizeof stored;
-    if (!ckpt_read(array->job, value->file, value->offset + value->size, stored, sizeof stored))
+    uint64_t offset = value->offset + (step->is_first ? 0 : value->size);
+    value->offset += step->is_first ? sizeof stored : 0;
+    if (!ckpt_read(array->job, value->file, offset, stored, sizeof stored))
         return false;
     ckpt_extent extent = opaque_extent(array, value);
-    extent.crc_kind = CKPT_CRC32C;
+    extent.crc_kind = step->crc_kind;
     extent.crc = ckpt_load_u32le(stored);
     ckpt_add_extent(array->job, &extent);
     return true;
+}
+
+static size_t count_steps_before_crc(const ckpt_pipeline *pipeline)
+{
+    size_t count = pipeline->step_count;
+    return count - (count && pipeline->steps[count - 1].kind == CKPT_STEP_CRC);
+}
+
+bool ckpt_chunk_is_streamed(const ckpt_pipeline *pipeline)
+{
+    size_t count = count_steps_before_crc(pipeline);
+    return !pipeline->items &&
+           (count == 0 || (count == 1 && pipeline->steps[0].kind <= CKPT_STEP_BLOSCLZ));
+}
+
+/* Blosc is decoded in memory. Where it is not decoded, its header still gives both sizes. */
+static void set_codec(ckpt_job *job, const ckpt_step *step, ckpt_extent *extent)
+{
+    const ckpt_settings *settings = ckpt_settings_of(job);
+    bool is_blosc = step->codec == CKPT_CODEC_BLOSC;
+    bool is_too_large = is_blosc && extent->size > settings->max_memory / 4;
+    extent->codec = is_too_large ? CKPT_CODEC_NONE : step->codec;
+    extent->decoded_size = step->plain_size;
+    if (!extent->codec || (is_blosc && settings->quick))
+        check_blosc_header(job, extent, step->plain_size);
+    if (is_too_large)
+        ckpt_flag(job, CKPT_REMARK, ckpt_item(ckpt_in(extent->file), extent->tensor->name),
+                  "only the sizes of so large a Blosc chunk are checked; raise --max-memory");
 }
 
 static void describe_encoded(const ckpt_chunk_owner *array, ckpt_stored value,
                              const uint64_t *origin)
 {
     const ckpt_zarr_layout *layout = array->layout;
-    if (layout->has_crc && !split_crc(array, &value))
+    const ckpt_pipeline *pipeline = layout->pipeline;
+    size_t count = count_steps_before_crc(pipeline);
+    bool is_streamed = ckpt_chunk_is_streamed(pipeline);
+    bool is_whole = pipeline->size == CKPT_UNKNOWN || has_size(array, &value, pipeline->size);
+    if (is_whole && is_streamed && count < pipeline->step_count &&
+        !split_crc(array, &pipeline->steps[count], &value))
         return;
     ckpt_extent extent = opaque_extent(array, &value);
-    extent.codec = layout->codec;
-    extent.decoded_size = decoded_size_of(layout);
+    if (is_whole && !is_streamed) {
+        extent.consumer = &ckpt_chunk_decoder;
+        extent.context = pipeline;
+    } else if (is_streamed && count) {
+        set_codec(array->job, &pipeline->steps[0], &extent);
+    }
+    bool is_encoded = !is_whole || pipeline->hides_values || (count && !extent.codec);
     extent.first_index = first_index_of(layout, origin);
-    extent.is_opaque = layout->is_blosc || layout->has_wild_fill;
-    if (layout->is_blosc)
-        check_blosc(array, &value, extent.decoded_size);
-    else if (layout->codec == CKPT_CODEC_NONE && extent.decoded_size != CKPT_UNKNOWN)
-        extent.is_opaque |= !has_size(array, &value, extent.decoded_size);
+    extent.is_opaque = is_encoded || layout->has_wild_fill;
     ckpt_add_extent(array->job, &extent);
     ckpt_add_box(array->job, &extent,
                  &(ckpt_box){origin, layout->inner.sizes,
-                             .is_encoded = layout->is_blosc || layout->is_transposed});
+                             .is_encoded = is_encoded || pipeline->is_transposed});
 }
 
 /* Finds the origin of a shard's chunk. False if it lies beyond the array's edge. */
@@ -209,7 +229,7 @@ static void describe_shard(const ckpt_chunk_owner *array, const ckpt_stored *sha
 void ckpt_chunk_describe(const ckpt_chunk_owner *array, const ckpt_stored *value,
                          const uint64_t *origin)
 {
-    if (!value->file || array->layout->unknown_codec ||
+    if (!value->file || array->layout->pipeline->unknown ||
         !ckpt_fits(value->offset, value->size, value->file->stat.size)) {
         ckpt_extent extent = opaque_extent(array, value);
         ckpt_add_extent(array->job, &extent);

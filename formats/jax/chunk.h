@@ -16,6 +16,9 @@ typedef struct {
 void ckpt_chunk_describe(const ckpt_chunk_owner *array, const ckpt_stored *value,
                          const uint64_t *origin);
 
+/* Whether the scan decodes such chunks by itself, as it must to see their values. */
+bool ckpt_chunk_is_streamed(const ckpt_pipeline *pipeline);
+
 /* Some of the array is not there to be scanned, for a reason that is flagged elsewhere. */
 void ckpt_chunk_declare_lost(const ckpt_chunk_owner *array);
 

@@ -67,47 +67,31 @@ static bool read_separator(const reading *r, const ckpt_json *value, const char 
     return true;
 }
 
-static bool set_compressor(ckpt_zarr_layout *layout, const char *name)
+/* The type and the shape of a piece are known by now. */
+static void begin_pipeline(const ckpt_zarr_layout *layout)
 {
-    static const struct {
-        const char *name;
-        ckpt_codec codec;
-        bool is_blosc;
-    } compressors[] = {{"zstd", CKPT_CODEC_ZSTD},
-                       {"gzip", CKPT_CODEC_GZIP},
-                       {"zlib", CKPT_CODEC_ZLIB},
-                       {"blosc", CKPT_CODEC_NONE, true}};
-    if (layout->codec != CKPT_CODEC_NONE || layout->is_blosc || layout->has_crc)
-        return false;
-    for (size_t i = 0; i < CKPT_COUNT(compressors); i++) {
-        if (ckpt_text_is(name, compressors[i].name)) {
-            layout->codec = compressors[i].codec;
-            layout->is_blosc = compressors[i].is_blosc;
-            return true;
-        }
-    }
-    return false;
+    ckpt_pipeline *pipeline = layout->pipeline;
+    const ckpt_jax_shape *inner = &layout->inner;
+    if (!ckpt_shape_count(inner->sizes, inner->rank, &pipeline->item_count) ||
+        !ckpt_shape_size(layout->dtype, inner->sizes, inner->rank, &pipeline->size))
+        pipeline->size = CKPT_UNKNOWN;
 }
 
 /* NumPy's "<f4" and "|S12", a bare name such as "bfloat16", or a list of fields. */
 static bool read_v2_dtype(const reading *r, const ckpt_json *value)
 {
-    enum { UCS4_SIZE = 4 };
     ckpt_zarr_layout *layout = r->layout;
     const char *text = ckpt_json_string(value);
-    uint64_t size = 0;
+    uint32_t size = (uint32_t)ckpt_zarr_item_size(value);
     if (ckpt_json_is(value, CKPT_JSON_ARRAY)) {
-        layout->dtype = CKPT_DTYPE(OPAQUE);
+        layout->dtype = ckpt_jax_other_dtype(r->job, CKPT_LITERAL("record"), size);
     } else if (text && ckpt_text_matches(text, "[a-z]*")) {
         layout->dtype = ckpt_jax_dtype(r->job, value->text);
     } else if (text && ckpt_text_matches(text, "[<>|][biufcmMSUVO]*")) {
-        if (!ckpt_bytes_decimal(ckpt_bytes_of(text + 2), &size) || size > UINT32_MAX / UCS4_SIZE)
-            size = 0;
-        layout->big_endian = text[0] == '>';
+        layout->pipeline->big_endian = text[0] == '>';
         layout->dtype = ckpt_dtype_of_kind(text[1], size);
         if (!layout->dtype)
-            layout->dtype = ckpt_jax_other_dtype(r->job, value->text,
-                                                 (uint32_t)size * (text[1] == 'U' ? UCS4_SIZE : 1));
+            layout->dtype = ckpt_jax_other_dtype(r->job, value->text, size);
     } else {
         return refuse(r, "dtype", "a NumPy type");
     }
@@ -124,19 +108,21 @@ static bool read_v2(const reading *r, const ckpt_json *root)
         return false;
     layout->inner = layout->outer;
     const char *order = ckpt_json_string_at(root, "order");
-    layout->is_transposed = ckpt_text_is(order, "F");
-    if (!layout->is_transposed && !ckpt_text_is(order, "C"))
+    layout->pipeline->is_transposed = ckpt_text_is(order, "F");
+    if (!layout->pipeline->is_transposed && !ckpt_text_is(order, "C"))
         return refuse(r, "order", "\"C\" or \"F\"");
     const ckpt_json *compressor = ckpt_json_member(root, "compressor");
     const char *id = ckpt_json_string_at(compressor, "id");
     if (!id && !ckpt_json_is(compressor, CKPT_JSON_NULL))
         return refuse(r, "compressor", "null or an object with an \"id\"");
-    if (id && !set_compressor(layout, id))
-        layout->unknown_codec = id;
-    const ckpt_json *filter = ckpt_json_first(ckpt_json_member(root, "filters"));
-    if (filter)
-        layout->unknown_codec =
-            ckpt_json_string_at(filter, "id") ? ckpt_json_string_at(filter, "id") : "filter";
+    begin_pipeline(layout);
+    CKPT_JSON_EACH (filter, ckpt_json_member(root, "filters")) {
+        if (!ckpt_json_string_at(filter, "id"))
+            return refuse(r, "filters", "null or a list of objects with an \"id\"");
+        ckpt_pipeline_add(layout->pipeline, ckpt_json_string_at(filter, "id"), filter);
+    }
+    if (id)
+        ckpt_pipeline_add(layout->pipeline, id, compressor);
     return true;
 }
 
@@ -145,24 +131,20 @@ static bool is_big_endian(const ckpt_json *codec)
     return ckpt_text_is(ckpt_json_string(setting_of(codec, "endian")), "big");
 }
 
-/* Understood: transpositions, "bytes", at most one compressor, then perhaps "crc32c". */
 static bool read_codecs(const reading *r, const ckpt_json *codecs)
 {
     ckpt_zarr_layout *layout = r->layout;
     if (!ckpt_json_is(codecs, CKPT_JSON_ARRAY) || codecs->count == 0)
         return refuse(r, "codecs", "a list of codecs");
+    begin_pipeline(layout);
     CKPT_JSON_EACH (codec, codecs) {
         const char *name = name_of(codec);
         if (!name)
             return refuse(r, "codecs", "a list of codecs with names");
-        if (ckpt_text_is(name, "transpose"))
-            layout->is_transposed = true;
-        else if (ckpt_text_is(name, "bytes"))
-            layout->big_endian = is_big_endian(codec);
-        else if (ckpt_text_is(name, "crc32c") && !layout->has_crc)
-            layout->has_crc = true;
-        else if (!set_compressor(layout, name))
-            layout->unknown_codec = name;
+        /* Version 3 has a codec of this name too, which is not the one of numcodecs. */
+        if (ckpt_text_is(name, "packbits"))
+            layout->pipeline->unknown = name;
+        ckpt_pipeline_add(layout->pipeline, name, ckpt_json_member(codec, "configuration"));
     }
     return true;
 }
@@ -185,7 +167,7 @@ static bool read_sharding(const reading *r, const ckpt_json *sharding)
         if (ckpt_text_is(name_of(codec), "crc32c") && !layout->index_has_crc)
             layout->index_has_crc = true;
         else if (!ckpt_text_is(name_of(codec), "bytes") || is_big_endian(codec))
-            layout->unknown_codec = "index_codecs";
+            layout->pipeline->unknown = "index_codecs";
     }
     return read_codecs(r, setting_of(sharding, "codecs"));
 }
@@ -204,7 +186,10 @@ static bool read_v3(const reading *r, const ckpt_json *root)
                   "it has a \"%s\" chunk grid, and only regular ones are checked", name_of(grid));
         return false;
     }
-    layout->dtype = ckpt_jax_dtype(r->job, ckpt_bytes_of(type));
+    uint32_t size = (uint32_t)ckpt_zarr_item_size(ckpt_json_member(root, "data_type"));
+    layout->dtype = size && !ckpt_dtype_named(ckpt_bytes_of(type))
+                        ? ckpt_jax_other_dtype(r->job, ckpt_bytes_of(type), size)
+                        : ckpt_jax_dtype(r->job, ckpt_bytes_of(type));
     layout->has_key_prefix = !ckpt_text_is(name_of(encoding), "v2");
     layout->separator = layout->has_key_prefix ? '/' : '.';
     if (!layout->dtype || !read_separator(r, setting_of(encoding, "separator"), "separator") ||
@@ -221,9 +206,9 @@ bool ckpt_zarr_layout_read(ckpt_job *job, ckpt_entry *file, const char *item, bo
 {
     file = ckpt_without_bom(job, file); /* as TensorStore does */
     const ckpt_json *root = ckpt_load_json(job, file);
-    if (!root)
+    *layout = (ckpt_zarr_layout){.pipeline = CKPT_NEW(ckpt_lasting(job), ckpt_pipeline)};
+    if (!root || !layout->pipeline)
         return false;
-    *layout = (ckpt_zarr_layout){0};
     reading r = {job, file, item, layout};
     uint64_t version;
     if (!ckpt_json_u64(ckpt_json_member(root, "zarr_format"), &version) ||

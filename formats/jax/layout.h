@@ -2,7 +2,7 @@
 #ifndef CKPT_JAX_LAYOUT_H
 #define CKPT_JAX_LAYOUT_H
 
-#include "jax/common.h"
+#include "jax/pipeline.h"
 
 #define CKPT_ZARR2_METADATA ".zarray"
 #define CKPT_ZARR3_METADATA "zarr.json"
@@ -12,7 +12,6 @@ typedef struct {
     ckpt_jax_shape outer; /* of what one key holds: a chunk, or a shard */
     ckpt_jax_shape inner; /* of what is encoded in one piece */
     const ckpt_dtype *dtype;
-    bool big_endian;
 
     bool has_key_prefix; /* keys begin with "c" */
     char separator;
@@ -20,11 +19,7 @@ typedef struct {
     bool has_wild_fill; /* NaN or an infinity, which then says nothing about the data */
 
     bool is_sharded, index_is_first, index_has_crc;
-    bool is_transposed;
-    ckpt_codec codec;
-    bool is_blosc;
-    bool has_crc;              /* a CRC-32C follows each encoded piece */
-    const char *unknown_codec; /* if set, nothing is known of a value but its place */
+    ckpt_pipeline *pipeline; /* of each piece; in lasting memory */
 } ckpt_zarr_layout;
 
 /* False after a finding about `file`, which holds the document. */

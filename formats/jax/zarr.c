@@ -5,7 +5,7 @@
  * is a file named after its place in the grid, and decodes to the full chunk size even at an edge.
  * A version 3 shard holds several chunks and an index of them, with a CRC-32C of the index alone.
  *
- * Changed bytes show only under gzip, zlib, a zstd frame checksum or the crc32c codec. Writers may
+ * Changed bytes show only where a codec (see pipeline.h) keeps a checksum. Writers may
  * leave out any chunk, so outside a checkpoint a lost one cannot be told from an empty one.
  */
 #include "formats.h"

@@ -63,18 +63,18 @@ Test(zarr, bad_metadata_names_the_member)
 
 Test(zarr, an_unknown_codec_is_no_damage)
 {
-    write_v2("\"<f4\"", ", \"compressor\": {\"id\": \"lzma\"}");
+    write_v2("\"<f4\"", ", \"compressor\": {\"id\": \"zfpy\"}");
     write_text("a/0", "anything");
-    EXPECT_WARNING(check("a"), CKPT_UNSUPPORTED, "a/.zarray", .says = "lzma");
+    EXPECT_WARNING(check("a"), CKPT_UNSUPPORTED, "a/.zarray", .says = "zfpy");
 }
 
-Test(zarr, blosc_headers_give_away_cuts_and_wrong_sizes)
+Test(zarr, blosc_gives_away_cuts_and_wrong_sizes)
 {
     copy_sample("jax/good-zarr-blosc", "a");
     expect_sound(check("a"), CKPT_WELLFORMED);
     expect_cuts_found("a", "a/1/0");
     flip_bit("a/0/0", 4);
-    EXPECT_ERROR(check("a"), CKPT_MALFORMED, "a/0/0", .says = "unpacks");
+    EXPECT_ERROR(check("a"), CKPT_MALFORMED, "a/0/0", .item = "a");
 }
 
 Test(zarr, a_group_is_no_array)

@@ -169,8 +169,20 @@ static void describe_item(ckpt_job *job, ckpt_entry *folder, item_kind kind, siz
         ckpt_take(job, folder, CKPT_ROLE_INDEX);
 }
 
+/* No loader restores these: a record for Google's own tools, and scores that only rank the saves.
+ */
+static ckpt_severity severity_of_loss(const char *name, const char *handler)
+{
+    if (ckpt_text_is(name, "descriptor") &&
+        (!handler || ckpt_text_matches(handler, "orbax.*Descriptor*Handler") ||
+         ckpt_text_matches(handler, "orbax.*.Proto*Handler")))
+        return CKPT_NOTE;
+    return ckpt_text_is(name, "metrics") && kind_of(handler) == ITEM_JSON ? CKPT_WARNING
+                                                                          : CKPT_ERROR;
+}
+
 /* Each item is written under a temporary name of its own, and renamed before the save is. */
-static ckpt_entry *find_item(ckpt_job *job, ckpt_entry *step, const char *name)
+static ckpt_entry *find_item(ckpt_job *job, ckpt_entry *step, const char *name, const char *handler)
 {
     ckpt_entry *item = ckpt_child(job, step, name);
     if (ckpt_is_folder(item) && item != step)
@@ -179,8 +191,11 @@ static ckpt_entry *find_item(ckpt_job *job, ckpt_entry *step, const char *name)
         job, step, ckpt_arena_printf(ckpt_scratch(job), "%s" TEMPORARY_MARK, name));
     if (drafts.count && ckpt_is_folder(drafts.items[0]))
         return drafts.items[0];
-    ckpt_flag(job, CKPT_MISSING, ckpt_absent(step, name),
-              "it does not exist, though " STEP_METADATA " lists this item");
+    ckpt_severity severity = severity_of_loss(name, handler);
+    ckpt_lower(ckpt_flag(job, CKPT_MISSING, ckpt_absent(step, name),
+                         "it does not exist, though " STEP_METADATA " lists this item%s",
+                         severity == CKPT_ERROR ? "" : "; the save loads without it"),
+               severity);
     return NULL;
 }
 
@@ -214,7 +229,9 @@ static void describe_listed_items(ckpt_job *job, ckpt_entry *step, const ckpt_js
     ckpt_map seen = {0};
     CKPT_JSON_EACH (handler, handlers) {
         const char *name = (const char *)handler->key.data;
-        ckpt_entry *item = ckpt_text_is(doomed, name) ? NULL : find_item(job, step, name);
+        ckpt_entry *item = ckpt_text_is(doomed, name)
+                               ? NULL
+                               : find_item(job, step, name, ckpt_json_string(handler));
         bool is_new;
         if (item && ckpt_map_put_number(ckpt_scratch(job), &seen, (uintptr_t)item, &is_new) &&
             is_new)
@@ -257,9 +274,11 @@ static bool check_commit(ckpt_job *job, ckpt_entry *step, const ckpt_json *metad
 static void describe(ckpt_job *job, const ckpt_subject *subject)
 {
     ckpt_entry *step = subject->entry;
-    ckpt_entry *file = ckpt_child(job, step, STEP_METADATA)
-                           ? ckpt_require(job, step, STEP_METADATA, CKPT_ROLE_INDEX)
-                           : NULL;
+    /* The v1 loader refuses a save that has its marker without the metadata. */
+    bool needs_metadata = ckpt_child(job, step, STEP_METADATA) ||
+                          (ckpt_child(job, step, V1_MARKER) && !is_temporary(step));
+    ckpt_entry *file =
+        needs_metadata ? ckpt_require(job, step, STEP_METADATA, CKPT_ROLE_INDEX) : NULL;
     const ckpt_json *metadata = file ? ckpt_load_json(job, file) : NULL;
     ckpt_declare_save(job, ckpt_arena_text(ckpt_scratch(job), final_name(step)));
     bool is_committed = check_commit(job, step, metadata);

@@ -319,3 +319,26 @@ Test(orbax, sweeps_of_folders)
     expect_damage_survived("ckpt", "ckpt/" KERNEL "/.zarray");
     expect_damage_survived("ckpt", "ckpt/_METADATA");
 }
+
+Test(orbax, a_listed_item_that_no_loader_wants_may_be_absent)
+{
+    copy_save("-v1");
+    replace_text("ckpt/_CHECKPOINT_METADATA", "\"item_handlers\": {",
+                 "\"item_handlers\": {\"descriptor\": \"orbax.handlers.DescriptorHandler\", "
+                 "\"metrics\": \"orbax.handlers.JsonHandler\", ");
+    const ckpt_report *report = check("ckpt");
+    EXPECT_NOTE(report, CKPT_MISSING, "ckpt/descriptor");
+    EXPECT_WARNING(report, CKPT_MISSING, "ckpt/metrics");
+    cr_assert_eq(ckpt_report_exit_status(report), 0);
+    replace_text("ckpt/_CHECKPOINT_METADATA", "\"metrics\": \"orbax", "\"data\": \"orbax");
+    EXPECT_ERROR(check("ckpt"), CKPT_MISSING, "ckpt/data");
+}
+
+Test(orbax, only_a_v1_save_needs_the_metadata_of_its_step)
+{
+    copy_save("-v1");
+    remove_path("ckpt/_CHECKPOINT_METADATA");
+    EXPECT_ERROR(check("ckpt"), CKPT_MISSING, "ckpt/_CHECKPOINT_METADATA");
+    remove_path("ckpt/orbax.checkpoint");
+    cr_assert_eq(ckpt_report_exit_status(check("ckpt")), 0);
+}

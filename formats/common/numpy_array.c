@@ -248,5 +248,6 @@ const ckpt_tensor *ckpt_npy_add_tensor(ckpt_job *job, const ckpt_npy_header *hea
                                                .shape = header->shape,
                                                .rank = header->rank,
                                                .big_endian = header->big_endian,
-                                               .size = header->data_size});
+                                               .size = header->data_size,
+                                               .is_data = header->is_data});
 }

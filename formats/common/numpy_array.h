@@ -16,6 +16,7 @@ typedef struct {
     uint64_t header_size, data_size;
     bool has_objects;
     bool is_fortran;
+    bool is_data; /* as in ckpt_tensor */
 } ckpt_npy_header;
 
 /* Takes everything up to the data. */

@@ -2,12 +2,18 @@
  * Plain pickles of protocols 0 to 5, one or several in a row, with the NumPy arrays and PyTorch
  * tensors in them. They are parsed (see wire/pickle.h) and never run.
  *
- * Every cut shows, but there is no checksum: changed values cannot be detected. Files of joblib,
- * which are compressed or have raw arrays between the opcodes, are recognised and not checked.
+ * joblib puts its arrays between the opcodes (see wire/pickle_joblib.h), and may compress the whole
+ * file, which data/packed.c undoes. Its releases before 0.10 are in old_joblib.c.
+ *
+ * Every cut shows, but there is no checksum: changed values cannot be detected.
  */
 #include "common/numpy_array.h"
+#include "common/pickle_signs.h"
 #include "formats.h"
+#include "store/archive/walk.h"
+#include "torch/old_joblib.h"
 #include "torch/torch.h"
+#include "wire/pickle_joblib.h"
 
 /* Pickled datasets hold millions of objects, and here the graph serves only to find arrays. */
 #define GRAPH_BUDGET (32 * CKPT_MIB)
@@ -15,49 +21,35 @@
 typedef struct {
     ckpt_job *job;
     ckpt_entry *file;
+    ckpt_entry *folder; /* in which the pickle lies */
     ckpt_cursor cursor;
     ckpt_torch_contents *contents;
-    ckpt_map storages; /* by the offset of their bytes; NULL for one that is not sound */
+    ckpt_map storages;         /* by the offset of their bytes; NULL for one that is not sound */
+    const char *library_path;  /* of the outermost object of a library of statistics, or NULL */
+    const char *library_class; /* of the latest such object */
 } finder;
 
-static bool is_compressed(ckpt_bytes head)
-{
-    static const char *const magics[] = {"\x1f\x8b",    "\x78\x01",  "\x78\x5e",    "\x78\x9c",
-                                         "\x78\xda",    "BZh",       "\xfd\x37zXZ", "ZF0x",
-                                         "\x04\"M\x18", "(\xb5/\xfd"};
-    for (size_t i = 0; i < CKPT_COUNT(magics); i++)
-        if (ckpt_bytes_starts(head, ckpt_bytes_of(magics[i])))
-            return true;
-    return ckpt_bytes_starts(head, CKPT_LITERAL("]\0\0"));
-}
-
-/* How a dict, a list or an object begins in protocols 0 and 1, which Python 2 chose by itself. */
-static bool has_old_opening(ckpt_bytes head)
-{
-    static const char *const openings[] = {
-        "(dp", "(lp", "}q", "]q", "ccopy_reg\n", "ccollections\n", "cnumpy."};
-    for (size_t i = 0; i < CKPT_COUNT(openings); i++)
-        if (ckpt_bytes_starts(head, ckpt_bytes_of(openings[i])))
-            return true;
-    return false;
-}
-
-/* Two bytes of magic come about by chance, so the name must agree, or else a frame must follow. */
+/* Two bytes of magic come about by chance, so the name must agree, or more of the content. */
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *file)
 {
-    static const char *const other_names[] = {"*.npy", "*.npz", "*.p", "*.pck", NULL};
+    static const char *const other_names[] = {"*.npy",  "*.npz", "*.p",     "*.pck",
+                                              "*.sav",  "*.tar", "*.tar.*", "*.t[gx]z",
+                                              "*.nemo", "*.zip", NULL};
     enum { FRAME_OFFSET = 2, FRAME = 0x95, FRAME_END = 11 };
-    bool is_named = ckpt_text_ends(file->name, ".pkl") || ckpt_text_ends(file->name, ".pickle") ||
-                    ckpt_text_ends(file->name, ".joblib");
+    bool is_named = ckpt_has_pickle_name(file->name);
     ckpt_bytes head = ckpt_head(job, file);
-    if (!ckpt_pickle_has_magic(head) && !has_old_opening(head))
+    if (ckpt_old_joblib_is_packed(head) || ckpt_shows_pickled_model(head))
+        return (ckpt_bid){CKPT_BID_LIKELY};
+    if (!ckpt_begins_as_pickle(head))
         return (ckpt_bid){is_named ? CKPT_BID_NAME : CKPT_BID_NONE};
     bool is_framed_target = ckpt_is_marked(file, CKPT_MARK_TARGET) &&
                             !ckpt_text_ends(file->name, ".bin") && ckpt_pickle_has_magic(head) &&
                             head.size > FRAME_END && head.data[FRAME_OFFSET] == FRAME &&
                             ckpt_load_u64le(head.data + FRAME_OFFSET + 1) <= UINT32_MAX;
-    bool is_ours = is_named || is_framed_target || ckpt_text_matches_any(file->name, other_names) ||
-                   ckpt_torch_is_promised(job, file);
+    bool is_other_name =
+        ckpt_text_matches_any(file->name, other_names) && ckpt_layout_of(head) != CKPT_LAYOUT_TAR;
+    bool is_ours =
+        is_named || is_framed_target || is_other_name || ckpt_torch_is_promised(job, file);
     return (ckpt_bid){is_ours ? CKPT_BID_LIKELY : CKPT_BID_NONE};
 }
 
@@ -79,6 +71,39 @@ static bool read_dtype(const ckpt_pickle *dtype, ckpt_npy_header *header)
     return true;
 }
 
+static bool lies_in_library_object(const finder *f, ckpt_bytes path)
+{
+    size_t size = f->library_path ? strlen(f->library_path) : 0;
+    return f->library_path && ckpt_bytes_starts(path, ckpt_bytes_of(f->library_path)) &&
+           (size == 0 || path.size == size || path.data[size] == '.');
+}
+
+static void note_library_object(finder *f, const ckpt_pickle *node, ckpt_bytes path)
+{
+    static const char *const libraries[] = {"sklearn.", "pandas.", "statsmodels.", "xgboost.",
+                                            "lightgbm."};
+    const char *class = ckpt_pickle_callee(node);
+    for (size_t i = 0; class && i < CKPT_COUNT(libraries); i++) {
+        if (!ckpt_text_starts(class, libraries[i]))
+            continue;
+        f->library_class = class;
+        if (!lies_in_library_object(f, path))
+            f->library_path = ckpt_arena_text(f->contents->arena, path);
+    }
+}
+
+/*
+ * Estimators keep training data, scores and thresholds, where NaN and infinity are meant. Only
+ * their coefficients are weights, and not those of plain least squares, which may rightly be huge.
+ */
+static bool is_library_data(const finder *f, const char *name)
+{
+    static const char *const weights[] = {"*coef_", "*coefs_.[0-9]*", "*intercepts_.[0-9]*", NULL};
+    return lies_in_library_object(f, ckpt_bytes_of(name)) &&
+           (!ckpt_text_matches_any(name, weights) ||
+            ckpt_text_ends(f->library_class, ".LinearRegression"));
+}
+
 static void declare_array(const finder *f, const ckpt_pickle *shape_node, const ckpt_pickle *dtype,
                           const ckpt_pickle *data, bool is_fortran, ckpt_bytes path)
 {
@@ -96,12 +121,21 @@ static void declare_array(const finder *f, const ckpt_pickle *shape_node, const 
     if (!ckpt_pickle_is(data, CKPT_PICKLE_BYTES) && !ckpt_pickle_is(data, CKPT_PICKLE_STRING))
         return;
     const char *name = path.size ? ckpt_arena_text(f->contents->arena, path) : "array";
+    header.is_data = is_library_data(f, name);
     ckpt_npy_add_extent(f->job, &header,
                         (ckpt_extent){.file = f->file,
                                       .offset = data->offset,
                                       .size = data->size,
                                       .tensor = ckpt_npy_add_tensor(f->job, &header, name),
                                       .is_opaque = is_encoded || data->size != header.data_size});
+}
+
+static void declare_joblib_array(const finder *f, const ckpt_pickle *wrapper, ckpt_bytes path)
+{
+    const ckpt_pickle *state = wrapper->state;
+    declare_array(f, ckpt_pickle_get(state, "shape"), ckpt_pickle_get(state, "dtype"),
+                  wrapper->arguments,
+                  ckpt_text_is(ckpt_pickle_string(ckpt_pickle_get(state, "order")), "F"), path);
 }
 
 static ckpt_torch_storage *read_storage(const finder *f, const ckpt_pickle *bytes)
@@ -154,8 +188,13 @@ static bool visit(void *context, ckpt_pickle *node, ckpt_bytes path)
     if (node->is_visited)
         return true;
     uint64_t is_fortran = 0;
-    if (is_call_to(node, "numpy.*._reconstruct") &&
-        ckpt_pickle_u64(ckpt_pickle_at(node->state, 3), &is_fortran))
+    note_library_object(f, node, path);
+    if (ckpt_joblib_is_wrapper(node) && ckpt_pickle_is(node->arguments, CKPT_PICKLE_BYTES))
+        declare_joblib_array(f, node, path);
+    else if (is_call_to(node, "*joblib.*NDArrayWrapper"))
+        ckpt_old_joblib_require_array(f->job, f->folder, node);
+    else if (is_call_to(node, "numpy.*._reconstruct") &&
+             ckpt_pickle_u64(ckpt_pickle_at(node->state, 3), &is_fortran))
         declare_array(f, ckpt_pickle_at(node->state, 1), ckpt_pickle_at(node->state, 2),
                       ckpt_pickle_at(node->state, 4), is_fortran, path);
     else if (is_call_to(node, "numpy.*._frombuffer"))
@@ -166,29 +205,40 @@ static bool visit(void *context, ckpt_pickle *node, ckpt_bytes path)
     return !ckpt_interrupted(f->job);
 }
 
+/* Past the budget, the graph leads to no array, and so nothing shows what one is for. */
+static void declare_strays(finder *f, const ckpt_unpickling *unpickling)
+{
+    f->library_path = f->library_class = "";
+    CKPT_EACH (wrapper, &unpickling->joblib_arrays) {
+        char name[32];
+        if ((*wrapper)->is_visited)
+            continue;
+        snprintf(name, sizeof name, "array.%zu", ckpt_tensor_count(f->job));
+        declare_joblib_array(f, *wrapper, ckpt_bytes_of(name));
+    }
+}
+
 /*
- * Only the first pickle of a file is searched for arrays: a later one may share the memo of those
+ * Only the first pickle of a file is kept as a graph: a later one may share the memo of those
  * before it, and then its references cannot be followed.
  */
 static bool take_pickle(ckpt_job *job, ckpt_entry *file, ckpt_cursor *cursor)
 {
     bool is_first = cursor->offset == 0;
-    uint64_t budget = ckpt_min(GRAPH_BUDGET, ckpt_settings_of(job)->max_memory / 8);
-    ckpt_unpickling unpickling = {.budget = is_first ? budget : 0};
+    uint64_t share = ckpt_settings_of(job)->max_memory / 8;
+    ckpt_unpickling unpickling = {is_first ? ckpt_min(GRAPH_BUDGET, share) : 0, 2 * share};
     ckpt_arena arena;
     ckpt_arena_init_child(&arena, ckpt_scratch(job));
     bool parsed = ckpt_pickle_parse(cursor, &arena, &unpickling);
-    if (unpickling.names_joblib) {
-        parsed = false;
-        *cursor->fault =
-            (ckpt_fault){CKPT_FAULT_UNSUPPORTED, 0,
-                         "joblib wrote arrays between its opcodes, so it was not checked"};
-    } else if (parsed && is_first) {
-        ckpt_torch_contents contents = {&arena};
-        finder f = {job, file, *cursor, &contents};
-        if (ckpt_pickle_walk(unpickling.root, &arena, ckpt_torch_unspoken, visit, &f))
-            ckpt_torch_declare_tensors(job, file, &contents);
-    }
+    if (unpickling.joblib_arrays.count)
+        ckpt_declare_title(job, "joblib pickle");
+    ckpt_torch_contents contents = {&arena};
+    finder f = {job, file, (file->unpacked ? file->parent : file)->parent, *cursor, &contents};
+    if (parsed && is_first &&
+        ckpt_pickle_walk(unpickling.root, &arena, ckpt_torch_unspoken, visit, &f))
+        ckpt_torch_declare_tensors(job, file, &contents);
+    if (parsed)
+        declare_strays(&f, &unpickling);
     ckpt_arena_release(&arena);
     return parsed;
 }
@@ -216,14 +266,14 @@ static void take_later_pickles(ckpt_job *job, ckpt_entry *file, ckpt_cursor *cur
 static void describe(ckpt_job *job, const ckpt_subject *subject)
 {
     ckpt_entry *file = subject->entry;
-    ckpt_declare_unproven(job, file);
     if (ckpt_torch_is_promised(job, file))
         ckpt_declare_save(job, NULL);
-    if (is_compressed(ckpt_head(job, file))) {
-        ckpt_flag(job, CKPT_UNSUPPORTED, ckpt_in(file),
-                  "is compressed as a whole, as joblib does, and was not checked");
+    if (ckpt_old_joblib_is_packed(ckpt_head(job, file)))
+        file = ckpt_old_joblib_unpack(job, file);
+    else
+        ckpt_declare_unproven(job, file);
+    if (!file)
         return;
-    }
     ckpt_fault fault = {0};
     ckpt_cursor cursor = ckpt_open(job, file, &fault);
     if (take_pickle(job, file, &cursor))

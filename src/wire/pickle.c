@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "wire/pickle_joblib.h"
 #include "wire/pickle_ops.h"
 
 enum { HIGHEST_PROTOCOL = 5, SHARED_NUMBERS = 256, SPARSE_MEMO_COST = 128 };
@@ -16,7 +17,13 @@ typedef struct {
     CKPT_LIST(ckpt_pickle *) stack, memo;
     CKPT_LIST(size_t) marks;
     ckpt_map sparse_memo; /* indexes that do not count up from 0 */
+    uint64_t memo_size;   /* counting what was not kept */
     ckpt_pickle *other, *none, *numbers[SHARED_NUMBERS];
+
+    uint64_t spent_on_joblib;
+    size_t layout_depth; /* of the stack up to the dtype or wrapper under construction, or 0 */
+    bool is_layout_op;   /* the current opcode may bear on the size of an array */
+    bool names_joblib;
 } machine;
 
 /* What an opcode took off the stack, valid until the next push. */
@@ -34,7 +41,10 @@ static bool afford(machine *m, uint64_t size)
 {
     m->spent += size;
     m->result->is_partial |= m->spent > m->result->budget;
-    return !m->result->is_partial;
+    if (!m->result->is_partial || !m->is_layout_op)
+        return !m->result->is_partial;
+    m->spent_on_joblib += size;
+    return m->spent_on_joblib <= m->result->joblib_budget;
 }
 
 /* NULL once the budget is spent, which `push` takes for a node of no known type. */
@@ -58,7 +68,7 @@ static size_t depth_above_mark(const machine *m)
 
 static ckpt_pickle *top(const machine *m)
 {
-    if (depth_above_mark(m))
+    if (m->stack.items && depth_above_mark(m))
         return m->stack.items[m->stack.count - 1];
     refuse(m, "a pickle opcode finds the stack empty");
     return NULL;
@@ -85,6 +95,7 @@ static bool remember(machine *m, uint64_t index)
         m->memo.items[index] = node;
         return true;
     }
+    m->memo_size++;
     if (index == m->memo.count)
         return !afford(m, 2 * sizeof node) || CKPT_PUSH(m->arena, &m->memo, node);
     if (!afford(m, SPARSE_MEMO_COST))
@@ -121,7 +132,7 @@ static ckpt_pickle *new_number(machine *m, int64_t number)
 static ckpt_pickle *new_text(machine *m, ckpt_pickle_type type, const ckpt_pickle_op *op)
 {
     ckpt_bytes text = {op->text, op->has_text ? op->text_size : 0};
-    m->result->names_joblib |= ckpt_bytes_ends(text, CKPT_LITERAL("NumpyArrayWrapper"));
+    m->names_joblib |= ckpt_bytes_ends(text, CKPT_LITERAL(CKPT_JOBLIB_WRAPPER));
     ckpt_pickle *node = afford(m, text.size) ? new_node(m, type) : NULL;
     if (node) {
         node->text = op->has_text ? ckpt_arena_text(m->arena, text) : NULL;
@@ -250,6 +261,16 @@ static bool make_value(machine *m, const ckpt_pickle_op *op, operands taken)
     }
 }
 
+static bool take_joblib_array(machine *m, ckpt_pickle *wrapper)
+{
+    ckpt_pickle *bytes = new_node(m, CKPT_PICKLE_BYTES);
+    if (!bytes || m->spent_on_joblib > m->result->joblib_budget)
+        return true; /* which `follow_layouts` refuses */
+    wrapper->arguments = bytes;
+    return ckpt_joblib_take_array(m->cursor, m->arena, wrapper, bytes) &&
+           CKPT_PUSH(m->arena, &m->result->joblib_arrays, wrapper);
+}
+
 static bool change_top(machine *m, ckpt_pickle_action action, operands taken)
 {
     ckpt_pickle *node = top(m);
@@ -257,9 +278,10 @@ static bool change_top(machine *m, ckpt_pickle_action action, operands taken)
         return false;
     if (action != CKPT_OP_BUILD)
         return extend(m, node, taken, action == CKPT_OP_SET_ITEMS);
-    if (node->type == CKPT_PICKLE_CALL && taken.count)
-        node->state = taken.items[0];
-    return true;
+    if (node->type != CKPT_PICKLE_CALL || !taken.count)
+        return true;
+    node->state = taken.items[0];
+    return !m->result->joblib_budget || !ckpt_joblib_is_wrapper(node) || take_joblib_array(m, node);
 }
 
 static bool execute(machine *m, const ckpt_pickle_op *op, operands taken)
@@ -284,7 +306,7 @@ static bool execute(machine *m, const ckpt_pickle_op *op, operands taken)
     case CKPT_OP_PUT:
         return remember(m, (uint64_t)op->number);
     case CKPT_OP_MEMOIZE:
-        return remember(m, m->memo.count + m->sparse_memo.count);
+        return remember(m, m->memo_size);
     case CKPT_OP_GET:
         return recall(m, (uint64_t)op->number);
     case CKPT_OP_APPEND:
@@ -294,6 +316,42 @@ static bool execute(machine *m, const ckpt_pickle_op *op, operands taken)
     default:
         return make_value(m, op, taken);
     }
+}
+
+/* A word or a class that is stored early may be recalled for an array much later. */
+static bool bears_on_layouts(const machine *m, const ckpt_pickle_op *op)
+{
+    if (m->layout_depth || op->action == CKPT_OP_GLOBAL || op->action == CKPT_OP_STACK_GLOBAL)
+        return true;
+    if (op->action == CKPT_OP_PUT || op->action == CKPT_OP_MEMOIZE)
+        return m->stack.count && m->stack.items[m->stack.count - 1] != m->other;
+    return (op->action == CKPT_OP_STRING || op->action == CKPT_OP_OLD_STRING) && op->has_text &&
+           ckpt_joblib_is_word((ckpt_bytes){op->text, op->text_size});
+}
+
+/* A dtype or a wrapper is under construction from when its class is pushed until its BUILD. */
+static bool follow_layouts(machine *m, const ckpt_pickle_op *op)
+{
+    size_t depth = m->stack.count;
+    if (depth < m->layout_depth || (op->action == CKPT_OP_BUILD && depth == m->layout_depth))
+        m->layout_depth = 0;
+    if (!m->layout_depth && depth && ckpt_joblib_is_layout_class(m->stack.items[depth - 1]))
+        m->layout_depth = depth;
+    return !m->names_joblib || m->spent_on_joblib <= m->result->joblib_budget ||
+           ckpt_cursor_fail(m->cursor, CKPT_FAULT_LIMIT,
+                            "it has too many arrays to keep in memory; raise --max-memory");
+}
+
+static bool step(machine *m, ckpt_pickle_op *op)
+{
+    bool reads_joblib = m->result->joblib_budget > 0;
+    operands taken;
+    m->op_offset = m->cursor->offset;
+    if (!ckpt_pickle_take_op(m->cursor, op))
+        return false;
+    m->is_layout_op = reads_joblib && bears_on_layouts(m, op);
+    return pop(m, op->pops, &taken) && execute(m, op, taken) &&
+           (!reads_joblib || follow_layouts(m, op));
 }
 
 bool ckpt_pickle_parse(ckpt_cursor *cursor, ckpt_arena *arena, ckpt_unpickling *unpickling)
@@ -307,15 +365,9 @@ bool ckpt_pickle_parse(ckpt_cursor *cursor, ckpt_arena *arena, ckpt_unpickling *
         m.none->type = CKPT_PICKLE_NONE;
     unpickling->is_partial = unpickling->budget == 0;
     ckpt_pickle_op op;
-    while (m.other && m.none && arena->state == CKPT_ARENA_OK) {
-        operands taken;
-        m.op_offset = cursor->offset;
-        if (!ckpt_pickle_take_op(cursor, &op) || !pop(&m, op.pops, &taken) ||
-            !execute(&m, &op, taken))
-            break;
+    while (m.other && m.none && arena->state == CKPT_ARENA_OK && step(&m, &op))
         if (op.action == CKPT_OP_STOP)
             return true;
-    }
     unpickling->root = NULL;
     return ckpt_cursor_fail(cursor, CKPT_FAULT_INTERRUPTED, NULL);
 }

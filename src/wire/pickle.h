@@ -42,14 +42,20 @@ typedef struct ckpt_pickle {
 typedef struct {
     /* Bytes to spend on nodes. Beyond them the pickle is still checked, but no longer kept. */
     uint64_t budget;
+    /*
+     * Further bytes for only the nodes that give the size of joblib's arrays, which stand between
+     * the opcodes. With 0 the pickle is read as Python's own loader reads it.
+     */
+    uint64_t joblib_budget;
 
     ckpt_pickle *root;
     CKPT_LIST(ckpt_pickle *) persistent; /* every such id, whether or not the root leads to it */
-    bool is_partial;   /* the budget ran out, so a reference to an unknown object is no fault */
-    bool names_joblib; /* set on a fault too: joblib puts raw arrays between the opcodes */
+    /* Every wrapper of joblib's in the same way. Its `arguments` are the array's bytes. */
+    CKPT_LIST(ckpt_pickle *) joblib_arrays;
+    bool is_partial; /* the budget ran out, so a reference to an unknown object is no fault */
 } ckpt_unpickling;
 
-/* Takes one pickle, through its STOP. Set `budget` and leave the other members zero. */
+/* Takes one pickle, through its STOP. Set the budgets and leave the other members zero. */
 CKPT_MUST_USE bool ckpt_pickle_parse(ckpt_cursor *cursor, ckpt_arena *arena,
                                      ckpt_unpickling *unpickling);
 

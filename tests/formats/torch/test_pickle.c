@@ -39,14 +39,6 @@ Test(torch_pickle, may_stand_under_a_torch_name)
     expect_artifact(check("model.ckpt"), "model.ckpt", "pickle", CKPT_WELLFORMED);
 }
 
-Test(torch_pickle, joblib_files_are_not_checked)
-{
-    copy_sample("torch/unsupported-joblib", ".");
-    const ckpt_report *report = check(".");
-    expect_artifact(report, "raw.pkl", "pickle", CKPT_UNCHECKED);
-    expect_artifact(report, "zlib.pkl", "pickle", CKPT_UNCHECKED);
-}
-
 Test(torch_pickle, survives_sweeps)
 {
     ckpt_options_add_rule(test_options(), CKPT_RULE_ALLOW, "nan");

@@ -1,4 +1,4 @@
-"""Writes tests/samples/torch with PyTorch, Lightning, DeepSpeed, NumPy and joblib themselves.
+"""Writes tests/samples/torch with PyTorch, Lightning, DeepSpeed and NumPy themselves.
 
 Run it as `python -P tests/samples/generate/torch.py [SAMPLE...]`: without -P, this file's name
 hides the real package. Megatron needs a GPU, so its folders are laid out here, and only the files
@@ -366,15 +366,6 @@ def pickles(name: str) -> None:
     value = [arrays(), loop, {1, 2}, frozenset("a"), 2**70, -5, 1.5, "\ud800", b"\n", None, True]
     for protocol in range(6):
         Path(name, f"{protocol}.pkl").write_bytes(pickle.dumps(value, protocol))
-
-
-@sample("unsupported-joblib")
-def joblib_files(name: str) -> None:
-    import joblib
-
-    os.mkdir(name)
-    joblib.dump(arrays(), Path(name, "raw.pkl"))
-    joblib.dump(arrays(), Path(name, "zlib.pkl"), compress=3)
 
 
 def main() -> None:

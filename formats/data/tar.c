@@ -8,18 +8,10 @@
  * or the member's own format.
  */
 #include "common/shards.h"
+#include "data/contents.h"
 #include "data/walked.h"
 #include "formats.h"
 #include "store/archive/walk.h"
-
-static bool has_tar_name(const char *name)
-{
-    static const char *const patterns[] = {
-        "*.tar", "*.tar.gz", "*.tar.zst", "*.tar.zstd", "*.tar.xz", "*.tar.bz2", "*.tar.lz4",
-        "*.tgz", "*.tzst",   "*.txz",     "*.tbz2",     "*.nemo",   NULL,
-    };
-    return ckpt_text_matches_any(name, patterns) && !ckpt_text_starts(name, "._");
-}
 
 static bool shows_tar(ckpt_job *job, ckpt_entry *file)
 {
@@ -34,10 +26,10 @@ static bool shows_tar(ckpt_job *job, ckpt_entry *file)
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-    bool is_named = has_tar_name(entry->name);
-    if ((is_named && ckpt_compression_of(ckpt_head(job, entry))) || shows_tar(job, entry))
+    bool is_named = ckpt_has_tar_name(entry->name);
+    if ((is_named && ckpt_file_compression(job, entry)) || shows_tar(job, entry))
         return (ckpt_bid){CKPT_BID_WRAPPER};
-    return (ckpt_bid){is_named ? CKPT_BID_NAME : CKPT_BID_NONE};
+    return (ckpt_bid){is_named && !ckpt_is_no_archive(job, entry) ? CKPT_BID_NAME : CKPT_BID_NONE};
 }
 
 /* A few blocks of zeros are a tar without members, but no compressed stream and no model. */
@@ -68,5 +60,5 @@ const ckpt_format ckpt_format_tar = {
     .stage = CKPT_STAGE_FILE,
     .bid = bid,
     .describe = describe,
-    .names_archive = has_tar_name,
+    .names_archive = ckpt_has_tar_name,
 };

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/zip_members.h"
+#include "data/contents.h"
 #include "data/unpacking.h"
 #include "data/walked.h"
 #include "formats.h"
@@ -160,16 +161,12 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     ckpt_zip_add_rest(job, &zip);
 }
 
-static bool has_zip_name(const char *name)
-{
-    return ckpt_text_ends(name, ".zip") && !ckpt_text_starts(name, "._");
-}
-
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     if (ckpt_zip_has_magic(job, entry))
         return (ckpt_bid){CKPT_BID_WRAPPER};
-    return (ckpt_bid){has_zip_name(entry->name) ? CKPT_BID_NAME : CKPT_BID_NONE};
+    bool is_promised = ckpt_has_zip_name(entry->name) && !ckpt_is_no_archive(job, entry);
+    return (ckpt_bid){is_promised ? CKPT_BID_NAME : CKPT_BID_NONE};
 }
 
 const ckpt_format ckpt_format_zip_archive = {
@@ -180,5 +177,5 @@ const ckpt_format ckpt_format_zip_archive = {
     .stage = CKPT_STAGE_FILE,
     .bid = bid,
     .describe = describe,
-    .names_archive = has_zip_name,
+    .names_archive = ckpt_has_zip_name,
 };

@@ -70,6 +70,17 @@ bool ckpt_library_init(ckpt_library *library, ckpt_arena *arena, ckpt_flow *inpu
     return library->handle || ckpt_fault_set(fault, CKPT_FAULT_INTERRUPTED, 0, NULL);
 }
 
+/*
+ * The library converts names to the thread's locale, and composes decomposed Unicode on the way.
+ * Where the locale cannot hold a name, it passes a tar's on unchanged, and drops any other.
+ */
+void ckpt_library_set_names(ckpt_library *library, bool as_stored)
+{
+    library->locale = newlocale(LC_CTYPE_MASK, as_stored ? "C" : "C.UTF-8", (locale_t)0);
+    if (library->locale)
+        library->former_locale = uselocale(library->locale);
+}
+
 bool ckpt_library_open(ckpt_library *library)
 {
     archive_read_set_callback_data(library->handle, library);
@@ -85,7 +96,12 @@ void ckpt_library_release(ckpt_library *library)
 {
     if (library->handle)
         archive_read_free(library->handle);
+    if (library->locale) {
+        uselocale(library->former_locale);
+        freelocale(library->locale);
+    }
     library->handle = NULL;
+    library->locale = (locale_t)0;
 }
 
 /* Its errno values do not tell these apart, and its messages are not translated. */

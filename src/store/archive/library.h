@@ -4,6 +4,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <locale.h>
 
 #include "store/archive/flow.h"
 
@@ -21,6 +22,8 @@ typedef struct {
     ckpt_bytes block;     /* that follows a hole */
     uint64_t block_offset;
     bool is_exhausted;
+
+    locale_t locale, former_locale; /* of the thread, until the release */
 } ckpt_library;
 
 /* False if memory is short. Release it either way. Choose formats on `handle`, then open it. */
@@ -28,6 +31,9 @@ CKPT_MUST_USE bool ckpt_library_init(ckpt_library *library, ckpt_arena *arena, c
                                      ckpt_fault *fault, uint64_t output_limit);
 CKPT_MUST_USE bool ckpt_library_open(ckpt_library *library);
 void ckpt_library_release(ckpt_library *library);
+
+/* Has names come out as the bytes that are stored, which only a tar allows, or else as UTF-8. */
+void ckpt_library_set_names(ckpt_library *library, bool as_stored);
 
 /* The next piece of input, for what the library left unread. */
 ckpt_bytes ckpt_library_take_input(ckpt_library *library);

@@ -7,6 +7,7 @@
  * JSON unless the compression has a checksum.
  */
 #include "common/shards.h"
+#include "data/contents.h"
 #include "data/lines.h"
 #include "data/sequence.h"
 #include "formats.h"
@@ -14,6 +15,8 @@
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     ckpt_recipe recipe;
+    if (ckpt_is_misnamed_lines(entry->name, ckpt_head(job, entry)))
+        return (ckpt_bid){CKPT_BID_LIKELY};
     if (!ckpt_lines_may_be_named(entry->name) ||
         !ckpt_lines_recipe(entry->name, ckpt_head(job, entry), &recipe))
         return (ckpt_bid){CKPT_BID_NONE};

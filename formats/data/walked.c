@@ -1,6 +1,8 @@
 #include "data/walked.h"
 
+#include "data/contents.h"
 #include "data/lines.h"
+#include "data/nemo.h"
 #include "data/unpacking.h"
 #include "store/archive/walk.h"
 
@@ -33,6 +35,9 @@ static bool visit(void *context, const ckpt_packed *member)
     own->unpacking.is_single = own->walk.layout == CKPT_LAYOUT_SINGLE;
     if (!named.path)
         named.path = name_for_stream(ckpt_flow_head(member->data));
+    else if (own->unpacking.is_single)
+        named.path =
+            ckpt_unpacked_name(own->unpacking.job, named.path, ckpt_flow_head(member->data));
     return ckpt_unpacking_add(&own->unpacking, &named);
 }
 
@@ -128,14 +133,6 @@ static void declare(ckpt_job *job, const walker *own)
         ckpt_declare_proven(job, file);
 }
 
-/* What a tool that undoes the compression would call the result. */
-static const char *unpacked_name(ckpt_job *job, const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    size_t size = dot && dot > name ? (size_t)(dot - name) : strlen(name);
-    return ckpt_arena_text(ckpt_scratch(job), (ckpt_bytes){(const uint8_t *)name, size});
-}
-
 static bool is_damage(ckpt_fault_kind kind)
 {
     return kind <= CKPT_FAULT_CHECKSUM;
@@ -154,7 +151,8 @@ void ckpt_describe_walked(ckpt_job *job, ckpt_entry *file, bool expects_tar)
                     .limits = unpacking->settings.codec,
                     .expects_tar = expects_tar,
                     .expects_lz4 = ckpt_text_ends(file->name, ".lz4"),
-                    .single_name = is_pipe ? NULL : unpacked_name(job, file->name),
+                    .single_name = is_pipe ? NULL : file->name,
+                    .compression = is_pipe ? CKPT_CODEC_NONE : ckpt_zlib_or_none(job, file),
                     .visit = visit,
                     .context = &own};
     const ckpt_walk *walk = &own.walk;
@@ -163,6 +161,8 @@ void ckpt_describe_walked(ckpt_job *job, ckpt_entry *file, bool expects_tar)
         flag_faults(job, file, walk);
         flag_ends(job, file, walk);
         declare(job, &own);
+        if (walk->layout == CKPT_LAYOUT_TAR && !walk->fault.kind && !walk->packing_fault.kind)
+            ckpt_nemo_check(job, file, &unpacking->archive.store);
     }
     /* Members that were never reached would look missing. After damage, they are. */
     unpacking->is_abandoned |= !is_damage(walk->packing_fault.kind) || !is_damage(walk->fault.kind);

@@ -1,7 +1,5 @@
 #include "store/archive/walk.h"
 
-#include <locale.h>
-
 #include "base/list.h"
 #include "store/archive/library.h"
 
@@ -51,10 +49,22 @@ static ckpt_bytes after_skippable_frames(ckpt_bytes head)
     return head;
 }
 
+/* It has no magic: the usual properties, a round size of dictionary, a size or none, and a zero. */
+static bool is_lzma(ckpt_bytes head)
+{
+    enum { HEADER_SIZE = 13, USUAL_PROPERTIES = 0x5d, SIZE_OFFSET = 5, MOST_SIZE_BITS = 40 };
+    if (head.size <= HEADER_SIZE || head.data[0] != USUAL_PROPERTIES || head.data[HEADER_SIZE])
+        return false;
+    uint32_t dictionary = ckpt_load_u32le(head.data + 1);
+    uint64_t size = ckpt_load_u64le(head.data + SIZE_OFFSET);
+    return dictionary && dictionary % 4096 == 0 &&
+           (size == UINT64_MAX || !(size >> MOST_SIZE_BITS));
+}
+
 static ckpt_codec compression_of(ckpt_bytes head, bool expects_lz4)
 {
     ckpt_bytes rest = after_skippable_frames(head);
-    ckpt_codec codec = CKPT_CODEC_NONE;
+    ckpt_codec codec = is_lzma(head) ? CKPT_CODEC_LZMA : CKPT_CODEC_NONE;
     if (ckpt_codec_is_zstd(head))
         codec = expects_lz4 ? CKPT_CODEC_LZ4 : CKPT_CODEC_ZSTD;
     for (size_t i = 0; i < CKPT_COUNT(compressions); i++)
@@ -269,6 +279,7 @@ static void walk_container(ckpt_walk *walk, ckpt_flow *flow, ckpt_range_flow *ra
     }
     ckpt_library library;
     if (ckpt_library_init(&library, walk->arena, flow, &walk->fault, walk->limits.output)) {
+        ckpt_library_set_names(&library, walk->layout == CKPT_LAYOUT_TAR);
         library.range = range;
         choose_format(library.handle, walk->layout);
         if (ckpt_library_open(&library))
@@ -283,7 +294,10 @@ static void walk_unpacked(ckpt_walk *walk, ckpt_flow *flow, ckpt_range_flow *ran
 {
     ckpt_bytes head = ckpt_flow_head(flow);
     walk->layout = ckpt_layout_of(head);
-    if (walk->layout == CKPT_LAYOUT_SINGLE && walk->expects_tar && !ckpt_compression_of(head))
+    /* What else a compression holds is a file in its own right, with a verdict of its own. */
+    bool may_be_tar = walk->compression ? is_tar_header(head) || ckpt_bytes_all_zero(head)
+                                        : !ckpt_compression_of(head);
+    if (walk->layout == CKPT_LAYOUT_SINGLE && walk->expects_tar && may_be_tar)
         walk->layout = CKPT_LAYOUT_TAR;
     if (!range && (walk->layout == CKPT_LAYOUT_7Z || walk->layout == CKPT_LAYOUT_ZIP))
         walk->layout = CKPT_LAYOUT_SINGLE;
@@ -316,7 +330,8 @@ static void walk_decoded(ckpt_walk *walk, ckpt_flow *packed)
 static void walk_source(ckpt_walk *walk, ckpt_range_flow *range)
 {
     ckpt_range_flow_seek(range, 0, walk->source->size);
-    walk->compression = compression_of(ckpt_flow_head(&range->flow), walk->expects_lz4);
+    if (!walk->compression)
+        walk->compression = compression_of(ckpt_flow_head(&range->flow), walk->expects_lz4);
     if (walk->compression)
         walk_decoded(walk, &range->flow);
     else
@@ -326,14 +341,7 @@ static void walk_source(ckpt_walk *walk, ckpt_range_flow *range)
 
 void ckpt_walk_run(ckpt_walk *walk)
 {
-    /* The library converts names to the thread's locale, and fails on those that it cannot hold. */
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    locale_t former = utf8 ? uselocale(utf8) : (locale_t)0;
     ckpt_range_flow range;
     if (ckpt_range_flow_init(&range, walk->arena, walk->source, &walk->packing_fault))
         walk_source(walk, &range);
-    if (utf8) {
-        uselocale(former);
-        freelocale(utf8);
-    }
 }

@@ -35,7 +35,7 @@ typedef struct {
     void *context;
 
     /* Results; `compression` and `layout` are known by the first visit. */
-    ckpt_codec compression;
+    ckpt_codec compression; /* may be set beforehand, as zlib must be */
     ckpt_layout layout;
     ckpt_fault packing_fault;  /* of the source or the compression */
     ckpt_fault fault;          /* of the container; its offset counts unpacked bytes */

@@ -53,14 +53,51 @@ static void remove_cache(ckpt_repair *repair, ckpt_damaged_file *damaged)
                            : "a broken cache, which Python writes again";
 }
 
+/* A link in an entry could lead to any file of this user's. */
+static bool lies_in_entry(ckpt_repair *repair, const ckpt_damaged_file *damaged, const char *entry)
+{
+    const ckpt_store *store = repair->request.store;
+    char folder[PATH_MAX];
+    return ckpt_repair_ok(repair, store->resolve(store, entry, folder), entry) &&
+           ckpt_path_below(folder, damaged->real);
+}
+
+/* Its index goes too, or older releases of Triton would take the rest for a whole kernel. */
+static void remove_kernel(ckpt_repair *repair, ckpt_damaged_file *damaged)
+{
+    const ckpt_cache *cache = &damaged->from.cache;
+    if (!lies_in_entry(repair, damaged, cache->source)) {
+        damaged->error_text = "it is a link that leads out of the cache";
+        return;
+    }
+    ckpt_damaged_reset(damaged, CKPT_STATE_REMOVED);
+    damaged->hold = NULL;
+    damaged->summary = "a broken cache, which Triton writes again";
+    ckpt_damaged_file *index =
+        cache->index
+            ? ckpt_damaged_add(repair, ckpt_path_join(&repair->arena, cache->source, cache->index),
+                               ckpt_path_beside(&repair->arena, damaged->shown, cache->index))
+            : NULL;
+    if (!index || index->state == CKPT_STATE_REMOVED ||
+        !lies_in_entry(repair, index, cache->source))
+        return;
+    ckpt_damaged_reset(index, CKPT_STATE_REMOVED);
+    index->summary = "it lists a broken cache, which Triton writes again";
+}
+
 void ckpt_mend_caches(ckpt_repair *repair)
 {
     ckpt_damaged_files compiled = {0};
-    CKPT_EACH (each, &repair->files) {
-        ckpt_damaged_file *damaged = *each;
+    /* Files may be added on the way. */
+    for (size_t i = 0; i < repair->files.count; i++) {
+        ckpt_damaged_file *damaged = repair->files.items[i];
         if (!damaged->from.cache.source || damaged->state != CKPT_STATE_UNMENDED ||
             !ckpt_repair_goes_on(repair))
             continue;
+        if (damaged->from.cache.is_kernel) {
+            remove_kernel(repair, damaged);
+            continue;
+        }
         if (!has_sound_source(repair, damaged)) {
             damaged->error_text =
                 "its source is damaged too, and it may hold all that is left of that";

@@ -1,6 +1,7 @@
 /* What a repair needs to know of installed files, and of the caches of modules. */
 #include "python/installed.h"
 #include "python/module.h"
+#include "python/triton.h"
 
 static void note_record(const ckpt_expectation *expected, ckpt_record_note *note)
 {
@@ -12,8 +13,10 @@ static void note_record(const ckpt_expectation *expected, ckpt_record_note *note
 
 static void note_cache(ckpt_job *job, ckpt_entry *file, ckpt_arena *arena, ckpt_cache *cache)
 {
-    if (!ckpt_text_ends(file->name, ".pyc") && !ckpt_text_ends(file->name, ".pyo"))
+    if (!ckpt_text_ends(file->name, ".pyc") && !ckpt_text_ends(file->name, ".pyo")) {
+        ckpt_triton_note_cache(job, file, arena, cache);
         return;
+    }
     ckpt_pyc_module module = ckpt_pyc_locate(job, file);
     ckpt_bytes head = ckpt_head(job, file);
     const ckpt_python_release *release =

@@ -130,7 +130,7 @@ static void survey_members(const ckpt_job *job, ckpt_artifact *artifact)
         if (member->role == CKPT_ROLE_DATA && ckpt_is_file(entry))
             artifact->is_proven &= member->is_covered;
     }
-    artifact->is_cache = job->members.count == 1 && job->members.items->role == CKPT_ROLE_CACHE;
+    artifact->is_cache = job->members.count && job->members.items->role == CKPT_ROLE_CACHE;
     artifact->has_tensors = job->tensors.count > 0;
     artifact->is_record = job->format->stage == CKPT_STAGE_RECORD && job->subject.entry;
     artifact->is_folder =

@@ -32,6 +32,8 @@ typedef struct {
 typedef struct {
     const char *source;       /* in the store; NULL if the file is no cache */
     const char *compilers[2]; /* the programs that may make it again, the likelier first, or NULL */
+    bool is_kernel;           /* made from nothing that lies here: `source` is then its folder */
+    const char *index;        /* the name of a file there that lists it, or NULL */
 } ckpt_cache;
 
 /* What an expectation does not say by itself. */

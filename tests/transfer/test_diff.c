@@ -111,7 +111,7 @@ Test(diff, a_side_that_is_not_whole_is_trouble)
 
 Test(diff, bytes_that_only_a_loader_decodes_are_the_same_or_undecided)
 {
-    copy_sample("jax/good-zarr-blosc", "a");
+    copy_sample("jax/good-zarr-codecs/delta", "a");
     copy_path("a", "b");
     changes("a", "b", 0);
     cr_assert_eq(run_shell("f=$(find b -type f ! -name '.*' ! -name '*.json' | sort | head -1); "

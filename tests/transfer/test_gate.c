@@ -71,7 +71,7 @@ Test(gate, what_was_not_checked_does_not_pass)
     cr_assert_eq(run("gate --quick run -- true"), 2);
     cr_assert_eq(run("gate run true"), 2);
     cr_assert_eq(run("gate run --"), 2);
-    copy_sample("torch/unsupported-joblib", "run/other");
+    write_file("run/later.npy", CKPT_LITERAL("\x93NUMPY\x09\0"));
     cr_assert_eq(ckpt_report_exit_status(check("run")), 2);
     gate("run", NULL, 2);
     ckpt_options_add_rule(test_options(), CKPT_RULE_ALLOW, "unsupported");

@@ -5,9 +5,11 @@ Triton compiles for a named target, and so needs no GPU.
 """
 
 import contextlib
+import io
 import json
 import os
 import shutil
+import tarfile
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -56,6 +58,20 @@ def write_joblib() -> None:
     folder = fresh("torch/good-joblib-compressed")
     for method in ("zlib", "gzip", "bz2", "xz", "lzma", "lz4"):
         joblib.dump(arrays, folder / f"{method}.joblib", compress=(method, 3))
+
+
+def write_nemo() -> None:
+    """NeMo itself is not run: this is the layout of its save_to, around a sample of torch's."""
+    cited = "0123456789abcdef0123456789abcdef_vocab.txt"
+    config = f"tensor_model_parallel_size: 2\ntokenizer:\n  vocab_path: nemo:{cited}\n"
+    weights = (SAMPLES / "torch/good-state.pt").read_bytes()
+    members = {"model_config.yaml": config.encode(), cited: b"a\nb\n"}
+    members |= {f"mp_rank_0{rank}/model_weights.ckpt": weights for rank in range(2)}
+    with tarfile.open(fresh("torch/good-nemo") / "model.nemo", "w") as archive:
+        for name, content in members.items():
+            header = tarfile.TarInfo(f"./{name}")
+            header.size = len(content)
+            archive.addfile(header, io.BytesIO(content))
 
 
 def write_xgboost() -> None:
@@ -147,6 +163,7 @@ def write_zarr() -> None:
 
 if __name__ == "__main__":
     write_joblib()
+    write_nemo()
     write_xgboost()
     write_lightgbm()
     write_triton()

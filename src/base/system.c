@@ -54,10 +54,13 @@ void ckpt_sleep(int64_t nanoseconds)
 
 static ckpt_bytes read_small_file(const char *path, uint8_t *buffer, size_t capacity)
 {
-    FILE *file = fopen(path, "re");
-    size_t size = file ? fread(buffer, 1, capacity, file) : 0;
-    if (file)
-        (void)fclose(file);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return CKPT_LITERAL("");
+    size_t size = 0;
+    for (ssize_t got; (got = read(file, buffer + size, capacity - size)) > 0;)
+        size += (size_t)got;
+    close(file);
     return ckpt_bytes_trim((ckpt_bytes){buffer, size});
 }
 
@@ -88,11 +91,20 @@ static size_t hierarchy_cpus(const char *mount, ckpt_bytes controllers, ckpt_byt
     char folder[PATH_MAX / 2];
     (void)snprintf(folder, sizeof folder, "%s/%.*s", mount, (int)controllers.size,
                    controllers.data);
+    group.size -= ckpt_bytes_is(group, "/");
     size_t cpus = group_cpus(folder, group, controllers.size == 0);
     while (group.size)
         if (group.data[--group.size] == '/')
             cpus = ckpt_min(cpus, group_cpus(folder, group, controllers.size == 0));
     return cpus;
+}
+
+static bool has_cpu_controller(ckpt_bytes controllers)
+{
+    while (controllers.size)
+        if (ckpt_bytes_is(ckpt_bytes_split(&controllers, ','), "cpu"))
+            return true;
+    return false;
 }
 
 size_t ckpt_cgroup_cpus(const char *membership, const char *mount)
@@ -103,7 +115,7 @@ size_t ckpt_cgroup_cpus(const char *membership, const char *mount)
         ckpt_bytes group = ckpt_bytes_split(&lines, '\n'); /* ID:CONTROLLERS:GROUP */
         ckpt_bytes_split(&group, ':');
         ckpt_bytes controllers = ckpt_bytes_split(&group, ':');
-        if (controllers.size == 0 || ckpt_bytes_contain(controllers, "cpu"))
+        if (controllers.size == 0 || has_cpu_controller(controllers))
             cpus = ckpt_min(cpus, hierarchy_cpus(mount, controllers, group));
     }
     return cpus;

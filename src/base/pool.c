@@ -5,6 +5,9 @@
 /* A busier step reads a large piece, and more of those at once would only make a disk seek. */
 #define MOST_BUSY_WHILE_WAITING CKPT_MILLISECOND
 
+/* No cache takes so long, so one such wait is enough to go by. */
+#define LONG_WAIT (5 * CKPT_MILLISECOND)
+
 enum { SAMPLES_TO_GROW = 3, SAMPLES_TO_SHRINK = 6 };
 
 typedef struct ckpt_loop {
@@ -98,14 +101,15 @@ static void adapt_size(ckpt_pool *pool, const loop *work, ckpt_effort from, ckpt
     int64_t busy = to.busy - from.busy;
     bool waited = to.sleeps > from.sleeps && busy < MOST_BUSY_WHILE_WAITING &&
                   to.elapsed - from.elapsed > 3 * busy;
+    bool waited_long = waited && to.elapsed - from.elapsed >= LONG_WAIT;
     pool->waiting_samples = waited ? pool->waiting_samples + 1 : 0;
     pool->busy_samples = waited ? 0 : pool->busy_samples + 1;
     if (pool->busy_samples == SAMPLES_TO_SHRINK) {
         pool->busy_samples = 0;
         pool->wanted = ckpt_max(pool->wanted / 2, pool->least);
-    } else if (pool->waiting_samples == SAMPLES_TO_GROW) {
+    } else if (pool->waiting_samples == SAMPLES_TO_GROW || waited_long) {
         pool->waiting_samples = 0;
-        pool->wanted = ckpt_min(2 * pool->wanted + 1, pool->most);
+        pool->wanted = waited_long ? pool->most : ckpt_min(2 * pool->wanted + 1, pool->most);
         pthread_cond_broadcast(&pool->widened);
         start_workers(pool, work->count - work->started);
     }

@@ -31,7 +31,7 @@ static const ckpt_format *const *chosen_formats(ckpt_arena *arena, const ckpt_op
 static void start_pool(ckpt_pool *pool, const ckpt_options *options)
 {
     /* A direct read has no read-ahead, so only other threads' reads keep the device busy. */
-    enum { LEAST_DIRECT_THREADS = 4, MOST_WAITING_THREADS = 32 };
+    enum { LEAST_DIRECT_THREADS = 4, MOST_WAITING_THREADS = 64 };
     /* A job's own files, that of its scan, and room for what the host program has open. */
     enum { FILES_A_THREAD = 2 * (CKPT_OPEN_FILES + 2) };
     uint64_t room = ckpt_open_file_limit() / FILES_A_THREAD;

@@ -84,7 +84,7 @@ static int read_holder(const ckpt_file_source *input, uint64_t offset, void *buf
 static void set_streaming(ckpt_file_source *input, bool is_streaming, uint64_t offset)
 {
     const ckpt_store *store = input->holder->tree->store;
-    if (input->is_streaming != is_streaming &&
+    if (store->prefetch && input->is_streaming != is_streaming &&
         atomic_exchange(&input->is_streaming, is_streaming) != is_streaming)
         store->prefetch(store, input->handle,
                         &(ckpt_range){input->origin + offset, input->source.size - offset},
@@ -100,7 +100,8 @@ static void prefetch_headers(ckpt_file_source *input, uint64_t offset, size_t si
     for (; count < AT_ONCE && offset < input->source.size; offset += input->stride)
         headers[count++] = (ckpt_wanted_range){
             input->holder, {input->origin + offset, ckpt_min(size, input->source.size - offset)}};
-    if (ckpt_prefetched_read(input->job, input->holder, headers->range, NULL) < headers->range.size)
+    if (count &&
+        ckpt_prefetched_read(input->job, input->holder, headers->range, NULL) < headers->range.size)
         (void)ckpt_prefetch(input->job, headers, count);
 }
 
@@ -112,13 +113,41 @@ static void foresee_walk(ckpt_file_source *input, uint64_t offset, size_t size)
     input->read_end = offset + size;
     if (gap == 0 || offset >= input->source.size)
         return;
-    bool is_regular = gap > SHORT_HOP && stride == input->stride && stride < input->source.size;
+    bool can_stream = input->holder->tree->store->prefetch != NULL;
+    bool is_regular = (gap > SHORT_HOP || !can_stream) && stride == input->stride && stride < input->source.size;
     input->short_hops = gap <= LONGEST_HOP && !is_regular ? input->short_hops + 1 : 0;
     set_streaming(input, input->short_hops >= HOPS_TO_STREAM, offset);
     if (is_regular)
         prefetch_headers(input, offset, size);
     input->hop_end = offset;
     input->stride = stride;
+}
+
+/* What is inside will be read too, so an archive that fits into memory comes once and whole. */
+static void note_slowness(ckpt_file_source *input)
+{
+    ckpt_job *job = input->job;
+    const ckpt_store *store = input->holder->tree->store;
+    ckpt_wanted_range whole = {input->holder, {input->origin, input->source.size}};
+    input->is_slow = true;
+    if ((store->is_remote || job->shared->reads_payload) &&
+        ckpt_prefetch_has_room(job, whole.range.size))
+        (void)ckpt_prefetch(job, &whole, 1);
+}
+
+static int read_walking(ckpt_file_source *input, uint64_t offset, void *buffer, size_t *size)
+{
+    ckpt_pace *pace = &input->job->pace;
+    bool can_jump = !input->holder->unpacked && input->source.size != CKPT_UNKNOWN;
+    if (!input->is_slow && can_jump && !input->holder->tree->store->is_at_hand &&
+        ckpt_pace_is_slow(pace))
+        note_slowness(input);
+    if (input->is_slow)
+        foresee_walk(input, offset, *size);
+    int64_t start = ckpt_steady_clock();
+    int error = read_holder(input, offset, buffer, size);
+    ckpt_pace_note(pace, start);
+    return error;
 }
 
 static int read_uncounted(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
@@ -130,9 +159,8 @@ static int read_uncounted(const ckpt_source *source, uint64_t offset, void *buff
 static int read_counted(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
     ckpt_file_source *input = source->context;
-    if (input->is_walked_remotely && !input->job->has_mount)
-        foresee_walk(input, offset, *size);
-    int error = read_holder(input, offset, buffer, size);
+    int error = input->job->has_mount ? read_holder(input, offset, buffer, size)
+                                      : read_walking(input, offset, buffer, size);
     ckpt_shared *shared = input->job->shared;
     shared->bytes_read += error ? 0 : *size;
     if (!error && !shared->goes_on(shared))
@@ -164,13 +192,10 @@ bool ckpt_file_source_open(ckpt_job *job, ckpt_entry *file, ckpt_file_source *in
     if (error)
         ckpt_job_fail(job, file, error);
     const ckpt_store *store = holder->tree->store;
-    if (error || holder->unpacked || !store->is_at_hand || !store->prefetch)
-        return !error;
-    ckpt_wanted_range whole = {holder, {input->origin, size}};
-    input->is_walked_remotely =
-        !store->is_at_hand(store, input->handle, whole.range) &&
-        !(ckpt_prefetch_has_room(job, size) && ckpt_prefetch(job, &whole, 1));
-    return true;
+    if (!error && !holder->unpacked && store->is_at_hand &&
+        !store->is_at_hand(store, input->handle, (ckpt_range){input->origin, size}))
+        note_slowness(input);
+    return !error;
 }
 
 void ckpt_file_source_close(ckpt_file_source *input)

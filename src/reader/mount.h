@@ -24,7 +24,7 @@ const void *ckpt_member_note(const ckpt_entry *file);
 /* Standard input appears as an empty file. Only a file source gives its bytes, and only once. */
 bool ckpt_is_pipe(const ckpt_entry *file);
 
-/* A file's bytes for any thread, unlike those of reader/input.h. */
+/* A file's bytes. The job's thread walks through `source`; once it is mounted, any may read. */
 typedef struct {
     ckpt_source source;    /* counts towards progress, and fails once the check is cancelled */
     ckpt_source uncounted; /* for a store, whose readers do their own counting */
@@ -34,8 +34,8 @@ typedef struct {
     uint64_t origin; /* in the holder */
     ckpt_handle handle;
 
-    /* How the one thread that reads `source` goes through a remote file. */
-    bool is_walked_remotely;
+    /* How the one thread that reads `source` goes through a file in a slow store. */
+    bool is_slow;
     atomic_bool is_streaming;
     uint64_t read_end, hop_end, stride;
     unsigned short_hops; /* in a row */

@@ -195,13 +195,13 @@ size_t ckpt_prefetch(ckpt_job *job, const ckpt_wanted_range *ranges, size_t coun
 void ckpt_prefetched_release(ckpt_job *job)
 {
     ckpt_prefetched *held = &job->prefetched;
-    if (!held->blocks && !held->size)
-        return;
-    while (held->count)
-        free(held->blocks[--held->count].data);
+    for (size_t i = 0; held->blocks && i < held->count; i++)
+        free(held->blocks[i].data);
     free(held->blocks);
     held->blocks = NULL;
-    set_size(job, 0);
+    held->count = 0;
+    if (held->size)
+        set_size(job, 0);
 }
 
 void ckpt_prefetch_upcoming(ckpt_job *job, const ckpt_entry *file, uint64_t offset)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import Bench, ckptcheck, command, dataset, in_turns, peak_mib, python, seconds
+from harness import Bench, ckptcheck, command, dataset, in_turns, peak_mib, python, seconds, warm
 
 LEAST_CACHES = 10_000
 
@@ -44,7 +44,7 @@ def run(bench: Bench) -> None:
     count = (folder / "caches").read_text().count("\0") + 1
     unmarshal = python(UNMARSHAL, folder / "caches")
     ours, theirs = in_turns(ckptcheck("--only", "pyc", prefix), unmarshal, rounds=9)
-    bench.faster(f"{count:,} .pyc files", ours, "marshal.loads", theirs, 5)
+    bench.faster(f"{count:,} .pyc files", ours, "marshal.loads", theirs, 6)
 
     cores = len(os.sched_getaffinity(0))
     evict = python(EVICT, folder / "caches")
@@ -52,6 +52,7 @@ def run(bench: Bench) -> None:
     theirs = seconds(ckptcheck("--only", "pyc", "-j", cores, prefix), 3, evict)
     bench.faster(f"{count:,} .pyc files, not cached", ours, "one thread a core", theirs)
 
+    warm(folder)
     hashing = command("xargs", "-0a", folder / "files", f"-P{cores}", "openssl", "dgst", "-sha256")
     whole = ckptcheck(prefix)
     case = "TensorFlow environment"

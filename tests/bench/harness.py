@@ -15,6 +15,7 @@ from pathlib import Path
 COMMAND = os.environ.get("CKPTCHECK", str(Path(__file__).parents[2] / "build/ckptcheck"))
 DATA = Path(os.environ.get("BENCH_DATA", Path(COMMAND).parent / "bench-data"))
 MIB = 1 << 20
+LARGEST_WARM = 8192 * MIB
 
 
 def command(*words: object) -> str:
@@ -29,6 +30,17 @@ def python(code: str, *words: object) -> str:
     return command(sys.executable, "-c", code, *words)
 
 
+def warm(folder: Path) -> None:
+    """A check leaves cold files cold, so a first run of it warms nothing up."""
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    if sum(path.stat().st_size for path in files) > LARGEST_WARM:
+        return
+    for path in files:
+        with path.open("rb") as file:
+            while file.read(MIB):
+                pass
+
+
 def dataset(name: str, write: Callable[[Path], None]) -> Path:
     """A folder that `write` fills once; later runs use it again."""
     folder = DATA / name
@@ -39,6 +51,7 @@ def dataset(name: str, write: Callable[[Path], None]) -> Path:
         write(folder)
         os.sync()
         done.touch()
+    warm(folder)
     return folder
 
 

@@ -243,6 +243,14 @@ static void note_unrecognised(ckpt_survey *survey, const ckpt_entry *entry)
 static void list_unrecognised(ckpt_survey *survey)
 {
     ckpt_report *report = survey->run->report;
+    size_t count = 0;
+    CKPT_EACH (each, &survey->wanted)
+        count += ckpt_is_file(*each) && !ckpt_is_marked(*each, CKPT_MARK_TAKEN);
+    /* With --only these are most of the files, and a table that grows is filled twice over. */
+    pthread_mutex_lock(&survey->run->lock);
+    if (count)
+        (void)ckpt_map_reserve(&report->arena, &report->sizes, report->sizes.count + count);
+    pthread_mutex_unlock(&survey->run->lock);
     CKPT_EACH (each, &survey->wanted) {
         ckpt_entry *entry = *each;
         if (ckpt_is_marked(entry, CKPT_MARK_TAKEN))

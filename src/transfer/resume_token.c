@@ -5,35 +5,20 @@
 #include <unistd.h>
 
 #include "store/local/disk.h"
+#include "store/local/state.h"
 
 #define MAGIC "ckptcheck-upload "
 #define HEADING MAGIC "1"
 
 enum { MOST_SIZE = 16 * 1024 };
 
-static const char *state_folder(ckpt_arena *arena)
-{
-    const char *state = secure_getenv("XDG_STATE_HOME"), *home = secure_getenv("HOME");
-    if (state && state[0] == '/')
-        return ckpt_path_join(arena, ckpt_path_trim(arena, state), "ckptcheck/uploads");
-    return home && home[0] == '/' ? ckpt_path_join(arena, ckpt_path_trim(arena, home),
-                                                   ".local/state/ckptcheck/uploads")
-                                  : NULL;
-}
-
-/* The target is only read, even if it is the home folder. */
-static bool lies_in_target(ckpt_arena *arena, const ckpt_transfer *transfer, const char *path)
-{
-    char folder[PATH_MAX];
-    return !transfer->manifest.name && realpath(transfer->manifest.folder, folder) &&
-           ckpt_text_starts(path, ckpt_arena_printf(arena, "%s/", folder));
-}
-
 static const char *path_for(ckpt_arena *arena, const ckpt_transfer *transfer, const char *url)
 {
     uint8_t hash[CKPT_HASH_MAX_SIZE];
-    const char *folder = state_folder(arena);
-    if (!folder || lies_in_target(arena, transfer, folder) ||
+    const char *folder = ckpt_state_folder(arena, "uploads");
+    if (!folder ||
+        (!transfer->manifest.name &&
+         ckpt_state_folder_lies_in(folder, transfer->manifest.folder)) ||
         !ckpt_hash(CKPT_SHA256, ckpt_bytes_of(url), hash))
         return NULL;
     return ckpt_path_join(arena, folder,
@@ -106,11 +91,7 @@ void ckpt_resume_token_close(ckpt_resume_token *resume_token)
 
 static bool create(ckpt_resume_token *resume_token)
 {
-    for (const char *slash = resume_token->path; slash[0] && (slash = strchr(slash + 1, '/'));) {
-        ckpt_bytes folder = {(const uint8_t *)resume_token->path,
-                             (size_t)(slash - resume_token->path)};
-        (void)mkdir(ckpt_arena_text(resume_token->arena, folder), S_IRWXU);
-    }
+    (void)ckpt_state_folder_make(ckpt_path_beside(resume_token->arena, resume_token->path, ""));
     return ckpt_disk_create(NULL, resume_token->path, S_IRUSR | S_IWUSR,
                             &resume_token->descriptor) == 0 &&
            is_ours(resume_token->descriptor);

@@ -81,6 +81,9 @@ struct ckpt_service {
     /* One level below `prefix`, which is "" or ends in '/'. */
     bool (*list)(ckpt_service *service, ckpt_arena *arena, const char *prefix,
                  ckpt_object_visitor *visit, void *context, ckpt_failure *failure);
+    /* The same at every level: only objects, whose names may hold slashes. May be NULL. */
+    bool (*list_deep)(ckpt_service *service, ckpt_arena *arena, const char *prefix,
+                      ckpt_object_visitor *visit, void *context, ckpt_failure *failure);
     /* With every checksum that the service has of the whole object. */
     bool (*stat)(ckpt_service *service, ckpt_arena *arena, const char *key, ckpt_object *object,
                  ckpt_failure *failure);

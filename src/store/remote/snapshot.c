@@ -161,10 +161,10 @@ static bool fetch_listing(ckpt_remote *remote, const char *prefix, listing *foun
     ckpt_arena scratch;
     ckpt_remote_scratch(remote, &scratch);
     ckpt_service *service = remote->service;
-    bool listed =
-        ckpt_remote_begin(remote, failure) &&
-        ckpt_remote_end(remote, NULL,
-                        service->list(service, &scratch, prefix, note, found, failure), failure);
+    bool listed = ckpt_remote_recall_listing(remote, prefix, note, found);
+    if (!listed && ckpt_remote_begin(remote, failure))
+        listed = ckpt_remote_end(
+            remote, NULL, service->list(service, &scratch, prefix, note, found, failure), failure);
     if (scratch.state != CKPT_ARENA_OK || found->arena.state != CKPT_ARENA_OK)
         listed = ckpt_failure_no_memory(failure);
     ckpt_arena_release(&scratch);

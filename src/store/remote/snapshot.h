@@ -49,6 +49,7 @@ typedef struct {
     pthread_mutex_t lock;
     ckpt_arena arena;
     ckpt_map nodes; /* by path */
+    ckpt_map deep_listing;
     ckpt_failure latest;
     pthread_cond_t node_done;
 
@@ -101,6 +102,10 @@ bool ckpt_remote_end(ckpt_remote *remote, ckpt_remote_node *node, bool has_succe
 /* Around what many threads may want of a node at once, so that only the first asks. */
 void ckpt_remote_enter(ckpt_remote *remote, ckpt_remote_node *node);
 void ckpt_remote_leave(ckpt_remote *remote, ckpt_remote_node *node);
+
+/* deep_listing.c: as the service's `list`. False unless a deep listing has that folder. */
+bool ckpt_remote_recall_listing(const ckpt_remote *remote, const char *prefix,
+                                ckpt_object_visitor *visit, void *context);
 
 /* fetch.c: bytes */
 

@@ -13,13 +13,14 @@ typedef struct {
     const char *prefix;
     ckpt_object_visitor *visit;
     void *context;
+    bool is_deep;
     ckpt_gcs_page page;
 } listing;
 
 static bool parse_page(ckpt_gcs_call *call, ckpt_bytes body)
 {
     listing *list = call->result;
-    return ckpt_gcs_parse_page(call->arena, body, list->prefix, &list->page);
+    return ckpt_gcs_parse_page(call->arena, body, list->prefix, list->is_deep, &list->page);
 }
 
 /* Leaves the token of the next page in the listing, unless the visitor has had enough. */
@@ -27,8 +28,8 @@ static bool visit_page(ckpt_gcs *gcs, ckpt_arena *arena, listing *list, const ch
                        ckpt_failure *failure)
 {
     const char *url = ckpt_arena_printf(
-        arena, "%s/storage/v1/b/%s/o?prefix=%s&delimiter=%%2F&prettyPrint=false&fields=%s%s%s",
-        gcs->endpoint, gcs->name, ckpt_url_escape(arena, list->prefix),
+        arena, "%s/storage/v1/b/%s/o?prefix=%s%s&prettyPrint=false&fields=%s%s%s", gcs->endpoint,
+        gcs->name, ckpt_url_escape(arena, list->prefix), list->is_deep ? "" : "&delimiter=%2F",
         ckpt_url_escape(arena, "nextPageToken,prefixes,items(bucket,name,size,generation,updated,"
                                "crc32c,contentEncoding,metadata)"),
         token ? "&pageToken=" : "", token ? ckpt_url_escape(arena, token) : "");
@@ -47,10 +48,9 @@ static bool visit_page(ckpt_gcs *gcs, ckpt_arena *arena, listing *list, const ch
     return true;
 }
 
-static bool gcs_list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
-                     ckpt_object_visitor *visit, void *context, ckpt_failure *failure)
+static bool list_pages(ckpt_service *service, ckpt_arena *arena, listing list,
+                       ckpt_failure *failure)
 {
-    listing list = {prefix, visit, context};
     ckpt_map tokens = {0};
     for (const char *token = NULL;;) {
         ckpt_arena scratch;
@@ -66,6 +66,18 @@ static bool gcs_list(ckpt_service *service, ckpt_arena *arena, const char *prefi
         if (!is_new)
             return ckpt_failure_set(failure, EPROTO, "the server's listing goes round in a circle");
     }
+}
+
+static bool gcs_list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
+                     ckpt_object_visitor *visit, void *context, ckpt_failure *failure)
+{
+    return list_pages(service, arena, (listing){prefix, visit, context}, failure);
+}
+
+static bool gcs_list_deep(ckpt_service *service, ckpt_arena *arena, const char *prefix,
+                          ckpt_object_visitor *visit, void *context, ckpt_failure *failure)
+{
+    return list_pages(service, arena, (listing){prefix, visit, context, true}, failure);
 }
 
 static bool parse_object(ckpt_gcs_call *call, ckpt_bytes body)
@@ -179,6 +191,7 @@ static bool configure(ckpt_service *service, const char *url, ckpt_service_setti
 const ckpt_service_kind ckpt_gcs_kind = {
     .size = sizeof(ckpt_gcs),
     .operations = {.list = gcs_list,
+                   .list_deep = gcs_list_deep,
                    .stat = gcs_stat,
                    .read = gcs_read,
                    .release = gcs_release,

@@ -60,14 +60,14 @@ bool ckpt_gcs_parse_object(ckpt_arena *arena, ckpt_bytes body, ckpt_object *obje
 
 /* `item` is NULL for one of the prefixes. */
 static bool add_entry(ckpt_arena *arena, const char *prefix, ckpt_bytes key, const ckpt_json *item,
-                      ckpt_gcs_page *page)
+                      bool is_deep, ckpt_gcs_page *page)
 {
     if (!key.size || memchr(key.data, 0, key.size) ||
         !ckpt_bytes_starts(key, ckpt_bytes_of(prefix)))
         return false;
     ckpt_bytes rest = ckpt_bytes_after(key, strlen(prefix));
-    ckpt_gcs_entry entry = {.is_folder = !item || ckpt_bytes_contain(rest, "/")};
-    entry.name = ckpt_arena_text(arena, ckpt_bytes_split(&rest, '/'));
+    ckpt_gcs_entry entry = {.is_folder = !item || (!is_deep && ckpt_bytes_contain(rest, "/"))};
+    entry.name = ckpt_arena_text(arena, is_deep ? rest : ckpt_bytes_split(&rest, '/'));
     if (!entry.name[0] && !entry.is_folder) /* the marker that consoles store for the folder */
         return true;
     return (entry.is_folder || take_object(arena, item, &entry.object)) &&
@@ -84,7 +84,7 @@ static bool is_absent_or(const ckpt_json *value, ckpt_json_type type)
     return !value || value->type == type || value->type == CKPT_JSON_NULL;
 }
 
-bool ckpt_gcs_parse_page(ckpt_arena *arena, ckpt_bytes body, const char *prefix,
+bool ckpt_gcs_parse_page(ckpt_arena *arena, ckpt_bytes body, const char *prefix, bool is_deep,
                          ckpt_gcs_page *page)
 {
     const ckpt_json *answer = answer_in(arena, body);
@@ -96,10 +96,10 @@ bool ckpt_gcs_parse_page(ckpt_arena *arena, ckpt_bytes body, const char *prefix,
         !is_absent_or(folders, CKPT_JSON_ARRAY) || !is_absent_or(next, CKPT_JSON_STRING))
         return false;
     CKPT_JSON_EACH (item, items)
-        if (!add_entry(arena, prefix, text_of(ckpt_json_member(item, "name")), item, page))
+        if (!add_entry(arena, prefix, text_of(ckpt_json_member(item, "name")), item, is_deep, page))
             return false;
     CKPT_JSON_EACH (folder, folders)
-        if (!add_entry(arena, prefix, text_of(folder), NULL, page))
+        if (!add_entry(arena, prefix, text_of(folder), NULL, is_deep, page))
             return false;
     return arena->state == CKPT_ARENA_OK;
 }

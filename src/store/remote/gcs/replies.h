@@ -9,7 +9,7 @@
 CKPT_MUST_USE bool ckpt_gcs_parse_object(ckpt_arena *arena, ckpt_bytes body, ckpt_object *object);
 
 typedef struct {
-    const char *name; /* below the prefix, without a slash */
+    const char *name; /* below the prefix, without a slash unless the listing is deep */
     bool is_folder;
     ckpt_object object;
 } ckpt_gcs_entry;
@@ -20,7 +20,7 @@ typedef struct {
 } ckpt_gcs_page;
 
 CKPT_MUST_USE bool ckpt_gcs_parse_page(ckpt_arena *arena, ckpt_bytes body, const char *prefix,
-                                       ckpt_gcs_page *page);
+                                       bool is_deep, ckpt_gcs_page *page);
 
 typedef struct {
     const char *text;

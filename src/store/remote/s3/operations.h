@@ -6,6 +6,8 @@
 
 bool ckpt_s3_list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
                   ckpt_object_visitor *visit, void *context, ckpt_failure *failure);
+bool ckpt_s3_list_deep(ckpt_service *service, ckpt_arena *arena, const char *prefix,
+                       ckpt_object_visitor *visit, void *context, ckpt_failure *failure);
 bool ckpt_s3_stat(ckpt_service *service, ckpt_arena *arena, const char *key, ckpt_object *object,
                   ckpt_failure *failure);
 bool ckpt_s3_read(ckpt_service *service, ckpt_arena *arena, const char *key,

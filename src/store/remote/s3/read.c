@@ -17,6 +17,7 @@ typedef struct {
     const char *prefix;
     ckpt_object_visitor *visit;
     void *context;
+    bool is_deep;
 } listing;
 
 /* Leaves the next page's token, or NULL. */
@@ -28,15 +29,15 @@ static bool list_page(const listing *list, ckpt_arena *arena, const char **token
                : "";
     ckpt_s3_call call = {
         .method = "GET",
-        .query =
-            ckpt_arena_printf(arena, "%sdelimiter=%%2F&encoding-type=url&list-type=2&prefix=%s",
-                              start, ckpt_url_escape(arena, list->prefix)),
+        .query = ckpt_arena_printf(arena, "%s%sencoding-type=url&list-type=2&prefix=%s", start,
+                                   list->is_deep ? "" : "delimiter=%2F&",
+                                   ckpt_url_escape(arena, list->prefix)),
         .result = "ListBucketResult",
     };
     ckpt_s3_page page;
     if (!ckpt_s3_send(list->s3, arena, &call, failure))
         return false;
-    if (!ckpt_s3_parse_page(arena, call.document, list->prefix, &page))
+    if (!ckpt_s3_parse_page(arena, call.document, list->prefix, list->is_deep, &page))
         return ckpt_s3_misunderstood(arena, "listing", failure);
     *token = NULL;
     CKPT_EACH (entry, &page.entries)
@@ -46,10 +47,8 @@ static bool list_page(const listing *list, ckpt_arena *arena, const char **token
     return true;
 }
 
-bool ckpt_s3_list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
-                  ckpt_object_visitor *visit, void *context, ckpt_failure *failure)
+static bool list_pages(listing list, ckpt_arena *arena, ckpt_failure *failure)
 {
-    listing list = {(ckpt_s3 *)service, prefix, visit, context};
     const char *token = NULL, *landmark = NULL;
     for (size_t pages = 1;; pages++) {
         ckpt_arena scratch;
@@ -64,6 +63,18 @@ bool ckpt_s3_list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
         if ((pages & (pages - 1)) == 0) /* Brent's way to notice a circle */
             landmark = token;
     }
+}
+
+bool ckpt_s3_list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
+                  ckpt_object_visitor *visit, void *context, ckpt_failure *failure)
+{
+    return list_pages((listing){(ckpt_s3 *)service, prefix, visit, context}, arena, failure);
+}
+
+bool ckpt_s3_list_deep(ckpt_service *service, ckpt_arena *arena, const char *prefix,
+                       ckpt_object_visitor *visit, void *context, ckpt_failure *failure)
+{
+    return list_pages((listing){(ckpt_s3 *)service, prefix, visit, context, true}, arena, failure);
 }
 
 static bool send_head(ckpt_s3 *s3, ckpt_arena *arena, const char *key, ckpt_s3_call *call,

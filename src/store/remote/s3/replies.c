@@ -87,7 +87,7 @@ static const char *unescape_key(ckpt_arena *arena, const char *key)
 }
 
 static bool read_entry(ckpt_arena *arena, const ckpt_xml *element, bool is_escaped,
-                       const char *prefix, ckpt_s3_entry *entry)
+                       const char *prefix, bool is_deep, ckpt_s3_entry *entry)
 {
     const char *key = ckpt_xml_text(element, entry->is_folder ? "Prefix" : "Key");
     if (key && is_escaped)
@@ -95,8 +95,8 @@ static bool read_entry(ckpt_arena *arena, const ckpt_xml *element, bool is_escap
     if (!key || !ckpt_text_starts(key, prefix))
         return false;
     ckpt_bytes rest = ckpt_bytes_of(key + strlen(prefix));
-    bool has_slash = ckpt_bytes_contain(rest, "/");
-    entry->name = ckpt_arena_text(arena, ckpt_bytes_split(&rest, '/'));
+    bool has_slash = !is_deep && ckpt_bytes_contain(rest, "/");
+    entry->name = ckpt_arena_text(arena, ckpt_bytes_split(&rest, is_deep ? '\0' : '/'));
     if (rest.size) /* the server ignored the delimiter */
         return false;
     if (entry->is_folder && !has_slash && !entry->name[0]) /* it would be its own child */
@@ -107,7 +107,7 @@ static bool read_entry(ckpt_arena *arena, const ckpt_xml *element, bool is_escap
     return entry->is_folder || ckpt_xml_number(element, "Size", &entry->object.size);
 }
 
-bool ckpt_s3_parse_page(ckpt_arena *arena, const ckpt_xml *root, const char *prefix,
+bool ckpt_s3_parse_page(ckpt_arena *arena, const ckpt_xml *root, const char *prefix, bool is_deep,
                         ckpt_s3_page *page)
 {
     *page = (ckpt_s3_page){0};
@@ -118,7 +118,7 @@ bool ckpt_s3_parse_page(ckpt_arena *arena, const ckpt_xml *root, const char *pre
         ckpt_s3_entry entry = {.is_folder = ckpt_xml_is(element, "CommonPrefixes")};
         if (!entry.is_folder && !ckpt_xml_is(element, "Contents"))
             continue;
-        if (!read_entry(arena, element, is_escaped, prefix, &entry))
+        if (!read_entry(arena, element, is_escaped, prefix, is_deep, &entry))
             return false;
         /* Consoles store one for the folder itself. A folder without a name comes from "//". */
         bool is_marker = !entry.name[0] && !entry.is_folder && entry.object.size == 0;

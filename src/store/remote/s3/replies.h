@@ -39,7 +39,7 @@ typedef struct {
 
 /* A ListBucketResult. False if it is not understood in full, so that no object goes missing. */
 CKPT_MUST_USE bool ckpt_s3_parse_page(ckpt_arena *arena, const ckpt_xml *root, const char *prefix,
-                                      ckpt_s3_page *page);
+                                      bool is_deep, ckpt_s3_page *page);
 
 typedef struct {
     uint64_t number, size;

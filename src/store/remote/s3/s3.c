@@ -41,6 +41,7 @@ static bool configure(ckpt_service *service, const char *url, ckpt_service_setti
 const ckpt_service_kind ckpt_s3_kind = {
     .size = sizeof(ckpt_s3),
     .operations = {.list = ckpt_s3_list,
+                   .list_deep = ckpt_s3_list_deep,
                    .stat = ckpt_s3_stat,
                    .read = ckpt_s3_read,
                    .read_whole = ckpt_s3_read_whole,

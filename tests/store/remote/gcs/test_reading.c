@@ -160,8 +160,9 @@ Test(gcs_reading, replies_that_are_something_else_are_refused)
                            "{\"nextPageToken\": 1}"};
     ckpt_gcs_page page;
     for (size_t i = 0; i < CKPT_COUNT(pages); i++)
-        cr_assert_not(ckpt_gcs_parse_page(test_arena(), ckpt_bytes_of(pages[i]), "p/", &page), "%s",
-                      pages[i]);
+        cr_assert_not(
+            ckpt_gcs_parse_page(test_arena(), ckpt_bytes_of(pages[i]), "p/", false, &page), "%s",
+            pages[i]);
     const char *ranges[] = {"bytes=1-5", "bytes=0-", "0-5", "bytes=0-18446744073709551615"};
     uint64_t committed;
     for (size_t i = 0; i < CKPT_COUNT(ranges); i++)

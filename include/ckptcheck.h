@@ -122,6 +122,12 @@ typedef enum {
     CKPT_NUMBER_MAX_WINDOW,   /* of a zstd frame */
     CKPT_NUMBER_MAX_SPOOL,    /* temporary space for one archive */
     CKPT_NUMBER_INTERVAL_MS,  /* between two looks of a watch */
+    /*
+     * A check reads only what has changed, or has not passed within this time; see RECEIPTS in
+     * ckptcheck-check(1). With the default, CKPT_NO_NUMBER, a check reads everything, while a push
+     * and a named watch take receipts of any age.
+     */
+    CKPT_NUMBER_OLDER_THAN_MS,
 } ckpt_number_id;
 
 typedef enum {
@@ -132,6 +138,7 @@ typedef enum {
     CKPT_RULE_DENY,    /* CODE or CODE:GLOB */
     CKPT_RULE_PYTHON,  /* an interpreter whose environment is checked too; "" finds one on PATH */
     CKPT_RULE_KEY,     /* a public key in a PEM file, whose signature the targets must have */
+    CKPT_RULE_WATCH_NAME, /* any text: a watch remembers what one of the same names has told */
 } ckpt_rule_id;
 
 /*
@@ -227,9 +234,12 @@ CKPT_API uint64_t ckpt_artifact_step(const ckpt_artifact *artifact);
 /* For people: "TensorFlow checkpoint, 412 tensors, 1.3 GiB". */
 CKPT_API const char *ckpt_artifact_description(const ckpt_artifact *artifact);
 
-/* What the verdict on a remote artifact rests on, or why it is no firmer. NULL for a local one. */
+/* What the verdict rests on, or why it is no firmer. NULL for a local artifact that was read. */
 CKPT_API const char *ckpt_artifact_reason(const ckpt_artifact *artifact);
 CKPT_API ckpt_values ckpt_artifact_values(const ckpt_artifact *artifact);
+
+/* If a receipt spared its payload: when that was read, in seconds since 1970. */
+CKPT_API uint64_t ckpt_artifact_last_read(const ckpt_artifact *artifact);
 
 /* Whether a target named this artifact or one of its files, and not just a folder around it. */
 CKPT_API bool ckpt_artifact_is_target(const ckpt_artifact *artifact);
@@ -319,7 +329,8 @@ CKPT_API void ckpt_saves_free(ckpt_saves *saves);
 
 /*
  * The path that a loader takes, the newest first. Weights beside the run's numbered saves, such as
- * "best.pt", are left out.
+ * "best.pt", are left out. Older saves are opened as they are asked for, so call this from one
+ * thread at a time. If that fails, the last path is the folder's, and its check is undecided.
  */
 CKPT_API const char *ckpt_saves_path(const ckpt_saves *saves, size_t index);
 
@@ -401,6 +412,12 @@ CKPT_API bool ckpt_old_seal_has_sums(const ckpt_old_seal *old);
  */
 CKPT_API ckpt_error ckpt_watch(const ckpt_options *options, const char *folder,
                                ckpt_watcher *watcher, void *context);
+
+/*
+ * Whether a watch of the same CKPT_RULE_WATCH_NAME has told this verdict of the save as it is, to a
+ * watcher that returned true.
+ */
+CKPT_API bool ckpt_report_is_repeat(const ckpt_report *report);
 
 /* Sealing */
 

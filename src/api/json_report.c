@@ -38,6 +38,7 @@ static void write_artifact(ckpt_json_lines *out, const ckpt_artifact *artifact)
     ckpt_line_put_number(out, line, "step", artifact->step);
     ckpt_line_put_text(out, line, "description", ckpt_artifact_description(artifact));
     ckpt_line_put_text(out, line, "reason", artifact->reason);
+    ckpt_line_put_number(out, line, "last_read", ckpt_artifact_last_read(artifact));
     ckpt_line_put_text(out, line, "values", values_names[artifact->values]);
     ckpt_line_put(out, line, "usable", json_object_new_boolean(ckpt_artifact_is_usable(artifact)));
     ckpt_line_put_text(out, line, "verdict",
@@ -95,6 +96,14 @@ static size_t count_unusable(const ckpt_report *report)
     return count;
 }
 
+static size_t count_skipped(const ckpt_report *report)
+{
+    size_t count = 0;
+    CKPT_EACH (artifact, &report->artifacts)
+        count += artifact->last_read != 0;
+    return count;
+}
+
 static void write_summary(ckpt_json_lines *out, const ckpt_report *report)
 {
     json_object *line = ckpt_line_new(out, "summary");
@@ -104,11 +113,13 @@ static void write_summary(ckpt_json_lines *out, const ckpt_report *report)
     ckpt_line_put_number(out, line, "unrecognised", report->unrecognised.count);
     ckpt_line_put_count(out, line, "unrecognised_bytes", ckpt_report_unrecognised_size(report));
     ckpt_line_put_count(out, line, "unusable", count_unusable(report));
+    ckpt_line_put_count(out, line, "skipped", count_skipped(report));
     ckpt_line_put_number(out, line, "bytes_read", report->bytes_read);
     ckpt_line_put_text(out, line, "values", values_names[ckpt_report_values(report)]);
     ckpt_line_put_count(out, line, "hashes_matched", report->hashes_matched);
     ckpt_line_put_text(out, line, "save", report->save);
     ckpt_line_put_text(out, line, "verdict", ckpt_usability_name(ckpt_report_usability(report)));
+    ckpt_line_put_if(out, line, "repeat", report->is_repeat);
     ckpt_line_put_texts(out, line, "complaints", &report->complaints);
     ckpt_line_put_texts(out, line, "notices", &report->notices);
     ckpt_line_put_text(out, line, "next", ckpt_report_advice(report));

@@ -32,6 +32,11 @@ uint64_t ckpt_report_bytes_read(const ckpt_report *report)
     return report->bytes_read;
 }
 
+bool ckpt_report_is_repeat(const ckpt_report *report)
+{
+    return report->is_repeat;
+}
+
 uint64_t ckpt_report_hashes_matched(const ckpt_report *report)
 {
     return report->hashes_matched;
@@ -80,6 +85,11 @@ uint64_t ckpt_artifact_step(const ckpt_artifact *artifact)
 const char *ckpt_artifact_description(const ckpt_artifact *artifact)
 {
     return changed_file(artifact) ? "sealed file" : artifact->description;
+}
+
+uint64_t ckpt_artifact_last_read(const ckpt_artifact *artifact)
+{
+    return artifact->last_read ? (uint64_t)(artifact->last_read / CKPT_SECOND) : CKPT_NO_NUMBER;
 }
 
 const char *ckpt_artifact_reason(const ckpt_artifact *artifact)

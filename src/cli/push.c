@@ -37,6 +37,8 @@ static const cli_option options[] = {
     {"dry-run", NULL, "say what would be sent, skipped or refused, and write nothing",
      .letter = 'n'},
     {"deep", NULL, "read back what is in the bucket", cli_set_flag, CKPT_FLAG_DEEP},
+    {"older-than", "TIME", "read again what was last read this long ago", cli_set_time,
+     CKPT_NUMBER_OLDER_THAN_MS},
     {NULL},
 };
 

@@ -32,9 +32,10 @@ typedef struct {
 
 struct ckpt_artifact {
     const char *path, *format, *description, *written_by, *advice;
-    const char *reason;        /* for the verdict on a remote one */
+    const char *reason;        /* for the verdict on one that is remote or was not read */
     const char *absent_marker; /* see ckpt_declare_gcs_marker */
     uint64_t size, step, hashes_matched;
+    int64_t last_read;        /* 0 unless a receipt of that time spared its payload */
     struct ckpt_share *share; /* the scheduler's, if this is only one part's view of it */
     ckpt_status status;
     ckpt_values values;
@@ -62,6 +63,7 @@ struct ckpt_report {
         dangling;            /* folders without an artifact, and unrecognised dead links */
     const char *save;        /* the path that a loader takes, if this is about one save */
     const char *fuller_save; /* against which that one is shrunk, or NULL */
+    bool is_repeat;          /* see ckpt_report_is_repeat */
     bool has_absent_target;
     bool misses_target; /* a complaint is about more than finding nothing in one */
     uint64_t bytes_read, hashes_matched;

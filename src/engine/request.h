@@ -54,10 +54,13 @@ typedef struct {
     ckpt_holding (*holding_of)(const ckpt_entry *file); /* on any thread; may be NULL */
     ckpt_salvage_request *salvage;                      /* may be NULL */
     ckpt_scheduler *scheduler; /* NULL for all artifacts to be checked here */
+    ckpt_scheduler *receipts;  /* in its place, with `check` alone: spares reads; may be NULL */
+    ckpt_shortlist shortlist;
     const char *run_url; /* as given, while the targets are paths that a report shows below it */
     bool (*keeps_tensor_names)(const char *path); /* of which artifacts; NULL for none */
-    bool only_walks;   /* for the report's stamp and the manifest's files alone */
-    bool wants_prints; /* of tensors, in their listings */
+    bool only_walks;    /* for the report's stamp and the manifest's files alone */
+    bool lists_at_once; /* all below a URL, by one listing where its store can */
+    bool wants_prints;  /* of tensors, in their listings */
 } ckpt_request;
 
 /* Fails, and hands over the report, as ckpt_check does. */

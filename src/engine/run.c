@@ -48,7 +48,7 @@ static bool reads_payload(const ckpt_request *request)
     const bool *flags = request->options.flags;
     return !flags[CKPT_FLAG_QUICK] && !flags[CKPT_FLAG_DIRECT] &&
            (!flags[CKPT_FLAG_NO_VALUES] || flags[CKPT_FLAG_DEEP]) && !request->scheduler &&
-           !request->filter.selects && !request->filter.tensors;
+           !request->receipts && !request->filter.selects && !request->filter.tensors;
 }
 
 static bool goes_on(ckpt_shared *shared)

@@ -97,8 +97,10 @@ static uint64_t size_below(ckpt_entry *entry, uint64_t most)
 }
 
 /* An index may bring in files of any size. */
-static uint64_t weight_of(const ckpt_claim *claim)
+uint64_t ckpt_claim_weight(const ckpt_survey *survey, const ckpt_claim *claim)
 {
+    if (!survey->tree.store->is_remote)
+        return 0;
     if (claim->format->stage == CKPT_STAGE_INDEX)
         return CKPT_HEAVIEST;
     return ckpt_max(ckpt_min(claim->size, CKPT_HEAVIEST),
@@ -110,7 +112,7 @@ static void check_artifact(void *context, size_t index)
     const batch *work = context;
     ckpt_run *run = work->survey->run;
     const ckpt_claim *claim = &work->claims[index];
-    uint64_t weight = work->survey->tree.store->is_remote ? weight_of(claim) : 0;
+    uint64_t weight = ckpt_claim_weight(work->survey, claim);
     if (weight)
         ckpt_semaphore_take(&run->remote_jobs, weight);
     ckpt_job job;
@@ -132,6 +134,8 @@ static ckpt_scheduler *scheduler_of(const ckpt_survey *survey)
 static void check_claims(ckpt_survey *survey, ckpt_claims claims, ckpt_stage stage, ckpt_step *step)
 {
     ckpt_scheduler *scheduler = scheduler_of(survey);
+    if (!scheduler && survey->depth == 0)
+        scheduler = survey->run->request->receipts;
     if (scheduler)
         scheduler->check(scheduler, survey, claims, stage);
     else

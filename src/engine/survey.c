@@ -7,6 +7,8 @@ bool ckpt_survey_init(ckpt_survey *survey, ckpt_run *run, const ckpt_store *stor
     pthread_mutex_init(&survey->lock, NULL);
     pthread_mutex_init(&survey->manifest_lock, NULL);
     pthread_cond_init(&survey->hash_done, NULL);
+    if (depth == 0)
+        survey->tree.shortlist = run->request->shortlist;
     return ckpt_tree_init(&survey->tree, store, run->shared.heap);
 }
 

@@ -63,6 +63,9 @@ void ckpt_survey_walk(ckpt_survey *survey);
 ckpt_claims ckpt_survey_claim(ckpt_survey *survey, ckpt_entries entries,
                               const ckpt_format *const *formats, ckpt_stage stage);
 
+/* What its job takes of the run's `remote_jobs`; 0 for a local one. */
+uint64_t ckpt_claim_weight(const ckpt_survey *survey, const ckpt_claim *claim);
+
 /* False if it turns out to be no artifact. */
 bool ckpt_describe_claim(ckpt_job *job, const ckpt_claim *claim);
 

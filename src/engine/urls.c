@@ -57,6 +57,8 @@ static void add_url(ckpt_survey *survey, const char *path, const char *shown)
     /* Were the store out of reach, each folder on the way would say so. */
     ckpt_stat stat;
     bool is_folder = store->stat(store, path, &stat) == 0 && stat.kind == CKPT_KIND_FOLDER;
+    if (is_folder && survey->run->request->lists_at_once)
+        ckpt_remote_list_deep(store, path);
     int error = is_folder ? store->list(store, path, stop_at_once, NULL) : 0;
     if (!error)
         error = ckpt_survey_add_path(survey, path, shown, true);

@@ -157,6 +157,12 @@ static int adopt_names(ckpt_entry *folder, const listing *found)
     return 0;
 }
 
+static bool has_shortlist(const ckpt_entry *folder)
+{
+    return ckpt_text_is(folder->tree->shortlist.folder,
+                        folder->parent ? folder->contents->path : "/");
+}
+
 static int fetch_listing(ckpt_entry *folder, bool only_names)
 {
     ckpt_tree *tree = folder->tree;
@@ -165,9 +171,13 @@ static int fetch_listing(ckpt_entry *folder, bool only_names)
     char path[PATH_MAX];
     int error = ckpt_entry_store_path(folder, NULL, path);
     const ckpt_store *store = tree->store;
-    if (!error)
+    if (only_names && has_shortlist(folder)) {
+        CKPT_EACH (name, &tree->shortlist.names)
+            note_sighting(&found, *name, NULL);
+    } else if (!error) {
         error = (only_names && store->list_names ? store->list_names
                                                  : store->list)(store, path, note_sighting, &found);
+    }
     if (found.arena.state != CKPT_ARENA_OK)
         error = ENOMEM;
     if (!error) {
@@ -262,7 +272,7 @@ int ckpt_entry_list_from(ckpt_entry *folder, const char *prefix, ckpt_entries *c
 {
     const contents *inside = folder->contents;
     *children = (ckpt_entries){0};
-    bool is_lazy = !inside->listed && folder->tree->store->list_names;
+    bool is_lazy = !inside->listed && (folder->tree->store->list_names || has_shortlist(folder));
     int error = is_lazy ? look_up_from(folder, prefix, children) : 0;
     if (!error && !children->items && !(error = ckpt_entry_list(folder, children))) {
         size_t first = bisect(inside, true, prefix, false);
@@ -277,7 +287,7 @@ int ckpt_entry_list_from(ckpt_entry *folder, const char *prefix, ckpt_entries *c
 static bool may_have_name(const ckpt_entry *folder, const char *name)
 {
     const name_list *names = folder->contents->names;
-    if (!names || folder->tree->store->lists_partly)
+    if (!names || folder->tree->store->lists_partly || has_shortlist(folder))
         return true;
     size_t at = bisect(folder->contents, false, name, false);
     return at < names->all.count && strcmp(names->all.items[at], name) == 0;

@@ -49,10 +49,17 @@ struct ckpt_entry {
     const uint8_t *unpacked; /* its bytes, if it had to be decompressed */
 };
 
+/* Stands in for the names in one crowded folder. The others can still be looked up, and listed. */
+typedef struct {
+    const char *folder; /* as the store spells it; NULL for none */
+    ckpt_strings names; /* in strcmp order */
+} ckpt_shortlist;
+
 struct ckpt_tree {
     const ckpt_store *store;
     ckpt_entry *root;
-    bool is_distant; /* its bytes come from a remote store, perhaps through archives */
+    bool is_distant;          /* its bytes come from a remote store, perhaps through archives */
+    ckpt_shortlist shortlist; /* borrowed */
     ckpt_arena arena;
     pthread_mutex_t lock; /* over the arena and the contents of folders */
 };

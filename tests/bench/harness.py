@@ -17,6 +17,8 @@ DATA = Path(os.environ.get("BENCH_DATA", Path(COMMAND).parent / "bench-data"))
 MIB = 1 << 20
 LARGEST_WARM = 8192 * MIB
 
+os.environ["XDG_STATE_HOME"] = str(DATA.absolute() / "state")
+
 
 def command(*words: object) -> str:
     return shlex.join(map(str, words))

@@ -49,7 +49,7 @@ def test_every_signature_is_that_of_the_header():
 
 
 def test_every_id_is_that_of_the_header():
-    renamed = {"threads": "jobs", "settle_ms": "settle"}
+    renamed = {"threads": "jobs", "settle_ms": "settle", "older_than_ms": "older_than"}
     tables = {"FLAG": _options.FLAGS, "NUMBER": _options.NUMBERS, "RULE": _options.RULES}
     for kind, table in tables.items():
         names = [name.lower() for name in re.findall(rf"^ +CKPT_{kind}_(\w+),", HEADER, re.M)]

@@ -32,6 +32,8 @@ void sandbox_enter(void)
     cr_assert(mkdtemp(path) && chdir(path) == 0);
     folder = text_of("%s", path);
     umask(022);
+    /* No test must write into the real one, and none has receipts unless it asks for them. */
+    setenv("XDG_STATE_HOME", "/dev/null/state", 1);
 }
 
 void sandbox_leave(void)

@@ -60,7 +60,7 @@ static void expect_untouched(mock *server)
     cr_assert(bucket_is("old"));
     cr_assert_str_eq(files_in("bucket/x"), files_in("old"));
     cr_assert_str_eq(mock_ask(server, "uploads"), "0");
-    cr_assert_str_empty(files_in("state"));
+    cr_assert_str_empty(files_in("state/ckptcheck/uploads"));
 }
 
 Test(force, a_store_that_refuses_any_kind_of_write_keeps_the_old_save)

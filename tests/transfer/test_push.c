@@ -328,7 +328,7 @@ Test(push, a_killed_run_is_resumed_by_its_private_resume_token)
     push("run", URL, 0, 0);
     cr_assert_eq(mock_count(server, "uploads|partNumber=1"), 0);
     expect_equal("run", "bucket/x");
-    cr_assert_str_empty(files_in("state"));
+    cr_assert_str_empty(files_in("state/ckptcheck/uploads"));
 }
 
 /* Release 0.1.0 wrote the sample when it was interrupted in the same way. */
@@ -368,7 +368,7 @@ Test(push, a_signal_aborts_what_is_unfinished)
     mock *server = serve_s3("");
     cr_assert_eq(interrupt(server, "TERM"), 143);
     cr_assert_str_eq(mock_ask(server, "uploads"), "0");
-    cr_assert_str_empty(files_in("state"));
+    cr_assert_str_empty(files_in("state/ckptcheck/uploads"));
 }
 
 Test(push, gcs_gets_the_same_order_and_conditions)
@@ -407,7 +407,7 @@ Test(push, gcs_resumes_after_a_failure_of_the_network)
     push("run", GCS_URL, 0, 0);
     cr_assert_lt(mock_traffic(server), CKPT_MIB);
     expect_equal("run", "bucket/x");
-    cr_assert_str_empty(files_in("state"));
+    cr_assert_str_empty(files_in("state/ckptcheck/uploads"));
 }
 
 Test(push, an_orbax_save_without_its_marker_is_unfinished_on_gcs)

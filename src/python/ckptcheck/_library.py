@@ -91,7 +91,7 @@ QUICK = {
     **_each(
         """report_bytes_read report_hashes_matched artifact_size artifact_step listing_size
         listing_nan_count listing_inf_count finding_offset finding_length sealing_size
-        transfer_file_size""",
+        transfer_file_size artifact_last_read""",
         c_uint64,
         c_void_p,
     ),

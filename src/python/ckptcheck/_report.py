@@ -84,6 +84,7 @@ class Artifact:
     written_by: str | None
     description: str
     reason: str | None
+    last_read: int | None
     values: str | None
     findings: tuple[Finding, ...]
     listings: tuple[Listing, ...] = field(repr=False)
@@ -159,6 +160,8 @@ class Report(Outcome):
         yield from map(escaped, self.complaints)
         kinds = Counter(a.status if a.usable else a.verdict for a in self.artifacts)
         tally = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
+        if skipped := sum(artifact.last_read is not None for artifact in self.artifacts):
+            tally += f"; {skipped:,} skipped, having passed earlier"
         yield f"{self.verdict}: {tally or 'nothing was checked'}"
 
     def __str__(self) -> str:
@@ -209,6 +212,7 @@ def _read_artifact(artifact: int) -> Artifact:
         written_by=lib.artifact_written_by(artifact),
         description=lib.artifact_description(artifact),
         reason=lib.artifact_reason(artifact),
+        last_read=number(lib.artifact_last_read(artifact)),
         values=VALUES[lib.artifact_values(artifact)],
         findings=tuple(map(_read_finding, each(lib.artifact_finding, artifact))),
         listings=tuple(map(read_listing, each(lib.artifact_listing, artifact))),

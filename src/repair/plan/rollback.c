@@ -66,7 +66,7 @@ static ckpt_error choose(planner *work, ckpt_saves *saves, const char *folder)
         refuse(work, true, ckpt_saves_doubt(saves), "");
     size_t count = 0;
     for (; !plan->save && !plan->error_text && ckpt_saves_path(saves, count); count++) {
-        ckpt_save *save = &saves->list.items[count];
+        ckpt_save *save = ckpt_saves_at(saves, count);
         ckpt_manifest manifest = {work->arena, .passed_over = &work->passed_over};
         ckpt_report *report;
         ckpt_error error = ckpt_save_check(saves, save, &manifest, &report);

@@ -92,7 +92,7 @@ static bool try_save(ckpt_pull_work *pull, ckpt_saves *saves, size_t index)
         ckpt_report_free(report);
         return false;
     }
-    const ckpt_save *save = &saves->list.items[index];
+    const ckpt_save *save = ckpt_saves_at(saves, index);
     const char *doubt = ckpt_why_deliberate(saves, index);
     ckpt_usability usability = ckpt_report_usability(report);
     /* Falling back past a save that may be good would throw its training away. */

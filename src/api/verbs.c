@@ -1,6 +1,7 @@
 /* The public verbs. Each turns the user's options into a request, for the layer that does the work.
  */
 #include "api/request.h"
+#include "receipts/receipts.h"
 #include "repair/repair.h"
 #include "repair/salvage/salvage.h"
 #include "saves/saves.h"
@@ -14,6 +15,8 @@ ckpt_error ckpt_check(const ckpt_options *options, const char *const *targets, s
                       ckpt_report **report)
 {
     ckpt_request request = ckpt_request_of(options);
+    if (request.options.numbers[CKPT_NUMBER_OLDER_THAN_MS] != CKPT_NO_NUMBER)
+        return ckpt_scrub(request, targets, target_count, report);
     return ckpt_check_targets(&request, targets, target_count, report);
 }
 
@@ -43,8 +46,12 @@ ckpt_error ckpt_check_save(const ckpt_options *options, const char *path, const 
 ckpt_error ckpt_watch(const ckpt_options *options, const char *folder, ckpt_watcher *watcher,
                       void *context)
 {
-    return ckpt_saves_watch(ckpt_request_of(options), folder,
-                            &(ckpt_watch_client){context, watcher});
+    ckpt_request request = ckpt_request_of(options);
+    if (request.options.rules[CKPT_RULE_WATCH_NAME].count)
+        ckpt_receipts_attach(&request, folder, NULL);
+    ckpt_error error = ckpt_saves_watch(request, folder, &(ckpt_watch_client){context, watcher});
+    ckpt_receipts_detach(&request);
+    return error;
 }
 
 ckpt_error ckpt_write_seal(const ckpt_options *options, const ckpt_seal_options *seal_options,

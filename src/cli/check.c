@@ -4,6 +4,11 @@ static int run(cli *command)
 {
     if (cli_value(command, "against") && cli_value(command, "part"))
         return cli_misuse(command, "--against cannot be split with --part");
+    static const char *const always_reading[] = {"against", "part", "quick", "key"};
+    for (size_t i = 0; i < sizeof always_reading / sizeof *always_reading; i++)
+        if (cli_value(command, "older-than") && cli_value(command, always_reading[i]))
+            return cli_misuse(command, "--older-than cannot be combined with --%s",
+                              always_reading[i]);
     if (cli_value(command, "against"))
         return cli_compare(command, cli_value(command, "against"));
     if (command->operand_count == 0 && !cli_value(command, "python"))
@@ -19,6 +24,8 @@ static int run(cli *command)
 static const cli_option options[] = {
     {"python", "EXE", "check all that this interpreter would import", cli_add_rule,
      CKPT_RULE_PYTHON, .value_is_optional = true},
+    {"older-than", "TIME", "read only what has not passed within this time", cli_set_time,
+     CKPT_NUMBER_OLDER_THAN_MS},
     {"against", "DIR", "compare the target with these local files, of which it is a copy"},
     {"part", "I/N", "read share I of N, or auto, and report in JSON for merge"},
     {NULL},

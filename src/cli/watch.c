@@ -58,17 +58,18 @@ static int start_hook(const char *script, const char *path, const char *verdict,
     return error;
 }
 
-static void run_hook(const cli *command, const char *option, const char *path, const char *verdict)
+/* False if a signal kept it from running to its end. */
+static bool run_hook(const cli *command, const char *option, const char *path, const char *verdict)
 {
     const char *script = cli_value(command, option);
     if (!script || cli_caught_signal)
-        return;
+        return !script;
     pid_t child = 0;
     int output = cli_value(command, "json") ? STDERR_FILENO : STDOUT_FILENO;
     int error = start_hook(script, path, verdict, output, &child);
     if (error) {
         cli_complain("--%s could not be started: %s", option, strerror(error));
-        return;
+        return true;
     }
     cli_running_group = child;
     if (cli_caught_signal)
@@ -79,6 +80,7 @@ static void run_hook(const cli *command, const char *option, const char *path, c
     cli_running_group = 0;
     if (status != 0 && !cli_caught_signal)
         cli_complain("--%s failed for %s with status %d", option, path, cli_status_of(status));
+    return status == 0 || !cli_caught_signal;
 }
 
 static void print_save(const cli *command, const char *path, const ckpt_report *report)
@@ -125,17 +127,29 @@ static bool on_push(void *context, const char *path, const ckpt_report *report,
     bool has_failed = transfer && cli_end_transfer(command, transfer) != EXIT_SOUND;
     if (fflush(stdout) != 0)
         return false;
-    if (has_failed)
-        return !cli_caught_signal;
+    if (has_failed || ckpt_report_is_repeat(report))
+        return true;
+    /* After a signal, the progress callback ends the watch, which has then noted this save. */
     ckpt_usability usability = ckpt_report_usability(report);
-    run_hook(command, usability == CKPT_USABLE ? "on-usable" : "on-unusable", path,
-             ckpt_usability_name(usability));
-    return !cli_caught_signal;
+    return run_hook(command, usability == CKPT_USABLE ? "on-usable" : "on-unusable", path,
+                    ckpt_usability_name(usability));
 }
 
 static bool on_save(void *context, const char *path, const ckpt_report *report)
 {
     return on_push(context, path, report, NULL);
+}
+
+/* A watch with other commands or another destination has its own work to do. */
+static ckpt_error name_watch(const cli *command)
+{
+    static const char *const parts[] = {"on-usable", "on-unusable", "push"};
+    ckpt_error error = CKPT_OK;
+    for (size_t i = 0; !error && i < sizeof parts / sizeof *parts; i++) {
+        const char *value = cli_value(command, parts[i]);
+        error = ckpt_options_add_rule(command->options, CKPT_RULE_WATCH_NAME, value ? value : "");
+    }
+    return error;
 }
 
 static int run(cli *command)
@@ -147,6 +161,8 @@ static int run(cli *command)
     if (url ? ckpt_is_url(folder) : flags)
         return cli_misuse(command, url ? "--push takes a local folder" : "--force needs --push");
     if (url && !cli_suits_gate(command))
+        return EXIT_TROUBLE;
+    if (cli_failed(name_watch(command)))
         return EXIT_TROUBLE;
     cli_catch_signals(0);
     if (!cli_value(command, "settle"))
@@ -167,6 +183,8 @@ static const cli_option options[] = {
     {"force", NULL, "with --push, replace objects that differ"},
     {"interval", "TIME", "look this often where no event comes (default: 2s)", cli_set_time,
      CKPT_NUMBER_INTERVAL_MS},
+    {"older-than", "TIME", "read again what was last read this long ago", cli_set_time,
+     CKPT_NUMBER_OLDER_THAN_MS},
     {NULL},
 };
 

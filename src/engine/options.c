@@ -10,7 +10,8 @@ void ckpt_options_init(ckpt_options *options)
                     [CKPT_NUMBER_MAX_UNPACKED] = 1024 * CKPT_GIB,
                     [CKPT_NUMBER_MAX_WINDOW] = 2 * CKPT_GIB,
                     [CKPT_NUMBER_MAX_SPOOL] = 256 * CKPT_GIB,
-                    [CKPT_NUMBER_INTERVAL_MS] = 2000},
+                    [CKPT_NUMBER_INTERVAL_MS] = 2000,
+                    [CKPT_NUMBER_OLDER_THAN_MS] = CKPT_NO_NUMBER},
         .file_system = &ckpt_local_store,
     };
     ckpt_arena_init(&options->arena, NULL, CKPT_UNKNOWN);

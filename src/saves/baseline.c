@@ -42,11 +42,15 @@ static uint64_t listed_size(ckpt_probe *probe, const char *path, unsigned depth)
     return size;
 }
 
+bool ckpt_is_alike(uint64_t size, uint64_t newer_size)
+{
+    return size <= newer_size && size >= newer_size - newer_size / SIZE_SHARE;
+}
+
 static ckpt_error open_save(ckpt_saves *saves, ckpt_save *save)
 {
-    ckpt_request quick = ckpt_structure_request(saves->request);
     ckpt_report *report;
-    ckpt_error error = ckpt_request_run(&quick, save->targets.items, save->targets.count, &report);
+    ckpt_error error = ckpt_save_run(saves, ckpt_structure_request(saves->request), save, &report);
     if (!error && !CKPT_PUSH(&saves->arena, &saves->opened, report)) {
         ckpt_report_free(report);
         error = CKPT_ERROR_MEMORY;
@@ -71,8 +75,7 @@ static ckpt_error open_candidates(ckpt_saves *saves, ckpt_save **series, size_t 
             save->size = listed_size(&(ckpt_probe){&scratch, saves->request.store}, save->path, 0);
             ckpt_arena_release(&scratch);
         }
-        bool is_alike = nearest && save->size <= nearest->size &&
-                        save->size >= nearest->size - nearest->size / SIZE_SHARE;
+        bool is_alike = nearest && ckpt_is_alike(save->size, nearest->size);
         ckpt_error error = save->is_unopened && !is_alike ? open_save(saves, save) : CKPT_OK;
         if (error)
             return error;
@@ -130,34 +133,50 @@ static ckpt_error link_saves(ckpt_saves *saves)
     return saves->arena.state == CKPT_ARENA_OK ? CKPT_OK : CKPT_ERROR_MEMORY;
 }
 
-/* A baseline with bad values is none, and the series is then linked anew without it. */
 static ckpt_error confirm(ckpt_saves *saves, ckpt_save *baseline)
 {
     ckpt_request full = ckpt_structure_request(saves->request);
     full.options.flags[CKPT_FLAG_QUICK] = saves->request.options.flags[CKPT_FLAG_QUICK];
     ckpt_report *report;
-    ckpt_error error =
-        ckpt_request_run(&full, baseline->targets.items, baseline->targets.count, &report);
+    ckpt_error error = ckpt_save_run(saves, full, baseline, &report);
     if (error)
         return error;
     baseline->is_confirmed = true;
     baseline->is_spoiled = ckpt_report_usability(report) == CKPT_UNUSABLE;
     ckpt_report_free(report);
-    return baseline->is_spoiled ? link_saves(saves) : CKPT_OK;
+    return CKPT_OK;
+}
+
+static bool needs_confirming(ckpt_saves *saves, const ckpt_save *seen, const ckpt_save *baseline)
+{
+    return baseline && !baseline->is_confirmed && ckpt_is_shrunk(saves, seen, baseline, NULL);
+}
+
+/* A baseline with bad values is none. A run that has diverged has many in a row. */
+ckpt_error ckpt_find_baseline(ckpt_saves *saves, const ckpt_save *save, const ckpt_save *seen)
+{
+    ckpt_error error = saves->is_linked ? CKPT_OK : link_saves(saves);
+    while (!error && needs_confirming(saves, seen, save->baseline)) {
+        ckpt_save *older = save->baseline;
+        while (!(error = confirm(saves, older)) && older->is_spoiled &&
+               needs_confirming(saves, seen, older->baseline))
+            older = older->baseline;
+        saves->has_spoiled |= save->baseline->is_spoiled;
+        if (!error && save->baseline->is_spoiled)
+            error = link_saves(saves);
+    }
+    return error;
 }
 
 ckpt_error ckpt_flag_shrinkage(ckpt_saves *saves, ckpt_save *save, const ckpt_save *seen,
                                ckpt_report *report)
 {
-    ckpt_error error = saves->is_linked ? CKPT_OK : link_saves(saves);
-    while (!error && save->baseline && !save->baseline->is_confirmed &&
-           ckpt_is_shrunk(saves, seen, save->baseline, NULL))
-        error = confirm(saves, save->baseline);
+    ckpt_error error = ckpt_find_baseline(saves, save, seen);
     if (error)
         return error;
     save->is_shrunk = ckpt_is_shrunk(saves, seen, save->baseline, report);
     if (save->baseline)
-        error = ckpt_flag_blanked(saves->request, report, seen, save->baseline);
+        error = ckpt_flag_blanked(saves, report, seen, save->baseline);
     if (save->unread_before)
         (void)CKPT_PUSH(&report->arena, &report->notices,
                         ckpt_arena_printf(&report->arena,
@@ -168,6 +187,8 @@ ckpt_error ckpt_flag_shrinkage(ckpt_saves *saves, ckpt_save *save, const ckpt_sa
 
 const char *ckpt_why_deliberate(ckpt_saves *saves, size_t index)
 {
+    if (index >= saves->own_count)
+        return NULL;
     const ckpt_save *save = &saves->list.items[index], *newer = save;
     while (save->is_shrunk && newer > saves->list.items && !(--newer)->is_shrunk)
         continue;

@@ -45,7 +45,7 @@ static void flag_first(const ckpt_options *options, ckpt_report *report, ckpt_ar
 }
 
 /* Reads only the tensors of the older save that are blank in the artifact. */
-static ckpt_error compare(ckpt_request request, ckpt_report *report, ckpt_artifact *artifact,
+static ckpt_error compare(ckpt_saves *saves, ckpt_report *report, ckpt_artifact *artifact,
                           const ckpt_save *older)
 {
     ckpt_arena arena;
@@ -53,18 +53,17 @@ static ckpt_error compare(ckpt_request request, ckpt_report *report, ckpt_artifa
     ckpt_map names = {0};
     CKPT_EACH (name, &artifact->blank_matrices)
         ckpt_map_put(&arena, &names, ckpt_bytes_of(*name), NULL);
-    ckpt_request reading = ckpt_structure_request(request);
+    ckpt_request reading = ckpt_structure_request(saves->request);
     reading.filter = (ckpt_scan_filter){.tensors = &names};
     bool *flags = reading.options.flags;
     flags[CKPT_FLAG_QUICK] = false;
     flags[CKPT_FLAG_LISTINGS] = flags[CKPT_FLAG_STATS] = flags[CKPT_FLAG_DEEP] = true;
     ckpt_report *theirs;
-    ckpt_error error =
-        ckpt_request_run(&reading, older->targets.items, older->targets.count, &theirs);
+    ckpt_error error = ckpt_save_run(saves, reading, older, &theirs);
     if (!error) {
         report->bytes_read += theirs->bytes_read;
         note_pasts(&names, theirs);
-        flag_first(&request.options, report, artifact, &names, older->path);
+        flag_first(&saves->request.options, report, artifact, &names, older->path);
         ckpt_report_free(theirs);
     }
     ckpt_arena_release(&arena);
@@ -76,12 +75,12 @@ static bool is_in_question(const ckpt_artifact *artifact)
     return artifact->blank_matrices.count && ckpt_artifact_is_usable(artifact);
 }
 
-ckpt_error ckpt_flag_blanked(ckpt_request request, ckpt_report *report, const ckpt_save *save,
+ckpt_error ckpt_flag_blanked(ckpt_saves *saves, ckpt_report *report, const ckpt_save *save,
                              const ckpt_save *older)
 {
     ckpt_error error = CKPT_OK;
     CKPT_EACH (member, &save->members)
         if (!error && is_in_question(*member))
-            error = compare(request, report, *member, older);
+            error = compare(saves, report, *member, older);
     return error;
 }

@@ -4,7 +4,7 @@
 #include "saves/saves.h"
 
 /* Adds `zeros` to the report of a save for a blank matrix that was dense in the older save. */
-ckpt_error ckpt_flag_blanked(ckpt_request request, ckpt_report *report, const ckpt_save *save,
+ckpt_error ckpt_flag_blanked(ckpt_saves *saves, ckpt_report *report, const ckpt_save *save,
                              const ckpt_save *older);
 
 #endif

@@ -99,8 +99,10 @@ ckpt_save_list ckpt_order_saves(ckpt_arena *arena, ckpt_save_list all, ckpt_save
         (void)CKPT_PUSH(arena, &numbered, *save);
     }
     /* An order needs one measure for all. */
-    CKPT_EACH (save, &numbered)
+    CKPT_EACH (save, &numbered) {
         save->step.epoch = have_epochs ? save->step.epoch : CKPT_UNKNOWN;
+        save->is_by_step = true;
+    }
     CKPT_SORT(&numbered, by_step);
     CKPT_EACH (save, &all) {
         if (kind && save->step.kind == kind)

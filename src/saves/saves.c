@@ -1,7 +1,5 @@
 #include "saves/saves.h"
 
-#include "store/remote/remote.h"
-
 ckpt_request ckpt_structure_request(ckpt_request request)
 {
     ckpt_options *quick = &request.options;
@@ -11,50 +9,9 @@ ckpt_request ckpt_structure_request(ckpt_request request)
     quick->rules[CKPT_RULE_REQUIRE].count = quick->rules[CKPT_RULE_PYTHON].count = 0;
     quick->rules[CKPT_RULE_KEY].count = 0;
     request.manifest = NULL;
+    request.receipts = NULL;
     request.filter = (ckpt_scan_filter){0};
     return request;
-}
-
-static void find_saves(ckpt_saves *saves, const char *folder)
-{
-    const ckpt_report *structure = saves->structure;
-    if (structure->misses_target) {
-        saves->error_text = structure->complaints.count ? structure->complaints.items[0] : "";
-        CKPT_EACH (artifact, &structure->artifacts)
-            CKPT_EACH (finding, &artifact->findings)
-                saves->error_text =
-                    ckpt_arena_printf(&saves->arena, "%s: %s", folder, finding->message);
-        return;
-    }
-    ckpt_gather_saves(saves, folder);
-    if (ckpt_has_never_committed(saves, folder))
-        saves->own_count = 0;
-    else if (saves->own_count == 0 && !saves->error_text)
-        saves->error_text = ckpt_why_not_fresh(saves, folder);
-}
-
-ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_saves **found)
-{
-    ckpt_saves *saves = calloc(1, sizeof *saves);
-    *found = NULL;
-    if (!saves)
-        return CKPT_ERROR_MEMORY;
-    saves->request = request;
-    ckpt_arena_init(&saves->arena, saves->request.options.heap, CKPT_UNKNOWN);
-    ckpt_request quick = ckpt_structure_request(saves->request);
-    ckpt_error error = ckpt_request_run(&quick, &folder, 1, &saves->structure);
-    const char *shown = ckpt_target_shown(&saves->arena, folder);
-    saves->request.run_url =
-        ckpt_text_is(shown, folder) ? NULL : ckpt_arena_string(&saves->arena, folder);
-    if (!error)
-        find_saves(saves, ckpt_path_trim(&saves->arena, shown));
-    if (saves->arena.state != CKPT_ARENA_OK)
-        error = CKPT_ERROR_MEMORY;
-    if (error)
-        ckpt_saves_free(saves);
-    else
-        *found = saves;
-    return error;
 }
 
 void ckpt_saves_release(ckpt_saves *saves)
@@ -73,9 +30,11 @@ void ckpt_saves_free(ckpt_saves *saves)
     free(saves);
 }
 
+/* Opening more saves, like checking one, changes nothing that the caller has seen. */
 const char *ckpt_saves_path(const ckpt_saves *saves, size_t index)
 {
-    return index < saves->own_count ? saves->list.items[index].load_path : NULL;
+    const ckpt_save *save = ckpt_saves_at((ckpt_saves *)saves, index);
+    return save ? save->load_path : NULL;
 }
 
 const char *ckpt_saves_doubt(const ckpt_saves *saves)
@@ -83,11 +42,29 @@ const char *ckpt_saves_doubt(const ckpt_saves *saves)
     return saves->error_text;
 }
 
+static ckpt_error complain_of_closed_saves(const ckpt_saves *saves, ckpt_report *report)
+{
+    (void)CKPT_PUSH(&report->arena, &report->complaints,
+                    ckpt_arena_printf(&report->arena, "the earlier saves of %s could not be read",
+                                      saves->groups.folder));
+    return saves->failure;
+}
+
 static ckpt_error compare_with_baseline(ckpt_saves *saves, ckpt_save *save, ckpt_report *report)
 {
     ckpt_save seen = *save;
     ckpt_save_take(&report->arena, &seen, report, ckpt_slice_of(report, NULL));
-    return ckpt_flag_shrinkage(saves, save, &seen, report);
+    size_t index = (size_t)(save - saves->list.items);
+    ckpt_error error = ckpt_find_baseline(saves, save, &seen);
+    /* A spoiled save cannot stand for the closed ones behind it. */
+    while (!error && saves->has_spoiled && saves->lines.count) {
+        saves->has_spoiled = false;
+        if (ckpt_saves_reach(saves, index + 1) && !saves->is_stuck)
+            error = ckpt_find_baseline(saves, &saves->list.items[index], &seen);
+    }
+    if (!error && saves->is_stuck)
+        return complain_of_closed_saves(saves, report);
+    return error ? error : ckpt_flag_shrinkage(saves, &saves->list.items[index], &seen, report);
 }
 
 static const char *why_uncommitted(const ckpt_save *save, const ckpt_report *report)
@@ -112,17 +89,28 @@ static void flag_save(const ckpt_saves *saves, const ckpt_save *save, ckpt_repor
     ckpt_report_sort(report);
 }
 
+static ckpt_error check_stand_in(const ckpt_saves *saves, ckpt_report **report)
+{
+    ckpt_report *made = ckpt_report_new(saves->request.options.heap);
+    ckpt_error error = made ? complain_of_closed_saves(saves, made) : CKPT_ERROR_MEMORY;
+    if (error)
+        ckpt_report_free(made);
+    *report = error ? NULL : made;
+    return error;
+}
+
 ckpt_error ckpt_save_check(ckpt_saves *saves, ckpt_save *save, ckpt_manifest *manifest,
                            ckpt_report **report)
 {
     *report = NULL;
+    if (save == &saves->stand_in || saves->failure)
+        return check_stand_in(saves, report);
     ckpt_request request = saves->request;
     request.manifest = manifest;
     save->is_target = true;
     ckpt_report *made;
     ckpt_error error = saves->read_save ? saves->read_save(saves->context, save, &made)
-                                        : ckpt_request_run(&request, save->targets.items,
-                                                           save->targets.count, &made);
+                                        : ckpt_save_run(saves, request, save, &made);
     if (error)
         return error;
     made->save = ckpt_arena_string(&made->arena, save->load_path);
@@ -160,11 +148,10 @@ static void mention_faulty_pointers(const ckpt_report *structure, ckpt_report *r
 ckpt_error ckpt_saves_check(const ckpt_saves *saves, size_t index, ckpt_report **report)
 {
     *report = NULL;
-    if (index >= saves->own_count)
+    ckpt_save *save = ckpt_saves_at((ckpt_saves *)saves, index);
+    if (!save)
         return CKPT_ERROR_ARGUMENT;
-    /* What it learns of the other saves changes nothing that the caller can see. */
-    ckpt_error error =
-        ckpt_save_check((ckpt_saves *)saves, &saves->list.items[index], NULL, report);
+    ckpt_error error = ckpt_save_check((ckpt_saves *)saves, save, NULL, report);
     if (!error && index == 0)
         mention_faulty_pointers(saves->structure, *report);
     return error;
@@ -174,7 +161,7 @@ ckpt_error ckpt_saves_choose(const ckpt_saves *saves, ckpt_watcher *watcher, voi
                              ckpt_usability *outcome)
 {
     *outcome = CKPT_UNDECIDED;
-    for (size_t i = 0; i < saves->own_count; i++) {
+    for (size_t i = 0; ckpt_saves_path(saves, i); i++) {
         ckpt_report *report;
         ckpt_error error = ckpt_saves_check(saves, i, &report);
         if (error)
@@ -185,7 +172,7 @@ ckpt_error ckpt_saves_choose(const ckpt_saves *saves, ckpt_watcher *watcher, voi
             usability = CKPT_UNDECIDED;
             ((ckpt_saves *)saves)->error_text = doubt;
         }
-        bool goes_on = watcher(context, saves->list.items[i].load_path, report);
+        bool goes_on = watcher(context, ckpt_saves_path(saves, i), report);
         ckpt_report_free(report);
         if (!goes_on)
             return CKPT_ERROR_CANCELLED;

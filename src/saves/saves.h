@@ -2,9 +2,7 @@
 #ifndef CKPT_SAVES_SAVES_H
 #define CKPT_SAVES_SAVES_H
 
-#include "engine/report.h"
-#include "engine/request.h"
-#include "saves/names.h"
+#include "saves/groups.h"
 
 #define CKPT_LARGE_FILE CKPT_MIB
 
@@ -25,6 +23,7 @@ typedef struct ckpt_save {
     uint64_t unknown_size, large_unknown_size; /* of its unrecognised files, and the large ones */
     bool is_folder;
     bool is_in_series; /* its number is a step */
+    bool is_by_step;   /* it has its place by that number, and not by its time */
     bool is_plain;     /* a folder that nothing commits */
     bool is_declared;  /* its reader says that training can resume from it */
     bool is_temporary; /* by its name, whatever it holds */
@@ -34,6 +33,7 @@ typedef struct ckpt_save {
     bool is_unread;    /* some of it could not even be listed or opened */
     bool is_unopened;  /* only its name is known so far */
     bool looks_whole;  /* as far as structure and lengths tell */
+    bool is_told;      /* a watch has told its verdict */
 
     /* See baseline.c. */
     struct ckpt_save *baseline; /* may be NULL */
@@ -52,6 +52,8 @@ static inline void ckpt_save_add_unknown(ckpt_save *save, uint64_t size)
 
 typedef CKPT_LIST(ckpt_save) ckpt_save_list;
 
+typedef struct ckpt_line ckpt_line;
+
 struct ckpt_saves {
     ckpt_request request;
     ckpt_report *structure; /* of a check of the folder without payload */
@@ -66,7 +68,19 @@ struct ckpt_saves {
     /* Reads the save that is being checked, in place of the engine; may be NULL. */
     ckpt_error (*read_save)(void *context, const ckpt_save *save, ckpt_report **report);
     void *context;
-    bool is_linked; /* each save has its baseline */
+    bool is_linked;   /* each save has its baseline */
+    bool has_spoiled; /* a baseline has turned out to be none */
+    ckpt_map crowds;  /* see crowd.c */
+
+    const char *target; /* the run's folder, as it was given */
+    ckpt_groups groups;
+
+    /* See window.c. */
+    CKPT_LIST(ckpt_line) lines;
+    size_t certain_count; /* no save that is still closed comes before so many */
+    bool is_stuck;        /* more were needed, but could not be opened */
+    ckpt_error failure;   /* why, unless the folder could not be read */
+    ckpt_save stand_in;   /* for those */
 };
 
 /* slice.c */
@@ -116,10 +130,37 @@ bool ckpt_has_never_committed(ckpt_saves *saves, const char *folder);
 const char *ckpt_unmounted_above(ckpt_arena *arena, const char *path, const char *wanted,
                                  const char *mounted);
 
-/* saves.c */
+/* find.c */
 
-/* As ckpt_saves_find. The request's manifest is not used. */
+/* Fills the list, or sets the error, from the structure report of the groups' folder. */
+void ckpt_find_saves(ckpt_saves *saves);
+
+/* As ckpt_saves_find. The list has only the newest saves so far; see ckpt_saves_at. */
 ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_saves **found);
+
+/* The same with all saves. Those that `previous`, which may be NULL, has as they are stay closed.
+ */
+ckpt_error ckpt_saves_refresh(ckpt_request request, const char *folder, ckpt_saves *previous,
+                              ckpt_saves **found);
+
+/* window.c */
+
+/* A ckpt_group_chooser, whose context is the saves. */
+void ckpt_open_newest(void *context, ckpt_groups *groups);
+
+/* Opens saves until the first `count` and their baselines are known. True if the list has moved. */
+bool ckpt_saves_reach(ckpt_saves *saves, size_t count);
+
+/* One of the run's own, or NULL past the last. The list may move, but each keeps its index. */
+ckpt_save *ckpt_saves_at(ckpt_saves *saves, size_t index);
+
+/* crowd.c */
+
+/* As ckpt_request_run, on the targets of one save. */
+ckpt_error ckpt_save_run(ckpt_saves *saves, ckpt_request request, const ckpt_save *save,
+                         ckpt_report **report);
+
+/* saves.c */
 
 /* Frees what it holds, but for the structure report. */
 void ckpt_saves_release(ckpt_saves *saves);
@@ -174,6 +215,13 @@ void ckpt_series_finish(void *context, ckpt_run *run);
 
 /* watch.c */
 
+typedef enum {
+    CKPT_SETTLED,
+    CKPT_SETTLED_REFUSED, /* for good, but a watch that is started again has yet to tell it */
+    CKPT_SETTLED_LATER,   /* tell it, and after a pause check and tell it again */
+    CKPT_SETTLED_AGAIN,   /* check it again at once, before anything is told */
+} ckpt_settlement;
+
 /* Whom a watch tells of each save. The functions after `tell` may be NULL. */
 typedef struct {
     void *context;
@@ -182,9 +230,9 @@ typedef struct {
     ckpt_manifest *(*prepare)(void *context);
     /*
      * Before a verdict is told; it may add findings. A save is the newest if no later one of the
-     * run has been usable. False has it checked and told again after a pause.
+     * run has been usable.
      */
-    bool (*settle)(void *context, ckpt_report *report, bool is_newest);
+    ckpt_settlement (*settle)(void *context, ckpt_report *report, bool is_newest);
     /* In place of the steady clock, and of waiting on it for an event. In nanoseconds. */
     int64_t (*now)(void *context);
     void (*wait)(void *context, int64_t duration);
@@ -211,6 +259,14 @@ bool ckpt_save_seems_usable(const ckpt_save *save);
 /* Makes a slice of the report its members. */
 void ckpt_save_take(ckpt_arena *arena, ckpt_save *save, const ckpt_report *report,
                     ckpt_slice slice);
+
+/* Whether an older save of this size is unlikely to hold anything that one of `newer_size` lacks.
+ */
+bool ckpt_is_alike(uint64_t size, uint64_t newer_size);
+
+/* Links a save of the list, and reads its baseline if `seen`, the same save, is shrunk beside it.
+ */
+ckpt_error ckpt_find_baseline(ckpt_saves *saves, const ckpt_save *save, const ckpt_save *seen);
 
 /* Holds a save of the list against its baseline. `seen` is the same, with members in `report`. */
 ckpt_error ckpt_flag_shrinkage(ckpt_saves *saves, ckpt_save *save, const ckpt_save *seen,

@@ -1,9 +1,9 @@
 /*
- * Follows a run's folder. Each look only lists it, and the saves are found anew when that shows a
- * change. An event merely brings the next look forward, since other hosts' writes raise no event.
+ * Follows a run's folder. Each look only lists it, and what that shows to have changed is opened.
+ * An event merely brings the next look forward, since other hosts' writes raise no event.
  */
 #include "base/system.h"
-#include "saves/saves.h"
+#include "saves/history.h"
 #include "store/remote/remote.h"
 
 #define TICK (100 * CKPT_MILLISECOND)
@@ -43,6 +43,9 @@ typedef struct {
     uint64_t stamp;
     ckpt_saves *saves;
     tracked_list tracked; /* one for each save, in the arena of `saves` */
+    size_t first_open;    /* those before it are done */
+    int64_t first_seen;   /* the earliest of those that are not */
+    ckpt_history history;
     bool is_unreachable, is_over;
 } watch;
 
@@ -127,6 +130,11 @@ static ckpt_error adopt(watch *self, ckpt_saves *saves)
     ckpt_saves_free(self->saves);
     self->saves = saves;
     self->tracked = now;
+    self->first_open = 0;
+    self->first_seen = INT64_MAX;
+    CKPT_EACH (state, &now)
+        if (!state->is_done && state->seen < self->first_seen)
+            self->first_seen = state->seen;
     return saves->arena.state == CKPT_ARENA_OK ? CKPT_OK : CKPT_ERROR_MEMORY;
 }
 
@@ -145,8 +153,10 @@ static ckpt_error look(watch *self)
     ckpt_report_free(listing);
     if (is_unreachable || !has_changed)
         return is_unreachable && !self->saves ? CKPT_ERROR_ARGUMENT : CKPT_OK;
+    CKPT_EACH (state, &self->tracked)
+        state->save->is_told = state->is_done;
     ckpt_saves *saves;
-    error = ckpt_saves_gather(self->request, self->folder, &saves);
+    error = ckpt_saves_refresh(self->request, self->folder, self->saves, &saves);
     if (error)
         return error;
     /* It went out of reach just now, which must not make every save a new one afterwards. */
@@ -185,6 +195,8 @@ static void mention_deferred(watch *self, tracked *state, ckpt_report *report)
 {
     const char *first = NULL;
     size_t count = 0;
+    if (state->seen <= self->first_seen)
+        return;
     for (tracked *older = state + 1; older < self->tracked.items + self->tracked.count; older++) {
         if (older->was_deferred || older->seen >= state->seen ||
             due_time(self, older) > state->seen)
@@ -205,16 +217,34 @@ static int64_t interval_of(const watch *self)
     return (int64_t)interval * CKPT_MILLISECOND;
 }
 
-static void settle_verdict(watch *self, tracked *state, ckpt_report *report)
+static bool is_newest(const watch *self, const tracked *state)
+{
+    for (const tracked *newer = state; newer > self->tracked.items;)
+        if ((--newer)->was_usable)
+            return false;
+    return state < self->tracked.items + self->saves->own_count;
+}
+
+/* False if nothing was told, since the client wants another check first. */
+static bool tell_verdict(watch *self, tracked *state, ckpt_report *report)
 {
     const ckpt_watch_client *client = self->client;
-    bool is_newest = state < self->tracked.items + self->saves->own_count;
-    for (const tracked *newer = self->tracked.items; newer < state; newer++)
-        is_newest &= !newer->was_usable;
-    state->is_done = !client->settle || client->settle(client->context, report, is_newest);
-    state->was_usable = state->is_done && ckpt_report_usability(report) == CKPT_USABLE;
+    bool is_usable = ckpt_report_usability(report) == CKPT_USABLE;
+    ckpt_settlement settlement =
+        client->settle
+            ? client->settle(client->context, report, is_usable && is_newest(self, state))
+            : CKPT_SETTLED;
+    if (settlement == CKPT_SETTLED_AGAIN)
+        return false;
     state->told = ckpt_report_usability(report);
-    state->is_review = state->is_done;
+    state->is_review = state->is_done = settlement != CKPT_SETTLED_LATER;
+    state->was_usable = state->is_done && state->told == CKPT_USABLE;
+    report->is_repeat = ckpt_history_has(&self->history, self->saves, state->save, state->told);
+    mention_deferred(self, state, report);
+    tell(self, state->save->load_path, report);
+    if (settlement == CKPT_SETTLED && !report->is_repeat && !self->is_over)
+        ckpt_history_add(&self->history, self->saves, state->save, state->told);
+    return true;
 }
 
 static bool is_unreadable(const ckpt_report *report)
@@ -242,14 +272,10 @@ static ckpt_error examine(watch *self, tracked *state)
         state->is_suspect = true;
     } else {
         state->is_done = state->is_review && usability == state->told;
-        if (!state->is_done) {
-            settle_verdict(self, state, report);
-            mention_deferred(self, state, report);
-            tell(self, state->save->load_path, report);
-        }
+        bool is_told = state->is_done || tell_verdict(self, state, report);
         /* A failed read may come right with no change that a listing shows. */
         state->is_done &= usability != CKPT_UNDECIDED || !is_unreadable(report);
-        if (!state->is_done)
+        if (is_told && !state->is_done)
             state->changed = time_now(self) + INTERVALS_TO_RETRY * interval_of(self) -
                              (state->is_review ? due_time(self, state) - state->changed : 0);
     }
@@ -257,12 +283,17 @@ static ckpt_error examine(watch *self, tracked *state)
     return CKPT_OK;
 }
 
+static bool is_cancelled(const watch *self)
+{
+    const ckpt_options *options = &self->request.options;
+    return options->progress && !options->progress(options->progress_context, 0, 0);
+}
+
 /* Returns at `latest`, or from `earliest` on once an event has come. */
 static ckpt_error wait_for_change(const watch *self, int64_t earliest, int64_t latest)
 {
-    const ckpt_options *options = &self->request.options;
     for (int64_t now; (now = time_now(self)) < latest;) {
-        if (options->progress && !options->progress(options->progress_context, 0, 0))
+        if (is_cancelled(self))
             return CKPT_ERROR_CANCELLED;
         int64_t pause = latest - now < TICK ? latest - now : TICK;
         if (self->client->wait)
@@ -290,10 +321,13 @@ static ckpt_error take_turn(watch *self)
             return error;
     }
     int64_t latest = self->looked + interval_of(self);
-    for (size_t i = 0; !self->is_unreachable && i < self->tracked.count; i++) {
+    while (self->first_open < self->tracked.count && self->tracked.items[self->first_open].is_done)
+        self->first_open++;
+    for (size_t i = self->first_open; !self->is_unreachable && i < self->tracked.count; i++) {
         int64_t due = due_time(self, &self->tracked.items[i]);
         if (due <= self->looking)
-            return examine(self, &self->tracked.items[i]);
+            return is_cancelled(self) ? CKPT_ERROR_CANCELLED
+                                      : examine(self, &self->tracked.items[i]);
         /* Events come from the folder itself only, so a save in progress is polled more often. */
         int64_t soon = self->looked + QUIET_TIME;
         due = due < INT64_MAX && due > soon ? soon : due;
@@ -314,7 +348,7 @@ static bool prepare_looks(watch *self, ckpt_arena *arena)
     for (size_t i = 0; i < CKPT_COUNT(logs); i++)
         (void)CKPT_PUSH(arena, &excluded, logs[i]);
     self->walking = self->request;
-    self->walking.only_walks = true;
+    self->walking.only_walks = self->walking.lists_at_once = true;
     self->walking.options.rules[CKPT_RULE_EXCLUDE] = excluded;
     self->walking.options.rules[CKPT_RULE_REQUIRE].count =
         self->walking.options.rules[CKPT_RULE_PYTHON].count = 0;
@@ -335,9 +369,11 @@ ckpt_error ckpt_saves_watch(ckpt_request request, const char *folder,
     if (ckpt_is_url(folder) && !ckpt_text_ends(folder, "/") &&
         ckpt_text_is(ckpt_target_shown(&arena, folder), folder))
         self.folder = ckpt_arena_printf(&arena, "%s/", folder);
+    self.history = ckpt_history_open(&arena, &request.options, folder);
     ckpt_error error = prepare_looks(&self, &arena) ? CKPT_OK : CKPT_ERROR_MEMORY;
     while (!error && !self.is_over)
         error = take_turn(&self);
+    ckpt_history_close(&self.history);
     ckpt_events_close(self.events);
     ckpt_saves_free(self.saves);
     ckpt_arena_release(&arena);

@@ -1,4 +1,5 @@
 /* The files of a transfer, from the manifest of its check. */
+#include "receipts/receipts.h"
 #include "saves/saves.h"
 #include "transfer/withheld.h"
 
@@ -12,6 +13,8 @@ static bool is_content(void *context, const ckpt_manifest_file *file)
 
 ckpt_manifest *ckpt_inventory_open(ckpt_transfer *transfer)
 {
+    ckpt_receipts_begin(&transfer->request);
+    transfer->files.count = 0;
     transfer->manifest =
         (ckpt_manifest){&transfer->arena, is_content,
                         .accepts_unrecognised = transfer->purpose == CKPT_PURPOSE_COMPARE};

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "receipts/receipts.h"
 #include "transfer/commit.h"
 #include "transfer/folder_push.h"
 #include "transfer/keep.h"
@@ -110,23 +111,9 @@ static void send_pending(ckpt_endpoint *endpoint)
     ckpt_endpoint_visit(endpoint, transfer->files.items, transfer->files.count, ckpt_send_tidy);
 }
 
-void ckpt_push_files(ckpt_endpoint *endpoint, unsigned flags)
+static void push_to_bucket(ckpt_endpoint *endpoint, unsigned flags, bool is_forced)
 {
     ckpt_transfer *transfer = endpoint->transfer;
-    bool is_folder = ckpt_endpoint_is_mounted(endpoint);
-    if (!ckpt_endpoint_address(endpoint) || !(is_folder || can_be_sent(transfer)))
-        return;
-    ckpt_endpoint_expect(endpoint, 0);
-    if (is_folder || may_be_occupied(endpoint))
-        ckpt_endpoint_visit(endpoint, transfer->files.items, transfer->files.count, look_ahead);
-    bool is_forced = flags & (CKPT_PUSH_FORCE | CKPT_PUSH_KEEP);
-    weigh_pointers(endpoint, is_forced);
-    if (is_folder || transfer->is_dry) {
-        if (ckpt_endpoint_fail_for_files(endpoint) &&
-            may_write(transfer, endpoint->shown, is_forced))
-            (is_folder ? ckpt_push_to_folder : ckpt_push_rehearse)(endpoint, flags);
-        return;
-    }
     ckpt_old_objects kept = {0};
     if (flags & CKPT_PUSH_KEEP && ckpt_endpoint_fail_for_files(endpoint))
         kept = ckpt_keep_old_save(endpoint);
@@ -142,12 +129,57 @@ void ckpt_push_files(ckpt_endpoint *endpoint, unsigned flags)
     ckpt_endpoint_mention_unconfirmed(endpoint);
 }
 
+/* Only bytes that this run has checked are sent, since they may have rotted since their receipt. */
+static bool must_read_more(const ckpt_transfer *transfer)
+{
+    bool must = false;
+    CKPT_EACH (file, &transfer->files)
+        if ((*file)->outcome == CKPT_OUTCOME_PENDING || (*file)->outcome == CKPT_OUTCOME_DIFFERENT)
+            must |= ckpt_receipts_distrust(&transfer->request, (*file)->local);
+    return must;
+}
+
+static bool has_arrived(void *context, const ckpt_manifest_file *local)
+{
+    const ckpt_transfer_file *file = ckpt_inventory_find(context, local);
+    return !file || (file->outcome >= CKPT_OUTCOME_UPLOADED && file->outcome <= CKPT_OUTCOME_LEFT);
+}
+
+bool ckpt_push_files(ckpt_endpoint *endpoint, unsigned flags)
+{
+    ckpt_transfer *transfer = endpoint->transfer;
+    bool is_folder = ckpt_endpoint_is_mounted(endpoint);
+    if (!ckpt_endpoint_address(endpoint) || !(is_folder || can_be_sent(transfer)))
+        return true;
+    ckpt_endpoint_expect(endpoint, 0);
+    if (is_folder || may_be_occupied(endpoint))
+        ckpt_endpoint_visit(endpoint, transfer->files.items, transfer->files.count, look_ahead);
+    bool is_forced = flags & (CKPT_PUSH_FORCE | CKPT_PUSH_KEEP);
+    weigh_pointers(endpoint, is_forced);
+    if (ckpt_endpoint_fail_for_files(endpoint) && must_read_more(transfer))
+        return false;
+    if (!is_folder && !transfer->is_dry)
+        push_to_bucket(endpoint, flags, is_forced);
+    else if (ckpt_endpoint_fail_for_files(endpoint) &&
+             may_write(transfer, endpoint->shown, is_forced))
+        (is_folder ? ckpt_push_to_folder : ckpt_push_rehearse)(endpoint, flags);
+    if (!transfer->is_dry)
+        ckpt_receipts_confirm(&transfer->request, has_arrived, transfer);
+    return true;
+}
+
 void ckpt_push_target(ckpt_transfer *transfer, unsigned flags)
 {
     ckpt_endpoint endpoint;
     transfer->is_dry = flags & CKPT_PUSH_DRY_RUN;
-    if (ckpt_endpoint_open(&endpoint, transfer, true) && ckpt_gate_pass(transfer))
-        ckpt_push_files(&endpoint, flags);
+    if (ckpt_endpoint_open(&endpoint, transfer, true)) {
+        ckpt_receipts_attach(&transfer->request, transfer->target, transfer->destination);
+        while (ckpt_gate_pass(transfer) && !ckpt_push_files(&endpoint, flags)) {
+            ckpt_report_free(transfer->report);
+            transfer->report = NULL;
+        }
+        ckpt_receipts_detach(&transfer->request);
+    }
     ckpt_endpoint_close(&endpoint);
 }
 

@@ -4,8 +4,12 @@
 
 #include "transfer/endpoint.h"
 
-/* Uploads files that have passed the gate, or fails the transfer. `flags` are ckpt_push_flag. */
-void ckpt_push_files(ckpt_endpoint *endpoint, unsigned flags);
+/*
+ * Uploads files that have passed the gate, or fails the transfer. `flags` are ckpt_push_flag.
+ * False, with nothing written, if the destination lacks a file that a receipt has spared: check
+ * again.
+ */
+bool ckpt_push_files(ckpt_endpoint *endpoint, unsigned flags);
 
 /* The work of ckpt_push, for ckpt_transfer_run. */
 void ckpt_push_target(ckpt_transfer *transfer, unsigned flags);

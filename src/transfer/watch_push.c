@@ -1,5 +1,7 @@
 /* A watch that pushes each usable save, with the CRCs from the watch's own check. */
+#include "receipts/receipts.h"
 #include "saves/saves.h"
+#include "store/remote/remote.h"
 #include "transfer/push.h"
 
 typedef struct {
@@ -33,7 +35,8 @@ static ckpt_manifest *prepare(void *context)
     return manifest;
 }
 
-static void push_save(pusher *self, bool is_newest)
+/* As ckpt_push_files. */
+static bool push_save(pusher *self, bool is_newest)
 {
     ckpt_transfer *transfer = &self->transfer;
     ckpt_inventory_close(transfer);
@@ -43,28 +46,31 @@ static void push_save(pusher *self, bool is_newest)
             ckpt_transfer_note(transfer, file, CKPT_OUTCOME_LEFT, "it belongs to a newer save");
     }
     if (!ckpt_gate_judge(transfer))
-        return;
+        return true;
     ckpt_endpoint endpoint;
-    if (ckpt_endpoint_open(&endpoint, transfer, true))
-        ckpt_push_files(&endpoint, self->flags);
+    bool is_over =
+        !ckpt_endpoint_open(&endpoint, transfer, true) || ckpt_push_files(&endpoint, self->flags);
     ckpt_endpoint_close(&endpoint);
+    return is_over;
 }
 
-static bool settle(void *context, ckpt_report *report, bool is_newest)
+static ckpt_settlement settle(void *context, ckpt_report *report, bool is_newest)
 {
     pusher *self = context;
     ckpt_transfer *transfer = &self->transfer;
     transfer->report = report;
     transfer->target = report->save;
-    if (ckpt_report_usability(report) == CKPT_USABLE)
-        push_save(self, is_newest);
+    if (ckpt_report_usability(report) == CKPT_USABLE && !push_save(self, is_newest))
+        return CKPT_SETTLED_AGAIN;
     /* The gate may have found it unusable after all. */
     self->is_pushed = ckpt_report_usability(report) == CKPT_USABLE;
     if (!self->is_pushed)
         (void)CKPT_PUSH(&self->arena, &self->passed_over,
                         ckpt_arena_string(&self->arena, ckpt_path_name(report->save)));
     self->error = ckpt_transfer_error(transfer);
-    return transfer->exit_status != CKPT_EXIT_TROUBLE;
+    if (transfer->exit_status == CKPT_EXIT_TROUBLE)
+        return CKPT_SETTLED_LATER;
+    return self->is_pushed && transfer->exit_status ? CKPT_SETTLED_REFUSED : CKPT_SETTLED;
 }
 
 static bool on_save(void *context, const char *path, const ckpt_report *report)
@@ -96,6 +102,7 @@ ckpt_error ckpt_push_each_save(ckpt_request request, const char *folder, const c
         return CKPT_ERROR_ARGUMENT;
     ckpt_arena_init(&self.arena, request.options.heap, CKPT_UNKNOWN);
     self.folder = ckpt_path_trim(&self.arena, folder);
+    ckpt_receipts_attach(&request, folder, ckpt_target_shown(&self.arena, url));
     begin_transfer(&self, request);
     ckpt_error error =
         self.arena.state == CKPT_ARENA_OK ? try_destination(&self) : CKPT_ERROR_MEMORY;
@@ -103,6 +110,7 @@ ckpt_error ckpt_push_each_save(ckpt_request request, const char *folder, const c
         error = ckpt_saves_watch(request, folder,
                                  &(ckpt_watch_client){&self, on_save, prepare, settle});
     ckpt_transfer_release(&self.transfer);
+    ckpt_receipts_detach(&request);
     ckpt_arena_release(&self.arena);
     return error ? error : self.error;
 }

@@ -1,4 +1,5 @@
 /* The command. A test waits for what must come; test_watch_clock.c has what depends on time. */
+#include <limits.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -214,4 +215,18 @@ Test(saves_watch, the_rate_holds_reading_back_and_can_be_interrupted)
     ckpt_options_set_progress(test_options(), stops_when_held_back, &seen);
     cr_assert_eq(ckpt_watch(test_options(), "run", must_not_be_told, NULL), CKPT_ERROR_CANCELLED);
     cr_assert_gt(seen, 0);
+}
+
+Test(saves_watch, a_restart_fires_no_hook_twice)
+{
+    setenv("XDG_STATE_HOME", text_of("%s/state", getcwd((char[PATH_MAX]){0}, PATH_MAX)), 1);
+    copy_in_turn(NAN_FILE, "run/ckpt_1.pt");
+    start_watch(HOOKS);
+    wait_for("hooks", "-run/ckpt_1.pt");
+    land_and_wait("run/ckpt_2.pt");
+    expect_only("-run/ckpt_1.pt\n+run/ckpt_2.pt\n");
+    start_watch(HOOKS);
+    wait_for("out", "run/ckpt_1.pt\n");
+    land_and_wait("run/ckpt_3.pt");
+    expect_only("+run/ckpt_3.pt\n");
 }

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 def check(*targets: StrPath | Iterable[StrPath], **options: Unpack[Options]) -> Report:
-    """Checks files, checkpoint prefixes, folders, archives and URLs. Damage raises nothing."""
+    """Checks files, checkpoint prefixes, folders, archives and URLs. Damage raises nothing.
+
+    With `older_than`, what has passed within so many seconds, and is unchanged, is not read again.
+    """
     paths = strings(path for target in targets for path in several(target))
     if not paths[1] and options.get("python") is None:
         raise ValueError("name something to check")

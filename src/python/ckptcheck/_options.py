@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     instance_credentials: bool
     jobs: int
     settle: float
+    older_than: float
     max_rate: int
     max_memory: int
     max_depth: int
@@ -63,7 +64,9 @@ NUMBERS = {
     "max_unpacked": 5,
     "max_window": 6,
     "max_spool": 7,
+    "older_than": 9,
 }
+TIMES = ("settle", "older_than")
 RULES = {"only": 0, "exclude": 1, "require": 2, "allow": 3, "deny": 4, "python": 5, "key": 6}
 
 
@@ -82,7 +85,7 @@ def _set(handle: int, name: str, value: Any) -> None:
     elif name in NUMBERS:
         if not isinstance(value, int | float):
             raise TypeError(f"{name} takes a number, not {value!r}")
-        amount = value * 1000 if name == "settle" else value
+        amount = value * 1000 if name in TIMES else value
         if not 0 <= amount < NO_NUMBER:
             raise ValueError(f"{name} cannot be {value!r}")
         succeed(lib.options_set_number(handle, NUMBERS[name], int(amount)))

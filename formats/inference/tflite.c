@@ -227,6 +227,32 @@ static void read_model(model *self)
                   "some of its weights lie in other files, which are not checked");
 }
 
+static uint64_t table_offset(const ckpt_flat_vector *tables, uint64_t index)
+{
+    return tables->offset + index * CKPT_FLAT_OFFSET_SIZE +
+           ckpt_flat_number_at(tables, index, 0, CKPT_FLAT_OFFSET_SIZE);
+}
+
+static void announce(const model *self, uint64_t first, uint64_t last)
+{
+    enum { MARGIN = 1024, LARGEST = 32 << 20 };
+    uint64_t start = first - ckpt_min(first, MARGIN), size = self->file->stat.size;
+    if (first <= last && last < size && last - first < LARGEST)
+        ckpt_announce(self->job, self->file, start, ckpt_min(last + MARGIN, size) - start);
+}
+
+/* Each buffer's table lies beside its weights. The graphs follow, and then the operators' codes. */
+static void announce_tables(const model *self)
+{
+    ckpt_flat_vector buffers = ckpt_flat_items(&self->root, MODEL_BUFFERS, CKPT_FLAT_OFFSET_SIZE);
+    ckpt_flat_vector graphs = ckpt_flat_items(&self->root, MODEL_SUBGRAPHS, CKPT_FLAT_OFFSET_SIZE);
+    ckpt_flat_vector codes = ckpt_flat_items(&self->root, MODEL_CODES, CKPT_FLAT_OFFSET_SIZE);
+    if (graphs.count && codes.count)
+        announce(self, table_offset(&graphs, graphs.count - 1), table_offset(&codes, 0));
+    for (uint64_t i = 0; ckpt_flat_has(&buffers, i); i++)
+        announce(self, table_offset(&buffers, i), table_offset(&buffers, i));
+}
+
 static ckpt_bytes identifier_of(ckpt_job *job, ckpt_entry *file)
 {
     return ckpt_bytes_first(ckpt_bytes_after(ckpt_head(job, file), IDENTIFIER_OFFSET),
@@ -254,6 +280,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     ckpt_fault fault = {0};
     ckpt_flatbuffer buffer;
     model self = {job, file, ckpt_flat_root(&buffer, ckpt_open(job, file, &fault))};
+    announce_tables(&self);
     ckpt_flat_verify(&self.root, ckpt_tflite_model);
     if (fault.kind == CKPT_FAULT_NONE)
         read_model(&self);

@@ -26,13 +26,6 @@ typedef struct {
     bool has_surplus_data;
 } message_reader;
 
-static ckpt_finding *advised(const message_reader *self, ckpt_finding *finding)
-{
-    if (self->run->remedy)
-        ckpt_advise(self->job, finding, "%s", self->run->remedy);
-    return finding;
-}
-
 static const char *message_name(const message_reader *self)
 {
     const ckpt_arrow_block *message = &self->message;
@@ -47,7 +40,9 @@ static const char *message_name(const message_reader *self)
 static bool stop_at(message_reader *self, const ckpt_fault *fault, const char *item)
 {
     self->phase = STOPPED;
-    advised(self, ckpt_flag_fault(self->job, self->file, fault, item));
+    ckpt_finding *finding = ckpt_flag_fault(self->job, self->file, fault, item);
+    if (self->run->remedy)
+        ckpt_advise(self->job, finding, "%s", self->run->remedy);
     return false;
 }
 
@@ -218,6 +213,14 @@ static bool advance(message_reader *self, ckpt_bytes bytes)
     return self->phase != STOPPED && self->flow.arena->state == CKPT_ARENA_OK;
 }
 
+static uint64_t hash_columns(const ckpt_arrow_schema *schema)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < schema->field_count; i++)
+        sum += ckpt_arrow_hash_name(schema->fields[i].name);
+    return sum;
+}
+
 static void conclude_stream(message_reader *self)
 {
     const ckpt_arrow_run *run = self->run;
@@ -230,11 +233,13 @@ static void conclude_stream(message_reader *self)
                   "a word");
     else if (has_end_mark && self->has_surplus_data && self->surplus_start == 0)
         refuse(self, "zeros pass for the end mark here, so loaders drop the data after them");
-    else if (run->witness && self->row_count != run->row_count)
-        advised(self, ckpt_flag(self->job, CKPT_INCONSISTENT, ckpt_in(self->file),
-                                "it holds %s, but %s records %s",
-                                ckpt_count_text(self->row_count, "row").text, run->witness,
-                                ckpt_count_text(run->row_count, "").text));
+    else if (run->columns && hash_columns(self->schema) != run->columns)
+        ckpt_flag(self->job, CKPT_INCONSISTENT, ckpt_in(self->file),
+                  "it has other columns than the features in %s", run->witness);
+    else if (run->row_count && self->row_count != run->row_count)
+        ckpt_flag(self->job, CKPT_INCONSISTENT, ckpt_in(self->file),
+                  "it holds %s, but %s records %s", ckpt_count_text(self->row_count, "row").text,
+                  run->witness, ckpt_count_text(run->row_count, "").text);
     else if (!has_end_mark)
         ckpt_flag(self->job, CKPT_REMARK, ckpt_at(self->file, size),
                   "it has no end mark, which is legal, but so its last batches may be lost");

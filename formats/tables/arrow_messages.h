@@ -19,8 +19,9 @@ typedef struct {
     bool needs_end_mark; /* its writer always adds one */
     bool is_uncounted;   /* its rows are not the artifact's */
     const char *remedy;  /* in place of the format's, or NULL */
-    const char *witness; /* the file that records `row_count`, or NULL */
+    const char *witness; /* the file that records the following, if they are not 0 */
     uint64_t row_count;
+    uint64_t columns; /* the sum of ckpt_arrow_hash_name */
 
     /* For a file: the blocks ascend, and do not overlap. */
     const ckpt_arrow_schema *schema;

@@ -1,5 +1,7 @@
 #include "tables/arrow_schema.h"
 
+#include "digest/crc.h"
+
 enum { SCHEMA_ENDIANNESS, SCHEMA_FIELDS, SCHEMA_METADATA };
 enum { FIELD_NAME, FIELD_TAG = 2, FIELD_TYPE, FIELD_DICTIONARY, FIELD_CHILDREN, FIELD_METADATA };
 enum { DICTIONARY_ID, DICTIONARY_INDEX_TYPE };
@@ -156,6 +158,11 @@ const ckpt_arrow_schema *ckpt_arrow_schema_read(ckpt_arena *arena, const ckpt_fl
     self.schema->is_from_datasets =
         ckpt_arrow_find_key(table, SCHEMA_METADATA, "huggingface", NULL);
     return ckpt_cursor_failed(cursor) || arena->state != CKPT_ARENA_OK ? NULL : self.schema;
+}
+
+uint64_t ckpt_arrow_hash_name(const char *name)
+{
+    return UINT64_C(1) + ckpt_crc32c(0, ckpt_bytes_first(ckpt_bytes_of(name), LONGEST_NAME));
 }
 
 bool ckpt_arrow_find_key(const ckpt_flat_table *table, unsigned slot, const char *key,

@@ -36,6 +36,9 @@ typedef struct {
 /* NULL on a fault, which the table's cursor has, or if the arena fails. */
 const ckpt_arrow_schema *ckpt_arrow_schema_read(ckpt_arena *arena, const ckpt_flat_table *table);
 
+/* Added up over the columns, these tell one set of names from another. Never 0. */
+uint64_t ckpt_arrow_hash_name(const char *name);
+
 /* Whether a vector of KeyValue has the key. `value` may be NULL. */
 bool ckpt_arrow_find_key(const ckpt_flat_table *table, unsigned slot, const char *key,
                          ckpt_bytes *value);

@@ -6,17 +6,14 @@
  *     state.json, dataset_info.json      the names of the streams; the features
  *
  * Nothing records sizes or hashes. The counts in dataset_info.json are those from before any
- * `filter`, so a shard of another save cannot be told.
+ * `filter`, so a shard of another save with the same columns cannot be told.
  */
 #include "common/hub_folders.h"
 #include "common/shards.h"
 #include "formats.h"
-#include "tables/arrow.h"
 #include "tables/datasets_folder.h"
 
 #define SPLITS_NAME "dataset_dict.json"
-
-static const ckpt_arrow_run shard = {.needs_end_mark = true};
 
 static ckpt_entries shards_in(ckpt_job *job, ckpt_entry *folder)
 {
@@ -59,7 +56,8 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 }
 
 /* Returns whether the state lists its files. Those that it does are put into `listed`. */
-static bool add_listed(ckpt_job *job, ckpt_entry *folder, ckpt_map *listed)
+static bool add_listed(ckpt_job *job, ckpt_entry *folder, const ckpt_arrow_run *shard,
+                       ckpt_map *listed)
 {
     const ckpt_json *state = ckpt_datasets_load(job, folder, CKPT_DATASETS_STATE, CKPT_ROLE_MARKER);
     const ckpt_json *files = ckpt_json_member(state, "_data_files");
@@ -82,7 +80,7 @@ static bool add_listed(ckpt_job *job, ckpt_entry *folder, ckpt_map *listed)
         bool is_new = false;
         if (file && ckpt_map_put_number(ckpt_scratch(job), listed, (uintptr_t)file, &is_new) &&
             is_new)
-            ckpt_arrow_add_stream(job, file, &shard);
+            ckpt_arrow_add_stream(job, file, shard);
     }
     return is_valid;
 }
@@ -91,13 +89,15 @@ static void add_dataset(ckpt_job *job, ckpt_entry *folder)
 {
     ckpt_map listed = {0};
     bool has_list = false;
+    ckpt_arrow_run shard = ckpt_datasets_shard(NULL);
     if (!ckpt_child(job, folder, CKPT_DATASETS_STATE) &&
         !ckpt_child(job, folder, CKPT_DATASETS_INFO)) {
         ckpt_flag(job, CKPT_UNFINISHED, ckpt_absent(folder, CKPT_DATASETS_STATE),
                   "it is written after the shards, so the save or the copy stopped early");
     } else {
-        has_list = add_listed(job, folder, &listed);
-        ckpt_datasets_load(job, folder, CKPT_DATASETS_INFO, CKPT_ROLE_INDEX);
+        shard = ckpt_datasets_shard(
+            ckpt_datasets_load(job, folder, CKPT_DATASETS_INFO, CKPT_ROLE_INDEX));
+        has_list = add_listed(job, folder, &shard, &listed);
     }
     ckpt_entries shards = shards_in(job, folder);
     CKPT_EACH (file, &shards)

@@ -7,7 +7,6 @@
  * It is built in HASH.incomplete and then renamed. From then on `load_dataset` uses it untested.
  */
 #include "formats.h"
-#include "tables/arrow.h"
 #include "tables/datasets_folder.h"
 
 #define UNCOMMITTED_SUFFIX ".incomplete"
@@ -63,41 +62,47 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
     return (ckpt_bid){is_cache ? CKPT_BID_LIKELY : CKPT_BID_NONE};
 }
 
-static void add_shard(ckpt_job *job, ckpt_entry *folder, const char *name, const ckpt_json *count,
-                      ckpt_map *seen)
+typedef struct {
+    ckpt_job *job;
+    ckpt_entry *folder;
+    ckpt_arrow_run shard;
+    ckpt_map added;
+} build;
+
+static void add_shard(build *self, const char *name, const ckpt_json *count)
 {
-    ckpt_arrow_run run = {.needs_end_mark = true};
-    run.witness = ckpt_json_u64(count, &run.row_count) ? CKPT_DATASETS_INFO : NULL;
+    ckpt_job *job = self->job;
+    ckpt_arrow_run run = self->shard;
     /* The loader opens no file of which it wants no rows. */
-    if (run.witness && run.row_count == 0) {
-        ckpt_take(job, ckpt_child(job, folder, name), CKPT_ROLE_LITTER);
+    if (ckpt_json_u64(count, &run.row_count) && run.row_count == 0) {
+        ckpt_entry *unused = ckpt_child(job, self->folder, name);
+        ckpt_take(job, ckpt_is_file(unused) ? unused : NULL, CKPT_ROLE_LITTER);
         return;
     }
-    ckpt_entry *file = ckpt_require(job, folder, name, CKPT_ROLE_DATA);
+    ckpt_entry *file = ckpt_require(job, self->folder, name, CKPT_ROLE_DATA);
     bool is_new = false;
-    if (file && ckpt_map_put_number(ckpt_scratch(job), seen, (uintptr_t)file, &is_new) && is_new)
+    if (file && ckpt_map_put_number(ckpt_scratch(job), &self->added, (uintptr_t)file, &is_new) &&
+        is_new)
         ckpt_arrow_add_stream(job, file, &run);
 }
 
-static void add_splits(ckpt_job *job, ckpt_entry *folder, const char *prefix,
-                       const ckpt_json *splits)
+static void add_splits(build *self, const char *prefix, const ckpt_json *splits)
 {
-    ckpt_arena *scratch = ckpt_scratch(job);
-    ckpt_map seen = {0};
+    ckpt_arena *scratch = ckpt_scratch(self->job);
     CKPT_JSON_EACH (split, splits) {
         const char *stem =
             ckpt_arena_printf(scratch, "%.255s%.255s", prefix, (const char *)split->key.data);
         const ckpt_json *lengths = ckpt_json_member(split, "shard_lengths");
         size_t index = 0;
         if (!ckpt_json_is(lengths, CKPT_JSON_ARRAY) || lengths->count < 2)
-            add_shard(job, folder, ckpt_arena_printf(scratch, "%s.arrow", stem),
-                      ckpt_json_member(split, "num_examples"), &seen);
+            add_shard(self, ckpt_arena_printf(scratch, "%s.arrow", stem),
+                      ckpt_json_member(split, "num_examples"));
         else
             CKPT_JSON_EACH (length, lengths)
-                add_shard(job, folder,
+                add_shard(self,
                           ckpt_arena_printf(scratch, "%s-%05zu-of-%05zu.arrow", stem, index++,
                                             lengths->count),
-                          length, &seen);
+                          length);
     }
 }
 
@@ -125,7 +130,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     bool is_seen;
     const char *prefix = prefix_of(job, folder, info, &is_seen);
     if (prefix && ckpt_json_is(splits, CKPT_JSON_OBJECT))
-        add_splits(job, folder, prefix, splits);
+        add_splits(&(build){job, folder, ckpt_datasets_shard(info)}, prefix, splits);
     else if (info)
         ckpt_flag(job, CKPT_MALFORMED, ckpt_in(ckpt_child(job, folder, CKPT_DATASETS_INFO)),
                   "it does not name the dataset and its splits");

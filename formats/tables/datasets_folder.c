@@ -1,7 +1,5 @@
 #include "tables/datasets_folder.h"
 
-#include "tables/arrow.h"
-
 const ckpt_json *ckpt_datasets_load(ckpt_job *job, ckpt_entry *folder, const char *name,
                                     ckpt_role role)
 {
@@ -10,6 +8,15 @@ const ckpt_json *ckpt_datasets_load(ckpt_job *job, ckpt_entry *folder, const cha
     if (document && document->type != CKPT_JSON_OBJECT)
         ckpt_flag(job, CKPT_MALFORMED, ckpt_at(file, document->offset), "it holds no JSON object");
     return ckpt_json_is(document, CKPT_JSON_OBJECT) ? document : NULL;
+}
+
+ckpt_arrow_run ckpt_datasets_shard(const ckpt_json *info)
+{
+    ckpt_arrow_run run = {.needs_end_mark = true, .witness = CKPT_DATASETS_INFO};
+    const ckpt_json *features = ckpt_json_member(info, "features");
+    CKPT_JSON_EACH (column, ckpt_json_is(features, CKPT_JSON_OBJECT) ? features : NULL)
+        run.columns += ckpt_arrow_hash_name((const char *)column->key.data);
+    return run;
 }
 
 /* A result is written under a name from Python's tempfile, and used from then on without a test. */

@@ -172,6 +172,16 @@ def test_a_dataset_without_rows_does_not_load(tmp_path, table):
     assert codes(tmp_path) == {"malformed"}
 
 
+def test_a_shard_with_other_columns_does_not_load(tmp_path, table):
+    datasets.Dataset(table).save_to_disk(tmp_path / "a")
+    datasets.Dataset(table).rename_column("id", "número").save_to_disk(tmp_path / "b")
+    assert_sound(tmp_path)
+    shutil.copy(next(tmp_path.glob("b/*.arrow")), tmp_path / "a")
+    with pytest.raises(ValueError):
+        datasets.load_from_disk(tmp_path / "a")
+    assert codes(tmp_path) == {"inconsistent"}
+
+
 def test_a_cache_with_a_shard_of_another_build_is_damaged(tmp_path, table):
     pq.write_table(table, tmp_path / "a.parquet", row_group_size=700)
     cache = tmp_path / "cache"
@@ -188,6 +198,8 @@ def test_a_cache_with_a_shard_of_another_build_is_damaged(tmp_path, table):
 
 @pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java")
 def test_spark_refuses_what_its_sidecars_betray(tmp_path, monkeypatch):
+    from py4j.protocol import Py4JJavaError
+    from pyspark.errors import PySparkException
     from pyspark.sql import SparkSession
 
     monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
@@ -200,7 +212,7 @@ def test_spark_refuses_what_its_sidecars_betray(tmp_path, monkeypatch):
     part = next((tmp_path / "snappy").rglob("part-*"))
     whole = part.read_bytes()
     with replaced(part, flipped(whole, whole.rindex(b"parquet-mr"))):
-        with pytest.raises(Exception, match="Checksum"):
+        with pytest.raises((Py4JJavaError, PySparkException)):
             spark.read.parquet(str(tmp_path / "snappy")).selectExpr("sum(x)").collect()
         assert codes(tmp_path) == {"checksum"}
     part.unlink()

@@ -33,6 +33,13 @@ Test(datasets, the_state_says_which_files_belong)
     EXPECT_ERROR(check("t"), CKPT_UNFINISHED, "t/state.json");
 }
 
+Test(datasets, shards_must_have_the_recorded_columns)
+{
+    copy_sample("tables/good-saved", "t");
+    copy_sample("tables/good-arrow/nested.arrows", SHARD);
+    EXPECT_ERROR(check("t"), CKPT_INCONSISTENT, SHARD, .says = "other columns");
+}
+
 Test(datasets, a_dictionary_needs_every_split)
 {
     copy_sample("tables/good-splits", "t");

@@ -79,9 +79,8 @@ static encoding encoding_of(const ckpt_json *config)
     const char *first_field = ckpt_json_string(ckpt_json_first(fields));
     /* Before the index named its loader, a lone tensor stood for tokens. */
     if (!loader && first_field)
-        loader = fields->count == 1 && ckpt_text_starts(first_field, "no_header_tensor")
-                     ? "TokensLoader"
-                     : "PyTreeLoader";
+        loader =
+            fields->count == 1 && strstr(first_field, "tensor") ? "TokensLoader" : "PyTreeLoader";
     bool is_open = !ckpt_json_is(encryption, CKPT_JSON_OBJECT);
     return (encoding){
         .layout = {.has_sizes = first_field && is_open && ckpt_text_is(loader, "PyTreeLoader"),
@@ -135,6 +134,18 @@ static void add_chunk(ckpt_job *job, ckpt_extent extent, const ckpt_litdata_chun
     ckpt_add_extent(job, &extent);
 }
 
+static void include_arrow(ckpt_dataset *dataset, ckpt_entry *file, uint32_t count)
+{
+    ckpt_job *job = dataset->job;
+    uint64_t size = ckpt_litdata_arrow_size(ckpt_tail(job, file));
+    uint64_t end = file->stat.size - CKPT_LITDATA_TRAILER_SIZE;
+    if (size == CKPT_UNKNOWN || size > end)
+        return;
+    /* The scan counts its rows. */
+    if (ckpt_include_as(job, ckpt_embed(job, file, end - size, size, NULL), &ckpt_format_arrow))
+        dataset->sample_count -= count;
+}
+
 static void describe_plain(ckpt_dataset *dataset, ckpt_entry *file, const ckpt_litdata_chunk *chunk)
 {
     const encoding *chunks = dataset->context;
@@ -150,6 +161,8 @@ static void describe_plain(ckpt_dataset *dataset, ckpt_entry *file, const ckpt_l
         ckpt_declare_unproven(dataset->job, file);
     }
     add_chunk(dataset->job, (ckpt_extent){.file = file, .size = size}, chunk);
+    if (chunks->may_have_arrow && !ckpt_settings_of(dataset->job)->quick)
+        include_arrow(dataset, file, chunk->layout.count);
 }
 
 static void describe_packed(ckpt_dataset *dataset, ckpt_entry *file,

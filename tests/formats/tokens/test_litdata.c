@@ -44,6 +44,21 @@ Test(litdata, lost_end_shows_in_every_kind_that_has_structure_there)
     }
 }
 
+Test(litdata, arrow_file_within_a_chunk_is_checked)
+{
+    lay_out("rows");
+    zero_range(CHUNK, offset_of(CHUNK, CKPT_LITERAL("\x28\xb5\x2f\xfd")), 8);
+    EXPECT_ERROR(check("d"), CKPT_MALFORMED, CHUNK);
+}
+
+Test(litdata, lone_tensor_of_an_early_writer_has_no_sizes)
+{
+    lay_out("tokens");
+    replace_text(INDEX, "\"item_loader\": \"TokensLoader\", ", "");
+    replace_text(INDEX, "no_header_tensor", "tensor");
+    expect_sound(check("d"), CKPT_WELLFORMED);
+}
+
 Test(litdata, wrong_frame_is_named)
 {
     lay_out("batch");

@@ -81,13 +81,13 @@ static void remark_on_compression(ckpt_job *job, ckpt_packed_shard packed)
 {
     if (!packed.file)
         return;
-    if (packed.codec == CKPT_CODEC_ZSTD)
-        ckpt_flag(job, CKPT_REMARK, ckpt_in(packed.file),
-                  "is compressed with zstd, so it must be unpacked before TensorFlow can read it");
-    else
-        ckpt_flag(job, CKPT_REMARK, ckpt_in(packed.file),
-                  "is compressed, so its reader needs compression_type='%s'",
-                  packed.codec == CKPT_CODEC_GZIP ? "GZIP" : "ZLIB");
+    const char *need = "must be unpacked before TensorFlow can read it";
+    if (packed.codec != CKPT_CODEC_ZSTD)
+        need = packed.codec == CKPT_CODEC_GZIP ? "must be read with compression_type='GZIP'"
+                                               : "must be read with compression_type='ZLIB'";
+    ckpt_declare_title(job, "TFRecord data in %s", ckpt_codec_name(packed.codec));
+    ckpt_flag(job, CKPT_REMARK, ckpt_in(packed.file), "is compressed, and %s", need);
+    ckpt_declare_advice(job, "%s is compressed, and %s", ckpt_path_of(job, packed.file), need);
 }
 
 static void describe(ckpt_job *job, const ckpt_subject *subject)

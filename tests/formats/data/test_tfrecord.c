@@ -34,6 +34,7 @@ Test(tfrecord, compression_is_remarked_on_since_the_reader_must_be_told)
     const ckpt_report *report = check(".");
     EXPECT_NOTE(report, CKPT_REMARK, "packed.tfrecord.gz", .says = "compression_type='GZIP'");
     EXPECT_NOTE(report, CKPT_REMARK, "zlib.tfrecords", .says = "compression_type='ZLIB'");
+    cr_assert(strstr(ckpt_report_advice(check("packed.tfrecord.gz")), "'GZIP'"));
     cr_assert_null(
         ckpt_artifact_finding(expect_artifact(report, PLAIN, "tfrecord", CKPT_VERIFIED), 0));
 }

@@ -32,13 +32,27 @@ static const char *version_under_way(ckpt_job *job, const ckpt_entry *folder)
     return ckpt_arena_printf(ckpt_scratch(job), "%.*s", (int)(strrchr(name, '.') - name), name);
 }
 
+/* Without its info, a folder is known by the features and a shard. */
+static bool has_lost_its_info(ckpt_job *job, ckpt_entry *folder)
+{
+    ckpt_entry *features = ckpt_child(job, folder, FEATURES);
+    if (!ckpt_is_file(features) || ckpt_hub_is_download(job, folder) ||
+        !ckpt_bytes_contain(ckpt_head(job, features), "\"tensorflow_datasets."))
+        return false;
+    ckpt_entries children = ckpt_children(job, folder);
+    CKPT_EACH (child, &children)
+        if (ckpt_text_matches((*child)->name, "*-*.*-[0-9]*-of-[0-9]*"))
+            return true;
+    return false;
+}
+
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *folder)
 {
     if (version_under_way(job, folder))
         return (ckpt_bid){CKPT_BID_MAGIC};
     ckpt_entry *file = ckpt_child(job, folder, CKPT_TFDS_INFO);
     if (!ckpt_is_file(file))
-        return (ckpt_bid){CKPT_BID_NONE};
+        return (ckpt_bid){has_lost_its_info(job, folder) ? CKPT_BID_LIKELY : CKPT_BID_NONE};
     const ckpt_json *info = ckpt_peek_json(job, file);
     if (info)
         return (ckpt_bid){ckpt_tfds_is_info(info) ? CKPT_BID_MAGIC : CKPT_BID_NONE};

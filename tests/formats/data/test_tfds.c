@@ -52,6 +52,15 @@ Test(tfds, lost_split_is_missing)
                  .says = "2 records");
 }
 
+Test(tfds, lost_info_is_missing_where_there_are_shards)
+{
+    copy_sample("tokens/good-tfds-array", ".");
+    remove_path(INFO);
+    EXPECT_ERROR(check("."), CKPT_MISSING, INFO);
+    remove_path(ARRAY);
+    expect_unrecognised(check("."));
+}
+
 Test(tfds, template_names_the_shards)
 {
     copy_sample("tokens/good-tfds-array", ".");

@@ -237,17 +237,19 @@ static void end(ckpt_reading *reading)
 {
     const riegeli_state *state = reading->state;
     uint64_t size = state->position, start = state->current.start;
+    /* With the least that is lost, a cut is not blamed on the zeros of the padding before it. */
+    uint64_t lost = ckpt_max(state->current.end, size + 1) - size;
     if (size == 0)
         refuse(reading, CKPT_TRUNCATED, 0, CKPT_UNKNOWN, "the file is empty");
     else if (state->closed_size && size > state->closed_size)
         refuse(reading, CKPT_MALFORMED, state->closed_size, size - state->closed_size,
                "bytes follow the block of the postscript, which the loader seeks at the end");
     else if (size != start || size < state->closed_size)
-        refuse(reading, CKPT_TRUNCATED, size, CKPT_UNKNOWN,
+        refuse(reading, CKPT_TRUNCATED, size, lost,
                ckpt_arena_printf(reading->arena, "the file ends within the chunk at byte %" PRIu64,
                                  start));
     else if (is_array_record(reading) && !state->closed_size)
-        refuse(reading, CKPT_TRUNCATED, size, CKPT_UNKNOWN,
+        refuse(reading, CKPT_TRUNCATED, size, BLOCK_SIZE,
                "the file ends without a postscript: it is cut, or its writer was never closed");
 }
 
@@ -267,6 +269,7 @@ static void skim(ckpt_reading *reading, ckpt_cursor *plain)
         is_going = check_header(reading, bytes, block, "block");
         if (previous && next > plain->end - block) {
             state->current.start = block - ckpt_min(previous, block);
+            state->current.end = block + next;
             state->position = plain->end;
         } else if (previous) {
             state->position = state->current.start = block + next;

@@ -4,6 +4,7 @@
 
 #include "data/lines.h"
 #include "data/records.h"
+#include "data/riegeli_chunks.h"
 
 /* A pipe cannot be walked again, so up to this much is spooled that is probably not needed. */
 #define PIPE_RESERVE (64 * CKPT_MIB)
@@ -70,6 +71,7 @@ static bool is_dataset_content(ckpt_arena *arena, const ckpt_packed *member, ckp
     if (member->is_sparse || head.size < CKPT_HEAD_SIZE)
         return false;
     return ckpt_records_recipe(arena, name, head, recipe) ||
+           ckpt_riegeli_recipe(name, head, recipe) ||
            (ckpt_lines_may_be_named(name) && ckpt_lines_recipe(name, head, recipe) &&
             !ckpt_text_ends(name, ".json"));
 }

@@ -62,8 +62,9 @@ Test(riegeli, only_an_array_record_needs_its_postscript)
         lay_out();
         ckpt_options_set_flag(test_options(), CKPT_FLAG_QUICK, is_quick);
         cut_file(ARRAY, 2 * BLOCK);
-        EXPECT_ERROR(check(ARRAY), CKPT_TRUNCATED, ARRAY, .offset = AT(2 * BLOCK),
-                     .says = "postscript");
+        const ckpt_finding *cut = EXPECT_ERROR(check(ARRAY), CKPT_TRUNCATED, ARRAY,
+                                               .offset = AT(2 * BLOCK), .says = "postscript");
+        cr_assert_null(strstr(ckpt_finding_message(cut), "zero-filled"));
         move_path(ARRAY, PLAIN);
         expect_sound(check(PLAIN), is_quick ? CKPT_WELLFORMED : CKPT_VERIFIED);
     }
@@ -89,6 +90,15 @@ Test(riegeli, set_needs_every_shard)
     const ckpt_report *report = check(".");
     EXPECT_ERROR(report, CKPT_TRUNCATED, "part-00001-of-00003");
     EXPECT_ERROR(report, CKPT_MISSING, "part-00002-of-00003");
+}
+
+Test(riegeli, member_of_an_archive_is_checked_as_it_goes_by)
+{
+    copy_sample("tokens/good-array-record", "d");
+    flip_bit("d/" ARRAY, 500);
+    pack_folder("d", "a.tar.gz");
+    ckpt_options_set_number(test_options(), CKPT_NUMBER_MAX_SPOOL, BLOCK);
+    EXPECT_ERROR(check("a.tar.gz"), CKPT_CHECKSUM, "a.tar.gz!/" ARRAY, "record 1");
 }
 
 Test(riegeli, chunk_past_the_limit_is_refused_unread)

@@ -6,8 +6,11 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "base/system.h"
 
 enum { STREAMS = 3, READ_SIZE = 32 * 1024, KEPT_ERROR_SIZE = 4096, SIGNALLED = 128 };
 
@@ -68,7 +71,8 @@ static char *const *environment_with(ckpt_arena *arena, const char *const *varia
     return is_whole && CKPT_PUSH(arena, &all, NULL) ? (char *const *)all.items : NULL;
 }
 
-static int start(ckpt_arena *arena, const ckpt_program *program, const streams *pipes, pid_t *child)
+static int start(ckpt_arena *arena, const ckpt_program *program, const int theirs[STREAMS],
+                 const posix_spawnattr_t *attributes, pid_t *child)
 {
     static const char *const none[] = {NULL};
     char *const *variables =
@@ -78,11 +82,11 @@ static int start(ckpt_arena *arena, const ckpt_program *program, const streams *
     if (error)
         return error;
     for (int i = 0; !error && i < STREAMS; i++)
-        error = posix_spawn_file_actions_adddup2(&actions, pipes->theirs[i], i);
+        error = posix_spawn_file_actions_adddup2(&actions, theirs[i], i);
     if (!error && program->folder)
         error = posix_spawn_file_actions_addchdir_np(&actions, program->folder);
     if (!error)
-        error = posix_spawnp(child, program->words[0], &actions, NULL,
+        error = posix_spawnp(child, program->words[0], &actions, attributes,
                              (char *const *)program->words, variables);
     posix_spawn_file_actions_destroy(&actions);
     return error;
@@ -131,7 +135,7 @@ ckpt_program_end ckpt_program_run(ckpt_arena *arena, const ckpt_program *program
     ckpt_program_end end = {open_streams(&pipes, program->input), -1};
     pid_t child = -1;
     if (!end.error)
-        end.error = start(arena, program, &pipes, &child);
+        end.error = start(arena, program, pipes.theirs, NULL, &child);
     close_all(pipes.theirs);
     bool has_started = !end.error;
     if (has_started)
@@ -143,4 +147,105 @@ ckpt_program_end ckpt_program_run(ckpt_arena *arena, const ckpt_program *program
         end.status = status_of(child);
     end.error_output = ckpt_arena_text(arena, (ckpt_bytes){pipes.error_output, pipes.error_size});
     return end;
+}
+
+/*
+ * The kernel's signal for a parent's death comes when the thread ends that started the child, and
+ * misses that child's children. So a shell keeps watch, in a session of its own, until its input
+ * ends: this process alone holds the other end of that.
+ */
+static const char keeper_script[] = "\"$@\" </dev/null & exec >/dev/null 2>&1; trap '' TERM; "
+                                    "read -r _; kill -TERM 0; wait; kill -KILL 0";
+
+static int start_keeper(ckpt_arena *arena, const ckpt_program *program, const int theirs[STREAMS],
+                        pid_t *keeper)
+{
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    int error = posix_spawnattr_init(&attributes);
+    if (error)
+        return error;
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    /* Without a session of its own, the keeper's signals would reach the caller. */
+    error = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK |
+                                                      POSIX_SPAWN_SETSIGDEF);
+    if (!error)
+        error = start(arena, program, theirs, &attributes, keeper);
+    posix_spawnattr_destroy(&attributes);
+    return error;
+}
+
+/* The log is a file, so the program never waits for somebody to read it. */
+static int open_companion_streams(streams *ends)
+{
+    for (int i = STDIN_FILENO; i <= STDOUT_FILENO; i++) {
+        int pair[2];
+        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
+            return errno;
+        ends->ours[i] = pair[0];
+        ends->theirs[i] = pair[1];
+    }
+    ends->ours[STDERR_FILENO] = ckpt_open_in_memory();
+    if (ends->ours[STDERR_FILENO] < 0)
+        return errno;
+    ends->theirs[STDERR_FILENO] = fcntl(ends->ours[STDERR_FILENO], F_DUPFD_CLOEXEC, STREAMS);
+    return ends->theirs[STDERR_FILENO] < 0 ? errno : 0;
+}
+
+int ckpt_companion_start(ckpt_companion *companion, ckpt_arena *arena, const char *const *words,
+                         const char *const *variables)
+{
+    const char *const shell[] = {"/bin/sh", "-c", keeper_script, "ckptcheck"};
+    ckpt_strings all = {0};
+    for (size_t i = 0; i < CKPT_COUNT(shell); i++)
+        (void)CKPT_PUSH(arena, &all, shell[i]);
+    for (; *words; words++)
+        (void)CKPT_PUSH(arena, &all, *words);
+    if (!CKPT_PUSH(arena, &all, NULL) || arena->state != CKPT_ARENA_OK)
+        return ENOMEM;
+    streams ends = {{-1, -1, -1}, {-1, -1, -1}};
+    pid_t keeper = 0;
+    int error = open_companion_streams(&ends);
+    if (!error)
+        error = start_keeper(arena, &(ckpt_program){all.items, variables}, ends.theirs, &keeper);
+    close_all(ends.theirs);
+    if (error)
+        close_all(ends.ours);
+    else
+        *companion = (ckpt_companion){keeper, ends.ours[STDIN_FILENO], ends.ours[STDOUT_FILENO],
+                                      ends.ours[STDERR_FILENO]};
+    return error;
+}
+
+static bool is_hung_up(int socket, int64_t wait)
+{
+    struct pollfd end = {socket, POLLRDHUP};
+    return poll(&end, 1, (int)(wait / CKPT_MILLISECOND)) > 0;
+}
+
+bool ckpt_companion_has_ended(const ckpt_companion *companion, int64_t wait)
+{
+    return is_hung_up(companion->output, wait);
+}
+
+ckpt_bytes ckpt_companion_log(const ckpt_companion *companion, uint8_t *buffer, size_t capacity)
+{
+    ssize_t size = pread(companion->log, buffer, capacity, 0);
+    return (ckpt_bytes){buffer, size > 0 ? (size_t)size : 0};
+}
+
+void ckpt_companion_stop(ckpt_companion *companion)
+{
+    if (!companion->keeper)
+        return;
+    /* Unlike closing, this also reaches the copies that forks of this process have. */
+    shutdown(companion->lifeline, SHUT_WR);
+    if (!is_hung_up(companion->lifeline, CKPT_SECOND))
+        kill(-companion->keeper, SIGKILL);
+    status_of(companion->keeper);
+    close_all((int[]){companion->lifeline, companion->output, companion->log});
+    *companion = (ckpt_companion){0};
 }

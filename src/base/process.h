@@ -1,6 +1,8 @@
-/* Runs another program to its end, without a shell. */
+/* Runs other programs. No shell ever reads their words. */
 #ifndef CKPT_BASE_PROCESS_H
 #define CKPT_BASE_PROCESS_H
+
+#include <sys/types.h>
 
 #include "base/list.h"
 
@@ -27,5 +29,27 @@ static inline bool ckpt_program_succeeded(ckpt_program_end end)
 {
     return !end.error && end.status == 0;
 }
+
+/*
+ * A program that runs beside this process, without a terminal, and ends when this process does,
+ * however that happens. Which thread started it does not matter. It starts zeroed.
+ */
+typedef struct {
+    pid_t keeper; /* 0 unless it was started */
+    int lifeline, output, log;
+} ckpt_companion;
+
+/* `words` and `variables` are as for ckpt_program. Returns 0 or an errno value. */
+int ckpt_companion_start(ckpt_companion *companion, ckpt_arena *arena, const char *const *words,
+                         const char *const *variables);
+
+/* Waits for that, up to so many nanoseconds. A program that was not found has ended. */
+bool ckpt_companion_has_ended(const ckpt_companion *companion, int64_t wait);
+
+/* The start of its standard error. */
+ckpt_bytes ckpt_companion_log(const ckpt_companion *companion, uint8_t *buffer, size_t capacity);
+
+/* Ends it, and all that it has started. */
+void ckpt_companion_stop(ckpt_companion *companion);
 
 #endif

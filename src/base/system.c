@@ -10,9 +10,12 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/uio.h>
 #include <sys/xattr.h>
 #include <unistd.h>
+
+enum { FUSE_TYPE = 0x65735546 };
 
 const char ckpt_mount_table[] = "/proc/self/mounts";
 
@@ -158,9 +161,17 @@ bool ckpt_events_wait(int events, int64_t nanoseconds)
     return has_news;
 }
 
+bool ckpt_is_unsupported(int error)
+{
+    return error == EOPNOTSUPP || error == ENOSYS || error == EINVAL;
+}
+
 int ckpt_open_direct(const char *path, int flags)
 {
-    return open(path, flags | O_DIRECT);
+    int descriptor = open(path, flags | O_DIRECT);
+    if (descriptor < 0 && ckpt_is_unsupported(errno))
+        errno = EINVAL;
+    return descriptor;
 }
 
 off_t ckpt_seek_data(int descriptor, uint64_t offset)
@@ -192,7 +203,7 @@ int ckpt_find_cached_pages(int descriptor, uint64_t offset, size_t size, uint8_t
 int ckpt_open_unnamed(const char *folder)
 {
     int descriptor = open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
-    if (descriptor >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
+    if (descriptor >= 0 || (!ckpt_is_unsupported(errno) && errno != EISDIR))
         return descriptor;
     /* NFS and some others cannot make a file without a name, so there it has one for a moment. */
     char path[PATH_MAX];
@@ -203,24 +214,53 @@ int ckpt_open_unnamed(const char *folder)
     return descriptor;
 }
 
+int ckpt_open_in_memory(void)
+{
+    return memfd_create("ckptcheck", MFD_CLOEXEC);
+}
+
+/*
+ * rclone 1.60 answers EIO to every call that it does not implement. This takes a call's result, and
+ * the file by its path or else by its descriptor.
+ */
+static ssize_t as_meant(ssize_t result, const char *path, int descriptor)
+{
+    struct statfs mount;
+    if (result < 0 && errno == EIO) {
+        bool is_known = (path ? statfs(path, &mount) : fstatfs(descriptor, &mount)) == 0;
+        errno = is_known && mount.f_type == FUSE_TYPE ? EOPNOTSUPP : EIO;
+    }
+    return result;
+}
+
+int ckpt_link(const char *from, const char *to)
+{
+    return (int)as_meant(link(from, to), from, -1);
+}
+
 ssize_t ckpt_attribute_list(const char *path, char *names, size_t capacity)
 {
-    return listxattr(path, names, capacity);
+    return as_meant(listxattr(path, names, capacity), path, -1);
 }
 
 ssize_t ckpt_attribute_get(const char *path, const char *name, void *value, size_t capacity)
 {
-    return getxattr(path, name, value, capacity);
+    return as_meant(getxattr(path, name, value, capacity), path, -1);
+}
+
+bool ckpt_attribute_exists(int descriptor, const char *name)
+{
+    return fgetxattr(descriptor, name, NULL, 0) >= 0;
 }
 
 int ckpt_attribute_set(int descriptor, const char *name, ckpt_bytes value)
 {
-    return fsetxattr(descriptor, name, value.data, value.size, 0);
+    return (int)as_meant(fsetxattr(descriptor, name, value.data, value.size, 0), NULL, descriptor);
 }
 
 int ckpt_attribute_remove(int descriptor, const char *name)
 {
-    return fremovexattr(descriptor, name);
+    return (int)as_meant(fremovexattr(descriptor, name), NULL, descriptor);
 }
 
 /* With an ACL, the group's bits in the mode are only a limit, and an entry may shut a user out. */
@@ -228,8 +268,8 @@ ckpt_rights ckpt_least_rights(const char *path, mode_t mode)
 {
     enum { GROUP_SHIFT = 3, ACL_HEADER_SIZE = 4, ACL_ENTRY_SIZE = 8, MOST_ACL_ENTRIES = 512 };
     uint8_t acl[ACL_HEADER_SIZE + MOST_ACL_ENTRIES * ACL_ENTRY_SIZE];
-    ssize_t size = getxattr(path, CKPT_ACL_NAME, acl, sizeof acl);
-    if (size < 0 && errno != ENODATA && errno != EOPNOTSUPP)
+    ssize_t size = ckpt_attribute_get(path, CKPT_ACL_NAME, acl, sizeof acl);
+    if (size < 0 && errno != ENODATA && !ckpt_is_unsupported(errno))
         return (ckpt_rights){0};
     ckpt_rights least = {mode >> GROUP_SHIFT & S_IRWXO, mode & S_IRWXO};
     for (ssize_t at = ACL_HEADER_SIZE; at + ACL_ENTRY_SIZE <= size; at += ACL_ENTRY_SIZE) {

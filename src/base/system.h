@@ -48,9 +48,12 @@ void ckpt_events_close(int events);
 /* Whether there was news, which is discarded. Ends early for news and for a signal. */
 bool ckpt_events_wait(int events, int64_t nanoseconds);
 
+/* Whether a call failed because this file system has no such thing, as on FAT and bucket mounts. */
+bool ckpt_is_unsupported(int error);
+
 /* The rest return as system calls do: -1 with errno for a failure. */
 
-/* As open, for reads that bypass the page cache. */
+/* As open, for reads that bypass the page cache. EINVAL where there are none. */
 int ckpt_open_direct(const char *path, int flags);
 
 /* The first byte from `offset` on that is in no hole. ENXIO if there is none. */
@@ -71,10 +74,17 @@ int ckpt_find_cached_pages(int descriptor, uint64_t offset, size_t size, uint8_t
 /* A new private file in `folder` that has no name. */
 int ckpt_open_unnamed(const char *folder);
 
+/* The same, but in memory. */
+int ckpt_open_in_memory(void);
+
+/* As link. Like the calls below, it gives EOPNOTSUPP where a mount means that by EIO. */
+int ckpt_link(const char *from, const char *to);
+
 /* Extended attributes. A list of names, each ended by a NUL, and a value both fit the limit. */
 enum { CKPT_ATTRIBUTE_LIMIT = 64 * 1024 };
 ssize_t ckpt_attribute_list(const char *path, char *names, size_t capacity);
 ssize_t ckpt_attribute_get(const char *path, const char *name, void *value, size_t capacity);
+bool ckpt_attribute_exists(int descriptor, const char *name);
 int ckpt_attribute_set(int descriptor, const char *name, ckpt_bytes value);
 int ckpt_attribute_remove(int descriptor, const char *name);
 

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/system.h"
@@ -12,6 +13,7 @@
 #include "net/url.h"
 
 #define MOST_BODY (32 * CKPT_MIB)
+#define MOST_LONG_BODY (256 * CKPT_MIB)
 #define MOST_ERROR_BODY (64 * CKPT_KIB)
 #define MOST_HEADER_BYTES (256 * CKPT_KIB)
 
@@ -25,6 +27,7 @@ typedef struct {
     ckpt_buffer head, body;
     uint64_t header_bytes, position; /* the second is in the request's body */
     uint64_t moved;                  /* in either direction */
+    bool was_connected;
     char detail[CURL_ERROR_SIZE];
 } exchange;
 
@@ -93,9 +96,10 @@ static size_t take_body(char *data, size_t unit, size_t size, void *context)
     const ckpt_http_request *request = work->transfer->request;
     ckpt_reply *reply = work->reply;
     bool is_success = reply->status / 100 == 2;
-    size_t most = !is_success       ? MOST_ERROR_BODY
-                  : request->buffer ? request->buffer_size
-                                    : MOST_BODY;
+    size_t most = !is_success        ? MOST_ERROR_BODY
+                  : request->buffer  ? request->buffer_size
+                  : request->is_long ? MOST_LONG_BODY
+                                     : MOST_BODY;
     ckpt_bytes kept = {(const uint8_t *)data, ckpt_min(size, most - reply->body.size)};
     count_received(work, size);
     if (fills_buffer(work))
@@ -184,6 +188,18 @@ static const char *ca_bundle(const ckpt_http_settings *settings)
     return path;
 }
 
+/* As for Python's requests, what names the certificates may be a file or a folder. */
+static bool set_trust(CURL *easy, const ckpt_http_exchange *transfer)
+{
+    const char *bundle = ca_bundle(transfer->settings), *folder = ckpt_variable("SSL_CERT_DIR");
+    struct stat status;
+    if (bundle && stat(bundle, &status) == 0 && S_ISDIR(status.st_mode))
+        return !curl_easy_setopt(easy, CURLOPT_CAINFO, NULL) &&
+               !curl_easy_setopt(easy, CURLOPT_CAPATH, bundle);
+    return !(bundle && curl_easy_setopt(easy, CURLOPT_CAINFO, bundle)) &&
+           !(folder && curl_easy_setopt(easy, CURLOPT_CAPATH, folder));
+}
+
 static bool set_method(CURL *easy, const char *method, uint64_t size)
 {
     if (ckpt_text_is(method, "HEAD"))
@@ -197,8 +213,7 @@ static bool set_method(CURL *easy, const char *method, uint64_t size)
 static bool set_up(CURL *easy, exchange *work)
 {
     const ckpt_http_exchange *transfer = work->transfer;
-    const char *bundle = ca_bundle(transfer->settings);
-    const char *certificates = ckpt_variable("SSL_CERT_DIR");
+    bool is_direct = transfer->request->is_link_local || transfer->request->is_loopback;
     struct curl_slist *headers = NULL;
     return list_headers(work, &headers) && !curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers) &&
            set_method(easy, transfer->attempt.method, transfer->request->body.size) &&
@@ -220,9 +235,9 @@ static bool set_up(CURL *easy, exchange *work)
            !curl_easy_setopt(easy, CURLOPT_READDATA, work) &&
            !curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, rewind_body) &&
            !curl_easy_setopt(easy, CURLOPT_SEEKDATA, work) &&
-           !(bundle && curl_easy_setopt(easy, CURLOPT_CAINFO, bundle)) &&
-           !(certificates && curl_easy_setopt(easy, CURLOPT_CAPATH, certificates)) &&
-           !(transfer->request->is_link_local && curl_easy_setopt(easy, CURLOPT_PROXY, ""));
+           /* A gateway drops a connection that is silent for minutes, as in a slow completion. */
+           !curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) && set_trust(easy, transfer) &&
+           !(is_direct && curl_easy_setopt(easy, CURLOPT_PROXY, ""));
 }
 
 /* libcurl's own stall timeout counts whole seconds, and it would not notice a cancellation. */
@@ -284,7 +299,9 @@ static ckpt_http_exchange_result explain(exchange *work, CURLcode code, ckpt_fai
     ckpt_failure_set(failure, work->failure.error ? work->failure.error : known->error, "%s: %s",
                      has_host ? ckpt_arena_text(work->arena, parts.host) : "",
                      work->failure.error ? work->failure.text : text);
-    return known->may_pass && !work->failure.error ? CKPT_TRANSFER_BROKEN : CKPT_TRANSFER_FAILED;
+    if (!known->may_pass || work->failure.error)
+        return CKPT_TRANSFER_FAILED;
+    return work->was_connected ? CKPT_TRANSFER_BROKEN : CKPT_TRANSFER_UNREACHED;
 }
 
 ckpt_http_exchange_result ckpt_http_exchange_run(ckpt_channel *channel,
@@ -299,6 +316,10 @@ ckpt_http_exchange_result ckpt_http_exchange_run(ckpt_channel *channel,
     } else if (set_up(channel->easy, &work) &&
                !curl_multi_add_handle(channel->multi, channel->easy)) {
         code = drive(channel, &work);
+        curl_off_t ready_after = 0;
+        (void)curl_easy_getinfo(channel->easy, CURLINFO_PRETRANSFER_TIME_T, &ready_after);
+        work.was_connected = ready_after > 0 && code != CURLE_COULDNT_CONNECT &&
+                             code != CURLE_COULDNT_RESOLVE_HOST && code != CURLE_SSL_CONNECT_ERROR;
         (void)curl_multi_remove_handle(channel->multi, channel->easy);
     }
     curl_easy_reset(channel->easy);

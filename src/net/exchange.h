@@ -26,7 +26,8 @@ typedef struct {
 
 typedef enum {
     CKPT_TRANSFER_ANSWERED,
-    CKPT_TRANSFER_BROKEN, /* it may work another time */
+    CKPT_TRANSFER_BROKEN,    /* it may work another time */
+    CKPT_TRANSFER_UNREACHED, /* the same, and no connection came about */
     CKPT_TRANSFER_FAILED,
 } ckpt_http_exchange_result;
 

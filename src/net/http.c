@@ -8,40 +8,23 @@
 #include "base/text.h"
 #include "net/exchange.h"
 #include "net/reply.h"
+#include "net/retry.h"
 #include "net/settings.h"
 #include "net/url.h"
 
-#define LONGEST_BACKOFF (20 * CKPT_SECOND)
-#define LONGEST_ASKED_WAIT (310 * CKPT_SECOND) /* the Hub's quotas last five minutes */
 #define LINK_LOCAL_STALL (2 * CKPT_SECOND)
-#define SLOW_FACTOR 30
-#define NAP (50 * CKPT_MILLISECOND)
+#define SLOW_FACTOR 180
 
-enum {
-    MOST_REDIRECTS = 10,
-    MOST_MENDINGS = 3,
-    /* After so many requests in a row have failed for good, the service is down: the thousand
-       files that remain get one attempt each. */
-    OUTAGE = 8,
-};
+enum { MOST_REDIRECTS = 10, MOST_MENDINGS = 3 };
 
 struct ckpt_http {
     ckpt_http_settings settings;
-    uint64_t attempts;
-    int64_t backoff, stall_time;
+    ckpt_retry_policy policy;
+    int64_t stall_time;
     _Atomic uint64_t received;
-    _Atomic unsigned given_up; /* since the last final reply */
     pthread_mutex_t lock;
     ckpt_channel *idle;
 };
-
-static int64_t setting(const char *variable, uint64_t least, uint64_t usual)
-{
-    const char *text = ckpt_variable(variable);
-    uint64_t value = 0;
-    bool is_valid = text && ckpt_bytes_decimal(ckpt_bytes_of(text), &value) && value >= least;
-    return (int64_t)(is_valid ? ckpt_min(value, INT32_MAX) : usual);
-}
 
 ckpt_http *ckpt_http_new(const ckpt_http_settings *settings)
 {
@@ -51,9 +34,8 @@ ckpt_http *ckpt_http_new(const ckpt_http_settings *settings)
         return NULL;
     }
     http->settings = *settings;
-    http->attempts = setting("CKPTCHECK_HTTP_ATTEMPTS", 1, 6);
-    http->backoff = setting("CKPTCHECK_HTTP_BACKOFF_MS", 0, 200) * CKPT_MILLISECOND;
-    http->stall_time = setting("CKPTCHECK_HTTP_STALL_MS", 1, 20000) * CKPT_MILLISECOND;
+    ckpt_retry_policy_init(&http->policy, &http->settings);
+    http->stall_time = ckpt_variable_number("CKPTCHECK_HTTP_STALL_MS", 1, 20000) * CKPT_MILLISECOND;
     pthread_mutex_init(&http->lock, NULL);
     return http;
 }
@@ -68,6 +50,7 @@ void ckpt_http_free(ckpt_http *http)
         ckpt_channel_free(channel);
     }
     pthread_mutex_destroy(&http->lock);
+    ckpt_retry_policy_release(&http->policy);
     free(http);
     curl_global_cleanup();
 }
@@ -77,31 +60,14 @@ uint64_t ckpt_http_received(const ckpt_http *http)
     return http->received;
 }
 
-static bool goes_on(const ckpt_http *http)
+void ckpt_http_be_brief(ckpt_http *http)
 {
-    return !http->settings.goes_on || http->settings.goes_on(http->settings.context);
+    ckpt_retry_policy_shorten(&http->policy);
 }
 
-static bool pause_after(ckpt_http *http, unsigned failures, int64_t asked)
+bool ckpt_http_back_off(ckpt_http *http, const char *url, ckpt_retries *retries)
 {
-    if (failures >= http->attempts || http->given_up >= OUTAGE || asked > LONGEST_ASKED_WAIT)
-        return false;
-    int64_t most = http->backoff;
-    for (unsigned i = 1; i < failures && most < LONGEST_BACKOFF; i++)
-        most *= 2;
-    most = most < LONGEST_BACKOFF ? most : LONGEST_BACKOFF;
-    /* The clock's last digits are random enough to keep threads and hosts from retrying in step. */
-    int64_t now = ckpt_steady_clock();
-    uint64_t jitter = (uint64_t)now * UINT64_C(0x9e3779b97f4a7c15) >> 16;
-    int64_t end = now + asked + most / 2 + (int64_t)(jitter % (uint64_t)(most / 2 + 1));
-    for (; now < end && goes_on(http); now = ckpt_steady_clock())
-        ckpt_sleep(end - now < NAP ? end - now : NAP);
-    return goes_on(http);
-}
-
-bool ckpt_http_back_off(ckpt_http *http, unsigned attempt)
-{
-    return pause_after(http, attempt, 0);
+    return ckpt_retry_pause(&http->policy, url, retries, (ckpt_setback){0});
 }
 
 static ckpt_http_exchange_result run_on_a_channel(ckpt_http *http,
@@ -159,6 +125,7 @@ static ckpt_http_exchange_result try_once(ckpt_http *http, ckpt_arena *arena,
                                           const ckpt_http_request *request, ckpt_reply *reply,
                                           ckpt_failure *failure)
 {
+    ckpt_retry_await_turn(&http->policy, request->url);
     ckpt_http_exchange transfer = {
         .settings = &http->settings,
         .request = request,
@@ -187,7 +154,8 @@ static ckpt_reply_verdict judge(const ckpt_http_request *request, const ckpt_rep
 bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_http_request *request,
                     ckpt_reply *reply, ckpt_failure *failure)
 {
-    for (unsigned failures = 0, mendings = 0;;) {
+    ckpt_retries retries = {.is_brief = request->is_probe};
+    for (unsigned mendings = 0;;) {
         ckpt_failure latest = {0};
         ckpt_http_exchange_result result = try_once(http, arena, request, reply, &latest);
         bool answered = result == CKPT_TRANSFER_ANSWERED;
@@ -195,16 +163,18 @@ bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_http_request 
         if (verdict == CKPT_REPLY_RETRY_NOW && mendings++ < MOST_MENDINGS)
             continue;
         if (verdict != CKPT_REPLY_RETRY) {
-            http->given_up = 0;
+            ckpt_retry_note_success(&http->policy, request->url);
             return true;
         }
-        bool retries = result != CKPT_TRANSFER_FAILED && !request->is_sent_once &&
-                       (answered || !request->is_probe);
-        if (retries && pause_after(http, ++failures, answered ? ckpt_reply_wait(reply) : 0))
+        bool may_pass = result != CKPT_TRANSFER_FAILED && !request->is_sent_once &&
+                        (answered || !request->is_probe);
+        ckpt_setback setback = {result == CKPT_TRANSFER_UNREACHED};
+        if (answered)
+            setback = (ckpt_setback){reply->status / 100 == 2, ckpt_reply_wait(reply)};
+        if (may_pass && ckpt_retry_pause(&http->policy, request->url, &retries, setback))
             continue;
-        if (retries && !goes_on(http))
+        if (may_pass && !ckpt_retry_goes_on(&http->policy))
             return ckpt_failure_set(failure, ECANCELED, "cancelled");
-        http->given_up += retries;
         if (!answered)
             *failure = latest;
         return answered;

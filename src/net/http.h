@@ -58,9 +58,11 @@ typedef struct {
     const char *range; /* "FIRST-LAST", which unlike a header follows any redirect; or NULL */
 
     bool follows_redirects; /* of a GET or a HEAD */
+    bool is_loopback;       /* no proxy */
     bool is_link_local;     /* no proxy, and a short timeout */
     bool is_probe;          /* there may be nobody, so it is repeated only after a reply */
     bool is_slow;           /* the server may work for minutes before it sends a byte */
+    bool is_long;           /* the body may be a listing that has no pages */
     bool is_sent_once;      /* the caller recovers by itself */
 
     /* Either may be NULL. One signs; the other overrides `usual`, which the status implies. */
@@ -97,8 +99,19 @@ CKPT_MUST_USE bool ckpt_http_get_range(ckpt_http *http, ckpt_arena *arena,
                                        const ckpt_http_request *request, uint64_t offset,
                                        uint64_t total, ckpt_reply *reply, ckpt_failure *failure);
 
-/* Waits as the client does after `attempt` failures. False if it is time to give up. */
-bool ckpt_http_back_off(ckpt_http *http, unsigned attempt);
+/* For a mere trial, which is not worth waiting out an outage. Call it before any request. */
+void ckpt_http_be_brief(ckpt_http *http);
+
+/* The failures of one request so far. It starts zeroed. */
+typedef struct {
+    unsigned failures;
+    int64_t since;
+    bool is_brief; /* it gets only a few attempts */
+} ckpt_retries;
+
+/* After a request that `is_sent_once`: waits as the client would. False if it is time to give up.
+ */
+bool ckpt_http_back_off(ckpt_http *http, const char *url, ckpt_retries *retries);
 
 /* Bytes received so far, headers included. */
 uint64_t ckpt_http_received(const ckpt_http *http);

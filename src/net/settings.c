@@ -24,6 +24,14 @@ bool ckpt_variable_is_on(const char *name)
     return false;
 }
 
+int64_t ckpt_variable_number(const char *name, uint64_t least, int64_t usual)
+{
+    const char *text = ckpt_variable(name);
+    uint64_t value = 0;
+    bool is_valid = text && ckpt_bytes_decimal(ckpt_bytes_of(text), &value) && value >= least;
+    return is_valid ? (int64_t)ckpt_min(value, INT32_MAX) : usual;
+}
+
 const char *ckpt_settings_path(ckpt_arena *arena, const char *path)
 {
     const char *home = ckpt_variable("HOME");

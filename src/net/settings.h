@@ -10,6 +10,9 @@ const char *ckpt_variable(const char *name);
 /* Whether it is 1, on, yes or true, in any case. */
 bool ckpt_variable_is_on(const char *name);
 
+/* Its value, up to INT32_MAX; `usual` unless it is a number of at least `least`. */
+int64_t ckpt_variable_number(const char *name, uint64_t least, int64_t usual);
+
 /* With $HOME for a leading "~/"; "" if that is unset. */
 const char *ckpt_settings_path(ckpt_arena *arena, const char *path);
 

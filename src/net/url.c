@@ -32,7 +32,7 @@ bool ckpt_url_split(const char *url, ckpt_url *parts)
 
 bool ckpt_is_url(const char *target)
 {
-    return ckpt_url_split(target, &(ckpt_url){0});
+    return ckpt_text_starts(target, CKPT_RCLONE_START) || ckpt_url_split(target, &(ckpt_url){0});
 }
 
 /* NULL unless it is a URL of HTTP. */

@@ -4,6 +4,9 @@
 
 #include "base/arena.h"
 
+/* The one kind of target that is a URL without "://". */
+#define CKPT_RCLONE_START "rclone:"
+
 /* Borrowed from the URL, as written. A fragment is left out. */
 typedef struct {
     ckpt_bytes scheme, userinfo;

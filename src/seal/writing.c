@@ -7,6 +7,7 @@
 #include "engine/run.h"
 #include "seal/parity.h"
 #include "seal/sealing.h"
+#include "store/local/spool.h"
 #include "store/probe.h"
 
 enum { PARITY_MODE = 0644 };
@@ -19,7 +20,8 @@ static bool settle(ckpt_sealing *sealing, const char *name, int error)
                           ckpt_sealing_shown(sealing, name));
     else if (error)
         ckpt_sealing_fail(sealing, "cannot write %s: %s", ckpt_sealing_shown(sealing, name),
-                          ckpt_errno_text(error).text);
+                          error == CKPT_TOO_OPEN ? CKPT_TOO_OPEN_TEXT
+                                                 : ckpt_errno_text(error).text);
     return ckpt_sealing_goes_on(sealing);
 }
 
@@ -62,6 +64,7 @@ static void note_output(ckpt_sealing *sealing, const char *name)
 
 typedef struct {
     ckpt_output output;
+    int spool; /* takes the blocks in the output's stead, or is CKPT_NO_DESCRIPTOR */
     ckpt_run *run;
     uint8_t *block_crcs;
     _Atomic int write_error;
@@ -73,8 +76,10 @@ static int write_block(void *context, const ckpt_sealed_file *parity, uint64_t b
     parity_writer *writer = context;
     ckpt_store_le(writer->block_crcs + block * sizeof(uint32_t), ckpt_crc32c(0, bytes),
                   sizeof(uint32_t));
-    int error = ckpt_disk_write(writer->output.disk, writer->output.descriptor,
-                                block * parity->seal->block_size, bytes);
+    uint64_t offset = block * parity->seal->block_size;
+    int error = writer->spool == CKPT_NO_DESCRIPTOR
+                    ? ckpt_disk_write(writer->output.disk, writer->output.descriptor, offset, bytes)
+                    : ckpt_disk_write(NULL, writer->spool, offset, bytes);
     if (error)
         writer->write_error = error;
     return error;
@@ -102,10 +107,26 @@ static void encode_parity(ckpt_sealing *sealing, parity_writer *writer, const ch
     ckpt_report *unused;
     sealing->error = ckpt_run_finish(writer->run, &unused);
     ckpt_report_free(unused);
-    if (settle(sealing, name, writer->write_error) && error)
+    if (writer->write_error != ESPIPE && settle(sealing, name, writer->write_error) && error)
         ckpt_sealing_fail(sealing, "%s was not sealed: %s", sealing->target,
                           error == ESTALE ? "it changed while its parity was computed"
                                           : ckpt_errno_text(error).text);
+}
+
+/* Blocks come out of order, and a mount of a bucket may take a file only from start to end. */
+static void encode_through_spool(ckpt_sealing *sealing, parity_writer *writer, const char *name,
+                                 const ckpt_access *access)
+{
+    ckpt_output_abort(&writer->output);
+    writer->write_error = 0;
+    writer->spool = ckpt_open_unnamed(ckpt_spool_folder());
+    if (writer->spool < 0)
+        ckpt_sealing_fail(sealing, "%s: %s", ckpt_spool_folder(), ckpt_errno_text(errno).text);
+    else
+        encode_parity(sealing, writer, name);
+    if (settle(sealing, name, writer->write_error) && begin(sealing, &writer->output, name, access))
+        settle(sealing, name, ckpt_output_copy(&writer->output, writer->spool));
+    (void)ckpt_disk_close(NULL, &writer->spool);
 }
 
 static bool narrow(ckpt_sealing *sealing, ckpt_access *access, const char *name)
@@ -141,7 +162,8 @@ static bool write_parity(ckpt_sealing *sealing, ckpt_strings old_parity)
     ckpt_sealed_file *parity = &seal->parity;
     parity->size = ckpt_seal_parity_size(seal);
     uint64_t count = ckpt_sealed_block_count(parity);
-    parity_writer writer = {.block_crcs =
+    parity_writer writer = {.spool = CKPT_NO_DESCRIPTOR,
+                            .block_crcs =
                                 ckpt_arena_array(&sealing->arena, count, sizeof(uint32_t))};
     const char *unfinished = parity_name(sealing, 0);
     ckpt_access access;
@@ -149,6 +171,8 @@ static bool write_parity(ckpt_sealing *sealing, ckpt_strings old_parity)
         !begin(sealing, &writer.output, unfinished, &access))
         return false;
     encode_parity(sealing, &writer, unfinished);
+    if (writer.write_error == ESPIPE && ckpt_sealing_goes_on(sealing))
+        encode_through_spool(sealing, &writer, unfinished, &access);
     parity->block_crcs = writer.block_crcs;
     parity->sums.crc32c = ckpt_crc_join(CKPT_CRC32C, writer.block_crcs, count, seal->block_size);
     parity->path = parity_name(sealing, parity->sums.crc32c);

@@ -8,7 +8,8 @@ ends the old. Commands:
     cdn ...     runs a command on the second origin, such as `cdn fault cut=10` or `cdn log`
     commit      tells the commit
 
-Settings, besides `root` (repo), `kind` (models), `branch` (main), `lfs` (1000) and `page` (1000):
+Settings, besides `root` (repo), `kind` (models), `branch` (main), `lfs` (1000) and `page` (1000).
+With kind=buckets it is hf://buckets/org/name, which has no commits.
 
     token=T     makes it private; with gated=1 anyone may list it, with the hashes masked
 """
@@ -87,6 +88,11 @@ class Hub(Server):
             rf"/api/resolve-cache/{kind}/{REPOSITORY}/([^/]+)/(.+)": self.small_file,
             rf"{start}/{REPOSITORY}/resolve/([^/]+)/(.+)": self.file,
         }
+        if kind == "buckets":
+            routes = {
+                rf"/api/buckets/{REPOSITORY}/tree()/?([^/]*)": self.bucket_tree,
+                rf"/buckets/{REPOSITORY}/resolve()/(.+)": self.bucket_file,
+            }
         token = self.settings.get("token")
         is_known = not token or request.headers.get("authorization") == f"Bearer {token}"
         for pattern, route in routes.items():
@@ -96,7 +102,7 @@ class Hub(Server):
                 break
             if not is_known and route != self.tree:
                 return error(401, "GatedRepo")
-            if unquote(found[1]) not in (self.settings["branch"], self.do_commit()):
+            if found[1] and unquote(found[1]) not in (self.settings["branch"], self.do_commit()):
                 return error(404, "RevisionNotFound")
             reply = route(request, unquote(found[2]))
             if not is_known:
@@ -143,6 +149,31 @@ class Hub(Server):
             facts = {"location": f"{cache}/{commit}/{quote(path, safe='')}"}
         facts |= {"x-repo-commit": commit, "x-linked-etag": f'"{tag}"'}
         return Reply(status, "Redirecting", facts)
+
+    def xet_hash(self, path: str) -> str:
+        return hashlib.sha256(b"xet" + self.content(path)).hexdigest()
+
+    def bucket_tree(self, request: Request, prefix: str) -> Reply:
+        """The prefix is matched as text."""
+        root, folder = self.settings["root"], prefix[: prefix.rfind("/") + 1]
+        assert request.query["recursive"].lower() == "false"
+        names = os.listdir(f"{root}/{folder}") if os.path.isdir(f"{root}/{folder}") else []
+        entries: list[dict[str, object]] = []
+        for path in sorted(folder + name for name in names if (folder + name).startswith(prefix)):
+            entries.append(
+                {"type": "directory", "path": path, "uploadedAt": "2026-01-01T00:00:00Z"}
+            )
+            if os.path.isfile(f"{root}/{path}"):
+                size = len(self.content(path))
+                entries[-1] |= {"type": "file", "size": size, "xetHash": self.xet_hash(path)}
+        return Reply(200, json.dumps(entries), {"content-type": "application/json"})
+
+    def bucket_file(self, request: Request, path: str) -> Reply:
+        if not os.path.isfile(f"{self.settings['root']}/{path}"):
+            return error(404, "EntryNotFound")
+        content = self.content(path)
+        facts = {"x-linked-size": str(len(content)), "location": self.downloads.sign(content)}
+        return Reply(302, "Redirecting", facts | {"x-xet-hash": self.xet_hash(path)})
 
     def small_file(self, request: Request, path: str) -> Reply:
         content = self.content(path)

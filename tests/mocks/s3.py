@@ -17,6 +17,9 @@ Settings, besides `root` (bucket), `checksum` (crc64nvme), `page` (1000) and `mi
 
     public=1, token=T, region=R, skew=SECONDS, lifetime=SECONDS (of temporary keys)
     redirects=URL   answers a wrong region with a 301 to there, and not with a 400
+    name=BUCKET     in place of "bucket"
+    denies=A,B      list, read or both; without a right to list, an absent key is denied too
+    demands_encryption=ALGORITHM, default_key=KMS_KEY (which the bucket tells), requester_pays=1
     quirks=A,B      any of QUIRKS
 """
 
@@ -219,7 +222,10 @@ class S3(Authority):
     def route(self, request: Request) -> Reply:
         self.authenticate(request)
         bucket, _, key = request.path[1:].partition("/")
-        require(bucket == "bucket", 404, "NoSuchBucket")
+        require(bucket == self.settings.get("name", "bucket"), 404, "NoSuchBucket")
+        self.check_policy(request, key)
+        if "encryption" in request.query:
+            return self.get_encryption()
         topic = next((t for t in ("uploads", "uploadId", "attributes") if t in request.query), "")
         operations = {
             ("GET", ""): self.get_object,
@@ -237,6 +243,27 @@ class S3(Authority):
             return self.list_objects(request.query)
         require(key and (request.method, topic) in operations, 501, "NotImplemented")
         return operations[request.method, topic](request, key)
+
+    def check_policy(self, request: Request, key: str) -> None:
+        settings, headers = self.settings, request.headers
+        denied, reads = settings.get("denies", "").split(","), request.method in ("GET", "HEAD")
+        if "requester_pays" in settings:
+            require(headers.get("x-amz-request-payer") == "requester", 403, "AccessDenied")
+        if reads and "uploadId" not in request.query:
+            needed = "read" if self.exists(key) else "list"
+            require(needed not in denied, 403, "AccessDenied")
+        algorithm = headers.get("x-amz-server-side-encryption")
+        if "uploads" in request.query or (request.method == "PUT" and not request.query):
+            require(algorithm == settings.get("demands_encryption", algorithm), 403, "AccessDenied")
+        else:
+            require(not algorithm, 400, "InvalidArgument")
+
+    def get_encryption(self) -> Reply:
+        require("default_key" in self.settings, 403, "AccessDenied")
+        body = elements(SSEAlgorithm="aws:kms", KMSMasterKeyID=self.settings["default_key"])
+        for name in "ApplyServerSideEncryptionByDefault", "Rule":
+            body = f"<{name}>{body}</{name}>"
+        return document("ServerSideEncryptionConfiguration", body)
 
     def list_objects(self, query: dict[str, str]) -> Reply:
         prefix, token = query.get("prefix", ""), query.get("continuation-token")

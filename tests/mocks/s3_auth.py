@@ -13,7 +13,7 @@ from server import Reply, Request, Server
 KEY, SECRET = "testkey", "testsecret123"
 ROLES = "/latest/meta-data/iam/security-credentials/"
 AUTHORIZATION = re.compile(
-    r"AWS4-HMAC-SHA256 Credential=([^/]+)/(\d{8}/([^/]+)/s3/aws4_request), ?"
+    r"AWS4-HMAC-SHA256 Credential=([^/]+)/(\d{8}/([^/]+)/s3(?:express)?/aws4_request), ?"
     r"SignedHeaders=([^,]+), ?Signature=([0-9a-f]{64})"
 )
 

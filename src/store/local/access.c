@@ -80,7 +80,7 @@ int ckpt_access_narrow(const ckpt_disk *disk, ckpt_access *access, const char *s
 /* It is not the writer's to set, or the file system has no such thing, like FAT and buckets. */
 static int unless_unavailable(int error)
 {
-    return error == EPERM || error == EINVAL || error == EOPNOTSUPP || error == ENOSYS ? 0 : error;
+    return error == EPERM || ckpt_is_unsupported(error) ? 0 : error;
 }
 
 int ckpt_access_set_owner(const ckpt_disk *disk, int descriptor, const ckpt_access *access)
@@ -91,7 +91,7 @@ int ckpt_access_set_owner(const ckpt_disk *disk, int descriptor, const ckpt_acce
     return unless_unavailable(error);
 }
 
-/* A mode without its ACL may be wider, so an ACL that cannot be copied is an error. */
+/* A mode without its ACL may be wider, and only a POSIX ACL can be made up for by cutting it. */
 static int copy_attributes(const ckpt_disk *disk, int descriptor, const char *original,
                            bool copies_acls)
 {
@@ -109,7 +109,7 @@ static int copy_attributes(const ckpt_disk *disk, int descriptor, const char *or
         error = size < 0 ? errno
                          : ckpt_disk_set_attribute(disk, descriptor, name,
                                                    (ckpt_bytes){value, (size_t)size});
-        if (!copies_acls)
+        if (!copies_acls || ckpt_text_is(name, CKPT_ACL_NAME))
             error = error == EACCES ? 0 : unless_unavailable(error);
     }
     free(names);
@@ -128,10 +128,17 @@ int ckpt_access_grant(const ckpt_disk *disk, int descriptor, const ckpt_access *
     /* The mode would put in force what it has inherited from the folder's default ACL. */
     int error = ckpt_disk_remove_attribute(disk, descriptor, CKPT_ACL_NAME);
     error = error == ENODATA ? 0 : unless_unavailable(error);
+    if (ckpt_attribute_exists(descriptor, CKPT_ACL_NAME))
+        mode &= ~(mode_t)(S_IRWXG | S_IRWXO);
     if (!error && access->original)
         error = copy_attributes(disk, descriptor, access->original, false);
     if (!error && access->original && has_group)
         error = copy_attributes(disk, descriptor, access->original, true);
+    if (!ckpt_attribute_exists(descriptor, CKPT_ACL_NAME)) {
+        ckpt_access plain = {.mode = mode, .original = has_group ? access->original : NULL};
+        ckpt_access_detach(&plain);
+        mode = plain.mode;
+    }
     return error ? error : unless_unavailable(ckpt_disk_chmod(disk, descriptor, mode));
 }
 

@@ -43,12 +43,21 @@ int ckpt_disk_create(const ckpt_disk *disk, const char *path, mode_t mode, int *
     return open_path(disk, path, O_RDWR | O_CREAT | O_EXCL, mode, descriptor);
 }
 
+/* Such a mount opens the file all the same, but only to write it anew, and so refuses a read. */
+static bool is_write_once(int descriptor)
+{
+    uint8_t byte;
+    return pread(descriptor, &byte, 1, 0) < 0 && (errno == EPERM || errno == ESPIPE);
+}
+
 int ckpt_disk_open(const ckpt_disk *disk, const char *path, int *descriptor)
 {
     struct stat status;
     int error = open_path(disk, path, O_RDWR, 0, descriptor);
     if (!error)
         error = fstat(*descriptor, &status) ? errno : S_ISREG(status.st_mode) ? 0 : EINVAL;
+    if (!error && status.st_size && is_write_once(*descriptor))
+        error = EACCES;
     return give_up(descriptor, error);
 }
 
@@ -62,7 +71,7 @@ int ckpt_disk_open_to_lock(const ckpt_disk *disk, const char *path, int *descrip
 int ckpt_disk_lock_descriptor(const ckpt_disk *disk, int descriptor)
 {
     int error = is_refused(disk, "flock") || flock(descriptor, LOCK_EX | LOCK_NB) ? errno : 0;
-    if (error == ENOLCK || error == ENOSYS || error == EOPNOTSUPP || error == EBADF)
+    if (error == ENOLCK || error == EBADF || ckpt_is_unsupported(error))
         return 0;
     return error == EWOULDBLOCK ? EBUSY : error;
 }
@@ -126,7 +135,7 @@ int ckpt_disk_truncate(const ckpt_disk *disk, int descriptor, uint64_t size)
 int ckpt_disk_sync(const ckpt_disk *disk, int descriptor)
 {
     int error = is_refused(disk, "sync") || fsync(descriptor) ? errno : 0;
-    return error == EINVAL || error == ENOSYS ? 0 : error; /* this file system has no such thing */
+    return ckpt_is_unsupported(error) ? 0 : error;
 }
 
 int ckpt_disk_chmod(const ckpt_disk *disk, int descriptor, mode_t mode)
@@ -155,7 +164,8 @@ int ckpt_disk_set_mtime(const ckpt_disk *disk, int descriptor, int64_t mtime)
     int64_t fraction = (mtime % CKPT_SECOND + CKPT_SECOND) % CKPT_SECOND;
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
                                      {(mtime - fraction) / CKPT_SECOND, fraction}};
-    return is_refused(disk, "times") || futimens(descriptor, times) ? errno : 0;
+    int error = is_refused(disk, "times") || futimens(descriptor, times) ? errno : 0;
+    return ckpt_is_unsupported(error) ? 0 : error;
 }
 
 int ckpt_disk_stat(const ckpt_disk *disk, const char *path, struct stat *status)
@@ -170,7 +180,7 @@ int ckpt_disk_rename(const ckpt_disk *disk, const char *from, const char *to)
 
 int ckpt_disk_link(const ckpt_disk *disk, const char *from, const char *to)
 {
-    return is_refused(disk, "link") || link(from, to) ? errno : 0;
+    return is_refused(disk, "link") || ckpt_link(from, to) ? errno : 0;
 }
 
 int ckpt_disk_unlink(const ckpt_disk *disk, const char *path)

@@ -26,7 +26,10 @@ enum { CKPT_NO_DESCRIPTOR = -1 };
 /* Exclusively; the umask applies to `mode`. */
 int ckpt_disk_create(const ckpt_disk *disk, const char *path, mode_t mode, int *descriptor);
 
-/* An existing regular file, through any links; EINVAL for anything else. */
+/*
+ * An existing regular file, through any links; EINVAL for anything else. EACCES also on a mount
+ * whose files can only be replaced.
+ */
 int ckpt_disk_open(const ckpt_disk *disk, const char *path, int *descriptor);
 
 /* A file or folder, locked until it is closed if the file system can. EBUSY if another has it. */
@@ -51,7 +54,7 @@ int ckpt_disk_set_attribute(const ckpt_disk *disk, int descriptor, const char *n
                             ckpt_bytes value);
 int ckpt_disk_remove_attribute(const ckpt_disk *disk, int descriptor, const char *name);
 
-/* In nanoseconds since 1970. */
+/* In nanoseconds since 1970. As for a sync, it is no failure if the file system cannot. */
 int ckpt_disk_set_mtime(const ckpt_disk *disk, int descriptor, int64_t mtime);
 
 /* Of what the path leads to, after any links. */

@@ -3,7 +3,18 @@
 #include <errno.h>
 #include <fcntl.h>
 
-enum { PRIVATE_MODE = 0600, FILE_MODE = 0666 };
+#include "base/source.h"
+#include "base/system.h"
+
+enum { PRIVATE_MODE = 0600, FILE_MODE = 0666, COPY_SIZE = 1024 * 1024 };
+
+/* Some mounts number a file anew each time that they are asked. */
+static bool is_same_file(const struct stat *held, const struct stat *named)
+{
+    return held->st_ino == named->st_ino || (held->st_nlink && held->st_size == named->st_size &&
+                                             held->st_ctim.tv_sec == named->st_ctim.tv_sec &&
+                                             held->st_ctim.tv_nsec == named->st_ctim.tv_nsec);
+}
 
 /* Locks a temporary file, unless another writer has meanwhile renamed or removed it. */
 static int hold(const ckpt_output *output, int descriptor)
@@ -12,7 +23,7 @@ static int hold(const ckpt_output *output, int descriptor)
     int error = ckpt_disk_lock_descriptor(output->disk, descriptor);
     if (!error && (fstat(descriptor, &held) || lstat(output->temporary, &named)))
         return errno == ENOENT ? EBUSY : errno;
-    return error || held.st_ino == named.st_ino ? error : EBUSY;
+    return error || is_same_file(&held, &named) ? error : EBUSY;
 }
 
 static int remove_remains(const ckpt_output *output)
@@ -30,6 +41,26 @@ static int remove_remains(const ckpt_output *output)
 static bool is_ordinary(const ckpt_access *access)
 {
     return access->obeys_umask && !access->is_narrowed;
+}
+
+/* Of a file that was made for its owner alone, before anything is written to it. */
+static int test_privacy(const ckpt_output *output)
+{
+    struct stat file, folder;
+    if (fstat(output->descriptor, &file))
+        return errno;
+    mode_t surplus = file.st_mode & ~output->access.mode & (S_IRGRP | S_IROTH);
+    if (!surplus)
+        return 0;
+    char path[PATH_MAX];
+    const char *slash = strrchr(output->path, '/');
+    (void)snprintf(path, sizeof path, "%.*s.", slash ? (int)(slash - output->path) + 1 : 0,
+                   output->path);
+    if (stat(path, &folder))
+        return errno;
+    bool is_open = (surplus & S_IRGRP && folder.st_mode & S_IXGRP) ||
+                   (surplus & S_IROTH && folder.st_mode & S_IXOTH);
+    return is_open ? CKPT_TOO_OPEN : 0;
 }
 
 int ckpt_output_open(ckpt_output *output, const ckpt_disk *disk, const char *path,
@@ -52,11 +83,45 @@ int ckpt_output_open(ckpt_output *output, const ckpt_disk *disk, const char *pat
         return error;
     }
     output->is_open = true;
+    if (!error && output->access.is_narrowed)
+        error = test_privacy(output);
     if (!error && access)
         error = ckpt_access_set_owner(disk, output->descriptor, access);
     if (error)
         ckpt_output_abort(output);
     return error;
+}
+
+/* `patch` takes the place of the bytes at `offset`. */
+static int copy_patched(ckpt_output *output, int descriptor, uint64_t offset, ckpt_bytes patch)
+{
+    uint8_t *buffer = malloc(COPY_SIZE);
+    int error = buffer ? 0 : ENOMEM;
+    size_t size = COPY_SIZE;
+    for (uint64_t at = 0; !error && size == COPY_SIZE; at += size) {
+        error = ckpt_disk_read(output->disk, descriptor, at, buffer, COPY_SIZE, &size);
+        ckpt_range part =
+            ckpt_range_overlap((ckpt_range){at, size}, (ckpt_range){offset, patch.size});
+        if (part.size)
+            memcpy(buffer + (part.offset - at), patch.data + (part.offset - offset), part.size);
+        if (!error)
+            error =
+                ckpt_disk_write(output->disk, output->descriptor, at, (ckpt_bytes){buffer, size});
+    }
+    free(buffer);
+    return error;
+}
+
+int ckpt_output_copy(ckpt_output *output, int descriptor)
+{
+    return copy_patched(output, descriptor, 0, (ckpt_bytes){0});
+}
+
+/* Some file systems store a file, or report a failed write, only on close. This keeps the lock. */
+static int close_a_copy(const ckpt_disk *disk, int descriptor)
+{
+    int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    return copy < 0 ? errno : ckpt_disk_close(disk, &copy);
 }
 
 int ckpt_output_finish(ckpt_output *output)
@@ -68,10 +133,8 @@ int ckpt_output_finish(ckpt_output *output)
                     : ckpt_access_grant(output->disk, output->descriptor, &output->access);
     if (!error)
         error = ckpt_disk_sync(output->disk, output->descriptor);
-    /* Some file systems report a failed write only on close. Closing a copy keeps the lock. */
-    int copy = error ? CKPT_NO_DESCRIPTOR : fcntl(output->descriptor, F_DUPFD_CLOEXEC, 0);
     if (!error)
-        error = copy < 0 ? errno : ckpt_disk_close(output->disk, &copy);
+        error = close_a_copy(output->disk, output->descriptor);
     output->is_synced = !error;
     return error;
 }
@@ -99,7 +162,7 @@ int ckpt_output_commit_new(ckpt_output *output)
         return put_in_place(output, error);
     error = ckpt_disk_link(output->disk, output->temporary, output->path);
     struct stat status;
-    if (error == EPERM || error == ENOTSUP || error == ENOSYS)
+    if (error == EPERM || ckpt_is_unsupported(error))
         return put_in_place(output, lstat(output->path, &status) == 0 ? EEXIST : 0);
     output->is_in_place = !error;
     if (!error)
@@ -112,8 +175,41 @@ void ckpt_output_abort(ckpt_output *output)
 {
     if (!output->is_open)
         return;
-    if (!output->is_in_place)
+    if (!output->is_in_place) {
+        (void)close_a_copy(NULL, output->descriptor); /* or a mount would store it after all */
         (void)ckpt_disk_unlink(output->disk, output->temporary);
+    }
     (void)ckpt_disk_close(NULL, &output->descriptor);
     output->is_open = false;
+}
+
+static int patch_a_copy(const ckpt_disk *disk, const char *path, uint64_t offset, ckpt_bytes bytes)
+{
+    ckpt_output output = {0};
+    ckpt_access access;
+    int old = open(path, O_RDONLY | O_CLOEXEC);
+    int error = old < 0 ? errno : ckpt_access_of(disk, path, &access);
+    if (!error)
+        error = ckpt_output_open(&output, disk, path, &access);
+    if (!error)
+        error = copy_patched(&output, old, offset, bytes);
+    (void)ckpt_disk_close(NULL, &old);
+    if (!error)
+        error = ckpt_output_commit(&output);
+    ckpt_output_abort(&output);
+    return error;
+}
+
+int ckpt_output_patch(const ckpt_disk *disk, const char *path, uint64_t offset, ckpt_bytes bytes)
+{
+    int descriptor;
+    int error = ckpt_disk_open(disk, path, &descriptor);
+    if (error == EACCES)
+        return patch_a_copy(disk, path, offset, bytes);
+    if (!error)
+        error = ckpt_disk_write(disk, descriptor, offset, bytes);
+    if (!error)
+        error = ckpt_disk_sync(disk, descriptor);
+    int late = ckpt_disk_close(disk, &descriptor);
+    return error ? error : late;
 }

@@ -5,9 +5,15 @@
 #ifndef CKPT_STORE_LOCAL_OUTPUT_H
 #define CKPT_STORE_LOCAL_OUTPUT_H
 
+#include <errno.h>
+
 #include "store/local/access.h"
 
 #define CKPT_OUTPUT_SUFFIX ".ckptcheck-tmp"
+
+/* Why a file is not made on a mount that gives every file one mode. */
+#define CKPT_TOO_OPEN EMEDIUMTYPE
+#define CKPT_TOO_OPEN_TEXT "this file system would let people read it who cannot read its source"
 
 typedef struct {
     const ckpt_disk *disk;
@@ -21,9 +27,13 @@ typedef struct {
 /*
  * The file is its owner's alone until the commit gives it `access`; with NULL it is like any new
  * file. A link at `path` is replaced, not followed. `path` may be changed until the commit.
+ * CKPT_TOO_OPEN if `access` is narrowed, and the file system does not keep to that.
  */
 int ckpt_output_open(ckpt_output *output, const ckpt_disk *disk, const char *path,
                      const ckpt_access *access);
+
+/* Writes all of an open file into an output that is still empty, in order. */
+int ckpt_output_copy(ckpt_output *output, int descriptor);
 
 /* Does the slow part of a commit ahead of it. Nothing may be written afterwards. */
 int ckpt_output_finish(ckpt_output *output);
@@ -36,5 +46,8 @@ int ckpt_output_commit_new(ckpt_output *output);
 
 /* Harmless on an output that is zeroed, has failed or is finished. */
 void ckpt_output_abort(ckpt_output *output);
+
+/* Durably changes bytes within a file: in place, or where that cannot be, by replacing the file. */
+int ckpt_output_patch(const ckpt_disk *disk, const char *path, uint64_t offset, ckpt_bytes bytes);
 
 #endif

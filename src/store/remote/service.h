@@ -77,6 +77,7 @@ struct ckpt_service {
     ckpt_arena arena;     /* for what lasts as long as the service */
     pthread_mutex_t lock; /* over that, and over whatever else the service learns */
     bool lists_partly;    /* so that only `stat` can tell that an object is absent */
+    const char *root;     /* as reports show it, if that is not just the start of the URL */
 
     /* One level below `prefix`, which is "" or ends in '/'. */
     bool (*list)(ckpt_service *service, ckpt_arena *arena, const char *prefix,
@@ -97,6 +98,8 @@ struct ckpt_service {
      */
     bool (*read_whole)(ckpt_service *service, ckpt_arena *arena, const char *key,
                        ckpt_object *object, void *buffer, ckpt_failure *failure);
+    /* With `root`: the key that another URL has here, or NULL if it lies elsewhere. */
+    const char *(*key_of)(const ckpt_service *service, const char *url);
     /* NULL if it owns nothing beyond the members above. It follows a failed `configure` too. */
     void (*release)(ckpt_service *service);
 
@@ -144,5 +147,8 @@ typedef struct {
 ckpt_service *ckpt_service_open(const char *url, const ckpt_service_settings *settings,
                                 const char **key, ckpt_failure *failure);
 void ckpt_service_free(ckpt_service *service);
+
+/* In either of its spellings. */
+bool ckpt_url_is_gcs(const char *url);
 
 #endif

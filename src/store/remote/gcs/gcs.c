@@ -177,7 +177,7 @@ static bool configure(ckpt_service *service, const char *url, ckpt_service_setti
                       const char **key, ckpt_failure *failure)
 {
     ckpt_gcs *gcs = (ckpt_gcs *)service;
-    const char *name = url + strlen("gs://");
+    const char *name = strstr(url, "://") + strlen("://");
     size_t size = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789._-");
     if (size == 0 || name[0] == '.' || (name[size] && name[size] != '/'))
         return ckpt_failure_set(failure, EINVAL,

@@ -227,18 +227,18 @@ static outcome send_all(upload *work, bool is_resumed)
 {
     outcome result = is_resumed ? send_chunk(work, 0) : GOES_ON;
     uint64_t furthest = work->committed;
-    for (unsigned failures = 0; result == GOES_ON;) {
+    for (ckpt_retries retries = {0}; result == GOES_ON;) {
         if (work->end < work->size && work->committed >= work->end)
             return STAGED;
         result = send_chunk(work, ckpt_min(work->end - work->committed, work->chunk_size));
         if (result == GOES_ON && work->committed <= furthest)
             ckpt_failure_set(work->failure, EIO, "the server keeps none of what it is sent");
         bool has_failed = result == UNSURE || (result == GOES_ON && work->committed <= furthest);
-        if (has_failed && !ckpt_http_back_off(work->gcs->service.http, ++failures))
+        if (has_failed && !ckpt_http_back_off(work->gcs->service.http, work->uri, &retries))
             return POSTPONED;
         if (result == UNSURE)
             result = send_chunk(work, 0);
-        failures = work->committed > furthest ? 0 : failures;
+        retries = work->committed > furthest ? (ckpt_retries){0} : retries;
         furthest = ckpt_max(furthest, work->committed);
     }
     return result;

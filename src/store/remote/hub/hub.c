@@ -8,6 +8,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "net/encoding.h"
 #include "net/reply.h"
 #include "net/settings.h"
 #include "net/url.h"
@@ -52,13 +53,26 @@ static ckpt_http_request request_for(const hub *self, ckpt_arena *arena, const c
     return request;
 }
 
+/* NULL if there are none, or if they repeat the token. */
+static const char *words_of(const hub *self, ckpt_arena *arena, const ckpt_reply *reply)
+{
+    const char *words = ckpt_reply_header(reply, "x-error-message");
+    words = words ? words : ckpt_json_text(ckpt_json_from_bytes(arena, reply->body), "error");
+    const char *token = self->authorization ? strchr(self->authorization, ' ') + 1 : NULL;
+    return words && token && strstr(words, token) ? NULL : words;
+}
+
 static bool refuse(const hub *self, ckpt_arena *arena, const ckpt_reply *reply,
                    ckpt_failure *failure)
 {
     const char *code = ckpt_reply_header(reply, "x-error-code");
-    const char *detail = ckpt_reply_header(reply, "x-error-message");
+    const char *detail = words_of(self, arena, reply);
     if (ckpt_text_is(code, "GatedRepo"))
         detail = "the repository is gated: accept its terms, and set HF_TOKEN";
+    /* A token that has expired fails even where none is needed. */
+    else if (reply->status == 401 && self->authorization && detail &&
+             (!code || strcasestr(detail, "credentials") || strcasestr(detail, "token")))
+        detail = ckpt_arena_printf(arena, "%.200s; renew HF_TOKEN, or run hf auth login", detail);
     else if (reply->status == 401 || ckpt_text_is(code, "RepoNotFound"))
         detail = self->authorization
                      ? "there is no such repository, or the token does not open it"
@@ -68,14 +82,23 @@ static bool refuse(const hub *self, ckpt_arena *arena, const ckpt_reply *reply,
     return ckpt_reply_fail(reply, detail, failure);
 }
 
+static const char *tree_url(hub *self, ckpt_arena *arena, const char *prefix)
+{
+    const char *tree = ckpt_arena_printf(arena, "%s/api/%s/%s/tree", self->endpoint,
+                                         self->address.kind, self->address.repository);
+    const char *slash = prefix[0] ? "/" : "";
+    if (self->address.is_bucket)
+        return ckpt_arena_printf(arena, "%s%s%s?recursive=false", tree, slash,
+                                 ckpt_url_escape(arena, prefix));
+    return ckpt_arena_printf(arena, "%s/%s%s%s", tree, revision_of(self, arena), slash,
+                             ckpt_url_escape_path(arena, ckpt_path_trim(arena, prefix)));
+}
+
 static bool list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
                  ckpt_object_visitor *visit, void *context, ckpt_failure *failure)
 {
     hub *self = (hub *)service;
-    const char *url =
-        ckpt_arena_printf(arena, "%s/api/%s/%s/tree/%s%s%s", self->endpoint, self->address.kind,
-                          self->address.repository, revision_of(self, arena), prefix[0] ? "/" : "",
-                          ckpt_url_escape_path(arena, ckpt_path_trim(arena, prefix)));
+    const char *url = tree_url(self, arena, prefix);
     bool listed = true;
     bool goes_on = true;
     for (unsigned pages = 0; listed && goes_on && url; pages++) {
@@ -85,7 +108,8 @@ static bool list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
         ckpt_reply reply = {0};
         listed = ckpt_http_send(service->http, &page, &request, &reply, failure) &&
                  (reply.status == 200 || refuse(self, &page, &reply, failure)) &&
-                 ckpt_hub_parse_tree(&page, reply.body, prefix, visit, context, &goes_on, failure);
+                 ckpt_hub_parse_tree(&page, reply.body, prefix, self->address.is_bucket, visit,
+                                     context, &goes_on, failure);
         if (listed)
             pin_commit(self, &reply);
         const char *next = listed ? ckpt_hub_next_page(arena, &reply) : NULL;
@@ -101,6 +125,9 @@ static bool list(ckpt_service *service, ckpt_arena *arena, const char *prefix,
 
 static const char *file_url(hub *self, ckpt_arena *arena, const char *key)
 {
+    if (self->address.is_bucket)
+        return ckpt_arena_printf(arena, "%s/buckets/%s/resolve/%s", self->endpoint,
+                                 self->address.repository, ckpt_url_escape(arena, key));
     bool is_model = ckpt_text_is(self->address.kind, "models");
     return ckpt_arena_printf(arena, "%s%s%s/%s/resolve/%s/%s", self->endpoint, is_model ? "" : "/",
                              is_model ? "" : self->address.kind, self->address.repository,
@@ -126,10 +153,11 @@ static bool resolve(hub *self, ckpt_arena *arena, const char *key, ckpt_object *
             return false;
         if (redirects && !ckpt_reply_header(&reply, "x-linked-size"))
             continue;
-        if (!ckpt_hub_parse_file(arena, &reply, object, failure))
+        if (!ckpt_hub_parse_file(arena, &reply, self->address.is_bucket, object, failure))
             return false;
         pin_commit(self, &reply);
-        bool is_pinned = redirects || strstr(url, ckpt_reply_header(&reply, "x-repo-commit"));
+        bool is_pinned = redirects || self->address.is_bucket ||
+                         strstr(url, ckpt_reply_header(&reply, "x-repo-commit"));
         *download = is_pinned ? url : file_url(self, arena, key);
         return true;
     }
@@ -158,7 +186,9 @@ static const char *download_url(hub *self, ckpt_arena *arena, const char *key,
         return url;
     if (now.size != wanted->size ||
         (now.version && wanted->version && !ckpt_text_is(now.version, wanted->version))) {
-        ckpt_failure_set(failure, ESTALE, "a new commit has replaced it");
+        ckpt_failure_set(failure, ESTALE, "%s",
+                         self->address.is_bucket ? "it has been replaced"
+                                                 : "a new commit has replaced it");
         return NULL;
     }
     pthread_mutex_lock(&self->service.lock);
@@ -189,6 +219,10 @@ static bool read_file(ckpt_service *service, ckpt_arena *arena, const char *key,
         if (!ckpt_http_get_range(service->http, arena, &request, offset, object->size, &reply,
                                  failure))
             return false;
+        const char *served = ckpt_reply_header(&reply, "x-xet-hash");
+        if (self->address.is_bucket && served && object->version &&
+            !ckpt_text_is(served, object->version))
+            return ckpt_failure_set(failure, ESTALE, "it has been replaced");
         if (reply.status / 100 == 2)
             return true;
         if (is_expired || (reply.status != 403 && reply.status != 401))
@@ -208,8 +242,10 @@ static bool configure(ckpt_service *service, const char *url, ckpt_service_setti
     self->endpoint = ckpt_path_trim(arena, endpoint ? endpoint : "https://huggingface.co");
     self->authorization = token ? ckpt_arena_printf(arena, "Bearer %s", token) : NULL;
     if (!ckpt_hub_parse_url(arena, url, &self->address))
-        return ckpt_failure_set(failure, EINVAL,
-                                "expected hf://[datasets/|spaces/]ORG/REPO[@REVISION]/PATH");
+        return ckpt_failure_set(
+            failure, EINVAL,
+            "expected hf://[datasets/|spaces/|kernels/]ORG/REPO[@REVISION]/PATH "
+            "or hf://buckets/ORG/NAME/PATH");
     *key = self->address.key;
     for (size_t i = 0; i < CKPT_COUNT(offline); i++)
         if (ckpt_variable_is_on(offline[i]))

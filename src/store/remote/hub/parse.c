@@ -26,7 +26,7 @@ static size_t revision_size(const char *text)
 
 bool ckpt_hub_parse_url(ckpt_arena *arena, const char *url, ckpt_hub_address *address)
 {
-    static const char *const kinds[] = {"models", "datasets", "spaces"};
+    static const char *const kinds[] = {"models", "datasets", "spaces", "kernels", "buckets"};
     if (!ckpt_text_starts(url, "hf://"))
         return false;
     const char *rest = url + strlen("hf://");
@@ -46,7 +46,10 @@ bool ckpt_hub_parse_url(ckpt_arena *arena, const char *url, ckpt_hub_address *ad
         return false;
     address->repository = ckpt_arena_printf(arena, "%.*s", (int)size, rest);
     rest += size;
-    if (*rest == '@') {
+    address->is_bucket = ckpt_text_is(address->kind, "buckets");
+    if (address->is_bucket && !strchr(address->repository, '/'))
+        return false;
+    if (*rest == '@' && !address->is_bucket) {
         size = revision_size(++rest);
         address->revision = ckpt_url_unescape(arena, (ckpt_bytes){(const uint8_t *)rest, size});
         rest += size;
@@ -97,7 +100,7 @@ static ckpt_object object_of(ckpt_arena *arena, uint64_t size, ckpt_bytes digits
     return object;
 }
 
-bool ckpt_hub_parse_tree(ckpt_arena *arena, ckpt_bytes page, const char *prefix,
+bool ckpt_hub_parse_tree(ckpt_arena *arena, ckpt_bytes page, const char *prefix, bool is_bucket,
                          ckpt_object_visitor *visit, void *context, bool *goes_on,
                          ckpt_failure *failure)
 {
@@ -110,11 +113,17 @@ bool ckpt_hub_parse_tree(ckpt_arena *arena, ckpt_bytes page, const char *prefix,
         const ckpt_json *lfs = ckpt_json_member(entry, "lfs");
         const ckpt_json *content = ckpt_json_is(lfs, CKPT_JSON_OBJECT) ? lfs : entry;
         uint64_t size = 0;
+        /* A bucket matches the prefix as text, and may list the folder itself. */
+        if (is_bucket && path && (!ckpt_text_starts(path, prefix) || ckpt_text_is(path, prefix)))
+            continue;
         if (!path || !ckpt_text_starts(path, prefix) ||
             (is_file && !ckpt_json_count(content, "size", &size)))
             return ckpt_failure_set(failure, EPROTO, "the Hub's list of files has a faulty entry");
         const char *oid = ckpt_json_text(content, "oid");
         ckpt_object object = object_of(arena, size, ckpt_bytes_of(oid ? oid : ""));
+        if (is_bucket)
+            object = (ckpt_object){size, ckpt_time_from_iso(ckpt_json_text(entry, "uploadedAt")),
+                                   ckpt_json_text(entry, "xetHash"), .has_all_sums = true};
         /* A mirror may list all that lies below. */
         ckpt_bytes below = ckpt_bytes_of(path + strlen(prefix));
         const char *name = ckpt_arena_text(arena, ckpt_bytes_split(&below, '/'));
@@ -137,16 +146,21 @@ const char *ckpt_hub_next_page(ckpt_arena *arena, const ckpt_reply *reply)
     return NULL;
 }
 
-bool ckpt_hub_parse_file(ckpt_arena *arena, const ckpt_reply *reply, ckpt_object *object,
-                         ckpt_failure *failure)
+bool ckpt_hub_parse_file(ckpt_arena *arena, const ckpt_reply *reply, bool is_bucket,
+                         ckpt_object *object, ckpt_failure *failure)
 {
     uint64_t size = 0;
     bool has_size = ckpt_reply_number(reply, "x-linked-size", &size) ||
                     (reply->status == 200 && ckpt_reply_number(reply, "content-length", &size));
     const char *tag = ckpt_reply_header(reply, "x-linked-etag");
     tag = tag ? tag : ckpt_reply_header(reply, "etag");
-    if (!has_size || !tag || !ckpt_reply_header(reply, "x-repo-commit"))
+    tag = is_bucket ? ckpt_reply_header(reply, "x-xet-hash") : tag;
+    if (!has_size || !tag || (!is_bucket && !ckpt_reply_header(reply, "x-repo-commit")))
         return ckpt_failure_set(failure, EPROTO, "the reply is not the Hub's; see HF_ENDPOINT");
+    if (is_bucket) { /* that hash has 64 digits, but is no SHA-256 */
+        *object = (ckpt_object){size, .version = tag, .has_all_sums = true};
+        return true;
+    }
     tag += strspn(tag, "W/\"");
     *object = object_of(arena, size, ckpt_bytes_first(ckpt_bytes_of(tag), strcspn(tag, "\"")));
     return true;

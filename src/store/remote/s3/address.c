@@ -22,6 +22,18 @@ static bool fits_in_host(const char *bucket)
            !ckpt_text_ends(bucket, "-");
 }
 
+/* A directory bucket is named BASE--ZONE--x-s3, and an access point to one NAME--ZONE--xa-s3. */
+static const char *zone_of(ckpt_arena *arena, const char *bucket)
+{
+    if (!fits_in_host(bucket) ||
+        (!ckpt_text_ends(bucket, "--x-s3") && !ckpt_text_ends(bucket, "--xa-s3")))
+        return NULL;
+    const char *end = strrchr(bucket, 'x') - strlen("--"), *zone = NULL;
+    for (const char *dashes = bucket; (dashes = strstr(dashes, "--")) < end; dashes++)
+        zone = dashes + strlen("--");
+    return zone && zone < end ? ckpt_arena_printf(arena, "%.*s", (int)(end - zone), zone) : NULL;
+}
+
 /* The message leaves out the URL, which may hold a password. */
 static bool read_endpoint(ckpt_arena *arena, const char *url, ckpt_s3_address *address,
                           ckpt_failure *failure)
@@ -51,8 +63,10 @@ bool ckpt_s3_address_find(ckpt_arena *arena, const ckpt_aws_profile *profile, co
                                 "the URL does not begin with the name of a bucket");
     const char *url = ckpt_aws_endpoint(profile, "AWS_ENDPOINT_URL_S3", "s3.endpoint_url");
     const char *style = ckpt_aws_setting(profile, NULL, "s3.addressing_style");
-    bool prefers_host = url ? ckpt_text_is(style, "virtual") : !ckpt_text_is(style, "path");
-    *address = (ckpt_s3_address){bucket, "https", NULL, "", prefers_host && fits_in_host(bucket)};
+    const char *zone = zone_of(arena, bucket);
+    bool prefers_host = url ? ckpt_text_is(style, "virtual") : zone || !ckpt_text_is(style, "path");
+    *address =
+        (ckpt_s3_address){bucket, "https", NULL, "", prefers_host && fits_in_host(bucket), zone};
     return !url || read_endpoint(arena, url, address, failure);
 }
 
@@ -60,7 +74,9 @@ const char *ckpt_s3_host(ckpt_arena *arena, const ckpt_s3_address *address, cons
 {
     const char *host = address->host;
     if (!host)
-        host = ckpt_arena_printf(arena, "s3.%s.%s", region, ckpt_aws_domain(region));
+        host =
+            ckpt_arena_printf(arena, "s3%s%s.%s.%s", address->zone ? "express-" : "",
+                              address->zone ? address->zone : "", region, ckpt_aws_domain(region));
     return address->has_bucket_in_host ? ckpt_arena_printf(arena, "%s.%s", address->bucket, host)
                                        : host;
 }

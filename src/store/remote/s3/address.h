@@ -10,6 +10,7 @@ typedef struct {
     const char *host; /* with any port; NULL for AWS, where it follows from the region */
     const char *base; /* the endpoint's own path, without a slash at its end */
     bool has_bucket_in_host;
+    const char *zone; /* of a directory bucket; otherwise NULL */
 } ckpt_s3_address;
 
 CKPT_MUST_USE bool ckpt_s3_address_find(ckpt_arena *arena, const ckpt_aws_profile *profile,

@@ -41,6 +41,7 @@ typedef struct {
     ckpt_s3 *s3;
     ckpt_arena *arena;
     ckpt_s3_call *call;
+    ckpt_s3_encryption encryption;
 
     /* Of the latest attempt. */
     char region[CKPT_AWS_REGION_SIZE];
@@ -75,9 +76,39 @@ static const char *aim(exchange *x, ckpt_arena *arena, ckpt_s3_signing *signing)
         .region = x->region,
         .time = ckpt_wall_clock() + x->skew,
         .payload = x->call->has_checksum ? NULL : &x->payload,
+        .is_express = s3->address.zone != NULL,
     };
     return ckpt_arena_printf(arena, "%s://%s%s%s%s", s3->address.scheme, signing->host,
                              signing->path, signing->query[0] ? "?" : "", signing->query);
+}
+
+static bool begins_object(const ckpt_s3_call *call)
+{
+    return call->query ? ckpt_text_is(call->query, "uploads=") : ckpt_text_is(call->method, "PUT");
+}
+
+static ckpt_s3_encryption encryption_of(ckpt_s3 *s3)
+{
+    pthread_mutex_lock(&s3->service.lock);
+    ckpt_s3_encryption encryption = s3->encryption;
+    pthread_mutex_unlock(&s3->service.lock);
+    return encryption;
+}
+
+static bool add_headers(const exchange *x, ckpt_attempt *attempt)
+{
+    const ckpt_s3_call *call = x->call;
+    bool copies = false;
+    for (size_t i = 0; i < CKPT_S3_MAX_HEADERS; i++)
+        if (call->headers[i].value &&
+            CKPT_PUSH(attempt->arena, &attempt->headers, call->headers[i]))
+            copies |= ckpt_text_is(call->headers[i].name, "x-amz-copy-source");
+    if (x->s3->pays)
+        (void)CKPT_PUSH(attempt->arena, &attempt->headers,
+                        (ckpt_header){"x-amz-request-payer", "requester"});
+    if (call->key && !ckpt_text_is(call->method, "DELETE"))
+        ckpt_s3_encryption_add_headers(&x->encryption, attempt, begins_object(call), copies);
+    return attempt->arena->state == CKPT_ARENA_OK;
 }
 
 static bool prepare(void *context, ckpt_attempt *attempt, ckpt_failure *failure)
@@ -91,10 +122,7 @@ static bool prepare(void *context, ckpt_attempt *attempt, ckpt_failure *failure)
 
     /* Only ours are signed: what the HTTP client adds, a proxy may rewrite. */
     ckpt_attempt own = {attempt->arena, x->call->method};
-    for (size_t i = 0; i < CKPT_S3_MAX_HEADERS; i++)
-        if (x->call->headers[i].value && !CKPT_PUSH(own.arena, &own.headers, x->call->headers[i]))
-            return ckpt_failure_no_memory(failure);
-    if (x->keys.id && !ckpt_s3_sign(&own, &x->keys, &signing))
+    if (!add_headers(x, &own) || (x->keys.id && !ckpt_s3_sign(&own, &x->keys, &signing)))
         return ckpt_failure_no_memory(failure);
     CKPT_EACH (header, &own.headers)
         if (!CKPT_PUSH(attempt->arena, &attempt->headers, *header))
@@ -191,16 +219,18 @@ static const char *detail_of(const exchange *x)
     const char *detail = message && message[0]
                              ? ckpt_arena_printf(x->arena, "%s: %s", call->code, message)
                              : call->code;
-    const char *secrets[] = {x->keys.secret, x->keys.token, "Signature="};
+    const char *secrets[] = {x->keys.secret, x->keys.token, x->encryption.customer_key,
+                             "Signature="};
     for (size_t i = 0; i < CKPT_COUNT(secrets); i++)
         if (secrets[i] && strstr(detail, secrets[i]))
             detail = strstr(call->code, secrets[i]) ? "" : call->code;
     return detail[0] ? detail : NULL;
 }
 
-bool ckpt_s3_send(ckpt_s3 *s3, ckpt_arena *arena, ckpt_s3_call *call, ckpt_failure *failure)
+static bool send_with(ckpt_s3 *s3, ckpt_arena *arena, ckpt_s3_call *call,
+                      ckpt_s3_encryption encryption, ckpt_failure *failure)
 {
-    exchange x = {s3, arena, call};
+    exchange x = {s3, arena, call, encryption};
     ckpt_s3_signing signing;
     ckpt_http_request request = {
         .method = call->method,
@@ -229,6 +259,44 @@ bool ckpt_s3_send(ckpt_s3 *s3, ckpt_arena *arena, ckpt_s3_call *call, ckpt_failu
     if (look_up(call->code).error)
         failure->error = look_up(call->code).error;
     return false;
+}
+
+/* A policy may deny every write that names no encryption. The bucket's own is the one to name. */
+static bool send_encrypted(ckpt_s3 *s3, ckpt_arena *arena, ckpt_s3_call *call,
+                           ckpt_failure *failure)
+{
+    ckpt_s3_call question = {"GET", NULL, "encryption="};
+    ckpt_failure untold = {0};
+    bool is_told = send_with(s3, arena, &question, (ckpt_s3_encryption){0}, &untold);
+    if (!is_told && !ckpt_s3_was_refused(&question))
+        return false;
+    ckpt_s3_encryption usual = ckpt_s3_encryption_parse(is_told ? question.document : NULL);
+    ckpt_s3_call again = *call;
+    ckpt_failure second = {0};
+    bool is_sent = send_with(s3, arena, &again, usual, &second);
+    /* A store that has no encryption has only the first refusal to give. */
+    if (!is_sent && second.error != ESTALE && second.error != EBADMSG &&
+        ckpt_s3_was_refused(&again))
+        return false;
+    *call = again;
+    *failure = second;
+    pthread_mutex_lock(&s3->service.lock);
+    if (is_sent && !s3->encryption.algorithm)
+        s3->encryption =
+            (ckpt_s3_encryption){ckpt_arena_string(&s3->service.arena, usual.algorithm),
+                                 ckpt_arena_string(&s3->service.arena, usual.key_id)};
+    pthread_mutex_unlock(&s3->service.lock);
+    return is_sent;
+}
+
+bool ckpt_s3_send(ckpt_s3 *s3, ckpt_arena *arena, ckpt_s3_call *call, ckpt_failure *failure)
+{
+    ckpt_s3_encryption encryption = encryption_of(s3);
+    if (send_with(s3, arena, call, encryption, failure))
+        return true;
+    return begins_object(call) && ckpt_text_is(call->code, "AccessDenied") &&
+           !encryption.algorithm && !encryption.customer_key &&
+           send_encrypted(s3, arena, call, failure);
 }
 
 bool ckpt_s3_was_refused(const ckpt_s3_call *call)

@@ -4,7 +4,8 @@
 
 #include <stdatomic.h>
 
-#include "store/remote/s3/address.h"
+#include "base/map.h"
+#include "store/remote/s3/encryption.h"
 #include "store/remote/s3/keyring.h"
 #include "store/remote/s3/replies.h"
 
@@ -12,6 +13,9 @@ typedef struct {
     ckpt_service service;
     ckpt_s3_address address;
     ckpt_s3_keyring keyring;
+    ckpt_s3_encryption encryption; /* under the service's lock */
+    bool writes;
+    bool pays; /* for its requests, to a bucket whose owner does not */
 
     /* What has been learnt about the store. */
     char region[CKPT_AWS_REGION_SIZE]; /* under the service's lock */
@@ -21,6 +25,8 @@ typedef struct {
     atomic_bool tests_checksums;  /* it has answered an x-amz-checksum header */
     atomic_bool wants_bare_etags; /* in the If-Match of a write */
     atomic_bool lacks_if_match, lacks_if_none_match; /* on writes */
+    atomic_bool denies_listing;
+    ckpt_map written; /* where it does: digests of the keys, under the service's lock */
 } ckpt_s3;
 
 enum { CKPT_S3_MAX_HEADERS = 6 };

@@ -59,8 +59,10 @@ bool ckpt_s3_send_commit(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request 
     bool may_be_ignored = !call->has_checksum && !s3->tests_checksums;
     if ((form == OMITTED || may_be_ignored) && !holds(s3, arena, put_request, failure))
         return false;
-    if (send_as(s3, arena, put_request, form, call, failure))
+    if (send_as(s3, arena, put_request, form, call, failure)) {
+        ckpt_s3_note_written(s3, put_request->key);
         return true;
+    }
     bool is_unknown = call->reply.status == 501 && form != OMITTED;
     bool may_be_misread = call->reply.status == 412 && form == QUOTED && put_request->replaces;
     if (!(is_unknown || may_be_misread) || !holds(s3, arena, put_request, failure) ||

@@ -32,6 +32,9 @@ bool ckpt_s3_copy(ckpt_service *service, ckpt_arena *arena, const ckpt_copy_requ
     "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">"
 #define CKPT_S3_PARTS_END "</CompleteMultipartUpload>"
 
+/* From then on, `stat` takes a denial of the key for what it is. */
+void ckpt_s3_note_written(ckpt_s3 *s3, const char *key);
+
 /* `id` is escaped. An upload that is gone is no failure. */
 bool ckpt_s3_abort_upload(ckpt_s3 *s3, ckpt_arena *arena, const char *key, const char *id,
                           ckpt_failure *failure);

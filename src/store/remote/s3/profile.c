@@ -216,5 +216,12 @@ bool ckpt_aws_is_region(const char *text)
 
 const char *ckpt_aws_domain(const char *region)
 {
-    return ckpt_text_starts(region, "cn-") ? "amazonaws.com.cn" : "amazonaws.com";
+    static const char *const partitions[][2] = {
+        {"cn-", "amazonaws.com.cn"},    {"eusc-", "amazonaws.eu"},
+        {"us-iso-", "c2s.ic.gov"},      {"us-isob-", "sc2s.sgov.gov"},
+        {"eu-isoe-", "cloud.adc-e.uk"}, {"us-isof-", "csp.hci.ic.gov"}};
+    for (size_t i = 0; i < CKPT_COUNT(partitions); i++)
+        if (ckpt_text_starts(region, partitions[i][0]))
+            return partitions[i][1];
+    return "amazonaws.com";
 }

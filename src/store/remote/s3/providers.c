@@ -107,8 +107,9 @@ static bool refuse_profile(search *s, const char *what)
 {
     return ckpt_failure_set(
         s->failure, EACCES,
-        "the AWS profile %s %s, which ckptcheck leaves to the AWS CLI; first run: "
-        "eval \"$(aws configure export-credentials --profile %s --format env)\"",
+        "the AWS profile %s %s, which ckptcheck leaves to the AWS CLI; use another profile that "
+        "has: "
+        "credential_process = aws configure export-credentials --profile %s --format process",
         s->profile.name, what, ckpt_shell_quote(s->arena, s->profile.name));
 }
 
@@ -185,6 +186,30 @@ static const char *token_service(search *s)
     return ckpt_arena_printf(s->arena, "https://sts.%s.%s/", region, ckpt_aws_domain(region));
 }
 
+static const char *error_code_in(ckpt_arena *arena, const ckpt_reply *reply)
+{
+    const ckpt_xml *error = ckpt_xml_child(ckpt_xml_parse(arena, reply->body), "Error");
+    const char *code = ckpt_xml_text(error, "Code");
+    return code ? code : "";
+}
+
+typedef struct {
+    ckpt_arena *arena;
+    bool may_pass; /* the latest reply */
+} token_exchange;
+
+/* STS gives the status 400 also to errors that pass. */
+static ckpt_reply_verdict judge_sts(void *context, const ckpt_reply *reply,
+                                    ckpt_reply_verdict usual)
+{
+    static const char *const passing[] = {"IDPCommunicationError", "Throttling*",
+                                          "RequestLimitExceeded", NULL};
+    token_exchange *exchange = context;
+    exchange->may_pass = usual == CKPT_REPLY_RETRY ||
+                         ckpt_text_matches_any(error_code_in(exchange->arena, reply), passing);
+    return exchange->may_pass ? CKPT_REPLY_RETRY : usual;
+}
+
 static bool from_web_identity(search *s)
 {
     const ckpt_aws_profile *profile = &s->profile;
@@ -207,18 +232,21 @@ static bool from_web_identity(search *s)
         ckpt_url_escape(s->arena, role), ckpt_url_escape(s->arena, session ? session : "ckptcheck"),
         ckpt_url_escape(s->arena, token));
     ckpt_header type = {"content-type", "application/x-www-form-urlencoded"};
-    ckpt_http_request request = {
-        "POST", token_service(s), {&type, 1}, ckpt_source_of(ckpt_bytes_of(form))};
+    token_exchange exchange = {s->arena};
+    ckpt_http_request request = {"POST",
+                                 token_service(s),
+                                 {&type, 1},
+                                 ckpt_source_of(ckpt_bytes_of(form)),
+                                 .judge = judge_sts,
+                                 .context = &exchange};
     ckpt_reply reply;
     if (!ckpt_http_send(s->http, s->arena, &request, &reply, s->failure))
         return false;
     if (reply.status == 200 && ckpt_aws_parse_role_keys(s->arena, reply.body, s->keys))
         return true;
-    const ckpt_xml *error = ckpt_xml_child(ckpt_xml_parse(s->arena, reply.body), "Error");
-    const char *code = ckpt_xml_text(error, "Code");
-    return ckpt_failure_set(s->failure, EACCES,
+    return ckpt_failure_set(s->failure, exchange.may_pass ? EBUSY : EACCES,
                             "the web identity got no keys for %s: HTTP %d %.40s", role,
-                            reply.status, code ? code : "");
+                            reply.status, error_code_in(s->arena, &reply));
 }
 
 bool ckpt_aws_trusts_container_url(const char *url)
@@ -271,7 +299,7 @@ static bool from_container(search *s)
     const char *path = ckpt_variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
     const char *url = path ? ckpt_arena_printf(s->arena, "http://169.254.170.2%s", path)
                            : ckpt_variable("AWS_CONTAINER_CREDENTIALS_FULL_URI");
-    if (!url || !s->may_ask_instance)
+    if (!url)
         return true;
     if (!ckpt_aws_trusts_container_url(url))
         return ckpt_failure_set(s->failure, EACCES,

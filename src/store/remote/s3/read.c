@@ -35,8 +35,10 @@ static bool list_page(const listing *list, ckpt_arena *arena, const char **token
         .result = "ListBucketResult",
     };
     ckpt_s3_page page;
-    if (!ckpt_s3_send(list->s3, arena, &call, failure))
+    if (!ckpt_s3_send(list->s3, arena, &call, failure)) {
+        list->s3->denies_listing |= ckpt_text_is(call.code, "AccessDenied");
         return false;
+    }
     if (!ckpt_s3_parse_page(arena, call.document, list->prefix, list->is_deep, &page))
         return ckpt_s3_misunderstood(arena, "listing", failure);
     *token = NULL;
@@ -95,9 +97,45 @@ static bool send_head(ckpt_s3 *s3, ckpt_arena *arena, const char *key, ckpt_s3_c
         *call = head;
         if (ckpt_s3_send(s3, arena, &probe, &second) || probe.reply.status == 416)
             return ckpt_s3_send(s3, arena, call, failure);
+        call->code = probe.code;
     }
     *failure = second.error ? second : first;
     return false;
+}
+
+static bool stop_at_once(void *context, const char *name, const ckpt_object *object)
+{
+    (void)context, (void)name, (void)object;
+    return false;
+}
+
+static uint64_t digest_of(const char *key)
+{
+    return ckpt_crc64_update(0, ckpt_bytes_of(key));
+}
+
+void ckpt_s3_note_written(ckpt_s3 *s3, const char *key)
+{
+    pthread_mutex_lock(&s3->service.lock);
+    if (s3->denies_listing)
+        ckpt_map_put_number(&s3->service.arena, &s3->written, digest_of(key), NULL);
+    pthread_mutex_unlock(&s3->service.lock);
+}
+
+/*
+ * Whoever may not list is denied an absent key too. A writer can take that for absence, because
+ * the condition on its write still protects an object that is only unreadable.
+ */
+static bool may_be_absent(ckpt_s3 *s3, ckpt_arena *arena, const char *key)
+{
+    ckpt_failure failure = {0};
+    if (!s3->denies_listing)
+        (void)ckpt_s3_list(&s3->service, arena, ckpt_path_beside(arena, key, ""), stop_at_once,
+                           NULL, &failure);
+    pthread_mutex_lock(&s3->service.lock);
+    bool is_written = ckpt_map_get_number(&s3->written, digest_of(key)) != NULL;
+    pthread_mutex_unlock(&s3->service.lock);
+    return s3->denies_listing && !is_written;
 }
 
 /*
@@ -209,8 +247,11 @@ bool ckpt_s3_stat(ckpt_service *service, ckpt_arena *arena, const char *key, ckp
         return ckpt_failure_set(failure, ENOENT, "no object has an empty name");
     ckpt_s3_call call;
     ckpt_s3_head head;
-    if (!send_head(s3, arena, key, &call, failure))
+    if (!send_head(s3, arena, key, &call, failure)) {
+        if (s3->writes && ckpt_text_is(call.code, "AccessDenied") && may_be_absent(s3, arena, key))
+            failure->error = ENOENT;
         return false;
+    }
     bool is_understood = ckpt_s3_parse_head(arena, &call.reply, &head);
     if (is_understood && head.is_composite && !undo_composite(s3, arena, key, &head, failure))
         return false;

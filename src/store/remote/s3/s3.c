@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "base/text.h"
+#include "net/settings.h"
 #include "store/remote/s3/operations.h"
 
 #define BUDGET (64 * CKPT_MIB)
@@ -18,7 +20,7 @@ static bool configure(ckpt_service *service, const char *url, ckpt_service_setti
     ckpt_arena *arena = &service->arena;
     arena->budget = BUDGET;
     ckpt_s3_keyring_init(&s3->keyring, service, settings->may_ask_instance);
-    const char *name = url + strlen("s3://");
+    const char *name = strstr(url, "://") + strlen("://");
     size_t size = strcspn(name, "/");
     const char *bucket = ckpt_arena_printf(arena, "%.*s", (int)size, name);
     *key = name + size + (name[size] == '/');
@@ -32,6 +34,11 @@ static bool configure(ckpt_service *service, const char *url, ckpt_service_setti
     if (!ckpt_aws_is_region(region))
         return ckpt_failure_set(failure, EINVAL, "'%s' is not the name of a region", region);
     (void)snprintf(s3->region, sizeof s3->region, "%s", region);
+    s3->writes = settings->writes;
+    s3->pays = ckpt_text_is(ckpt_variable("AWS_REQUEST_PAYER"), "requester");
+    s3->tests_checksums = s3->address.zone != NULL; /* a directory bucket refuses Content-MD5 */
+    if (!ckpt_s3_encryption_load(arena, &s3->address, &s3->encryption, failure))
+        return false;
     const char *bundle = ckpt_aws_setting(&profile, "AWS_CA_BUNDLE", "ca_bundle");
     if (bundle)
         settings->http.ca_bundle = ckpt_arena_string(arena, bundle);

@@ -77,9 +77,11 @@ bool ckpt_s3_sign(ckpt_attempt *attempt, const ckpt_s3_keys *keys, const ckpt_s3
         return false;
 
     const char *day = ckpt_arena_printf(arena, "%.8s", stamp);
-    const char *scope = ckpt_arena_printf(arena, "%s/%s/s3/aws4_request", day, signing->region);
+    const char *name = signing->is_express ? "s3express" : "s3";
+    const char *scope =
+        ckpt_arena_printf(arena, "%s/%s/%s/aws4_request", day, signing->region, name);
     const char *claim = ckpt_arena_printf(arena, ALGORITHM "\n%s\n%s\n%s", stamp, scope, summary);
-    const char *links[] = {day, signing->region, "s3", "aws4_request", claim, NULL};
+    const char *links[] = {day, signing->region, name, "aws4_request", claim, NULL};
     const char *seed = ckpt_arena_printf(arena, "AWS4%s", keys->secret);
     const char *signature = hmac_chain(arena, ckpt_bytes_of(seed), links);
     if (!signature)

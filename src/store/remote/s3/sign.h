@@ -17,6 +17,7 @@ typedef struct {
     const char *region;
     int64_t time;
     const ckpt_bytes *payload; /* NULL to leave it to a checksum header, which is signed */
+    bool is_express;           /* for a directory bucket */
 } ckpt_s3_signing;
 
 /* Signs all the attempt's headers, which have lower-case names. False if memory is short. */

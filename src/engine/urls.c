@@ -5,6 +5,7 @@
 #include "engine/conclude.h"
 #include "net/settings.h"
 #include "net/url.h"
+#include "store/remote/rclone/rclone.h"
 
 ckpt_service_settings ckpt_service_settings_of(const ckpt_options *options)
 {
@@ -29,7 +30,7 @@ static const char *with_secrets(ckpt_arena *arena, const char *target, const cha
         !ckpt_url_same_origin(
             folder,
             ckpt_arena_printf(arena, "%.*s", (int)((const char *)own.path.data - target), target)))
-        return target;
+        return ckpt_rclone_with_secrets(arena, target, folder);
     const char *path = ckpt_url_escape_path(arena, (const char *)own.path.data);
     return ckpt_arena_printf(arena, "%.*s%s?%s", (int)((const char *)given.path.data - folder),
                              folder, path, ckpt_arena_text(arena, given.query));

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "repair/repair.h"
+#include "store/local/output.h"
 
 bool ckpt_repair_fail(ckpt_repair *repair, const char *format, ...)
 {
@@ -19,6 +20,8 @@ bool ckpt_repair_ok(ckpt_repair *repair, int error, const char *path)
 {
     if (error == ESTALE)
         return ckpt_repair_fail(repair, "%s: a file changed while it was read", path);
+    if (error == CKPT_TOO_OPEN)
+        return ckpt_repair_fail(repair, "%s: " CKPT_TOO_OPEN_TEXT, path);
     return !error || ckpt_repair_fail(repair, "%s: %s", path, ckpt_errno_text(error).text);
 }
 

@@ -33,9 +33,11 @@ typedef struct {
     int64_t ctime;  /* as the mtime, but no writer can set it back */
 } ckpt_stat;
 
+/* Bucket mounts number a file anew now and then. One that was replaced has a new ctime too. */
 static inline bool ckpt_stat_is_same_file(const ckpt_stat *was, const ckpt_stat *now)
 {
-    return now->size == was->size && now->mtime == was->mtime && now->inode == was->inode;
+    return now->size == was->size && now->mtime == was->mtime &&
+           (now->inode == was->inode || (now->ctime && now->ctime == was->ctime));
 }
 
 typedef enum {

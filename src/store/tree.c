@@ -384,10 +384,12 @@ const char *ckpt_entry_path_in(ckpt_arena *arena, const ckpt_entry *folder, cons
     if (!below[0] && !name[0])
         return ckpt_arena_string(arena, start);
     bool here = ckpt_text_is(start, ".");
+    /* After rclone's "REMOTE:", a slash would make the path absolute. */
+    bool is_ended = ckpt_text_ends(start, "/") ||
+                    (folder->tree->store->is_remote && ckpt_text_ends(start, ":"));
     return ckpt_arena_join(
-        arena,
-        (const char *const[]){here ? "" : start, here || ckpt_text_ends(start, "/") ? "" : "/",
-                              below, below[0] && name[0] ? "/" : "", name, NULL});
+        arena, (const char *const[]){here ? "" : start, here || is_ended ? "" : "/", below,
+                                     below[0] && name[0] ? "/" : "", name, NULL});
 }
 
 const char *ckpt_entry_path(ckpt_arena *arena, const ckpt_entry *entry)

@@ -5,7 +5,7 @@
 /* Another uploader may go anywhere, and a mounted path may be a bucket. */
 static bool may_reach_gcs(const char *destination)
 {
-    return !destination || !ckpt_is_url(destination) || ckpt_text_starts(destination, "gs://");
+    return !destination || !ckpt_is_url(destination) || ckpt_url_is_gcs(destination);
 }
 
 /* The save is whole, and loads anywhere else. On GCS its loader would skip it, or even delete it.
@@ -20,7 +20,7 @@ static void flag_absent_marker(ckpt_transfer *transfer, ckpt_artifact *save)
     finding.next = ckpt_arena_printf(arena, "before it goes to GCS: touch -- %s",
                                      ckpt_shell_quote(arena, save->absent_marker));
     ckpt_options options = transfer->request.options;
-    if (transfer->destination && ckpt_text_starts(transfer->destination, "gs://"))
+    if (transfer->destination && ckpt_url_is_gcs(transfer->destination))
         options.denied_warnings |= 1 << CKPT_UNFINISHED;
     ckpt_artifact_amend(transfer->report, save, &options, finding);
 }

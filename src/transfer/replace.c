@@ -144,6 +144,8 @@ bool ckpt_replace_try_access(ckpt_endpoint *endpoint, ckpt_failure *failure)
     trial self = {endpoint};
     ckpt_arena *arena = &self.arena;
     ckpt_arena_init(arena, endpoint->request.options.heap, CKPT_UNKNOWN);
+    if (service->http)
+        ckpt_http_be_brief(service->http);
     self.key = ckpt_path_join(arena, endpoint->root, "trial" CKPT_OUTPUT_SUFFIX);
     bool is_taken = write_trial(&self, CKPT_LITERAL("begun\n"), false);
     if (self.resume_token)

@@ -1,6 +1,7 @@
 /* The actions whose files are the replies of a service (see script.h), credentials or resume
  * tokens. */
 #include <curl/curl.h>
+#include <errno.h>
 
 #include "fuzz/actions.h"
 #include "fuzz/script.h"
@@ -11,6 +12,7 @@
 #include "store/remote/gcs/credentials.h"
 #include "store/remote/gcs/replies.h"
 #include "store/remote/hub/hub.h"
+#include "store/remote/rclone/rclone.h"
 #include "store/remote/remote.h"
 #include "store/remote/s3/providers.h"
 #include "transfer/resume_token.h"
@@ -155,6 +157,10 @@ static void credentials(const fuzz_run *run)
     ckpt_aws_trusts_container_url(text);
     ckpt_url_resolve(arena, ENDPOINT "/a/b", ckpt_target_shown(arena, text));
     ckpt_time_from_iso(text);
+    ckpt_proof proof =
+        ckpt_proof_parse(text, &(ckpt_proof_subject){"b", "k", 100, &CKPT_ALL_CRCS, "7"});
+    for (size_t i = 0; i < CKPT_PROOF_EXCEPTIONS; i++)
+        FUZZ_REQUIRE(ckpt_fits(proof.exceptions[i].offset, proof.exceptions[i].size, 100));
     ckpt_time_from_http(text);
     ckpt_s3_keys keys = {0};
     ckpt_gcs_token token;
@@ -191,14 +197,34 @@ static void head(const fuzz_run *run)
     FUZZ_REQUIRE(!next || (ckpt_url_is_http(next) && !strpbrk(next, " \t\r\n")));
 }
 
+/* The bytes as each thing that is read of rclone: a target, its log, an answer and an error. */
+static void rclone(const fuzz_run *run)
+{
+    ckpt_arena *arena = run->arena;
+    const char *text = ckpt_arena_text(arena, run->bytes);
+    ckpt_rclone_address given, shown;
+    if (ckpt_rclone_parse_url(arena, text, &given)) {
+        const char *url = ckpt_rclone_shown(arena, text);
+        FUZZ_REQUIRE(arena->state ||
+                     (ckpt_rclone_parse_url(arena, url, &shown) &&
+                      !strcmp(shown.remote, given.shown) && !strcmp(shown.key, given.key)));
+        ckpt_rclone_with_secrets(arena, url, text);
+    }
+    FUZZ_REQUIRE(ckpt_rclone_port_in(run->bytes) <= UINT16_MAX);
+    const ckpt_json *answer = ckpt_json_from_bytes(arena, run->bytes);
+    ckpt_rclone_item item;
+    CKPT_JSON_EACH (each, ckpt_json_member(answer, "list"))
+        FUZZ_REQUIRE(!ckpt_rclone_parse_item(each, &item) || item.object.size <= INT64_MAX);
+    FUZZ_REQUIRE(!ckpt_rclone_parse_item(ckpt_json_member(answer, "item"), &item) || item.name);
+    ckpt_failure failure = {0};
+    ckpt_rclone_fail(arena, &(ckpt_reply){500, .body = run->bytes}, &failure);
+    FUZZ_REQUIRE(failure.error && failure.error != ENOENT);
+}
+
 const fuzz_action fuzz_services[] = {
-    {"s3", s3},
-    {"s3-upload", s3_upload},
-    {"gcs", gcs},
-    {"gcs-upload", gcs_upload},
-    {"hub", hub},
-    {"web", web},
-    {"credentials", credentials},
-    {"head", head},
-    {NULL},
+    {"s3", s3},         {"s3-upload", s3_upload},
+    {"gcs", gcs},       {"gcs-upload", gcs_upload},
+    {"hub", hub},       {"web", web},
+    {"rclone", rclone}, {"credentials", credentials},
+    {"head", head},     {NULL},
 };

@@ -6,10 +6,11 @@ VENV ?= build/venv
 REMOTE_VENV ?= build/remote-venv
 SERVERS ?= build/servers
 SEAWEEDFS ?= build/seaweedfs
+RCLONE ?= build/rclone
 INTEROP_PACKAGES := python3-venv awscli rclone git-lfs zstd pypy3 iproute2 mpich openmpi-bin munge \
 	slurmctld slurmd slurm-client radosgw ceph-mon ceph-osd ceph-common
 BENCH_PACKAGES := python3-venv awscli rclone hyperfine b3sum time zstd
-WITH_SERVERS = $(WITH_BUILD) PATH="$$PATH:$(abspath $(SERVERS))/bin:$(abspath $(SEAWEEDFS))/bin"
+WITH_SERVERS = $(WITH_BUILD) PATH="$$PATH:$(abspath $(SERVERS))/bin:$(abspath $(SEAWEEDFS))/bin:$(abspath $(RCLONE))/bin"
 
 # Packages whose pins conflict with the others'. What they import is in requirements.txt.
 WITHOUT_PINS := tests/interop/requirements-no-deps.txt
@@ -28,14 +29,17 @@ conda_install = command -v micromamba >/dev/null || \
 $(SERVERS)/bin/minio:
 	@$(call conda_install,minio-server,$(SERVERS))
 
+$(RCLONE)/bin/rclone:
+	@$(call conda_install,rclone,$(RCLONE))
+
 $(SEAWEEDFS)/bin/weed:
 	@$(call conda_install,seaweedfs,$(SEAWEEDFS))
 
-interop: all $(VENV)/.ready $(SERVERS)/bin/minio $(SEAWEEDFS)/bin/weed
+interop: all $(VENV)/.ready $(SERVERS)/bin/minio $(SEAWEEDFS)/bin/weed $(RCLONE)/bin/rclone
 	$(WITH_SERVERS) $(VENV)/bin/python -m pytest tests/interop $(if $(FILTER),-k '$(FILTER)')
 
 # Without the tests of other uploaders, Ceph and SeaweedFS, which are not installed for it.
-interop-remote: all $(REMOTE_VENV)/.ready $(SERVERS)/bin/minio
+interop-remote: all $(REMOTE_VENV)/.ready $(SERVERS)/bin/minio $(RCLONE)/bin/rclone
 	$(WITH_SERVERS) $(REMOTE_VENV)/bin/python -m pytest tests/interop/remote \
 		-k 'not real_uploaders and not ceph and not seaweedfs'
 

@@ -157,6 +157,31 @@ Test(http, verifies_tls_and_never_leaves_it)
                    "to http://");
 }
 
+Test(http, trusts_a_folder_of_certificates)
+{
+    start("tls=1");
+    make_folder("trusted");
+    setenv("REQUESTS_CA_BUNDLE", "trusted", 1);
+    expect_failure(send_request((ckpt_http_request){0}), EPROTO, "certificate");
+    cr_assert_eq(run_shell("cp " MOCK_CERTIFICATE " trusted && openssl rehash trusted", NULL, NULL),
+                 0);
+    connect_with((ckpt_http_settings){0});
+    expect_file((ckpt_http_request){0});
+}
+
+Test(http, outlasts_many_failures_unless_nobody_has_ever_answered)
+{
+    start("");
+    unsetenv("CKPTCHECK_HTTP_ATTEMPTS");
+    setenv("CKPTCHECK_HTTP_BACKOFF_MS", "0", 1);
+    connect_with((ckpt_http_settings){0});
+    mock_fault(web, "drop=1 times=6");
+    mock_fault(web, "status=503 times=6");
+    expect_file((ckpt_http_request){0});
+    expect_failure(send_request((ckpt_http_request){.url = "http://127.0.0.1:1/"}), ECONNREFUSED,
+                   "127.0.0.1:1");
+}
+
 Test(http, goes_through_a_proxy_unless_link_local)
 {
     start("");

@@ -9,19 +9,10 @@
 
 static bool concerns_services(const char *variable)
 {
-    static const char *const patterns[] = {"AWS_*",
-                                           "GOOGLE_*",
-                                           "GCE_*",
-                                           "CLOUDSDK_*",
-                                           "HF_*",
-                                           "HUGGING*",
-                                           "TRANSFORMERS_*",
-                                           "XDG_*",
-                                           "*_[Pp][Rr][Oo][Xx][Yy]",
-                                           "*_CA_BUNDLE",
-                                           "SSL_CERT_*",
-                                           "CKPTCHECK_*",
-                                           NULL};
+    static const char *const patterns[] = {
+        "AWS_*",       "GOOGLE_*",   "GCE_*",          "CLOUDSDK_*", "HF_*",
+        "HUGGING*",    "RCLONE_*",   "TRANSFORMERS_*", "XDG_*",      "*_[Pp][Rr][Oo][Xx][Yy]",
+        "*_CA_BUNDLE", "SSL_CERT_*", "CKPTCHECK_*",    NULL};
     return ckpt_text_matches_any(variable, patterns);
 }
 

@@ -15,12 +15,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ._library import encoded, lib
+
 ASIDE = ".ckptcheck-tmp-"
 ABANDONED_AFTER = 3600  # seconds
 
 
 def is_url(path: str) -> bool:
-    return "://" in path
+    return bool(lib.is_url(encoded(path)))
 
 
 def located(path: str) -> str:

@@ -87,8 +87,8 @@ class Guard:
         _seal.validate(how or {})
         if how and how.get("sign"):
             how["sign"] = absolute(how["sign"])
-        if url and not url.startswith(("s3://", "gs://")):
-            raise ValueError("push takes an s3:// or gs:// URL")
+        if url and not _files.is_url(url):
+            raise ValueError("push takes the URL of a bucket")
         if options.get("quick") and (seal or url):
             raise ValueError("seal and push read every byte, so quick does not apply")
         if url and self._will_lead():

@@ -60,6 +60,7 @@ QUICK = {
     "options_set_progress": (None, c_void_p, Progress, c_void_p),
     "seal_options_set_parity": (c_int, c_void_p, c_uint),
     "seal_options_set_key": (c_int, c_void_p, c_char_p, c_char_p),
+    "is_url": (c_bool, c_char_p),
     "old_seal_parity": (c_uint, c_void_p),
     "listing_statistic": (ctypes.c_double, c_void_p, c_int),
     "listing_shape": (POINTER(c_uint64), c_void_p, POINTER(c_size_t)),

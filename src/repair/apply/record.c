@@ -376,13 +376,8 @@ ckpt_undo *ckpt_undo_write(ckpt_repair *repair)
 bool ckpt_undo_set_state(ckpt_repair *repair, ckpt_undo *record, ckpt_undo_state state)
 {
     const uint8_t byte = (uint8_t)state;
-    int descriptor;
-    int error = ckpt_disk_open(repair->disk, record->file.path, &descriptor);
-    if (!error)
-        error = ckpt_disk_write(repair->disk, descriptor, STATE_OFFSET, (ckpt_bytes){&byte, 1});
-    if (!error)
-        error = ckpt_disk_sync(repair->disk, descriptor);
-    int late = ckpt_disk_close(repair->disk, &descriptor);
+    int error =
+        ckpt_output_patch(repair->disk, record->file.path, STATE_OFFSET, (ckpt_bytes){&byte, 1});
     record->state = state;
-    return ckpt_repair_ok(repair, error ? error : late, record->file.path);
+    return ckpt_repair_ok(repair, error, record->file.path);
 }

@@ -37,6 +37,19 @@ static bool is_same_time(int64_t a, int64_t b)
     return a / CKPT_SECOND == b / CKPT_SECOND;
 }
 
+/* Where times cannot be set, the file has that of the repair, which wrote its record last. */
+static bool has_time_of_repair(const ckpt_repair *repair, const ckpt_undo *record,
+                               const ckpt_damaged_file *damaged)
+{
+    const ckpt_store *store = repair->request.store;
+    ckpt_stat finished;
+    if (record->state != CKPT_UNDO_FINISHED || store->stat(store, record->file.path, &finished))
+        return false;
+    bool has_later_repair = damaged->mtime != damaged->stat.mtime;
+    return damaged->mtime <= finished.mtime &&
+           (has_later_repair || is_same_time(damaged->stat.ctime - damaged->mtime, 0));
+}
+
 static bool may_undo(ckpt_repair *repair, const ckpt_undo *record, const ckpt_change *change,
                      ckpt_damaged_file *damaged)
 {
@@ -48,6 +61,7 @@ static bool may_undo(ckpt_repair *repair, const ckpt_undo *record, const ckpt_ch
     bool may_be_halfway = record->state != CKPT_UNDO_FINISHED && !change->is_replaced;
     if (repair->flags & CKPT_REPAIR_FORCE ||
         (found.is_new && is_same_time(damaged->mtime, change->new_mtime)) ||
+        (found.is_new && found.is_certain && has_time_of_repair(repair, record, damaged)) ||
         (may_be_halfway && found.is_between && found.is_certain))
         return true;
     damaged->hold = may_be_halfway ? "its repair was stopped, and it may have been written to since"

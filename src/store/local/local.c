@@ -173,8 +173,8 @@ static int local_flush(const ckpt_store *store, ckpt_handle handle)
 {
     (void)store;
     /* A read-only file system has nothing to flush, and may say so with an error. */
-    bool flushed =
-        fdatasync(handle.descriptor) == 0 || errno == EINVAL || errno == EROFS || errno == EBADF;
+    bool flushed = fdatasync(handle.descriptor) == 0 || ckpt_is_unsupported(errno) ||
+                   errno == EROFS || errno == EBADF;
     return flushed ? 0 : errno;
 }
 

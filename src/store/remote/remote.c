@@ -169,7 +169,7 @@ static void name_root(ckpt_remote *remote, const char *url, const char *key)
     else if (ckpt_url_split(url, &parts))
         root = ckpt_arena_printf(arena, "%s://%s", ckpt_arena_text(arena, parts.scheme),
                                  ckpt_arena_text(arena, parts.host));
-    remote->root = ckpt_path_trim(arena, root);
+    remote->root = remote->service->root ? remote->service->root : ckpt_path_trim(arena, root);
 }
 
 ckpt_store *ckpt_remote_open(const char *url, const ckpt_service_settings *settings,
@@ -221,6 +221,10 @@ void ckpt_remote_close(ckpt_store *store)
 const char *ckpt_remote_locate(ckpt_store *store, const char *url)
 {
     ckpt_remote *remote = remote_of(store);
+    if (remote->service->key_of) {
+        const char *key = remote->service->key_of(remote->service, url);
+        return key ? ckpt_remote_place(remote, key) : NULL;
+    }
     if (!remote->takes_urls || !ckpt_text_starts(url, remote->root))
         return NULL;
     const char *rest = url + strlen(remote->root);

@@ -61,3 +61,16 @@ def test_a_bit_that_flips_on_the_way_is_not_stored(any_bucket, tmp_path, size):
     any_bucket.meter.flip(None)
     ckptcheck("push", new, f"{any_bucket.url}/fresh")
     assert any_bucket.read("fresh/notes") == (new / "notes").read_bytes()
+
+
+def test_what_was_pushed_is_verified_unread_until_it_is_rewritten(bucket, tmp_path):
+    np.save(tmp_path / "w.npy", np.ones(9 * MIB // 8))
+    ckptcheck("push", tmp_path / "w.npy", f"{bucket.url}/")
+    (pushed,) = ckptcheck("check", f"{bucket.url}/w.npy")["artifact"]
+    assert pushed["status"] == "verified" and "pushed" in pushed["reason"]
+    bucket.client.copy_object(CopySource=f"{bucket.name}/w.npy", Key="copy.npy", Bucket=bucket.name)
+    other, metadata = bucket.read("w.npy")[:-8] + bytes(8), bucket.head("w.npy")["Metadata"]
+    bucket.client.put_object(Key="w.npy", Body=other, Metadata=metadata, Bucket=bucket.name)
+    for key in "copy.npy", "w.npy":
+        assert bucket.head(key)["Metadata"] == metadata
+        assert ckptcheck("check", f"{bucket.url}/{key}")["artifact"][0]["status"] == "wellformed"

@@ -29,6 +29,9 @@ Test(hub_service, reads_its_urls)
         {"hf://gpt2@v1/x/y", "models gpt2 v1 x/y"},
         {"hf://datasets/a/b@refs/convert/parquet/x", "datasets a/b refs/convert/parquet x"},
         {"hf://spaces/a/b@my%2Fbranch/x@y", "spaces a/b my/branch x@y"},
+        {"hf://kernels/a/b", "kernels a/b main "},
+        {"hf://buckets/a/b/x@y", "buckets a/b main x@y"},
+        {"hf://buckets/a/b@main", NULL},
         {"hf://", NULL},
         {"hf://a/../b", NULL},
         {"hf://a/b?x", NULL},
@@ -107,4 +110,31 @@ Test(hub_service, renews_a_signed_url_and_notices_a_new_commit)
     flip_bit("new", file_size("new") - 4);
     mock_fault(server, "match='^HEAD .*" SHARD "' first='move new repo/" SHARD "'");
     EXPECT_TROUBLE(check(url), CKPT_CHANGING, url);
+}
+
+Test(hub_service, passes_on_its_words_for_a_token_that_has_expired)
+{
+    mock *server = start_hub("");
+    setenv("HF_TOKEN", "hf_secret", 1);
+    mock_fault(server, "status=401 times=all "
+                       "header='X-Error-Message: Invalid credentials in Authorization header'");
+    expect_error_text("hf://org/name", "Invalid credentials in Authorization header; renew");
+    mock_reset(server);
+    mock_fault(server, "status=401 times=all header='X-Error-Message: hf_secret has expired'");
+    expect_error_text("hf://org/name", "the token does not open it");
+}
+
+Test(hub_service, reads_a_bucket_and_takes_no_xet_hash_for_a_checksum)
+{
+    mock *server = start_hub("kind=buckets");
+    copy_sample("hub/good-model.safetensors", "repo/a b/c/m.safetensors");
+    expect_sound(check("hf://buckets/org/name"), CKPT_WELLFORMED);
+    expect_error_text("hf://buckets/org/name/a", "no such object");
+    const char *url = "hf://buckets/org/name/" SHARD;
+    copy_path("repo/" SHARD, "new");
+    flip_bit("new", file_size("new") - 4);
+    mock_fault(server, "match='^HEAD .*" SHARD "' first='move new repo/" SHARD "'");
+    EXPECT_TROUBLE(check(url), CKPT_CHANGING, url);
+    cut_file("repo/" SHARD, file_size("repo/" SHARD) - 1);
+    EXPECT_ERROR(check(url), CKPT_TRUNCATED, url);
 }

@@ -168,13 +168,27 @@ Test(s3_credentials, a_web_identity_is_traded_for_keys)
     EXPECT_REQUESTS("Credential=temporary1", 1);
 }
 
-Test(s3_credentials, a_container_is_asked_only_with_leave)
+Test(s3_credentials, errors_of_sts_that_pass_are_waited_out)
+{
+    start_without_keys("");
+    write_text("token", "web+identity");
+    setenv("AWS_WEB_IDENTITY_TOKEN_FILE", "token", 1);
+    setenv("AWS_ROLE_ARN", "arn:aws:iam::1:role/r", 1);
+    const char *fault = "match=^POST status=400 body=<ErrorResponse><Error><Code>";
+    mock_fault(bucket.server, text_of("%sThrottling</Code></Error></ErrorResponse>", fault));
+    mock_fault(bucket.server,
+               text_of("%sIDPCommunicationError</Code></Error></ErrorResponse>", fault));
+    EXPECT_DONE(reach());
+    EXPECT_REQUESTS("^POST", 3);
+    bucket_reopen();
+    mock_fault(bucket.server, "match=^POST status=503 times=all");
+    EXPECT_FAILURE(reach(), EBUSY, "503");
+}
+
+Test(s3_credentials, a_containers_agent_is_asked_if_the_environment_names_it)
 {
     start_without_keys("");
     setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", text_of("%s/container", bucket.server->url), 1);
-    EXPECT_FAILURE(reach_anew(), EACCES, "--instance-credentials");
-    EXPECT_REQUESTS("/container", 0);
-    bucket.settings.may_ask_instance = true;
     EXPECT_FAILURE(reach_anew(), EACCES, "agent gave no AWS credentials");
     setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN", "agent-token", 1);
     EXPECT_DONE(reach_anew());

@@ -66,6 +66,11 @@ Test(s3_settings, endpoints_and_addressing)
     static const char *const cases[][3] = {
         {"", "b", "https://b.s3.us-east-1.amazonaws.com/a%20b/c"},
         {"region=cn-north-1", "b", "https://b.s3.cn-north-1.amazonaws.com.cn/a%20b/c"},
+        {"region=eusc-de-east-1", "b", "https://b.s3.eusc-de-east-1.amazonaws.eu/"},
+        {"region=us-west-2\ns3=\n addressing_style=path", "a--b--usw2-lax1-az1--x-s3",
+         "https://a--b--usw2-lax1-az1--x-s3.s3express-usw2-lax1-az1.us-west-2.amazonaws.com/a%20b/"
+         "c"},
+        {"", "b--x-s3", "https://b--x-s3.s3.us-east-1."},
         {"region=eu-west-3", "b.c", "https://s3.eu-west-3.amazonaws.com/b.c/a%20b/c"},
         {"s3=\n addressing_style=path", "b", "https://s3.us-east-1.amazonaws.com/b/a%20b/c"},
         {"endpoint_url=http://h:9/", "b", "http://h:9/b/a%20b/c"},

@@ -53,7 +53,7 @@ bool ckpt_endpoint_open(ckpt_endpoint *endpoint, ckpt_transfer *transfer, bool w
     if (destination && !destination[0])
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "the destination is empty");
     /* A mistyped URL, or another program's HOST:PATH, must not end up on this machine. */
-    if (writes && !is_remote && destination[strcspn(destination, ":/")] == ':')
+    if (writes && !is_remote && destination && destination[strcspn(destination, ":/")] == ':')
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE,
                                   "%s is no URL; if it is a folder, write ./ before it",
                                   destination);

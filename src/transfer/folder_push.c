@@ -82,7 +82,13 @@ static void decide(ckpt_import_file *file, bool is_forced)
 {
     ckpt_transfer *transfer = file->import->transfer;
     ckpt_transfer_file *listed = file->listed;
-    if (file->obstacle && !is_forced) {
+    /* A link may lead back to the very file that is to be copied. */
+    if (!file->obstacle && file->state != CKPT_IMPORT_NEW && file->found.is_link)
+        file->obstacle = file->path;
+    if (ckpt_text_is(file->path, file->source->source)) {
+        ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s is the target itself",
+                           listed->destination);
+    } else if (file->obstacle && !is_forced) {
         ckpt_transfer_note(transfer, listed, CKPT_OUTCOME_DIFFERENT, CKPT_OBSTACLE_TEXT,
                            file->obstacle);
         ckpt_transfer_fail(transfer, CKPT_EXIT_REFUSED,
@@ -126,7 +132,7 @@ static bool prepare(ckpt_import *import, unsigned flags)
     if (!ckpt_folder_takes_pushes(import->endpoint, import->root, &failure))
         return ckpt_transfer_fail(transfer, CKPT_EXIT_TROUBLE, "%s: %s", transfer->destination,
                                   failure.text);
-    if (!ckpt_import_lies_outside(import, transfer->target) ||
+    if (!(transfer->manifest.name || ckpt_import_lies_outside(import, transfer->manifest.folder)) ||
         !(transfer->is_dry || ckpt_import_lock(import)) || !add_files(import) ||
         !ckpt_import_visit(import, match_again) || !ckpt_endpoint_fail_for_files(import->endpoint))
         return false;

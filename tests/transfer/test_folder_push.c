@@ -21,6 +21,9 @@ Test(folder_push, a_run_is_copied_once_and_gated_as_for_a_bucket)
     push("run/ckpt-1", "nfs/one", 0, 0);
     cr_assert_str_eq(files_in("nfs/one"), TF_DATA(1) " ckpt-1.index ");
     expect_part(ckpt_transfer_failure(push("run", "run/copy", 0, 2)), "lies within");
+    expect_part(ckpt_transfer_failure(push("run/ckpt-1", "run", 0, 2)), "the target itself");
+    make_link("../../run/ckpt-2.index", "nfs/one/ckpt-2.index");
+    expect_part(ckpt_transfer_failure(push("run/ckpt-2", "nfs/one", 0, 1)), "in the way");
     expect_part(ckpt_transfer_failure(push("run", "s3:/bucket/run", 0, 2)), "is no URL");
     flip_bit("run/" TF_DATA(1), 5);
     push("run", "nfs/other", 0, 1);

@@ -170,6 +170,8 @@ Test(pull, damage_is_mended_with_or_without_checksums_and_receipts)
         mock_ask(server, "set checksum %s", i % 2 ? "none" : "crc32");
         if (i / 2 % 2)
             (void)removexattr(local, "user.ckptcheck.pulled");
+        if (i == 1 || i == 2)
+            set_mtime(local, SAMPLE_TIME + 5);
         if (i / 4 == 0)
             flip_bit(local, 9000);
         else if (i / 4 == 1)
@@ -223,6 +225,18 @@ Test(pull, a_sound_file_that_differs_is_a_conflict_and_force_keeps_it)
     write_text("here/config.json", "{\"layers\": 3}");
     set_mtime("here/config.json", SAMPLE_TIME + 5);
     expect_fate(pull(URL, "here", 0, 1), URL "/config.json", CKPT_OUTCOME_DIFFERENT, NULL);
+}
+
+Test(pull, what_may_be_meant_or_may_be_the_better_copy_is_a_conflict)
+{
+    write_weights("nfs/model.safetensors", 64);
+    copy_path("nfs", "here");
+    flip_bit("nfs/model.safetensors", 9000);
+    pull("nfs", "here", 0, 1);
+    pull("nfs", "there", 0, 0);
+    zero_range("there/model.safetensors", 8192, 8192);
+    set_mtime("there/model.safetensors", SAMPLE_TIME + 5);
+    pull("nfs", "there", 0, 1);
 }
 
 Test(pull, a_new_version_of_what_was_pulled_is_a_conflict)

@@ -69,8 +69,15 @@ void ckpt_pull_read_receipt(ckpt_import_file *file)
 {
     ckpt_pulled_file *own = ckpt_pulled(file);
     receipt found = {0};
-    if (!file->old.path || file->is_staged || own->has_crc || !load_receipt(file, &found))
+    if (!file->old.path || file->is_staged || own->has_crc)
         return;
+    if (!load_receipt(file, &found)) {
+        /* Downloaders give a file its object's time. Of two local files, either may have rotted. */
+        own->is_untouched = !found.version && file->import->store->is_remote &&
+                            file->found.mtime == file->source->stat.mtime &&
+                            file->found.size == file->origin.size;
+        return;
+    }
     own->has_receipt = true;
     own->has_crc = !is_deep(file);
     own->crc64 = le64toh(found.crc64);

@@ -1,7 +1,7 @@
 /*
  * A local file that differs from the source's is damaged, and then mended, or it is a conflict. It
  * is damaged if a check says so, if it has changed although nobody wrote to it, or if it has
- * nothing of its own: it is only cut short, has pages of zeros, or has one bit of weights flipped.
+ * nothing of its own: it is only cut short, has holes, or has one bit of its weights flipped.
  */
 #include <errno.h>
 
@@ -222,7 +222,11 @@ static bool is_damaged(const ckpt_import_file *file, excess found, bool is_mostl
     const ckpt_pulled_file *own = ckpt_pulled(file);
     if (own->is_faulty || ((own->is_untouched || own->is_spoiled) && !is_mostly_other))
         return true;
-    return found.bits == 0 || (found.bits == 1 && file->listed->local->has_tensors);
+    /* Zeros in weights may be meant, unless the check objects to them. */
+    if (file->listed->local->has_tensors)
+        return !found.has_holes &&
+               found.bits <= (own->has_receipt || file->import->store->is_remote ? 1 : 0);
+    return found.bits == 0;
 }
 
 void ckpt_pull_weigh(ckpt_import_file *file)

@@ -59,7 +59,7 @@ Test(pull, folders_arrive_whole_and_a_second_pull_downloads_nothing)
 
 Test(pull, each_byte_is_downloaded_once_and_the_report_names_the_source)
 {
-    write_weights("bucket/x/model.safetensors", 5000);
+    write_weights("bucket/x/model.safetensors", 8500);
     mock *server = serve_s3("checksum=crc32");
     const ckpt_transfer *transfer = pull(URL, "here", 0, 0);
     expect_artifact(ckpt_transfer_report(transfer), URL "/model.safetensors", "safetensors",
@@ -293,7 +293,7 @@ Test(pull, after_a_failure_only_the_missing_pieces_are_fetched)
     write_weights("bucket/x/model.safetensors", 8500);
     mock *server = serve_s3("checksum=crc32");
     ckpt_options_set_number(test_options(), CKPT_NUMBER_THREADS, 1);
-    mock_fault(server, "match='range: bytes=4194304-' status=403 times=all");
+    mock_fault(server, "match='range: bytes=8388608-' status=403 times=all");
     expect_fate(pull(URL, "out/here", 0, 2), URL "/model.safetensors", CKPT_OUTCOME_FAILED, "403");
     cr_assert_eq(ckpt_report_exit_status(check("out")), 2);
     mock_reset(server);

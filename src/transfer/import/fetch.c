@@ -117,14 +117,14 @@ static void fetch_piece(void *context, size_t index)
     if (import->failed)
         return;
     ckpt_range range = ckpt_piece_range(file, part.number);
-    uint8_t *buffer = malloc(range.size + 1);
+    uint8_t *buffer = ckpt_piece_buffer_take(&import->buffers, range.size);
     uint64_t crc = 0;
     int descriptor = CKPT_NO_DESCRIPTOR;
-    int error = ckpt_run_goes_on(import->endpoint->run) ? 0 : ECANCELED;
+    int error = !import->failed && ckpt_run_goes_on(import->endpoint->run) ? 0 : ECANCELED;
     error = error ? error : buffer ? open_staged(file, &descriptor) : ENOMEM;
     error = error ? error : stage(part, descriptor, buffer, &crc);
     int late = ckpt_disk_close(import->staging.disk, &descriptor);
-    free(buffer);
+    ckpt_piece_buffer_give(&import->buffers, buffer, range.size);
     if (!ckpt_import_disk_ok(file, error ? error : late))
         return;
     file->crc64 ^= ckpt_crc64_shift(crc, file->origin.size - ckpt_range_end(range));

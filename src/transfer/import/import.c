@@ -12,6 +12,7 @@ bool ckpt_import_open(ckpt_import *import, ckpt_endpoint *endpoint, const ckpt_s
     ckpt_arena *arena = &transfer->arena;
     *import = (ckpt_import){endpoint, transfer, arena, store,
                             .staging = {transfer->disk, arena, .journal = CKPT_NO_DESCRIPTOR}};
+    ckpt_piece_buffers_init(&import->buffers, (ckpt_pool_size(&endpoint->run->pool) + 1) / 2);
     pthread_mutex_init(&import->lock, NULL);
     pthread_cond_init(&import->arrived, NULL);
     struct stat status;
@@ -29,6 +30,7 @@ void ckpt_import_close(ckpt_import *import)
     const ckpt_transfer *transfer = import->transfer;
     bool is_done = ckpt_transfer_goes_on(transfer) && !import->endpoint->run->error;
     ckpt_staging_close(&import->staging, is_done);
+    ckpt_piece_buffers_release(&import->buffers);
     pthread_cond_destroy(&import->arrived);
     pthread_mutex_destroy(&import->lock);
 }

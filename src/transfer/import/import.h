@@ -14,9 +14,9 @@
 
 #include "repair/sources/bytes.h"
 #include "transfer/endpoint.h"
+#include "transfer/import/buffers.h"
 #include "transfer/import/staging.h"
 
-#define CKPT_PIECE_SIZE (4 * CKPT_MIB)
 #define CKPT_OBSTACLE_TEXT "%s is in the way, as a link or as another kind of file"
 
 /* By what lies at a file's name. */
@@ -68,6 +68,7 @@ struct ckpt_import {
     const char *root;     /* the folder: absolute and free of links. It may not exist yet. */
     ckpt_strings targets; /* absolute: the folder, or the saves in it that the files make up */
     ckpt_staging staging;
+    ckpt_piece_buffers buffers;
     ckpt_import_files files;
     ckpt_map by_path;     /* of those, and with NULL of the folders on the way to them */
     ckpt_strings surplus; /* the paths of other files, which go with those that are displaced */

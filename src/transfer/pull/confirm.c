@@ -144,7 +144,7 @@ static void compare_piece(void *context, size_t index)
     ckpt_range range = ckpt_piece_range(file, index);
     if (work->wrong_count >= MOST_WRONG_PIECES || file->import->failed)
         return;
-    uint8_t *buffer = malloc(range.size);
+    uint8_t *buffer = ckpt_piece_buffer_take(&file->import->buffers, range.size);
     bool is_read = ckpt_import_disk_ok(
         file, buffer ? ckpt_source_read(&file->origin, range.offset, buffer, range.size) : ENOMEM);
     uint64_t crc = is_read ? ckpt_crc64_update(0, (ckpt_bytes){buffer, range.size}) : 0;
@@ -154,7 +154,7 @@ static void compare_piece(void *context, size_t index)
         work->wrong_count++;
         suspect(file, range);
     }
-    free(buffer);
+    ckpt_piece_buffer_give(&file->import->buffers, buffer, range.size);
 }
 
 static bool compare_with_source(ckpt_import_file *file)

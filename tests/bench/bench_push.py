@@ -64,16 +64,21 @@ def measure(
 ) -> None:
     """The copiers take turns. `clear` removes a copy, and tells whether it had every file."""
     times: dict[str, list[float]] = {}
+    durable: dict[str, list[float]] = {}
     for _ in range(RUNS):
         for name, words in lines.items():
             os.sync()
             start = time.perf_counter()
             subprocess.run(words, check=True, env=environment)
             times.setdefault(name, []).append(time.perf_counter() - start)
+            os.sync()
+            durable.setdefault(name, []).append(time.perf_counter() - start)
             assert clear()
     ours = statistics.median(times.pop("ours"))
     for name, theirs in times.items():
         bench.faster(case, ours, name, statistics.median(theirs), 1)
+        if case.startswith("pull"):  # the peers end before the disk has their bytes
+            bench.faster(case, ours, f"{name}, then sync", statistics.median(durable[name]))
     variables = (f"{name}={value}" for name, value in environment.items())
     line = command("env", "-i", *variables, *lines["ours"])
     bench.under(f"{case}, memory", peak_mib(line), MOST_MEMORY_MIB, "MiB")

@@ -209,6 +209,8 @@ Test(pull, a_sound_file_that_differs_is_a_conflict_and_force_keeps_it)
     write_weights("here/model.safetensors", 1024);
     write_text("here/config.json", "{\"layers\": 3}");
     write_text("here/notes", "mine");
+    set_mtime("here/model.safetensors", SAMPLE_TIME + 5);
+    set_mtime("here/config.json", SAMPLE_TIME + 5);
     cr_assert_eq(run_command("seal here", NULL, NULL), 0);
     copy_path("here", "before");
     mock *server = serve_s3("checksum=crc32");

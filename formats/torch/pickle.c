@@ -10,6 +10,7 @@
 #include "common/numpy_array.h"
 #include "common/pickle_signs.h"
 #include "formats.h"
+#include "reader/rehearsal.h"
 #include "store/archive/walk.h"
 #include "torch/old_joblib.h"
 #include "torch/torch.h"
@@ -274,6 +275,9 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
         ckpt_declare_unproven(job, file);
     if (!file)
         return;
+    /* Only the end of one array shows where the next begins, and a forest has thousands. */
+    if (ckpt_shows_pickled_model(ckpt_head(job, file)) && ckpt_expects_to_read(job, file))
+        ckpt_announce(job, file, 0, file->stat.size);
     ckpt_fault fault = {0};
     ckpt_cursor cursor = ckpt_open(job, file, &fault);
     if (take_pickle(job, file, &cursor))

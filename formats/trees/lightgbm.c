@@ -299,6 +299,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     model m = {{job, file, &fault}, ckpt_open(job, file, &fault)};
     if (!ckpt_may_download(job, file))
         return;
+    ckpt_announce(job, file, 0, file->stat.size);
     if (read_header(&m) && read_trees(&m))
         read_rest(&m);
     ckpt_forest_finish(&m.forest, m.feature_count);

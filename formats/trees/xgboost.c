@@ -294,6 +294,7 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     booster b = {{job, file, &fault}, ckpt_open(job, file, &fault)};
     if (ckpt_reject_placeholder(job, file) || !ckpt_may_download(job, file))
         return;
+    ckpt_announce(job, file, 0, file->stat.size);
     b.document = ckpt_either_begin(&b.cursor, !begins_as_json_model(ckpt_head(job, file)));
     ckpt_ubjson_token root;
     if (ckpt_either_next(&b.document, &root) && root.type == CKPT_JSON_OBJECT)

@@ -41,7 +41,8 @@ static bool locate(const ckpt_layout *layout, uint64_t position, uint64_t *offse
 {
     uint64_t room = UINT64_MAX;
     *offset = layout->base;
-    for (const ckpt_axis *axis = layout->axes; axis < layout->axes + layout->rank; axis++) {
+    for (size_t i = 0; i < layout->rank; i++) {
+        const ckpt_axis *axis = &layout->axes[i];
         uint64_t index = position / axis->stored_stride;
         if (index >= axis->count) {
             *size = room;

@@ -46,7 +46,7 @@ static void sort_names(const census *work, ckpt_arena *scratch, ckpt_strings nam
             return;
         count->number++;
     }
-    for (size_t i = 0; i < names.count; i++) {
+    for (size_t i = 0; i < keys.count; i++) {
         const char *name = ckpt_arena_string(arena, names.items[i]);
         bool is_common =
             ckpt_map_get(&series, ckpt_bytes_of(keys.items[i]))->number < LEAST_SERIES &&

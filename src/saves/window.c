@@ -145,7 +145,7 @@ static void find_anew(ckpt_saves *saves)
             save->is_spoiled = was->is_spoiled;
             save->is_shrunk = was->is_shrunk;
         }
-        if (was && was < old.items + fixed_count)
+        if (was && list.items && was < old.items + fixed_count)
             list.items[was - old.items] = *save;
         else if (CKPT_PUSH(arena, &list, *save))
             own_count += save < saves->list.items + saves->own_count;

@@ -14,7 +14,10 @@ from pathlib import Path
 LAYERS = [
     *(f"src/{name}" for name in ("base", "wire", "digest", "net", "store", "reader")),
     "formats",
-    *(f"src/{name}" for name in ("engine", "saves", "receipts", "split", "pyenv", "seal", "repair")),
+    *(
+        f"src/{name}"
+        for name in ("engine", "saves", "receipts", "split", "pyenv", "seal", "repair")
+    ),
     *(f"src/{name}" for name in ("transfer", "api", "cli")),
 ]
 LARGEST_CIRCLE = 10

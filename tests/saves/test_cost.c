@@ -114,7 +114,8 @@ Test(saves_cost, opening_saves_as_they_are_needed_changes_no_verdict)
             const char *pattern = text_of("run%s", layouts[random_below(CKPT_COUNT(layouts))]);
             for (unsigned step = 1, last; step < 14; step = last + 1) {
                 last = step + (unsigned)random_below(5);
-                put_saves(pattern, step, last, random_below(2) ? SOUND : random_below(WITH_BLANK));
+                put_saves(pattern, step, last,
+                          random_below(2) ? SOUND : (state)random_below(WITH_BLANK));
             }
         }
         ckpt_saves *lazy, *whole;

@@ -171,10 +171,10 @@ ckpt_bytes ckpt_ledger_get(ckpt_ledger *ledger, const ckpt_ledger_key *key, ckpt
     const page *self = page_of(ledger, key);
     const ckpt_map_value *index =
         self ? ckpt_map_get(&self->by_name, ckpt_bytes_of(key->name)) : NULL;
-    if (index)
-        CKPT_EACH (entry, &self->names.items[index->number - 1])
-            if (entry->scope == key->scope)
-                body = ckpt_arena_copy(arena, entry->body);
+    history all = index && self->names.items ? self->names.items[index->number - 1] : (history){0};
+    CKPT_EACH (entry, &all)
+        if (entry->scope == key->scope)
+            body = ckpt_arena_copy(arena, entry->body);
     pthread_mutex_unlock(&ledger->lock);
     return body;
 }

@@ -5,6 +5,14 @@
 
 enum { SHARDS_ASKED = 4 };
 
+/* A merged index names the shards of inner folders, which keep their own indexes. */
+typedef struct ckpt_merged_indexes {
+    ckpt_entry *outermost;
+    ckpt_entries inner_folders;
+    ckpt_map prints; /* by address: for a file that of the entry it was checked against */
+    ckpt_map absent; /* by path */
+} merged_indexes;
+
 static bool has_telling_shard(ckpt_job *job, ckpt_entry *folder, const ckpt_dataset_kind *kind)
 {
     ckpt_entries files = ckpt_children_from(job, folder, kind->shard_prefix);
@@ -21,13 +29,21 @@ static bool shows_index(ckpt_job *job, ckpt_entry *index, const ckpt_dataset_kin
     return ckpt_is_file(index) && kind->shows_index(ckpt_head(job, index));
 }
 
+/* Whether the shards in a folder that has no index may do without one. */
+static bool needs_no_index(ckpt_job *job, ckpt_entry *folder)
+{
+    for (ckpt_entry *outer = folder->parent; ckpt_is_wanted(outer); outer = outer->parent)
+        if (ckpt_child(job, outer, CKPT_DATASET_INDEX))
+            return true;
+    return ckpt_hub_is_download(job, folder);
+}
+
 ckpt_bid ckpt_dataset_bid_folder(ckpt_job *job, ckpt_entry *folder, const ckpt_dataset_kind *kind)
 {
     ckpt_entry *index = ckpt_child(job, folder, CKPT_DATASET_INDEX);
     if (shows_index(job, index, kind))
         return (ckpt_bid){CKPT_BID_MAGIC};
-    bool is_ours =
-        has_telling_shard(job, folder, kind) && (index || !ckpt_hub_is_download(job, folder));
+    bool is_ours = has_telling_shard(job, folder, kind) && (index || !needs_no_index(job, folder));
     return (ckpt_bid){is_ours ? CKPT_BID_LIKELY : CKPT_BID_NONE};
 }
 
@@ -45,34 +61,55 @@ ckpt_bid ckpt_dataset_bid_file(ckpt_job *job, ckpt_entry *file, const ckpt_datas
                           : ckpt_arena_printf(ckpt_scratch(job), "%s*", kind->shard_prefix)};
 }
 
-static bool is_first_sight(ckpt_dataset *dataset, const ckpt_entry *entry)
+static bool is_first_sight(ckpt_job *job, ckpt_map *seen, const ckpt_entry *entry)
 {
     bool is_new = false;
-    ckpt_map_put_number(ckpt_scratch(dataset->job), &dataset->seen, (uintptr_t)entry, &is_new);
+    ckpt_map_put_number(ckpt_scratch(job), seen, (uintptr_t)entry, &is_new);
     return is_new;
 }
 
-/* A merged index names the shards of folders that keep their own, which its loader does not read.
- */
-static void take_inner_folders(ckpt_dataset *dataset, ckpt_entry *folder)
+/* Of all that an entry says but its paths, which is the same in a merged index and an inner one. */
+static uint32_t print_of(uint32_t print, const ckpt_json *value)
 {
-    for (; folder != dataset->folder && is_first_sight(dataset, folder); folder = folder->parent) {
-        ckpt_take(dataset->job, folder, CKPT_ROLE_DATA);
-        ckpt_take(dataset->job, ckpt_child(dataset->job, folder, CKPT_DATASET_INDEX),
-                  CKPT_ROLE_INDEX);
+    if (!ckpt_bytes_is(value->key, "basename"))
+        print = ckpt_crc32c(ckpt_crc32c(print, value->key), value->text);
+    CKPT_JSON_EACH (child, value)
+        print = print_of(print, child);
+    return print;
+}
+
+/* Whether no other index has said the same of the file, which need not be hashed twice then. */
+static bool is_news(ckpt_dataset *dataset, ckpt_entry *file)
+{
+    bool is_new = false;
+    ckpt_map_value *print = ckpt_map_put_number(ckpt_scratch(dataset->job),
+                                                &dataset->merged->prints, (uintptr_t)file, &is_new);
+    if (is_new && print)
+        print->number = dataset->entry_print;
+    return print && (is_new || print->number != dataset->entry_print);
+}
+
+static void take_inner_folders(ckpt_job *job, merged_indexes *merged, ckpt_entry *folder)
+{
+    for (; folder != merged->outermost && is_first_sight(job, &merged->prints, folder);
+         folder = folder->parent) {
+        ckpt_take(job, folder, CKPT_ROLE_DATA);
+        (void)CKPT_PUSH(ckpt_scratch(job), &merged->inner_folders, folder);
     }
 }
 
 static ckpt_entry *take_shard(ckpt_dataset *dataset, ckpt_entry *file, const char *path)
 {
+    ckpt_job *job = dataset->job;
     if (!file || ckpt_is_marked_above(file, CKPT_MARK_EXCLUDED) ||
-        (!dataset->is_whole && !ckpt_is_wanted(file)) || !is_first_sight(dataset, file))
+        (!dataset->is_whole && !ckpt_is_wanted(file)) ||
+        !is_first_sight(job, &dataset->seen, file) || !is_news(dataset, file))
         return NULL;
     if (dataset->has_foreign_shards && ckpt_is_file(file))
         return file;
     if (ckpt_is_file(file) && dataset->is_whole)
-        take_inner_folders(dataset, file->parent);
-    return ckpt_require(dataset->job, dataset->folder, path, CKPT_ROLE_DATA);
+        take_inner_folders(job, dataset->merged, file->parent);
+    return ckpt_require(job, dataset->folder, path, CKPT_ROLE_DATA);
 }
 
 static void flag_absent(const ckpt_dataset *dataset, const char *path)
@@ -83,7 +120,11 @@ static void flag_absent(const ckpt_dataset *dataset, const char *path)
                   "this shard lies outside the dataset's folder, and is not followed there");
         return;
     }
-    if (dataset->is_cache)
+    /* An inner index need not repeat what the merged one has missed. */
+    const char *whole_path = ckpt_entry_path_in(ckpt_scratch(job), dataset->folder, path);
+    bool is_new = false;
+    ckpt_map_put(ckpt_scratch(job), &dataset->merged->absent, ckpt_bytes_of(whole_path), &is_new);
+    if (dataset->is_cache || !is_new)
         return;
     ckpt_finding *finding = ckpt_flag(job, CKPT_MISSING, ckpt_absent(dataset->folder, path),
                                       "is absent, though " CKPT_DATASET_INDEX " lists it");
@@ -165,6 +206,7 @@ static bool read_list(ckpt_dataset *dataset, ckpt_cursor cursor)
     bool is_sound = ckpt_json_next(&reader, &token);
     while (is_sound && ckpt_json_next(&reader, &token)) {
         const ckpt_json *shard = ckpt_json_subtree(&reader, &token, &arena);
+        dataset->entry_print = shard ? print_of(0, shard) : 0;
         is_sound = shard && !ckpt_interrupted(dataset->job) &&
                    (dataset->kind->describe_shard(dataset, shard) ||
                     ckpt_fault_set(cursor.fault, CKPT_FAULT_MALFORMED, token.offset,
@@ -198,7 +240,7 @@ static void take_unlisted(ckpt_dataset *dataset, bool is_read)
     CKPT_EACH (each, &files) {
         ckpt_entry *file = *each;
         if (!ckpt_is_wanted(file) || !dataset->kind->is_shard_name(file->name) ||
-            !is_first_sight(dataset, file))
+            !is_first_sight(job, &dataset->merged->prints, file))
             continue;
         ckpt_take(job, file, is_read && dataset->is_whole ? CKPT_ROLE_LITTER : CKPT_ROLE_DATA);
         if (is_read)
@@ -225,20 +267,35 @@ static void flag_no_index(ckpt_job *job, ckpt_entry *folder)
                   "is absent; it is written last, so the writer may not have finished");
 }
 
+/* Returns the count of its samples, or CKPT_UNKNOWN. */
+static uint64_t describe_index(ckpt_dataset dataset, ckpt_entry *folder, ckpt_role role)
+{
+    ckpt_job *job = dataset.job;
+    dataset.folder = folder;
+    dataset.index = ckpt_child(job, folder, CKPT_DATASET_INDEX);
+    if (!dataset.index)
+        flag_no_index(job, folder);
+    else if (dataset.is_whole)
+        ckpt_require(job, folder, CKPT_DATASET_INDEX, role);
+    bool is_read = ckpt_is_file(dataset.index) && read_index(&dataset);
+    take_unlisted(&dataset, is_read);
+    return is_read && dataset.is_whole ? dataset.sample_count : CKPT_UNKNOWN;
+}
+
 void ckpt_dataset_describe(ckpt_job *job, const ckpt_subject *subject,
                            const ckpt_dataset_kind *kind)
 {
     bool is_folder = ckpt_is_folder(subject->entry);
     ckpt_entry *folder = is_folder ? subject->entry : subject->folder;
-    ckpt_dataset dataset = {kind, job, folder, ckpt_child(job, folder, CKPT_DATASET_INDEX)};
-    dataset.is_whole = is_folder || ckpt_is_wanted(dataset.index);
+    merged_indexes merged = {folder};
+    ckpt_dataset dataset = {kind, job, .merged = &merged};
+    dataset.is_whole = is_folder || ckpt_is_wanted(ckpt_child(job, folder, CKPT_DATASET_INDEX));
     dataset.is_download = ckpt_hub_is_download(job, folder);
-    if (!dataset.index)
-        flag_no_index(job, folder);
-    else if (dataset.is_whole)
-        ckpt_require(job, folder, CKPT_DATASET_INDEX, CKPT_ROLE_MARKER);
-    bool is_read = ckpt_is_file(dataset.index) && read_index(&dataset);
-    if (is_read && dataset.is_whole)
-        ckpt_declare_count(job, dataset.sample_count);
-    take_unlisted(&dataset, is_read);
+    ckpt_declare_count(job, describe_index(dataset, folder, CKPT_ROLE_MARKER));
+    for (size_t i = 0; i < merged.inner_folders.count; i++) {
+        ckpt_entry *inner = merged.inner_folders.items[i];
+        ckpt_entry *index = ckpt_child(job, inner, CKPT_DATASET_INDEX);
+        if (ckpt_is_wanted(index) && ckpt_dataset_bid_folder(job, inner, kind).score)
+            describe_index(dataset, inner, CKPT_ROLE_INDEX);
+    }
 }

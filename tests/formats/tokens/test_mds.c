@@ -84,6 +84,25 @@ Test(mds, merged_folders_are_one_artifact_and_each_is_one_alone)
     expect_artifact(check("d/1"), "d/1", "mds", CKPT_WELLFORMED);
 }
 
+Test(mds, inner_index_is_checked_where_there_is_one)
+{
+    lay_out("mds-merged");
+    replace_text("d/1/index.json", "\"samples\": 3", "\"samples\": 2");
+    EXPECT_ERROR(check("d"), CKPT_INCONSISTENT, INNER, .says = "counts 2");
+    cut_file("d/1/index.json", 30);
+    EXPECT_ERROR(check("d"), CKPT_TRUNCATED, "d/1/index.json");
+    remove_path("d/1/index.json");
+    expect_sound(check("d"), CKPT_WELLFORMED);
+    expect_failures_survived("d");
+}
+
+Test(mds, fault_is_reported_once_though_two_indexes_list_the_shard)
+{
+    lay_out("mds-merged");
+    zero_range(INNER, 8, 4);
+    cr_assert_null(ckpt_artifact_finding(expect_artifact(check("d"), "d", "mds", CKPT_DAMAGED), 1));
+}
+
 Test(mds, without_hashes_the_structure_shows_holes)
 {
     lay_out("mds-merged");

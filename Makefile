@@ -46,7 +46,7 @@ TEST_FLAGS := -Itests -DSOURCE_ROOT='"$(CURDIR)"' -DBUILD_ROOT='"$(abspath $(BUI
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 CLI_SOURCES := $(call sources,src/cli)
-LIB_SOURCES := $(filter-out $(CLI_SOURCES) src/python/%,$(call sources,src formats))
+LIB_SOURCES := $(filter-out $(CLI_SOURCES) src/packaging/%,$(call sources,src formats))
 TEST_SOURCES := $(filter-out tests/install/% tests/bench/% tests/fuzz/libfuzzer.c,$(call sources,tests))
 objects = $(1:%.c=$(BUILD)/obj/%.o)
 
@@ -143,7 +143,7 @@ format: $(TOOLS)/.ready
 	clang-format -i $(C_FILES)
 	$(TOOLS)/bin/ruff format -q .
 
-include src/packaging/rules.mk $(wildcard tests/*/rules.mk)
+include src/packaging/rules.mk src/packaging/portable/rules.mk $(wildcard tests/*/rules.mk)
 
 clean:
 	rm -rf $(BUILD)

@@ -83,8 +83,6 @@ static int start(ckpt_arena *arena, const ckpt_program *program, const int their
         return error;
     for (int i = 0; !error && i < STREAMS; i++)
         error = posix_spawn_file_actions_adddup2(&actions, theirs[i], i);
-    if (!error && program->folder)
-        error = posix_spawn_file_actions_addchdir_np(&actions, program->folder);
     if (!error)
         error = posix_spawnp(child, program->words[0], &actions, attributes,
                              (char *const *)program->words, variables);

@@ -9,7 +9,6 @@
 typedef struct {
     const char *const *words;     /* end with NULL; the first is looked for on PATH */
     const char *const *variables; /* NULL, or NAME=VALUE to set and NAME to unset, up to a NULL */
-    const char *folder;           /* to run in, or NULL */
     ckpt_bytes input;             /* at most PIPE_BUF bytes */
 
     /* Gets the output, and returns false to have the program killed. NULL discards it. */

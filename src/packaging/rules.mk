@@ -1,6 +1,6 @@
 # Installing, and making packages.
 
-.PHONY: install uninstall dist deb wheel
+.PHONY: install uninstall dist deb
 
 MAN_PAGES := $(wildcard man/*.[1-8])
 man_path = $(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
@@ -46,18 +46,3 @@ deb:
 		LIBDIR=/usr/lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH) \
 		ZSH_COMPLETION=$(abspath $(BUILD))/stage/usr/share/zsh/vendor-completions/_ckptcheck
 	src/packaging/deb.sh $(BUILD)/stage $(VERSION) $(BUILD)
-
-$(BUILD)/launcher: $(BUILD)/obj/src/python/packaging/launcher.o
-	@$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
-
-WHEEL_TOOLS ?= build/wheel-tools
-
-$(WHEEL_TOOLS)/.ready:
-	python3 -m venv $(WHEEL_TOOLS) && $(WHEEL_TOOLS)/bin/pip install -q auditwheel patchelf && touch $@
-
-# A wheel that carries its libraries, in build/wheel.
-wheel: $(WHEEL_TOOLS)/.ready
-	@rm -rf $(BUILD)/wheel $(BUILD)/bare-wheel
-	$(WHEEL_TOOLS)/bin/python -m pip wheel -q --no-deps -w $(BUILD)/bare-wheel \
-		--config-settings build=$(BUILD) --config-settings portable=1 .
-	PATH="$(abspath $(WHEEL_TOOLS))/bin:$$PATH" auditwheel repair -w $(BUILD)/wheel $(BUILD)/bare-wheel/*.whl

@@ -21,12 +21,12 @@ Test(process, gets_its_input_folder_and_variables)
     setenv("KEPT", "1", true);
     setenv("DROPPED", "2", true);
     setenv("CHANGED", "3", true);
-    write_text("inner/name", "inside ");
+    write_text("name", "inside ");
     const char *words[] = {"sh", "-c", "cat name -; echo $KEPT-$DROPPED-$CHANGED-$0; echo no >&2",
                            "$KEPT; *", NULL};
     const char *variables[] = {"DROPPED", "CHANGED=4", NULL};
     ckpt_buffer output = {0};
-    ckpt_program program = {words, variables, "inner", CKPT_LITERAL("fed "), collect, &output};
+    ckpt_program program = {words, variables, CKPT_LITERAL("fed "), collect, &output};
     ckpt_program_end end = ckpt_program_run(test_arena(), &program);
     cr_assert(ckpt_program_succeeded(end));
     cr_assert(ckpt_bytes_is(ckpt_buffer_bytes(&output), "inside fed 1--4-$KEPT; name\n"));

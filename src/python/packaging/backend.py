@@ -3,8 +3,8 @@
 It needs nothing from a package index, so a cluster without a network can install from a clone.
 The package uses ctypes, so one wheel serves every Python version.
 
-Settings (pip's -C): `build=DIR` reuses the Makefile's objects there, and `portable=1` lays the
-command out for auditwheel (see launcher.c) and adds the licences of the libraries that it bundles.
+The setting `build=DIR` (pip's -C) reuses the Makefile's objects there. `make wheel` runs this file
+as `backend.py BUNDLE OUT`, to pack the programs that carry their libraries.
 """
 
 from __future__ import annotations
@@ -36,10 +36,8 @@ Files = dict[str, Path | bytes]
 PROJECT = tomllib.loads(Path("pyproject.toml").read_text("utf-8"))["project"]
 VERSION = re.findall(r'CKPT_VERSION "(.*)"', Path("include/ckptcheck.h").read_text("utf-8"))[0]
 RELEASE = f"{PROJECT['name']}-{VERSION}"
-TAG = "py3-none-" + re.sub(r"[-.]", "_", sysconfig.get_platform())
+PLATFORM = re.sub(r"[-.]", "_", sysconfig.get_platform())
 SOURCES = ("Makefile", "pyproject.toml", "*.md", "include", "src", "formats", "man")
-# What a manylinux wheel may expect of the system, and auditwheel therefore leaves out.
-SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread|resolv|z|expat|gcc_s|stdc\+\+)\.so")
 ZIP_EPOCH = 315532800
 TIME = max(int(os.environ.get("SOURCE_DATE_EPOCH", time.time())), ZIP_EPOCH)
 
@@ -83,38 +81,6 @@ def _make(*arguments: object) -> None:
         sys.exit("ckptcheck could not be built")
 
 
-def _licences(library: Path) -> Files:
-    """Debian's notice for each library that is loaded, and the common texts that those cite."""
-    if not shutil.which("dpkg-query"):
-        return {}
-    loaded = re.findall(r"(\S+) => (/\S+)", subprocess.check_output(["ldd", library], text=True))
-    # By any folder, since dpkg may know /usr/lib as /lib.
-    bundled = [f"*/{Path(path).resolve().name}" for name, path in loaded if not SYSTEM.match(name)]
-    # It fails if any library is not from a package, but still names the others.
-    owners = subprocess.run(
-        ["dpkg-query", "-S", *bundled], stdout=subprocess.PIPE, text=True
-    ).stdout
-    texts = {}
-    for package in sorted({line.partition(":")[0] for line in owners.splitlines()}):
-        notice = texts[f"{package}/copyright"] = Path("/usr/share/doc", package, "copyright")
-        for text in sorted(Path("/usr/share/common-licenses").iterdir()):
-            if f"common-licenses/{text.name}".encode() in notice.read_bytes():
-                texts[f"common-licenses/{text.name}"] = text
-    return {f"{RELEASE}.dist-info/licenses/{name}": text for name, text in texts.items()}
-
-
-def _programs(build: Path, is_portable: bool) -> Files:
-    command, launcher = build / "ckptcheck", build / "launcher"
-    library = build / f"libckptcheck.so.{VERSION}"
-    script = launcher if is_portable else command
-    _make(f"BUILD={build}", command, library, script)
-    files: Files = {"ckptcheck/libckptcheck.so.0": library}
-    if is_portable:
-        files[f"ckptcheck/ckptcheck-{VERSION}"] = command
-        files |= _licences(library)
-    return {**files, f"{RELEASE}.data/scripts/ckptcheck": script}
-
-
 def _write_wheel(path: Path, files: Files) -> None:
     record = f"{RELEASE}.dist-info/RECORD"
     lines = []
@@ -133,23 +99,40 @@ def _write_wheel(path: Path, files: Files) -> None:
         add(record, "".join([*lines, f"{record},,\n"]).encode(), 0o644)
 
 
+def _pack(folder: str, platform: str, command: Path, files: Files) -> str:
+    tag = f"py3-none-{platform}"
+    package = Path("src/python/ckptcheck")
+    files |= {str(path.relative_to(package.parent)): path for path in _files_in(package)}
+    for page in _files_in(Path("man")):
+        files[f"{RELEASE}.data/data/share/man/man{page.suffix[1:]}/{page.name}"] = page
+    files[f"{RELEASE}.data/scripts/ckptcheck"] = command
+    files[f"{RELEASE}.dist-info/METADATA"] = _metadata()
+    files[f"{RELEASE}.dist-info/WHEEL"] = (
+        f"Wheel-Version: 1.0\nGenerator: ckptcheck\nRoot-Is-Purelib: false\nTag: {tag}\n"
+    ).encode()
+    name = f"{RELEASE}-{tag}.whl"
+    _write_wheel(Path(folder, name), files)
+    return name
+
+
+def _pack_bundle(bundle: Path, folder: str) -> str:
+    files: Files = {
+        f"{home}{path.relative_to(bundle)}": path
+        for top, home in (("ckptcheck", ""), ("licenses", f"{RELEASE}.dist-info/"))
+        for path in sorted((bundle / top).rglob("*"))
+        if path.is_file()
+    }
+    return _pack(folder, PLATFORM.replace("linux", "manylinux_2_28"), bundle / "launcher", files)
+
+
 def build_wheel(
     wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
 ) -> str:
-    settings = config_settings or {}
-    name = f"{RELEASE}-{TAG}.whl"
-    package = Path("src/python/ckptcheck")
-    files: Files = {str(path.relative_to(package.parent)): path for path in _files_in(package)}
-    for page in _files_in(Path("man")):
-        files[f"{RELEASE}.data/data/share/man/man{page.suffix[1:]}/{page.name}"] = page
     with tempfile.TemporaryDirectory() as scratch:
-        files |= _programs(Path(settings.get("build", scratch)), "portable" in settings)
-        files[f"{RELEASE}.dist-info/METADATA"] = _metadata()
-        files[f"{RELEASE}.dist-info/WHEEL"] = (
-            f"Wheel-Version: 1.0\nGenerator: ckptcheck\nRoot-Is-Purelib: false\nTag: {TAG}\n"
-        ).encode()
-        _write_wheel(Path(wheel_directory, name), files)
-    return name
+        build = Path((config_settings or {}).get("build", scratch))
+        command, library = build / "ckptcheck", build / f"libckptcheck.so.{VERSION}"
+        _make(f"BUILD={build}", command, library)
+        return _pack(wheel_directory, PLATFORM, command, {"ckptcheck/libckptcheck.so.0": library})
 
 
 def build_sdist(sdist_directory: str, config_settings: Settings = None) -> str:
@@ -163,3 +146,7 @@ def build_sdist(sdist_directory: str, config_settings: Settings = None) -> str:
             entry.size, entry.mode, entry.mtime = len(data), mode, TIME
             sdist.addfile(entry, io.BytesIO(data))
     return name
+
+
+if __name__ == "__main__":
+    print(_pack_bundle(Path(sys.argv[1]), sys.argv[2]))

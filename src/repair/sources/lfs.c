@@ -26,10 +26,10 @@ static const ckpt_download *repository_of(ckpt_repair *repair, const char *folde
     if (!download || download->is_tried)
         return download;
     download->is_tried = true;
-    const char *words[] = {"git", "rev-parse", "--git-common-dir", NULL};
+    const char *words[] = {"git", "-C", folder, "rev-parse", "--git-common-dir", NULL};
     char path[PATH_MAX] = "";
     ckpt_program_end end;
-    const ckpt_source *said = ckpt_program_output(repair, (ckpt_program){words, variables, folder},
+    const ckpt_source *said = ckpt_program_output(repair, (ckpt_program){words, variables},
                                                   sizeof path - 1, &end);
     if (!said || !said->size ||
         !ckpt_repair_ok(repair, ckpt_source_read(said, 0, path, said->size - 1), folder))
@@ -108,8 +108,8 @@ static const ckpt_source *smudge(ckpt_repair *repair, const ckpt_damaged_file *d
         "lfs.fetchinclude=",
         "lfs.fetchexclude=",
         "lfs.skipdownloaderrors=false"};
-    const char *words[2 * CKPT_COUNT(settings) + 4] = {"git"};
-    size_t count = 1;
+    const char *words[2 * CKPT_COUNT(settings) + 6] = {"git", "-C", folder};
+    size_t count = 3;
     for (size_t i = 0; i < CKPT_COUNT(settings); i++) {
         words[count++] = "-c";
         words[count++] = settings[i];
@@ -119,7 +119,7 @@ static const ckpt_source *smudge(ckpt_repair *repair, const ckpt_damaged_file *d
     /* After a failure it prints the pointer. */
     uint64_t most = ckpt_max(damaged->from.pointee.range.size, PIPE_BUF);
     return ckpt_program_output(
-        repair, (ckpt_program){words, variables, folder, ckpt_bytes_of(pointer)}, most, end);
+        repair, (ckpt_program){words, variables, ckpt_bytes_of(pointer)}, most, end);
 }
 
 static const char *fetch_lfs_object(ckpt_repair *repair, ckpt_damaged_file *damaged)

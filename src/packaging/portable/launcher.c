@@ -1,7 +1,6 @@
 /*
  * The `ckptcheck` of a wheel that carries its libraries. The real command must lie at a fixed
- * distance from those, in site-packages, and auditwheel would reach it through a Python script.
- * This finds it without an interpreter.
+ * distance from those, in site-packages. This finds it without the cost of starting Python.
  */
 #include <glob.h>
 #include <limits.h>

@@ -16,7 +16,7 @@ static bool refuse(void *context, ckpt_bytes bytes)
     return bytes.size == 0;
 }
 
-Test(process, gets_its_input_folder_and_variables)
+Test(process, gets_its_input_and_variables)
 {
     setenv("KEPT", "1", true);
     setenv("DROPPED", "2", true);

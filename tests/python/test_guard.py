@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -267,6 +268,20 @@ def test_a_background_check_lets_training_go_on(save, monkeypatch, caplog):
         save(GOOD, "run/c.pt", guard)
     assert listing() == ["a.pt.unusable", "c.pt"] and guard.report.usable
     assert guard.report.artifacts[0].path == os.path.abspath("run/c.pt")
+
+
+def test_a_forked_child_leaves_the_verdict_to_its_parent(save, monkeypatch):
+    proceed = threading.Event()
+    monkeypatch.setattr(_files, "sync", lambda _: proceed.wait(60))
+    guard = ckptcheck.Guard(background=True)
+    save(NAN, "run/a.pt", guard)
+    child = multiprocessing.get_context("fork").Process(target=guard.finish, daemon=True)
+    child.start()
+    child.join(30)
+    proceed.set()
+    assert child.exitcode == 0
+    with pytest.raises(ckptcheck.DamageError, match="a.pt"):
+        guard.wait()
 
 
 def test_a_background_save_at_exit_gets_its_name(sample):

@@ -56,12 +56,13 @@ __all__ = [
 if TYPE_CHECKING:
     from . import keras as keras
     from . import lightning as lightning
+    from . import orbax as orbax
     from . import ray as ray
     from . import tensorflow as tensorflow
     from . import transformers as transformers
 else:
 
     def __getattr__(name: str) -> ModuleType:
-        if name not in ("keras", "lightning", "ray", "tensorflow", "transformers"):
+        if name not in ("keras", "lightning", "orbax", "ray", "tensorflow", "transformers"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return importlib.import_module(f"{__name__}.{name}")

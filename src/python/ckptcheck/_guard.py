@@ -6,6 +6,7 @@ import logging
 import os
 import pickle
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -79,6 +80,7 @@ class Guard:
         self._lander = Lander(reusable(options), how, url)
         self._pending: _Pending | None = None
         self._last_ranks = _ranks.ALONE
+        _guards.add(self)
         self.is_accepted = False  # whether the save of `report` took its place in the run
         self.report: Report | None = None  # of the last save whose verdict is in
         # A mistake must show now, and not at the first save, hours later.
@@ -117,6 +119,11 @@ class Guard:
 
     def ranks(self) -> _ranks.Ranks:
         return _ranks.current() if self.distributed else _ranks.ALONE
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether `wait` has yet to take the verdict on the last save."""
+        return self._pending is not None
 
     def may_delete(self, path: StrPath) -> bool:
         """Whether rotation may take an older save: not if it is better than the newest."""
@@ -194,8 +201,8 @@ class Guard:
 
     def join(self) -> None:
         """Lets this rank's background work end. It raises nothing and waits for no other rank."""
-        if self._pending:
-            self._pending.verdict.exception()
+        if pending := self._pending:
+            pending.verdict.exception()
 
     def wait(self) -> None:
         """Takes the verdict on the last save, if it is still out, and acts on it."""
@@ -264,6 +271,20 @@ class _OneSave(Guard):
         if url not in self.tried:
             super()._try_destination(url)
             self.tried.add(url)
+
+
+_guards: weakref.WeakSet[Guard] = weakref.WeakSet()
+
+
+def _leave_work_to_parent() -> None:
+    """A forked child, such as a data loader's, has neither the thread that checks nor a rank."""
+    _OneSave.history.backlog.tasks.clear()
+    for guard in _guards:
+        guard._pending, guard._last_ranks = None, _ranks.ALONE
+        guard._lander.history.backlog.tasks.clear()
+
+
+os.register_at_fork(after_in_child=_leave_work_to_parent)
 
 
 def normalised(path: StrPath) -> str:

@@ -48,7 +48,7 @@ static ckpt_finding *flag_missing(const ckpt_inventory *inventory, const char *p
                   "%s lists this file, but it is not there", install->project);
     if (install->trust == CKPT_TRUST_STRICT || ckpt_names_module(path))
         return finding;
-    ckpt_lower(finding, CKPT_WARNING);
+    ckpt_lower(finding, CKPT_NOTE); /* a system packager has dropped it */
     return NULL;
 }
 

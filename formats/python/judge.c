@@ -139,11 +139,16 @@ static ckpt_finding *flag_difference(ckpt_job *job, const ckpt_expectation *expe
         return is_cut && is_shorter(expected) ? flag_shorter(job, expected) : NULL;
     }
     ckpt_finding *damage = flag_damage(job, expected, elf_end);
-    if (!damage)
+    if (damage)
+        return damage;
+    ckpt_finding *edit =
         ckpt_flag(job, CKPT_MODIFIED, ckpt_in(file), "%s since %s was built",
                   elf_end && is_shorter(expected) ? "has been stripped" : "has been changed",
                   install->project);
-    return damage;
+    bool is_distributed = install->trust == CKPT_TRUST_LOOSE || is_vendored_by_pip(file);
+    if (is_distributed && !ckpt_installed_is_written_later(expected))
+        ckpt_lower(edit, CKPT_NOTE);
+    return NULL;
 }
 
 void ckpt_installed_judge(ckpt_job *owner, const ckpt_comparison *comparison)

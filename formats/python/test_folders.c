@@ -1,7 +1,7 @@
 /*
  * Folders of a Python installation whose files may be broken without harm: tests that no record
  * has hashes of, as in the standard library and in egg-info packages, and what pip was removing
- * when it was stopped. They are no artifacts; damage found in them is only a warning.
+ * when it was stopped. They are no artifacts; damage found in them is only a note.
  */
 #include "formats.h"
 #include "python/installed.h"

@@ -78,10 +78,7 @@ static void grade_findings(ckpt_job *job, ckpt_artifact *artifact)
         /* Forgiven or not, such a file has not been proven whole. */
         artifact->is_proven &= finding->severity != CKPT_ERROR;
         artifact->save.is_committed &= finding->code != CKPT_UNFINISHED;
-        if (downgraded && finding->severity >= CKPT_TROUBLE)
-            ckpt_lower(finding, CKPT_WARNING);
-        else if (downgraded &&
-                 (ckpt_code_spoils(finding->code) || finding->code == CKPT_UNSUPPORTED))
+        if (downgraded)
             ckpt_lower(finding, CKPT_NOTE);
         else if (repair && wants_another_copy(finding))
             finding->next = repair;

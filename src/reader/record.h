@@ -53,7 +53,7 @@ void ckpt_expect(ckpt_job *record, const ckpt_expectation *expectation);
 /* The record alone judges this file: no format sees it, and artifacts that need it are dropped. */
 void ckpt_claim_exclusively(ckpt_job *record, ckpt_entry *file);
 
-/* Damage to artifacts below this folder is only a warning: it holds files broken on purpose. */
+/* Damage to artifacts below this folder is only a note: it holds files broken on purpose. */
 void ckpt_downgrade_errors(ckpt_entry *folder);
 
 /* Whether the entry is a target or lies in one. A record may skip work on all else. */

@@ -19,7 +19,7 @@ typedef enum {
     CKPT_MARK_EXCLUDED = 1 << 2,   /* by --exclude */
     CKPT_MARK_TAKEN = 1 << 3,      /* it belongs to an artifact */
     CKPT_MARK_EXCLUSIVE = 1 << 4,  /* a record alone judges it */
-    CKPT_MARK_DOWNGRADED = 1 << 5, /* a folder in which damage is only a warning */
+    CKPT_MARK_DOWNGRADED = 1 << 5, /* a folder in which damage is only a note */
     CKPT_MARK_ADOPTED = 1 << 6,    /* an artifact has taken over what records expect of it */
     CKPT_MARK_REPORTED = 1 << 7,   /* it is, or holds, a part of a reported artifact */
     CKPT_MARK_ABOVE = 1 << 8,      /* a target lies somewhere below it */

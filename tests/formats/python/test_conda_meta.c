@@ -79,7 +79,7 @@ Test(conda_meta, files_without_a_hash_are_only_looked_for)
 {
     install_with("conda");
     replace_all(META, "sha256_in_prefix", "another_key");
-    EXPECT_WARNING(check("env"), CKPT_MALFORMED, SITE "/demo/tests/broken.whl");
+    EXPECT_NOTE(check("env"), CKPT_MALFORMED, SITE "/demo/tests/broken.whl");
     replace_text(META, "paths_data", "another_key");
     remove_path(CORE);
     EXPECT_ERROR(check("env"), CKPT_MISSING, CORE);

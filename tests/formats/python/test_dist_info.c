@@ -117,7 +117,7 @@ Test(dist_info, the_libraries_within_pip_may_come_patched_but_not_cut)
     install_with("pip");
     add_file(RECORD, NULL, "pip/_vendor/urllib3/ssl_.py", "STRICT = 1\n", CKPT_SHA256);
     replace_text(patched, "1", "0");
-    EXPECT_WARNING(check("env"), CKPT_MODIFIED, patched);
+    EXPECT_NOTE(check("env"), CKPT_MODIFIED, patched);
     cut_file(patched, 4);
     EXPECT_ERROR(check("env"), CKPT_TRUNCATED, patched);
 }
@@ -144,8 +144,10 @@ Test(dist_info, a_packager_may_patch_and_drop_anything_but_code)
     install_as_packager(NULL);
     replace_text(CORE, "42", "43");
     remove_path(SITE "/demo/cacert.pem");
+    EXPECT_NOTE(check("env"), CKPT_MODIFIED, CORE);
+    EXPECT_NOTE(check("env"), CKPT_MISSING, SITE "/demo/cacert.pem");
+    set_mtime(CORE, SAMPLE_TIME + 3600);
     EXPECT_WARNING(check("env"), CKPT_MODIFIED, CORE);
-    EXPECT_WARNING(check("env"), CKPT_MISSING, SITE "/demo/cacert.pem");
     remove_path(CORE);
     EXPECT_ERROR(check("env"), CKPT_MISSING, CORE);
 }
@@ -313,14 +315,14 @@ Test(dist_info, vendored_and_parked_records_are_left_alone)
     expect_sound(check("env"), CKPT_VERIFIED);
 }
 
-Test(dist_info, damage_in_tests_without_hashes_is_only_a_warning)
+Test(dist_info, damage_in_tests_without_hashes_is_only_a_note)
 {
     const char *downgraded[] = {"env/lib/python3.11/test/data/bad.whl", SITE "/egg/tests/bad.whl",
                                 SITE "/~emo/bad.whl"};
     install_with("pip");
     for (size_t i = 0; i < CKPT_COUNT(downgraded); i++) {
         write_text(downgraded[i], "");
-        EXPECT_WARNING(check("env"), CKPT_TRUNCATED, downgraded[i]);
+        EXPECT_NOTE(check("env"), CKPT_TRUNCATED, downgraded[i]);
     }
     write_text(SITE "/demo/tests/bad.whl", "");
     write_text("env/tests/bad.whl", "");

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "engine/conclude.h"
+#include "engine/dead_link.h"
 #include "engine/manifest/manifest.h"
 #include "engine/remote/limit.h"
 #include "engine/scheduler.h"
@@ -12,6 +13,8 @@ bool ckpt_describe_claim(ckpt_job *job, const ckpt_claim *claim)
     job->format = claim->format;
     job->subject = claim->subject;
     job->is_outside = !ckpt_is_wanted(claim->subject.entry);
+    if (ckpt_is_idle_link(job, claim))
+        return false;
     /* What a record says of other files has its effect at once. */
     job->may_rehearse = claim->format->stage != CKPT_STAGE_RECORD;
     ckpt_describe(job, claim->format, &claim->subject);

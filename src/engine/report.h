@@ -65,7 +65,8 @@ struct ckpt_report {
     const char *fuller_save; /* against which that one is shrunk, or NULL */
     bool is_repeat;          /* see ckpt_report_is_repeat */
     bool has_absent_target;
-    bool misses_target; /* a complaint is about more than finding nothing in one */
+    bool has_allowed_target; /* a file of no known format was named, and that is allowed */
+    bool misses_target;      /* a complaint is about more than finding nothing in one */
     uint64_t bytes_read, hashes_matched;
     uint64_t stamp; /* changes when anything in the targets does */
     struct {

@@ -143,12 +143,23 @@ static const char *why_no_artifact(const ckpt_survey *survey, ckpt_entry *entry)
                             : "nothing to check: the file is empty";
 }
 
+/* As a list of changed files has them. A folder with nothing to check is still a mistake. */
+static bool is_allowed_unknown(const ckpt_survey *survey, const ckpt_target *target)
+{
+    ckpt_finding unknown = ckpt_finding_make(CKPT_UNRECOGNISED, target->spelling, NULL);
+    ckpt_options_grade(survey->run->options, &unknown, target->spelling);
+    return unknown.is_allowed && ckpt_is_file(target->entries.items[0]);
+}
+
 const char *ckpt_why_no_artifact(const ckpt_survey *survey, const ckpt_target *target)
 {
     CKPT_EACH (entry, &target->entries)
         if (ckpt_is_marked(*entry, CKPT_MARK_REPORTED))
             return NULL;
-    return why_no_artifact(survey, target->entries.items[0]);
+    if (!is_allowed_unknown(survey, target))
+        return why_no_artifact(survey, target->entries.items[0]);
+    survey->run->report->has_allowed_target = true;
+    return NULL;
 }
 
 void ckpt_survey_account(ckpt_survey *survey)

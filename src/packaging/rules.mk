@@ -32,7 +32,8 @@ uninstall:
 			"$(DESTDIR)$(LIBDIR)/$(name)") \
 		$(foreach page,$(MAN_PAGES),"$(call man_path,$(page))")
 
-TOP_LEVEL := .ci .clang-format .clang-tidy .gitattributes .gitignore CHANGELOG.md CONTRIBUTING.md \
+TOP_LEVEL := .ci .clang-format .clang-tidy .gitattributes .gitignore .pre-commit-hooks.yaml \
+	CHANGELOG.md CONTRIBUTING.md \
 	Makefile README.md formats include man pyproject.toml src tests
 
 dist:

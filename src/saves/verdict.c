@@ -80,7 +80,7 @@ ckpt_usability ckpt_report_usability(const ckpt_report *report)
     for (ckpt_usability worst = CKPT_UNUSABLE; worst <= CKPT_UNDECIDED; worst++)
         if (seen[worst])
             return worst;
-    return seen[CKPT_USABLE] ? CKPT_USABLE : CKPT_UNDECIDED;
+    return seen[CKPT_USABLE] || report->has_allowed_target ? CKPT_USABLE : CKPT_UNDECIDED;
 }
 
 int ckpt_report_exit_status(const ckpt_report *report)

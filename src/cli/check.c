@@ -1,3 +1,4 @@
+#include "cli/metrics.h"
 #include "cli/transfer.h"
 
 static int run(cli *command)
@@ -9,6 +10,9 @@ static int run(cli *command)
         if (cli_value(command, "older-than") && cli_value(command, always_reading[i]))
             return cli_misuse(command, "--older-than cannot be combined with --%s",
                               always_reading[i]);
+    if (cli_value(command, "metrics") &&
+        (cli_value(command, "against") || cli_value(command, "part")))
+        return cli_misuse(command, "--metrics goes with neither --against nor --part");
     if (cli_value(command, "against"))
         return cli_compare(command, cli_value(command, "against"));
     if (command->operand_count == 0 && !cli_value(command, "python"))
@@ -17,6 +21,8 @@ static int run(cli *command)
         return cli_check_part(command, cli_value(command, "part"));
     ckpt_report *report = cli_check(command, command->operands, command->operand_count);
     int status = report ? cli_print_report(command, report) : EXIT_TROUBLE;
+    if (!cli_write_check_metrics(command, report) && status == EXIT_SOUND)
+        status = EXIT_TROUBLE;
     ckpt_report_free(report);
     return status;
 }
@@ -28,6 +34,7 @@ static const cli_option options[] = {
      CKPT_NUMBER_OLDER_THAN_MS},
     {"against", "DIR", "compare the target with these local files, of which it is a copy"},
     {"part", "I/N", "read share I of N, or auto, and report in JSON for merge"},
+    {"metrics", "FILE", "also write the outcome there, for Prometheus"},
     {NULL},
 };
 

@@ -74,7 +74,13 @@ bool cli_set_flag(cli *command, const cli_option *option, const char *value);
 bool cli_set_time(cli *command, const cli_option *option, const char *value);
 bool cli_add_rule(cli *command, const cli_option *option, const char *value);
 
+/* Negative unless it is a valid TIME. */
+double cli_seconds_of(const char *time);
+
 /* help.c */
+
+/* The verb that a word is a slip of the fingers for; NULL if there is none. */
+const cli_verb *cli_verb_like(const char *word);
 
 void cli_print_help(const cli_verb *verb);
 
@@ -102,6 +108,9 @@ bool cli_failed(ckpt_error error);
 void cli_print_label(const cli *command, const char *word, int width, ckpt_severity severity);
 
 double cli_seconds(void);
+
+/* The target, unless it is a URL that may hold a secret. */
+const char *cli_shown(const char *target);
 
 /* part.c */
 
@@ -137,7 +146,15 @@ void cli_print_tally(uint64_t count, const char *what, const char **separator);
 /* The notices from that one on, and the complaints, on stderr. */
 void cli_print_remarks(const ckpt_report *report, size_t first_notice);
 
-/* One line of stderr that says why a save is not usable. */
+/* Whether it is more than a note, or a note that is denied. */
+bool cli_is_of_note(const ckpt_finding *finding);
+
+/* Why a save is not usable, in one line that is not yet escaped. Returns `text`. */
+enum { CLI_REASON_SIZE = 8192 };
+const char *cli_spell_reason(const char *path, const ckpt_report *report,
+                             char text[CLI_REASON_SIZE]);
+
+/* The same on stderr. */
 void cli_explain_save(const char *action, const char *path, const ckpt_report *report);
 
 /* Prints the report as the options say, and returns its exit status. */

@@ -59,6 +59,31 @@ static void print_verbs(void)
            "Says whether machine-learning artifacts are whole, and names what is not.\n\nVerbs:\n");
     for (const cli_verb *const *verb = cli_verbs; *verb; verb++)
         printf("  %-8s %s\n", (*verb)->name, (*verb)->summary);
+    printf("  %-8s %s\n", "help", "show this, or with a verb its own options");
+}
+
+/* Whether at most `most` letters must be added, dropped, changed or swapped. */
+static bool is_near(const char *word, const char *name, unsigned most)
+{
+    for (; *word && tolower(*word) == *name; word++)
+        name++;
+    if (!*word || !*name || most == 0)
+        return strlen(word) + strlen(name) <= most;
+    bool is_swapped = word[0] == name[1] && word[1] == name[0];
+    return is_near(word + 1, name, most - 1) || is_near(word, name + 1, most - 1) ||
+           is_near(word + 1 + is_swapped, name + 1 + is_swapped, most - 1);
+}
+
+const cli_verb *cli_verb_like(const char *word)
+{
+    enum { LONG_NAME = 6 };
+    for (const char *at = word; *at; at++)
+        if (!isalpha((unsigned char)*at))
+            return NULL;
+    for (const cli_verb *const *verb = cli_verbs; *verb; verb++)
+        if (is_near(word, (*verb)->name, strlen((*verb)->name) < LONG_NAME ? 1 : 2))
+            return *verb;
+    return NULL;
 }
 
 void cli_print_help(const cli_verb *verb)
@@ -74,5 +99,5 @@ void cli_print_help(const cli_verb *verb)
     print_options(cli_common_options, own);
     print_names("Formats", ckpt_format_name);
     print_names("Codes", code_name);
-    printf("\nExit status: 0 sound, 1 damaged, 2 could not check. See ckptcheck(1).\n");
+    printf("\nExit status: 0 usable, 1 unusable, 2 undecided. See ckptcheck(1).\n");
 }

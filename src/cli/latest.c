@@ -76,9 +76,7 @@ static int choose(cli *command, const ckpt_saves *saves)
         return EXIT_TROUBLE;
     if (outcome == CKPT_USABLE || (self.told_count == 0 && cli_value(command, "allow-none")))
         return EXIT_SOUND;
-    bool may_hold_secrets = strstr(folder, "http") == folder && strpbrk(folder, "?@");
-    cli_complain("%s holds no %s", may_hold_secrets ? "the URL" : folder,
-                 self.told_count ? "usable save" : "save");
+    cli_complain("%s holds no %s", cli_shown(folder), self.told_count ? "usable save" : "save");
     return outcome == CKPT_UNUSABLE ? EXIT_DAMAGED : EXIT_TROUBLE;
 }
 

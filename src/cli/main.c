@@ -1,7 +1,10 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
@@ -33,9 +36,45 @@ static bool wants_colour(const cli *command)
            !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
+/* "help" and "help VERB". */
+static int help(int count, char **words)
+{
+    const cli_verb *verb = count > 0 ? verb_named(words[0]) : NULL;
+    if (verb || count == 0 || words[0][0] == '-' || strcmp(words[0], "help") == 0) {
+        cli_print_help(verb);
+        return EXIT_SOUND;
+    }
+    verb = cli_verb_like(words[0]);
+    cli_complain("there is no verb '%s'; see 'ckptcheck help%s%s'", cli_shown(words[0]),
+                 verb ? " " : "", verb ? verb->name : "");
+    return EXIT_TROUBLE;
+}
+
+/* The word may also be a file, or a prefix such as that of "sea.index". */
+static bool names_nothing(const char *word)
+{
+    char pattern[NAME_MAX + 2];
+    glob_t found;
+    (void)snprintf(pattern, sizeof pattern, "%s.*", word);
+    struct stat status;
+    if (lstat(word, &status) == 0)
+        return false;
+    bool is_prefix = glob(pattern, GLOB_NOSORT, NULL, &found) == 0;
+    globfree(&found);
+    return !is_prefix;
+}
+
 static int run(cli *command, int count, char **words)
 {
+    if (count > 0 && strcmp(words[0], "help") == 0)
+        return help(count - 1, words + 1);
     const cli_verb *named = count > 0 ? verb_named(words[0]) : NULL;
+    const cli_verb *meant = count > 0 && !named ? cli_verb_like(words[0]) : NULL;
+    if (meant && names_nothing(words[0])) {
+        cli_complain("'%s' is neither a verb nor a file; did you mean '%s'?", words[0],
+                     meant->name);
+        return EXIT_TROUBLE;
+    }
     command->verb = named ? named : cli_verbs[0];
     if (!cli_parse(command, count - (named != NULL), words + (named != NULL)))
         return EXIT_TROUBLE;

@@ -10,17 +10,32 @@ typedef struct {
     double factor;
 } unit;
 
-static bool set_amount(cli *command, const cli_option *option, const char *text, const unit *units)
+static const unit milliseconds[] = {{"", 1e3},    {"ms", 1},   {"s", 1e3},   {"m", 6e4},
+                                    {"min", 6e4}, {"h", 36e5}, {"d", 864e5}, {NULL}};
+
+/* Negative if the text is none. */
+static double amount_of(const char *text, const unit *units)
 {
     char *suffix;
     double number = strtod(text, &suffix);
     if (suffix == text || strspn(text, "0123456789.") != (size_t)(suffix - text))
-        return false;
+        return -1;
     for (; units->suffix; units++)
         if (strcasecmp(suffix, units->suffix) == 0 && number * units->factor < 0x1p63)
-            return ckpt_options_set_number(command->options, option->id,
-                                           (uint64_t)(number * units->factor)) == CKPT_OK;
-    return false;
+            return number * units->factor;
+    return -1;
+}
+
+double cli_seconds_of(const char *time)
+{
+    return amount_of(time, milliseconds) / 1e3;
+}
+
+static bool set_amount(cli *command, const cli_option *option, const char *text, const unit *units)
+{
+    double amount = amount_of(text, units);
+    return amount >= 0 &&
+           ckpt_options_set_number(command->options, option->id, (uint64_t)amount) == CKPT_OK;
 }
 
 static bool set_count(cli *command, const cli_option *option, const char *value)
@@ -41,8 +56,6 @@ static bool set_size(cli *command, const cli_option *option, const char *value)
 
 bool cli_set_time(cli *command, const cli_option *option, const char *value)
 {
-    static const unit milliseconds[] = {{"", 1e3},    {"ms", 1},   {"s", 1e3},   {"m", 6e4},
-                                        {"min", 6e4}, {"h", 36e5}, {"d", 864e5}, {NULL}};
     return set_amount(command, option, value, milliseconds);
 }
 

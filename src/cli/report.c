@@ -15,6 +15,11 @@ ckpt_report *cli_check(cli *command, const char *const *targets, size_t count)
     return cli_failed(error) ? NULL : report;
 }
 
+bool cli_is_of_note(const ckpt_finding *finding)
+{
+    return ckpt_finding_severity(finding) > CKPT_NOTE || ckpt_finding_is_denied(finding);
+}
+
 static bool is_shown(const cli *command, const ckpt_finding *finding)
 {
     ckpt_severity least = cli_value(command, "verbose") ? CKPT_NOTE : CKPT_WARNING;
@@ -147,8 +152,7 @@ static int rank_of(const cli *command, const ckpt_artifact *artifact)
     if (!ckpt_artifact_counts(artifact) && cli_value(command, "quiet"))
         return RANK_UNSHOWN;
     for (size_t i = 0; (finding = ckpt_artifact_finding(artifact, i)); i++)
-        if (is_shown(command, finding) &&
-            (ckpt_finding_severity(finding) > CKPT_NOTE || ckpt_finding_is_denied(finding)))
+        if (is_shown(command, finding) && cli_is_of_note(finding))
             return RANK_DOUBTFUL;
     bool asked = cli_value(command, "verbose") || ckpt_artifact_is_target(artifact);
     return asked && !cli_value(command, "quiet") ? RANK_SOUND : RANK_UNSHOWN;
@@ -232,21 +236,30 @@ static const ckpt_finding *gravest_finding(const ckpt_report *report)
     return gravest;
 }
 
-void cli_explain_save(const char *action, const char *path, const ckpt_report *report)
+const char *cli_spell_reason(const char *path, const ckpt_report *report,
+                             char text[CLI_REASON_SIZE])
 {
     const ckpt_finding *finding = gravest_finding(report);
     const char *complaint = ckpt_report_complaint(report, 0);
     if (!finding) {
-        cli_complain("%s %s: %s", action, path, complaint ? complaint : "nothing could be checked");
-        return;
+        (void)snprintf(text, CLI_REASON_SIZE, "%s",
+                       complaint ? complaint : "nothing could be checked");
+        return text;
     }
     const char *file = short_name(ckpt_finding_file(finding), path);
     const char *item = item_of(finding);
     const char *allowance = ckpt_finding_allowance(finding);
-    cli_complain("%s %s: %s: %s%s%s%s%s%s%s", action, path,
-                 ckpt_code_name(ckpt_finding_code(finding)), file, file[0] ? ": " : "", item,
-                 item[0] ? ": " : "", ckpt_finding_message(finding),
-                 allowance ? "; to overrule: --allow " : "", allowance ? allowance : "");
+    (void)snprintf(text, CLI_REASON_SIZE, "%s: %s%s%s%s%s%s%s",
+                   ckpt_code_name(ckpt_finding_code(finding)), file, file[0] ? ": " : "", item,
+                   item[0] ? ": " : "", ckpt_finding_message(finding),
+                   allowance ? "; to overrule: --allow " : "", allowance ? allowance : "");
+    return text;
+}
+
+void cli_explain_save(const char *action, const char *path, const ckpt_report *report)
+{
+    char reason[CLI_REASON_SIZE];
+    cli_complain("%s %s: %s", action, path, cli_spell_reason(path, report, reason));
 }
 
 void cli_print_remarks(const ckpt_report *report, size_t first_notice)

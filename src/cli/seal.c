@@ -53,11 +53,33 @@ static int print_sealing(const cli *command, const ckpt_sealing *sealing)
     return ckpt_sealing_exit_status(sealing);
 }
 
+static int seal(cli *command, const ckpt_seal_options *how, const char *target)
+{
+    ckpt_sealing *sealing = NULL;
+    cli_progress_start(command);
+    ckpt_error error = ckpt_write_seal(command->options, how, target, &sealing);
+    cli_progress_clear(command);
+    int status = cli_failed(error) ? EXIT_TROUBLE : print_sealing(command, sealing);
+    ckpt_sealing_free(sealing);
+    return status;
+}
+
+/* One target that fails does not keep the others from their seals. Damage outranks trouble. */
+static int seal_each(cli *command, const ckpt_seal_options *how)
+{
+    int worst = EXIT_SOUND;
+    for (size_t i = 0; i < command->operand_count; i++) {
+        int status = seal(command, how, command->operands[i]);
+        worst = worst == EXIT_DAMAGED || status == EXIT_SOUND ? worst : status;
+    }
+    return worst;
+}
+
 static int run(cli *command)
 {
     const char *parity = cli_value(command, "parity");
-    if (command->operand_count != 1)
-        return cli_misuse(command, "name one file, prefix or folder");
+    if (command->operand_count == 0)
+        return cli_misuse(command, "name a file, prefix or folder");
     if (parity && !parse_percent(parity))
         return cli_misuse(command, "--parity takes a whole percentage from 1 to 100, such as 5%%");
     if (parity && cli_value(command, "no-parity"))
@@ -67,14 +89,8 @@ static int run(cli *command)
     if (cli_value(command, "fast") && (cli_value(command, "sums") || cli_value(command, "key")))
         return cli_misuse(command, "--sums and --key need the SHA-256 that --fast leaves out");
     ckpt_seal_options *how = ckpt_seal_options_new();
-    ckpt_sealing *sealing = NULL;
     ckpt_error error = how ? configure(command, how) : CKPT_ERROR_MEMORY;
-    cli_progress_start(command);
-    if (!error)
-        error = ckpt_write_seal(command->options, how, command->operands[0], &sealing);
-    cli_progress_clear(command);
-    int status = cli_failed(error) ? EXIT_TROUBLE : print_sealing(command, sealing);
-    ckpt_sealing_free(sealing);
+    int status = cli_failed(error) ? EXIT_TROUBLE : seal_each(command, how);
     ckpt_seal_options_free(how);
     return status;
 }
@@ -90,4 +106,4 @@ static const cli_option options[] = {
 };
 
 const cli_verb cli_verb_seal = {
-    "seal", "TARGET", "record checksums; optionally parity and a signature", options, run};
+    "seal", "TARGET...", "record checksums; optionally parity and a signature", options, run};

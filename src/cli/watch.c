@@ -1,86 +1,77 @@
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <signal.h>
-#include <spawn.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <time.h>
 
+#include "cli/hook.h"
+#include "cli/metrics.h"
 #include "cli/signals.h"
 #include "cli/transfer.h"
 
 enum { USUAL_SETTLE_MS = 2 * 60 * 1000 };
 
-/*
- * In a process group of its own, so that a signal reaches all that the script has started. There,
- * reading the terminal would stop it.
- */
-static int spawn_shell(const char *script, char **variables, int output, pid_t *child)
+/* In seconds. A file of metrics that is older tells of a watch that has died or hangs. */
+static const double heartbeat = 15;
+
+typedef struct {
+    const cli *command;
+    cli_watch_counts counts;
+    double patience;     /* --stale, or 0 */
+    double last_usable;  /* or the start of the watch */
+    double last_written; /* the metrics */
+} watch;
+
+static bool write_metrics(watch *self)
 {
-    char *const words[] = {"sh", "-c", (char *)script, NULL};
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_init(&attributes);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    int error = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    error = error ? error : posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    error = error ? error : posix_spawn(child, "/bin/sh", &actions, &attributes, words, variables);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return error;
+    self->last_written = cli_seconds();
+    return cli_write_watch_metrics(self->command, &self->counts);
 }
 
-/*
- * The path travels in the environment, so no file name can become a command. setenv would keep
- * every value for good.
- */
-static int start_hook(const char *script, const char *path, const char *verdict, int output,
-                      pid_t *child)
+/* Once for each spell without a usable save. */
+static void raise_stale(watch *self)
 {
-    char own[2][PATH_MAX + 64];
-    (void)snprintf(own[0], sizeof own[0], "CKPTCHECK_PATH=%s", path);
-    (void)snprintf(own[1], sizeof own[1], "CKPTCHECK_VERDICT=%s", verdict);
-    size_t count = 0;
-    while (environ[count])
-        count++;
-    char **variables = calloc(count + 3, sizeof *variables);
-    if (!variables)
-        return ENOMEM;
-    /* Of two with one name, a shell takes the last. */
-    memcpy(variables, environ, count * sizeof *variables);
-    variables[count] = own[0];
-    variables[count + 1] = own[1];
-    int error = spawn_shell(script, variables, output, child);
-    free(variables);
-    return error;
+    const cli *command = self->command;
+    const char *folder = cli_shown(command->operands[0]);
+    char message[CLI_REASON_SIZE];
+    (void)snprintf(message, sizeof message, "no usable save has landed in %s within %s", folder,
+                   cli_value(command, "stale"));
+    self->counts.is_stale = true;
+    cli_complain("%s", message);
+    write_metrics(self);
+    cli_run_hook(command, cli_value(command, "on-stale") ? "on-stale" : "on-unusable",
+                 &(cli_event){folder, "stale", message});
 }
 
-/* False if a signal kept it from running to its end. */
-static bool run_hook(const cli *command, const char *option, const char *path, const char *verdict)
+/* The progress callback, which also comes while nothing happens. */
+static bool tick(void *context, uint64_t done, uint64_t total)
 {
-    const char *script = cli_value(command, option);
-    if (!script || cli_caught_signal)
-        return !script;
-    pid_t child = 0;
-    int output = cli_value(command, "json") ? STDERR_FILENO : STDOUT_FILENO;
-    int error = start_hook(script, path, verdict, output, &child);
-    if (error) {
-        cli_complain("--%s could not be started: %s", option, strerror(error));
+    (void)done, (void)total;
+    watch *self = context;
+    double now = cli_seconds();
+    if (self->patience > 0 && !self->counts.is_stale && now - self->last_usable >= self->patience)
+        raise_stale(self);
+    else if (now - self->last_written >= heartbeat)
+        write_metrics(self);
+    return !cli_caught_signal;
+}
+
+/* Returns what cli_run_hook does. */
+static bool announce(watch *self, const char *path, const ckpt_report *report)
+{
+    ckpt_usability usability = ckpt_report_usability(report);
+    bool is_usable = usability == CKPT_USABLE;
+    char reason[CLI_REASON_SIZE], message[2 * CLI_REASON_SIZE];
+    (void)snprintf(message, sizeof message, "%s is %s%s%s", path, ckpt_usability_name(usability),
+                   is_usable ? "" : ": ", is_usable ? "" : cli_spell_reason(path, report, reason));
+    if (ckpt_report_is_repeat(report))
         return true;
+    cli_count_save(&self->counts, report);
+    if (is_usable) {
+        self->counts.last_usable = (uint64_t)time(NULL);
+        self->counts.is_stale = false;
+        self->last_usable = cli_seconds();
     }
-    cli_running_group = child;
-    if (cli_caught_signal)
-        kill(-child, cli_caught_signal);
-    int status = 0;
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
-    cli_running_group = 0;
-    if (status != 0 && !cli_caught_signal)
-        cli_complain("--%s failed for %s with status %d", option, path, cli_status_of(status));
-    return status == 0 || !cli_caught_signal;
+    write_metrics(self);
+    return cli_run_hook(self->command, is_usable ? "on-usable" : "on-unusable",
+                        &(cli_event){path, ckpt_usability_name(usability), message, report});
 }
 
 static void print_save(const cli *command, const char *path, const ckpt_report *report)
@@ -107,7 +98,8 @@ static void print_save(const cli *command, const char *path, const ckpt_report *
 static bool on_push(void *context, const char *path, const ckpt_report *report,
                     const ckpt_transfer *transfer)
 {
-    const cli *command = context;
+    watch *self = context;
+    const cli *command = self->command;
     if (!path) {
         cli_complain("%s", ckpt_report_complaint(report, 0));
         return true;
@@ -127,12 +119,11 @@ static bool on_push(void *context, const char *path, const ckpt_report *report,
     bool has_failed = transfer && cli_end_transfer(command, transfer) != EXIT_SOUND;
     if (fflush(stdout) != 0)
         return false;
-    if (has_failed || ckpt_report_is_repeat(report))
-        return true;
+    self->counts.failed_uploads += has_failed;
+    if (has_failed)
+        write_metrics(self);
     /* After a signal, the progress callback ends the watch, which has then noted this save. */
-    ckpt_usability usability = ckpt_report_usability(report);
-    return run_hook(command, usability == CKPT_USABLE ? "on-usable" : "on-unusable", path,
-                    ckpt_usability_name(usability));
+    return has_failed || announce(self, path, report);
 }
 
 static bool on_save(void *context, const char *path, const ckpt_report *report)
@@ -162,23 +153,37 @@ static int run(cli *command)
         return cli_misuse(command, url ? "--push takes a local folder" : "--force needs --push");
     if (url && !cli_suits_gate(command))
         return EXIT_TROUBLE;
-    if (cli_failed(name_watch(command)))
+    if (cli_value(command, "on-stale") && !cli_value(command, "stale"))
+        return cli_misuse(command, "--on-stale needs --stale");
+    const char *stale = cli_value(command, "stale");
+    watch self = {command, .patience = stale ? cli_seconds_of(stale) : 0,
+                  .last_usable = cli_seconds()};
+    if (cli_failed(name_watch(command)) || !write_metrics(&self))
         return EXIT_TROUBLE;
     cli_catch_signals(0);
     if (!cli_value(command, "settle"))
         ckpt_options_set_number(command->options, CKPT_NUMBER_SETTLE_MS, USUAL_SETTLE_MS);
-    ckpt_options_set_progress(command->options, cli_goes_on, NULL);
+    ckpt_options_set_progress(command->options, tick, &self);
     ckpt_error error =
-        url ? ckpt_watch_and_push(command->options, folder, url, flags, on_push, command)
-            : ckpt_watch(command->options, folder, on_save, command);
+        url ? ckpt_watch_and_push(command->options, folder, url, flags, on_push, &self)
+            : ckpt_watch(command->options, folder, on_save, &self);
     if (error == CKPT_ERROR_MEMORY)
         cli_complain("%s", ckpt_error_text(error));
     return error == CKPT_OK || error == CKPT_ERROR_CANCELLED ? EXIT_SOUND : EXIT_TROUBLE;
 }
 
+static bool check_time(cli *command, const cli_option *option, const char *value)
+{
+    (void)command, (void)option;
+    return cli_seconds_of(value) > 0;
+}
+
 static const cli_option options[] = {
     {"on-usable", "CMD", "run a shell command, with the save in $CKPTCHECK_PATH"},
     {"on-unusable", "CMD", "the same for a save that is not usable"},
+    {"stale", "TIME", "raise an alarm when no usable save has landed for this long", check_time},
+    {"on-stale", "CMD", "run this for that alarm, and not --on-unusable"},
+    {"metrics", "FILE", "keep counts of the saves there, for Prometheus"},
     {"push", "URL", "upload each usable save, as the verb push does"},
     {"force", NULL, "with --push, replace objects that differ"},
     {"interval", "TIME", "look this often where no event comes (default: 2s)", cli_set_time,

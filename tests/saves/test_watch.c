@@ -230,3 +230,45 @@ Test(saves_watch, a_restart_fires_no_hook_twice)
     land_and_wait("run/ckpt_3.pt");
     expect_only("+run/ckpt_3.pt\n");
 }
+
+Test(saves_watch, a_hook_learns_why)
+{
+    copy_in_turn(NAN_FILE, "run/step_1.pt");
+    move_path("run/step_1.pt", "run/$(touch owned)\n_1.pt");
+    start_watch("--on-unusable 'cp \"$CKPTCHECK_REPORT\" report; "
+                "printf \"%s|%s|\" \"$CKPTCHECK_CODES\" \"$CKPTCHECK_MESSAGE\" >>hooks'");
+    wait_for("hooks", "|run/$(touch owned)\\x0a_1.pt is unusable: ");
+    stop_watch(SIGTERM);
+    cr_expect(ckpt_text_matches(content_of("hooks"), "*nan*|*: *; to overrule: --allow *|"), "%s",
+              content_of("hooks"));
+    cr_expect(strstr(content_of("report"), "\"code\":\"nan\""));
+    cr_expect(strstr(content_of("report"), "\"type\":\"summary\""));
+    cr_expect_neq(access("owned", F_OK), 0);
+}
+
+Test(saves_watch, stale_fires_once_for_each_spell_without_a_usable_save)
+{
+    start_watch("--stale 200ms --metrics w.prom --on-stale 'echo $CKPTCHECK_VERDICT "
+                "$(grep ^ckptcheck_stale w.prom) >>hooks' --on-usable 'echo usable "
+                "$(grep ^ckptcheck_stale w.prom) >>hooks' --on-unusable 'echo bad >>hooks'");
+    wait_for("hooks", "stale");
+    land(NAN_FILE, "run/step_1.pt");
+    wait_for("hooks", "bad");
+    land(TORCH_FILE, "run/step_2.pt");
+    wait_for("hooks", "0\nstale");
+    stop_watch(SIGTERM);
+    cr_expect_str_eq(content_of("hooks"), "stale ckptcheck_stale{target=\"run\"} 1\nbad\n"
+                                          "usable ckptcheck_stale{target=\"run\"} 0\n"
+                                          "stale ckptcheck_stale{target=\"run\"} 1\n");
+    const char *metrics = content_of("w.prom");
+    cr_expect(strstr(metrics, "ckptcheck_saves_total{target=\"run\",verdict=\"unusable\"} 1\n"));
+    cr_expect(strstr(metrics, "ckptcheck_saves_total{target=\"run\",verdict=\"usable\"} 1\n"));
+    cr_expect(strstr(metrics, "\nckptcheck_last_usable_timestamp_seconds{"));
+}
+
+Test(saves_watch, stale_goes_to_the_hook_for_unusable_saves_unless_it_has_its_own)
+{
+    start_watch("--stale 1ms --on-unusable 'echo \"$CKPTCHECK_MESSAGE\" >>hooks'");
+    wait_for("hooks", "no usable save has landed in run within 1ms\n");
+    stop_watch(SIGTERM);
+}

@@ -11,10 +11,10 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Union
 
 T = TypeVar("T")
-StrPath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+StrPath = Union[str, bytes, os.PathLike[str], os.PathLike[bytes]]
 
 SONAME = "libckptcheck.so.0"
 NO_NUMBER = 2**64 - 1

@@ -71,7 +71,7 @@ RULES = {"only": 0, "exclude": 1, "require": 2, "allow": 3, "deny": 4, "python":
 
 
 def several(value: StrPath | Iterable[StrPath]) -> list[StrPath]:
-    return [value] if isinstance(value, str | bytes | os.PathLike) else list(value)
+    return [value] if isinstance(value, (str, bytes, os.PathLike)) else list(value)
 
 
 def absolute(path: StrPath) -> str:
@@ -83,7 +83,7 @@ def _set(handle: int, name: str, value: Any) -> None:
     if name in FLAGS:
         succeed(lib.options_set_flag(handle, FLAGS[name], bool(value)))
     elif name in NUMBERS:
-        if not isinstance(value, int | float):
+        if not isinstance(value, (int, float)):
             raise TypeError(f"{name} takes a number, not {value!r}")
         amount = value * 1000 if name in TIMES else value
         if not 0 <= amount < NO_NUMBER:

@@ -24,14 +24,15 @@ import time
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Optional, Union
 
 if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
 
-Settings = dict[str, str] | None
-Files = dict[str, Path | bytes]
+Settings = Optional[dict[str, str]]
+Files = dict[str, Union[Path, bytes]]
 
 PROJECT = tomllib.loads(Path("pyproject.toml").read_text("utf-8"))["project"]
 VERSION = re.findall(r'CKPT_VERSION "(.*)"', Path("include/ckptcheck.h").read_text("utf-8"))[0]

@@ -7,7 +7,8 @@ REMOTE_VENV ?= build/remote-venv
 SERVERS ?= build/servers
 SEAWEEDFS ?= build/seaweedfs
 RCLONE ?= build/rclone
-INTEROP_PACKAGES := python3-venv awscli rclone git-lfs zstd pypy3 iproute2 mpich openmpi-bin munge \
+INTEROP_PACKAGES := python3-venv awscli rclone git-lfs zstd pypy3 iproute2 mmdebstrap mpich \
+	openmpi-bin munge \
 	slurmctld slurmd slurm-client radosgw ceph-mon ceph-osd ceph-common
 BENCH_PACKAGES := python3-venv awscli rclone hyperfine b3sum time zstd
 WITH_SERVERS = $(WITH_BUILD) PATH="$$PATH:$(abspath $(SERVERS))/bin:$(abspath $(SEAWEEDFS))/bin:$(abspath $(RCLONE))/bin"

@@ -29,8 +29,8 @@ static const ckpt_download *repository_of(ckpt_repair *repair, const char *folde
     const char *words[] = {"git", "-C", folder, "rev-parse", "--git-common-dir", NULL};
     char path[PATH_MAX] = "";
     ckpt_program_end end;
-    const ckpt_source *said = ckpt_program_output(repair, (ckpt_program){words, variables},
-                                                  sizeof path - 1, &end);
+    const ckpt_source *said =
+        ckpt_program_output(repair, (ckpt_program){words, variables}, sizeof path - 1, &end);
     if (!said || !said->size ||
         !ckpt_repair_ok(repair, ckpt_source_read(said, 0, path, said->size - 1), folder))
         download->error_text = ckpt_program_failure(arena, "git", end, "fatal:");
@@ -118,8 +118,8 @@ static const ckpt_source *smudge(ckpt_repair *repair, const ckpt_damaged_file *d
     words[count] = "smudge";
     /* After a failure it prints the pointer. */
     uint64_t most = ckpt_max(damaged->from.pointee.range.size, PIPE_BUF);
-    return ckpt_program_output(
-        repair, (ckpt_program){words, variables, ckpt_bytes_of(pointer)}, most, end);
+    return ckpt_program_output(repair, (ckpt_program){words, variables, ckpt_bytes_of(pointer)},
+                               most, end);
 }
 
 static const char *fetch_lfs_object(ckpt_repair *repair, ckpt_damaged_file *damaged)

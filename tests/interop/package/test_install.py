@@ -3,19 +3,26 @@
 import os
 import re
 import shutil
+import ssl
 import subprocess
 import sys
+import threading
 import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import recipes
 
 ROOT = Path(__file__).parents[3]
 BUILD = Path(os.environ.get("CKPTCHECK", ROOT / "build/ckptcheck")).parent
 OURS = ("CKPTCHECK", "CKPTCHECK_LIBRARY", "PYTHONPATH", "MAKEFLAGS")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in OURS}
-# What a manylinux wheel may expect of the system.
-SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|z|expat|resolv|gcc_s|stdc\+\+))\.so\.\d+")
+# What the wheel may expect of the system.
+SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+))\.so\.\d+")
+SAMPLES = ROOT / "tests/samples"
 
 MAIN_JOB = """
 import ckptcheck, os, pathlib, sys
@@ -48,7 +55,7 @@ def install(*arguments, **options):
 
 
 def do_the_main_job(command="env/bin/ckptcheck", **variables):
-    shutil.copytree(ROOT / "tests/samples/tensorflow/good-checkpoint", "run")
+    shutil.copytree(SAMPLES / "tensorflow/good-checkpoint", "run")
     assert Path(command).read_bytes().startswith(b"\x7fELF")
     # An interpreter could not start with this.
     assert "2 verified" in run(command, "run", PYTHONHOME="/nowhere")
@@ -59,8 +66,8 @@ def do_the_main_job(command="env/bin/ckptcheck", **variables):
 
 @pytest.fixture(scope="module")
 def wheel():
-    run("make", "wheel", f"BUILD={os.path.relpath(BUILD, ROOT)}", cwd=ROOT)
-    (path,) = BUILD.glob("wheel/*-manylinux*.whl")
+    run("make", "portable", f"BUILD={os.path.relpath(BUILD, ROOT)}", cwd=ROOT)
+    (path,) = BUILD.glob("wheel/*-manylinux_2_28_*.whl")
     return path
 
 
@@ -68,7 +75,7 @@ def test_the_wheel_carries_its_libraries(wheel):
     install(wheel)
     do_the_main_job()
     for command in (
-        ["env/bin/ckptcheck", "--version"],
+        ["env/bin/ckptcheck", "run"],
         ["env/bin/python", "-c", "import ckptcheck"],
     ):
         loaded = set(re.findall(r"calling init: (\S+)", run(*command, LD_DEBUG="libs")))
@@ -85,14 +92,83 @@ def test_the_wheel_carries_its_libraries(wheel):
     )
 
 
-def test_the_wheel_has_the_licence_of_each_library(wheel):
-    names = zipfile.ZipFile(wheel).namelist()
-    # auditwheel adds a hash to each name.
-    libraries = re.findall(r"\.libs(/.+)-[0-9a-f]{8}(\..+)", "\n".join(names))
-    owners = run("dpkg-query", "--search", *(f"*{stem}{ending}" for stem, ending in libraries))
-    notices = {Path(name).parent.name for name in names if name.endswith("/copyright")}
-    assert {line.partition(":")[0] for line in owners.splitlines()} == notices
-    assert any(name.endswith("/licenses/common-licenses/Apache-2.0") for name in names)
+def test_the_command_loads_only_the_libraries_that_it_calls(wheel):
+    install(wheel)
+    assert "-ckptcheck.so" not in run("env/bin/ckptcheck", "--version", LD_DEBUG="libs")
+    weights = SAMPLES / "torch/good-state.pt"
+    assert "libcurl" not in run("env/bin/ckptcheck", weights, LD_DEBUG="libs")
+
+
+def test_the_wheels_command_gives_every_sample_the_same_verdict(wheel):
+    """So each stub that stands for a library's function passes its arguments on."""
+    install(wheel)
+    reports = [
+        run(command, "--json", SAMPLES, succeeds=False)
+        for command in ("env/bin/ckptcheck", BUILD / "ckptcheck")
+    ]
+    ours, theirs = (re.findall(r'"path":"(.*?)".*"verdict":"(.*?)"', text) for text in reports)
+    assert ours == theirs and len(ours) > 100
+
+
+def test_the_wheel_keeps_to_its_tag_and_has_the_licences(wheel):
+    policy = run(sys.executable, "-m", "auditwheel", "show", wheel)
+    assert int(re.search(r"manylinux_2_(\d+)", policy.partition("consistent")[2])[1]) <= 28
+    archive = zipfile.ZipFile(wheel)
+    licensed = {name.split("/")[2] for name in archive.namelist() if "/licenses/" in name}
+    assert {"openssl", "libcurl", "libarchive", "krb5", "highwayhash"} <= licensed
+    assert not any(str(BUILD).encode() in archive.read(name) for name in archive.namelist())
+
+
+@pytest.fixture(scope="module", params=["bullseye", "trixie"])
+def debian(request):
+    """A fresh Debian 11 or 13, and a way to run a script in it as a user who is not root."""
+    if os.getuid():
+        pytest.skip("chroot needs root")
+    root = BUILD / f"debian-{request.param}"
+    if not (root / "usr/bin/python3").exists():
+        include = "--include=python3-venv,ca-certificates"
+        run("mmdebstrap", "--quiet", "--variant=apt", include, request.param, root)
+    home = root / "home/user"
+    shutil.rmtree(home, ignore_errors=True)
+    shutil.copytree(SAMPLES / "tensorflow/good-checkpoint", home / "run")
+
+    def as_user(script):
+        run("chown", "-R", "1000:1000", home)
+        user = ["chroot", "--userspec=1000:1000", root, "env", "-i", "HOME=/home/user"]
+        mounts = ["unshare", "--mount", "--pid", "--fork", f"--mount-proc={root}/proc"]
+        return run(*mounts, *user, "sh", "-ec", f"cd; {script}")
+
+    return SimpleNamespace(root=root, home=home, run=as_user)
+
+
+def test_the_wheel_installs_on_other_systems(wheel, debian):
+    shutil.copy(wheel, debian.home)
+    (debian.home / "job.py").write_text(MAIN_JOB)
+    debian.run("python3 -m venv env; env/bin/pip install -q --no-index *.whl")
+    debian.run("env/bin/ckptcheck --python=env --strict")
+    debian.run("mkdir job; cp -a run job; mv env job; cd job; env/bin/python ../job.py")
+
+
+def test_the_tarball_runs_from_any_folder_and_trusts_the_hosts_certificates(wheel, debian):
+    (tarball,) = BUILD.glob("ckptcheck-*-linux-*.tar.gz")
+    shutil.copy(tarball, debian.home)
+    command = "'any folder'/*/bin/ckptcheck"
+    debian.run("mkdir 'any folder'; tar -C 'any folder' -xf *.tar.gz")
+    assert "2 verified" in debian.run(f"{command} run")
+    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    run("openssl", "req", "-x509", "-nodes", "-keyout", "key", "-out", "crt", *subject)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("crt", "key")
+    handler = partial(SimpleHTTPRequestHandler, directory=SAMPLES)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        check = f"{command} https://127.0.0.1:{server.server_port}/torch/good-state.pt"
+        assert "certificate" in debian.run(f"! {check}")
+        with open(debian.root / "etc/ssl/certs/ca-certificates.crt", "a") as trusted:
+            trusted.write(Path("crt").read_text())
+        assert "1 verified" in debian.run(check)
+        server.shutdown()
 
 
 def test_the_wheel_works_in_a_plain_folder(wheel):
@@ -113,6 +189,30 @@ def repository():
 def test_a_git_url_builds_and_works(repository):
     install(repository)
     do_the_main_job()
+
+
+@pytest.mark.parametrize("hook", ["ckptcheck", "ckptcheck-system"])
+def test_pre_commit_refuses_only_a_damaged_file(repository, hook):
+    config = recipes.script("CHECK EACH COMMIT").replace("id: ckptcheck", f"id: {hook}")
+    revision = run("git", "-C", "repository", "rev-parse", "HEAD").strip()
+    config = config.replace("REPOSITORY", os.path.abspath("repository"))
+    run("git", "init", "-q", "project")
+    Path("project/.pre-commit-config.yaml").write_text(config.replace("REVISION", revision))
+    variables = {"PRE_COMMIT_HOME": os.path.abspath("cache"), "cwd": "project"}
+    if hook == "ckptcheck-system":
+        variables["PATH"] = f"{BUILD}:{os.environ['PATH']}"
+    run(sys.executable, "-m", "pre_commit", "install", **variables)
+
+    def commit(name, content, succeeds=True):
+        Path("project", name).write_bytes(content)
+        run("git", "add", "--all", cwd="project")
+        git = ["git", "-c", "user.name=test", "-c", "user.email=", "commit", "-m", "Change"]
+        return run(*git, succeeds=succeeds, **variables)
+
+    weights = (SAMPLES / "torch/good-state.pt").read_bytes()
+    assert "Passed" in commit("--strict", b"A file of no known format.")
+    assert "Passed" in commit("model.pt", weights)
+    assert "truncated" in commit("model.pt", weights[:500], succeeds=False)
 
 
 def test_an_sdist_builds_and_works():

@@ -50,10 +50,11 @@ def copy(source: Path, target: Path, libs: str) -> None:
 
 def write_stand_in(source: Path, target: Path) -> None:
     """Its users bind every symbol when they are loaded, so each must exist. A call would trap."""
-    names = symbols(source, "--defined-only")
+    names = symbols(source, "--defined-only") - {"_init", "_fini"}
     code = "".join(f"void {name}(void) {{ __builtin_trap(); }}\n" for name in sorted(names))
     command = [os.environ["CC"], "-shared", "-nostdlib", "-s", "-xc", "-", "-o", str(target)]
     subprocess.run(command, input=code, text=True, check=True)
+    output("patchelf", "--set-rpath", "$ORIGIN", target)
 
 
 def copy_licences(prefix: Path, names: set[str], out: Path) -> None:

@@ -33,6 +33,7 @@ $(PORTABLE)/bundle: $(PORTABLE_TOOLS)/.ready $(PORTABLE_LIBRARIES)/.ready prereq
 		LDFLAGS='-s -L$(PORTABLE_LIBRARIES)/lib' LDLIBS=-l:libstdc++.a bundle
 
 # For the make above. The command has stubs in place of its libraries; see imports.c.
+# conda's compiler adds its own folder as a search path, which only setting another one erases.
 bundle: $(BUILD)/$(SHARED) $(call objects,$(CLI_SOURCES)) $(BUILD)/libckptcheck.a \
 		$(call objects,src/packaging/portable/imports.c src/packaging/portable/launcher.c)
 	rm -rf $(BUNDLE)
@@ -41,7 +42,7 @@ bundle: $(BUILD)/$(SHARED) $(call objects,$(CLI_SOURCES)) $(BUILD)/libckptcheck.
 		-lhighwayhash $(LDLIBS) -ldl -lm -pthread -o $(BUNDLE)/ckptcheck/ckptcheck-$(VERSION)
 	$(CC) $(LDFLAGS) $(filter %/launcher.o,$^) -o $(BUNDLE)/launcher
 	patchelf --set-rpath '$$ORIGIN/libs' $(BUNDLE)/ckptcheck/ckptcheck-$(VERSION)
-	patchelf --remove-rpath $(BUNDLE)/launcher
+	patchelf --set-rpath '' $(BUNDLE)/launcher && patchelf --remove-rpath $(BUNDLE)/launcher
 
 wheel: $(PORTABLE)/bundle
 	@rm -rf $(BUILD)/wheel && mkdir $(BUILD)/wheel

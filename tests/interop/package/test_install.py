@@ -134,7 +134,15 @@ def debian(request):
 
     def as_user(script):
         run("chown", "-R", "1000:1000", home)
-        user = ["chroot", "--userspec=1000:1000", root, "env", "-i", "HOME=/home/user"]
+        user = [
+            "chroot",
+            "--userspec=1000:1000",
+            root,
+            "env",
+            "-i",
+            "HOME=/home/user",
+            "PATH=/usr/bin:/bin",
+        ]
         mounts = ["unshare", "--mount", "--pid", "--fork", f"--mount-proc={root}/proc"]
         return run(*mounts, *user, "sh", "-ec", f"cd; {script}")
 

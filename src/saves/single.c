@@ -87,6 +87,19 @@ static bool is_any_path(const char *path)
     return true;
 }
 
+/* For a name such as Orbax's "900", which does not say what its number is. */
+static bool records_its_step(const ckpt_saves *saves, const ckpt_save *save)
+{
+    ckpt_request quick = ckpt_structure_request(saves->request);
+    ckpt_report *report;
+    if (ckpt_request_run(&quick, &save->path, 1, &report) != CKPT_OK)
+        return false; /* the check itself will fail alike */
+    const ckpt_artifact *itself = ckpt_artifact_at(report, save->path);
+    bool does = itself && ckpt_records_its_step(itself);
+    ckpt_report_free(report);
+    return does;
+}
+
 ckpt_error ckpt_saves_check_one(ckpt_request request, const char *path, const char *final_path,
                                 const char *previous, ckpt_report **report)
 {
@@ -99,7 +112,9 @@ ckpt_error ckpt_saves_check_one(ckpt_request request, const char *path, const ch
     ckpt_save final = ckpt_named_save(arena, final_path ? final_path : "");
     save.series = final.series;
     save.step = final_path ? final.step : save.step;
-    save.is_in_series = final.is_in_series;
+    save.is_in_series =
+        final.is_in_series || (ckpt_step_in_name(ckpt_path_name(final.path)).kind &&
+                               !ckpt_is_url(path) && records_its_step(&saves, &save));
     const char *failure = NULL;
     if (CKPT_PUSH(arena, &saves.list, save)) {
         failure = ckpt_add_earlier_saves(&saves);

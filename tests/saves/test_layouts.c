@@ -159,3 +159,19 @@ Test(saves_layouts, every_rank_needs_its_file)
     copy_in_turn(TORCH_FILE, "run/ckpt_1_rank0.pt run/ckpt_1_rank1.pt run/ckpt_2_rank0.pt");
     expect_latest("--all run", 0, "run/ckpt_1_rank0.pt\n", "shrunk");
 }
+
+Test(saves_layouts, a_step_that_is_checked_alone_is_held_against_the_one_before)
+{
+    copy_sample("jax/good-orbax", "run/1");
+    copy_sample("jax/good-orbax", "run/2");
+    copy_sample("jax/good-orbax-v1", "run/3");
+    const char *const saves[] = {"run/2", "run/3"};
+    for (int is_smaller = 0; is_smaller <= 1; is_smaller++) {
+        ckpt_report *report;
+        ckpt_seal_fate fate;
+        cr_assert_eq(ckpt_check_save_as(NULL, saves[is_smaller], saves[is_smaller], &fate, &report),
+                     CKPT_OK);
+        cr_expect_eq(ckpt_report_fuller_save(report) != NULL, is_smaller, "%s", json_of(report));
+        ckpt_report_free(report);
+    }
+}

@@ -1,5 +1,6 @@
 #include "digest/hash.h"
 
+#include <openssl/err.h>
 #include <openssl/evp.h>
 #include <xxhash.h>
 
@@ -45,6 +46,18 @@ const char *ckpt_hash_name(ckpt_hash_kind kind)
 size_t ckpt_hash_size(ckpt_hash_kind kind)
 {
     return kinds[kind].size;
+}
+
+bool ckpt_hash_is_withheld(ckpt_hash_kind kind)
+{
+    if (!kind || !kinds[kind].method)
+        return false;
+    /* The host program may use OpenSSL too, and must not find our error in its queue. */
+    ERR_set_mark();
+    EVP_MD *method = EVP_MD_fetch(NULL, EVP_MD_get0_name(kinds[kind].method()), NULL);
+    ERR_pop_to_mark();
+    EVP_MD_free(method);
+    return !method;
 }
 
 static bool start(ckpt_hasher *hasher)

@@ -31,6 +31,9 @@ enum { CKPT_SHA256_SIZE = 32, CKPT_HASH_MAX_SIZE = 64 };
 const char *ckpt_hash_name(ckpt_hash_kind kind);
 size_t ckpt_hash_size(ckpt_hash_kind kind);
 
+/* Whether OpenSSL refuses to compute it on this machine, as it does with some in FIPS mode. */
+bool ckpt_hash_is_withheld(ckpt_hash_kind kind);
+
 /* False if memory is short. */
 CKPT_MUST_USE bool ckpt_hash(ckpt_hash_kind kind, ckpt_bytes bytes,
                              uint8_t digest[CKPT_HASH_MAX_SIZE]);

@@ -63,7 +63,15 @@ static void add_slot(ckpt_job *job, const ckpt_extent *extent, const ckpt_expect
                       .expected = expected,
                       .member = (uint32_t)(member - job->members.items),
                       .sequence = (uint32_t)job->slots.count};
-    if (extent->hash_kind)
+    if (!ckpt_settings_of(job)->quick && ckpt_hash_is_withheld(extent->hash_kind)) {
+        ckpt_flag(job, CKPT_UNSUPPORTED, ckpt_in(extent->file),
+                  "its %s cannot be computed: OpenSSL withholds that here, as it does in FIPS mode",
+                  ckpt_hash_name(extent->hash_kind));
+        if (expected)
+            return;
+        slot.extent.hash_kind = CKPT_HASH_NONE;
+    }
+    if (slot.extent.hash_kind)
         slot.hash = ckpt_arena_alloc(&job->lasting, ckpt_hash_size(extent->hash_kind));
     if (extent->tensor)
         ckpt_tensor_state_of(extent->tensor)->has_extents = true;

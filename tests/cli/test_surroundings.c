@@ -111,3 +111,15 @@ Test(surroundings, a_read_only_file_system_can_be_checked)
         cr_skip_test("mount namespaces are not allowed here");
     expect_only_reading(wrapper, "Read-only file system");
 }
+
+Test(surroundings, a_hash_that_openssl_withholds_is_unsupported)
+{
+    write_text("model/weights.raw", "abc");
+    cr_assert_eq(run_shell("cd model && sha256sum weights.raw >SHA256SUMS", NULL, NULL), 0);
+    write_text("fips.cnf", "openssl_conf = init\n[init]\nalg_section = algorithms\n"
+                           "[algorithms]\ndefault_properties = fips=yes\n");
+    cr_expect_eq(run_shell("OPENSSL_CONF=fips.cnf ckptcheck model 2>&1", &output, NULL), 2);
+    cr_expect(strstr(output, "SHA-256 cannot be computed") && !strstr(output, "memory"), "%s",
+              output);
+    cr_expect_eq(run_command("model", &output, NULL), 0);
+}

@@ -147,6 +147,23 @@ typedef enum {
  */
 typedef bool ckpt_progress(void *context, uint64_t done, uint64_t total);
 
+/* What the work is at. Before CKPT_PHASE_CHECKING, `done` and `total` tell nothing of its end. */
+typedef enum {
+    CKPT_PHASE_LISTING,
+    CKPT_PHASE_HEADERS,
+    CKPT_PHASE_CHECKING,
+    CKPT_PHASE_EARLIER_SAVE, /* which a save is compared with */
+    CKPT_PHASE_PARITY,
+    CKPT_PHASE_COMPARING,
+    CKPT_PHASE_UPLOADING,
+    CKPT_PHASE_DOWNLOADING,
+} ckpt_phase;
+
+CKPT_API const char *ckpt_phase_name(ckpt_phase phase);
+
+/* Called just before the progress callback, on its thread. */
+typedef void ckpt_phase_observer(void *context, ckpt_phase phase);
+
 /* The defaults; NULL if memory is short. */
 CKPT_API ckpt_options *ckpt_options_new(void);
 CKPT_API void ckpt_options_free(ckpt_options *options);
@@ -158,6 +175,8 @@ CKPT_API ckpt_error ckpt_options_set_number(ckpt_options *options, ckpt_number_i
 CKPT_API ckpt_error ckpt_options_add_rule(ckpt_options *options, ckpt_rule_id id, const char *rule);
 CKPT_API void ckpt_options_set_progress(ckpt_options *options, ckpt_progress *progress,
                                         void *context);
+CKPT_API void ckpt_options_set_phase_observer(ckpt_options *options, ckpt_phase_observer *observer,
+                                              void *context);
 
 /* Checking */
 

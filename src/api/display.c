@@ -47,3 +47,18 @@ const char *ckpt_spell_count(uint64_t count, char text[CKPT_SPELLING_SIZE])
 {
     return spell(ckpt_count_text(count, ""), text);
 }
+
+const char *ckpt_phase_name(ckpt_phase phase)
+{
+    static const char *const names[] = {
+        [CKPT_PHASE_LISTING] = "listing",
+        [CKPT_PHASE_HEADERS] = "reading headers",
+        [CKPT_PHASE_CHECKING] = "checking",
+        [CKPT_PHASE_EARLIER_SAVE] = "reading an earlier save",
+        [CKPT_PHASE_PARITY] = "writing parity",
+        [CKPT_PHASE_COMPARING] = "comparing",
+        [CKPT_PHASE_UPLOADING] = "uploading",
+        [CKPT_PHASE_DOWNLOADING] = "fetching",
+    };
+    return (size_t)phase < CKPT_COUNT(names) ? names[phase] : NULL;
+}

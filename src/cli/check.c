@@ -1,4 +1,7 @@
+#include <signal.h>
+
 #include "cli/metrics.h"
+#include "cli/signals.h"
 #include "cli/transfer.h"
 
 static int run(cli *command)
@@ -19,6 +22,8 @@ static int run(cli *command)
         return cli_misuse(command, "name something to check");
     if (cli_value(command, "part"))
         return cli_check_part(command, cli_value(command, "part"));
+    if (cli_value(command, "older-than"))
+        cli_catch_signals((int)SA_RESETHAND);
     ckpt_report *report = cli_check(command, command->operands, command->operand_count);
     int status = report ? cli_print_report(command, report) : EXIT_TROUBLE;
     if (!cli_write_check_metrics(command, report) && status == EXIT_SOUND)

@@ -37,6 +37,22 @@ typedef struct {
     const char *value;
 } cli_setting;
 
+/* Work whose count of bytes started from zero. Times are those of cli_seconds. */
+typedef struct {
+    double started, span_started;
+    uint64_t done, span_done;
+    double share, rate;
+    bool is_steady; /* two spans in a row have had much the same rate */
+    bool is_repeat; /* its phase has had a bar before */
+} cli_stage;
+
+typedef struct {
+    ckpt_phase phase;
+    cli_stage stage;
+    unsigned barred_phases; /* a bit for each */
+    bool has_moved_on, is_shown;
+} cli_progress;
+
 struct cli {
     const cli_verb *verb;
     ckpt_options *options;
@@ -47,9 +63,7 @@ struct cli {
     size_t setting_count;
     bool colour;
     double started;
-    bool progress_is_shown;
-    double stage_started; /* progress starts from zero for each stage of the work */
-    uint64_t stage_done;
+    cli_progress progress;
 };
 
 /* Ends with NULL; the first is the default. */

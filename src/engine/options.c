@@ -49,6 +49,13 @@ ckpt_error ckpt_options_set_number(ckpt_options *options, ckpt_number_id id, uin
     return CKPT_OK;
 }
 
+void ckpt_options_set_phase_observer(ckpt_options *options, ckpt_phase_observer *observer,
+                                     void *context)
+{
+    options->phase_observer = observer;
+    options->phase_context = context;
+}
+
 void ckpt_options_set_progress(ckpt_options *options, ckpt_progress *progress, void *context)
 {
     options->progress = progress;

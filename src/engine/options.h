@@ -17,6 +17,8 @@ struct ckpt_options {
     uint64_t denied_warnings; /* a verb's own: 1 << code for each warning that it denies */
     ckpt_progress *progress;
     void *progress_context;
+    ckpt_phase_observer *phase_observer;
+    void *phase_context;
     ckpt_arena arena;
 
     /* Tests replace these to make allocation and I/O fail. */

@@ -65,6 +65,7 @@ struct ckpt_report {
     const char *fuller_save; /* against which that one is shrunk, or NULL */
     bool is_repeat;          /* see ckpt_report_is_repeat */
     bool has_absent_target;
+    bool is_partial;         /* see `may_stop_early` */
     bool has_allowed_target; /* a file of no known format was named, and that is allowed */
     bool misses_target;      /* a complaint is about more than finding nothing in one */
     uint64_t bytes_read, hashes_matched;

@@ -6,7 +6,7 @@
 static void flag_unmet_requirements(ckpt_run *run)
 {
     const ckpt_strings *globs = &run->options->rules[CKPT_RULE_REQUIRE];
-    for (size_t i = 0; i < globs->count; i++) {
+    for (size_t i = 0; i < globs->count && !run->error; i++) {
         if (run->required_seen[i])
             continue;
         ckpt_finding missing = ckpt_finding_make(

@@ -58,9 +58,11 @@ typedef struct {
     ckpt_shortlist shortlist;
     const char *run_url; /* as given, while the targets are paths that a report shows below it */
     bool (*keeps_tensor_names)(const char *path); /* of which artifacts; NULL for none */
-    bool only_walks;    /* for the report's stamp and the manifest's files alone */
-    bool lists_at_once; /* all below a URL, by one listing where its store can */
-    bool wants_prints;  /* of tensors, in their listings */
+    bool only_walks;     /* for the report's stamp and the manifest's files alone */
+    bool lists_at_once;  /* all below a URL, by one listing where its store can */
+    bool is_side_look;   /* at another save than the user asked about */
+    bool may_stop_early; /* if it is cancelled, there is a report of what was checked until then */
+    bool wants_prints;   /* of tensors, in their listings */
 } ckpt_request;
 
 /* Fails, and hands over the report, as ckpt_check does. */

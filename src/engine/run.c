@@ -107,6 +107,11 @@ void ckpt_run_demand(ckpt_run *run, const ckpt_format *record)
 
 ckpt_error ckpt_run_finish(ckpt_run *run, ckpt_report **report)
 {
+    if (run->error == CKPT_ERROR_CANCELLED && run->request->may_stop_early) {
+        run->error = CKPT_OK;
+        run->report->is_partial = true;
+        ckpt_run_say(run, &run->report->complaints, "stopped before everything was checked");
+    }
     if (run->report->arena.state != CKPT_ARENA_OK)
         ckpt_run_stop(run, CKPT_ERROR_MEMORY);
     ckpt_error error = run->error;
@@ -136,6 +141,8 @@ static void report_progress(ckpt_run *run)
         !atomic_compare_exchange_strong(&run->next_progress, &due, INT64_MAX))
         return;
     uint64_t done = run->shared.bytes_read;
+    if (options->phase_observer)
+        options->phase_observer(options->phase_context, run->phase);
     if (!options->progress(options->progress_context, done, ckpt_max(done, run->bytes_total)))
         ckpt_run_stop(run, CKPT_ERROR_CANCELLED);
     run->next_progress = ckpt_steady_clock() + PROGRESS_INTERVAL;

@@ -24,6 +24,7 @@ struct ckpt_run {
     bool *required_seen; /* one for each --require */
 
     int64_t started;
+    _Atomic ckpt_phase phase;
     _Atomic uint64_t bytes_total;
     _Atomic int64_t next_progress; /* INT64_MAX while the callback runs */
 };

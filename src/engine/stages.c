@@ -273,9 +273,19 @@ static void list_unrecognised(ckpt_survey *survey)
     }
 }
 
+static ckpt_phase phase_of(const ckpt_request *request)
+{
+    if (request->options.flags[CKPT_FLAG_QUICK])
+        return CKPT_PHASE_HEADERS;
+    return request->is_side_look ? CKPT_PHASE_EARLIER_SAVE : CKPT_PHASE_CHECKING;
+}
+
 void ckpt_survey_check(ckpt_survey *survey)
 {
     ckpt_survey_walk(survey);
+    /* The local store comes first, even if every target is a URL. */
+    if (survey->wanted.count)
+        survey->run->phase = phase_of(survey->run->request);
     ckpt_manifest_list(survey);
     if (survey->run->request->only_walks) {
         CKPT_EACH (entry, &survey->wanted)
@@ -303,6 +313,8 @@ void ckpt_survey_check(ckpt_survey *survey)
     check_claims(survey, survey->records, CKPT_STAGE_RECORD, conclude_record);
     CKPT_NOTIFY(survey, surveyed, survey);
     ckpt_manifest_complete(survey);
+    if (survey->run->error)
+        return; /* what it has not reached is not unrecognised */
     list_unrecognised(survey);
     if (scheduler)
         scheduler->account(scheduler, survey);

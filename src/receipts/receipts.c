@@ -67,6 +67,8 @@ ckpt_error ckpt_scrub(ckpt_request request, const char *const *targets, size_t c
 {
     const char *reason = attach(&request, targets, count, NULL);
     const ckpt_receipts *self = receipts_of(&request);
+    /* A store that takes many nights would otherwise never have its damage reported. */
+    request.may_stop_early = true;
     ckpt_error error = ckpt_check_targets(&request, targets, count, report);
     ckpt_arena *arena = error ? NULL : &(*report)->arena;
     if (arena && self && self->error)

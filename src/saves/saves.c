@@ -10,6 +10,8 @@ ckpt_request ckpt_structure_request(ckpt_request request)
     quick->rules[CKPT_RULE_KEY].count = 0;
     request.manifest = NULL;
     request.receipts = NULL;
+    request.is_side_look = true;
+    request.may_stop_early = false;
     request.filter = (ckpt_scan_filter){0};
     return request;
 }

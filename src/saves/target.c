@@ -165,7 +165,8 @@ ckpt_error ckpt_check_targets(const ckpt_request *request, const char *const *ta
                               ckpt_report **report)
 {
     ckpt_error error = ckpt_request_run(request, targets, count, report);
-    if (!error && (error = ckpt_judge_targets(*request, NULL, targets, count, *report))) {
+    if (!error && !(*report)->is_partial &&
+        (error = ckpt_judge_targets(*request, NULL, targets, count, *report))) {
         ckpt_report_free(*report);
         *report = NULL;
     }

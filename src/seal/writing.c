@@ -100,6 +100,7 @@ static void encode_parity(ckpt_sealing *sealing, parity_writer *writer, const ch
         sealing->error = CKPT_ERROR_MEMORY;
         return;
     }
+    writer->run->phase = CKPT_PHASE_PARITY;
     writer->run->bytes_total = sealing->size;
     int error = ckpt_parity_encode(&(ckpt_parity_work){
         &sealing->seal, request->store, sealing->folder, request->options.heap, &writer->run->pool,

@@ -126,7 +126,7 @@ void ckpt_compare_files(ckpt_endpoint *endpoint)
     size_t count = transfer->files.count - ckpt_transfer_count(transfer, CKPT_OUTCOME_LEFT, NULL);
     CKPT_EACH (file, &transfer->files)
         size += (*file)->outcome == CKPT_OUTCOME_LEFT ? 0 : (*file)->local->stat.size;
-    ckpt_endpoint_expect(endpoint, size);
+    ckpt_endpoint_expect(endpoint, CKPT_PHASE_COMPARING, size);
     ckpt_endpoint_visit(endpoint, transfer->files.items, transfer->files.count, match_file);
     transfer->report->bytes_read += endpoint->run->shared.bytes_read;
     const ckpt_artifact *copy = report_copy(endpoint, size, count);

@@ -172,8 +172,9 @@ void ckpt_endpoint_in_parallel(ckpt_endpoint *endpoint, size_t count, ckpt_step 
     ckpt_pool_run(&endpoint->run->pool, PART_LEVEL, count, step, context);
 }
 
-void ckpt_endpoint_expect(ckpt_endpoint *endpoint, uint64_t size)
+void ckpt_endpoint_expect(ckpt_endpoint *endpoint, ckpt_phase phase, uint64_t size)
 {
+    endpoint->run->phase = phase;
     endpoint->run->started = ckpt_steady_clock();
     endpoint->run->shared.bytes_read = 0;
     endpoint->run->bytes_total = size;

@@ -49,7 +49,7 @@ void ckpt_endpoint_in_parallel(ckpt_endpoint *endpoint, size_t count, ckpt_step 
                                void *context);
 
 /* Starts the progress and the rate limit anew. */
-void ckpt_endpoint_expect(ckpt_endpoint *endpoint, uint64_t size);
+void ckpt_endpoint_expect(ckpt_endpoint *endpoint, ckpt_phase phase, uint64_t size);
 
 /* Counts bytes that were moved. False once the work has been stopped. */
 bool ckpt_endpoint_advance(ckpt_endpoint *endpoint, uint64_t size);

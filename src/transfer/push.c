@@ -96,7 +96,7 @@ static void send_pending(ckpt_endpoint *endpoint)
     uint64_t size = 0;
     CKPT_EACH (file, &transfer->files)
         size += (*file)->outcome == CKPT_OUTCOME_PENDING ? (*file)->local->stat.size : 0;
-    ckpt_endpoint_expect(endpoint,
+    ckpt_endpoint_expect(endpoint, CKPT_PHASE_UPLOADING,
                          endpoint->request.options.flags[CKPT_FLAG_DEEP] ? 2 * size : size);
     if (ckpt_transfer_goes_on(transfer))
         ckpt_commit_saves(endpoint, &saves);
@@ -151,7 +151,7 @@ bool ckpt_push_files(ckpt_endpoint *endpoint, unsigned flags)
     bool is_folder = ckpt_endpoint_is_mounted(endpoint);
     if (!ckpt_endpoint_address(endpoint) || !(is_folder || can_be_sent(transfer)))
         return true;
-    ckpt_endpoint_expect(endpoint, 0);
+    ckpt_endpoint_expect(endpoint, CKPT_PHASE_LISTING, 0);
     if (is_folder || may_be_occupied(endpoint))
         ckpt_endpoint_visit(endpoint, transfer->files.items, transfer->files.count, look_ahead);
     bool is_forced = flags & (CKPT_PUSH_FORCE | CKPT_PUSH_KEEP);

@@ -24,7 +24,7 @@ Test(saves_terminal, bash_completes_from_the_help)
 {
     write_text("weights.pt", "");
     expect_offers("w", "w", "watch weights.pt");
-    expect_offers("watch --on-", "--on-", "--on-usable --on-unusable");
+    expect_offers("watch --on-", "--on-", "--on-usable --on-unusable --on-stale");
     expect_offers("latest --allow", "--allow", "--allow-none --allow");
     expect_offers("run --allow", "--allow", "--allow");
     expect_offers("--only gguf,onn", "gguf,onn", "gguf,onnx");
@@ -35,18 +35,18 @@ Test(saves_terminal, bash_completes_from_the_help)
 }
 
 /* What the command shows on a terminal that is its stderr, while a low rate makes the work long. */
-static const char *shown_by(const char *settings, const char *options)
+static const char *shown_by(const char *settings, const char *options, uint64_t seconds)
 {
     int master = posix_openpt(O_RDWR | O_NOCTTY);
     if (master < 0 || grantpt(master) != 0 || unlockpt(master) != 0)
         cr_skip_test("there is no pseudo-terminal");
     copy_sample(TORCH_FILE, "model.pt");
-    uint64_t rate = ckpt_report_bytes_read(check("model.pt")) * 2 / 3;
+    uint64_t rate = ckpt_report_bytes_read(check("model.pt")) / seconds;
     cr_assert_eq(run_shell(text_of("%s ckptcheck --max-rate %d %s model.pt 2>%s", settings,
                                    (int)rate, options, ptsname(master)),
                            NULL, NULL),
                  0);
-    char text[4096];
+    char text[16384];
     size_t size = 0;
     /* A terminal hands its input on in pieces, and fails once they are all read. */
     for (ssize_t got; (got = read(master, text + size, sizeof text - size)) > 0;)
@@ -55,18 +55,20 @@ static const char *shown_by(const char *settings, const char *options)
     return text_of("%.*s", (int)size, text);
 }
 
-Test(saves_terminal, long_work_shows_a_bar_and_clears_it)
+Test(saves_terminal, long_work_names_its_phase_and_clears_the_line)
 {
-    const char *shown = shown_by("TERM=xterm", "");
-    cr_assert(ckpt_text_matches(shown, "\r[[]*] *% * of */s  *:?? left*\r\033[[]K"), "%s", shown);
+    const char *shown = shown_by("TERM=xterm", "", 2);
+    cr_assert(ckpt_text_matches(shown, "*\rchecking [[]*] *% * of *\r\033[[]K"), "%s", shown);
+    /* The rate holds it back after one burst, so it has never been steady. */
+    cr_assert_null(strstr(shown, "left"), "%s", shown);
 }
 
 Test(saves_terminal, a_dumb_terminal_gets_no_bar)
 {
-    cr_assert_str_empty(shown_by("TERM=dumb", ""));
+    cr_assert_str_empty(shown_by("TERM=dumb", "", 1));
 }
 
 Test(saves_terminal, a_quiet_check_shows_no_bar)
 {
-    cr_assert_str_empty(shown_by("TERM=xterm", "-q"));
+    cr_assert_str_empty(shown_by("TERM=xterm", "-q", 1));
 }

@@ -409,3 +409,27 @@ Test(receipts_scrub, the_command_counts_what_it_skipped)
     cr_assert_eq(run_command("--older-than 7d --quick store", NULL, &errors), 2);
     expect_part(errors, "cannot be combined with --quick");
 }
+
+static bool stop_once_b_has_its_turn(void *context, uint64_t done, uint64_t total)
+{
+    (void)context, (void)total;
+    return done <= WEIGHTS_SIZE + WEIGHTS_SIZE / 2;
+}
+
+Test(receipts_scrub, one_that_is_stopped_reports_what_it_has_found)
+{
+    use_receipts();
+    const char *const files[] = {A, B, C};
+    for (size_t i = 0; i < CKPT_COUNT(files); i++) {
+        write_weights(files[i]);
+        put_nan(files[i]);
+    }
+    ckpt_options_set_number(test_options(), CKPT_NUMBER_THREADS, 1);
+    ckpt_options_set_number(test_options(), CKPT_NUMBER_MAX_RATE, 2 * WEIGHTS_SIZE);
+    ckpt_options_set_progress(test_options(), stop_once_b_has_its_turn, NULL);
+    const ckpt_report *report = scrub("store");
+    cr_expect_eq(ckpt_report_exit_status(report), 1, "%s", json_of(report));
+    cr_expect(ckpt_report_artifact(report, 0) && !ckpt_report_artifact(report, 2));
+    cr_expect_null(ckpt_report_unrecognised(report, 0));
+    cr_expect_str_eq(ckpt_report_complaint(report, 0), "stopped before everything was checked");
+}

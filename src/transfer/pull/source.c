@@ -94,6 +94,7 @@ static bool relay_progress(void *context, uint64_t done, uint64_t total)
     const checking *work = context;
     ckpt_run *run = work->pull->endpoint.run;
     if (!work->is_fetching) {
+        run->phase = CKPT_PHASE_CHECKING;
         run->shared.bytes_read = done;
         run->bytes_total = total;
     }
@@ -119,6 +120,7 @@ static void run_check(void *context)
     request.listeners = pull->remote ? &urls : request.listeners;
     request.options.progress = relay_progress;
     request.options.progress_context = work;
+    request.options.phase_observer = NULL;
     if (work->is_fetching)
         request.options.numbers[CKPT_NUMBER_MAX_RATE] = 0;
     work->error = pull->arena->state == CKPT_ARENA_OK

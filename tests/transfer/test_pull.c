@@ -360,6 +360,19 @@ Test(pull, latest_passes_over_what_latest_does)
     expect_absent("there");
 }
 
+Test(pull, latest_brings_an_unfinished_save_only_if_that_is_allowed)
+{
+    write_weights("run/step_1/model.safetensors", 4);
+    write_weights("run/step_2.tmp/model.safetensors", 4);
+    cr_assert_str_eq(ckpt_transfer_path(pull("run", "a", CKPT_PULL_LATEST, 0)), "a/step_1");
+    ckpt_options_add_rule(test_options(), CKPT_RULE_ALLOW, "unfinished");
+    const char *chosen, *pulled;
+    cr_assert_eq(run_command("latest --allow unfinished run", &chosen, NULL), 0);
+    pulled = ckpt_transfer_path(pull("run", "b", CKPT_PULL_LATEST, 0));
+    cr_assert_str_eq(text_of("run%s\n", pulled + 1), chosen);
+    expect_equal(text_of("run%s", pulled + 1), pulled);
+}
+
 Test(pull, latest_does_not_fall_back_past_a_save_that_cannot_be_fetched)
 {
     write_weights("bucket/x/step_1.safetensors", 256);

@@ -33,7 +33,7 @@ static void finish(ckpt_pull_work *pull, const char *suffix)
 {
     ckpt_transfer *transfer = pull->transfer;
     const char *target = pull->targets.items[0];
-    if (ckpt_report_usability(transfer->report) != CKPT_USABLE) {
+    if (ckpt_report_usability(transfer->report) != CKPT_USABLE || !pull->is_staged) {
         refuse(pull, target);
     } else if (ckpt_pull_arrive(pull)) {
         const char *name = ckpt_pull_name_of(pull, target);
@@ -70,7 +70,7 @@ static void pull_all(ckpt_pull_work *pull)
 static ckpt_error read_save(void *context, const ckpt_save *save, ckpt_report **report)
 {
     ckpt_pull_work *pull = context;
-    bool may_be_usable = save->has_weights && !save->is_temporary;
+    bool may_be_usable = pull->insists || (save->has_weights && !save->is_temporary);
     pull->targets = save->targets;
     *report = ckpt_pull_download(pull, !may_be_usable || !save->is_folder || !save->looks_whole,
                                  may_be_usable);
@@ -82,12 +82,25 @@ static ckpt_error read_save(void *context, const ckpt_save *save, ckpt_report **
     return error;
 }
 
+/* A save that was only looked at may pass after all, as when `unfinished` is allowed. */
+static ckpt_error check_save(ckpt_pull_work *pull, ckpt_saves *saves, size_t index,
+                             ckpt_report **report)
+{
+    pull->is_staged = pull->insists = false;
+    ckpt_error error = ckpt_saves_check(saves, index, report);
+    if (error || pull->is_staged || ckpt_report_usability(*report) != CKPT_USABLE)
+        return error;
+    ckpt_report_free(*report);
+    pull->insists = true;
+    return ckpt_saves_check(saves, index, report);
+}
+
 /* Returns whether an older save is to be tried. */
 static bool try_save(ckpt_pull_work *pull, ckpt_saves *saves, size_t index)
 {
     ckpt_transfer *transfer = pull->transfer;
     ckpt_report *report;
-    transfer->error = ckpt_saves_check(saves, index, &report);
+    transfer->error = check_save(pull, saves, index, &report);
     if (!ckpt_transfer_goes_on(transfer)) {
         ckpt_report_free(report);
         return false;
@@ -98,7 +111,10 @@ static bool try_save(ckpt_pull_work *pull, ckpt_saves *saves, size_t index)
     /* Falling back past a save that may be good would throw its training away. */
     if (usability == CKPT_USABLE || usability == CKPT_UNDECIDED) {
         transfer->report = report;
-        finish(pull, strstr(save->load_path, save->path) + strlen(save->path));
+        if (usability == CKPT_UNDECIDED)
+            refuse(pull, save->load_path);
+        else
+            finish(pull, strstr(save->load_path, save->path) + strlen(save->path));
         return false;
     }
     discard(pull);

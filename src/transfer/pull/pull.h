@@ -50,6 +50,8 @@ typedef struct ckpt_pull_work {
     ckpt_strings targets;     /* as reports show them: the source, or what one save in it has */
     ckpt_strings passed_over; /* the names of newer saves */
     bool is_latest;
+    bool is_staged; /* the targets were downloaded, and not just looked at */
+    bool insists;   /* on downloading a save that seemed to be unfinished */
 } ckpt_pull_work;
 
 static inline ckpt_pulled_file *ckpt_pulled(const ckpt_import_file *file)

@@ -47,6 +47,8 @@ bool ckpt_pull_open_source(ckpt_pull_work *pull)
     pull->is_folder = stat.kind == CKPT_KIND_FOLDER;
     pull->home_path = pull->is_folder ? pull->path : ckpt_path_parent(pull->arena, pull->path);
     pull->home = pull->is_folder ? pull->shown : ckpt_path_parent(pull->arena, pull->shown);
+    if (pull->remote && !pull->is_folder && ckpt_text_is(pull->home_path, "/"))
+        pull->home = ckpt_arena_string(pull->arena, ckpt_remote_root(pull->remote));
     return ckpt_transfer_goes_on(transfer);
 }
 
@@ -354,6 +356,7 @@ ckpt_report *ckpt_pull_download(ckpt_pull_work *pull, bool looks_first, bool is_
     ckpt_map known = {0};
     if (!begin_import(pull))
         return NULL;
+    pull->is_staged = true;
     adopt(pull, &look.manifest, &known);
     return check_until_settled(pull, &known);
 }

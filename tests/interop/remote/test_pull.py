@@ -1,4 +1,4 @@
-"""Pulling from each real S3 server what boto3 or a push has put there."""
+"""Pulling from each real S3 server, and through rclone."""
 
 import os
 import subprocess
@@ -28,3 +28,12 @@ def test_a_save_is_pulled_mended_and_not_overwritten(any_bucket, tmp_path, uploa
     subprocess.run(["cp", other / "big.npy", here / "step_1"], check=True)
     ckptcheck(*words, status=1)
     assert (here / "step_1/big.npy").read_bytes() == (other / "big.npy").read_bytes()
+
+
+def test_through_rclone(tmp_path, monkeypatch):
+    save = sharded_save(tmp_path / "run/step_1", 1)
+    monkeypatch.chdir(save)
+    ckptcheck("pull", "--latest", f"rclone::local:{save.parent}", tmp_path / "here")
+    assert contents(tmp_path / "here/step_1") == contents(save)
+    ckptcheck("pull", "rclone::local:big.npy", tmp_path / "one")
+    assert contents(tmp_path / "one") == {"big.npy": (save / "big.npy").read_bytes()}

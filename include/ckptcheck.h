@@ -66,7 +66,7 @@ typedef enum {
 typedef enum {
     CKPT_VALUES_UNSTATED, /* it is local, or has no tensors */
     CKPT_VALUES_SCANNED,
-    /* When its seal was written, and the store has the bytes that were sealed. */
+    /* When it was sealed or pushed, and the store has those bytes. */
     CKPT_VALUES_SEALED,
     CKPT_VALUES_UNSCANNED,
 } ckpt_values;
@@ -88,7 +88,7 @@ typedef bool ckpt_writer(void *context, const char *text, size_t size);
  */
 CKPT_API bool ckpt_write_escaped(const char *text, ckpt_writer *write, void *context);
 
-/* Whether a target is taken for a URL, and not for a path: it begins with SCHEME://. */
+/* Whether a target is a URL, and not a path: it begins with SCHEME:// or rclone:. */
 CKPT_API bool ckpt_is_url(const char *target);
 
 /* "1.3 GiB" and "4,700", as reports have them. These return `text`. */
@@ -232,7 +232,7 @@ CKPT_API uint64_t ckpt_report_hashes_matched(const ckpt_report *report);
 /* What to try next, now that damage is ruled out; may be NULL. */
 CKPT_API const char *ckpt_report_advice(const ckpt_report *report);
 
-/* The JSON Lines of ckptcheck(1). Can fail with CKPT_ERROR_MEMORY and _OUTPUT. */
+/* The JSON Lines of the command. Can fail with CKPT_ERROR_MEMORY and _OUTPUT. */
 CKPT_API ckpt_error ckpt_report_write_json(const ckpt_report *report, ckpt_writer *write,
                                            void *context);
 
@@ -609,7 +609,7 @@ CKPT_API const ckpt_report *ckpt_transfer_report(const ckpt_transfer *transfer);
 /* The artifact of that report which stands for the copy, once one has been compared; or NULL. */
 CKPT_API const ckpt_artifact *ckpt_transfer_copy(const ckpt_transfer *transfer);
 
-/* The JSON Lines of ckptcheck(1): each file, the transfer, then the report. Fails as that does. */
+/* The JSON Lines of the command: each file, the transfer, then the report. Fails as that does. */
 CKPT_API ckpt_error ckpt_transfer_write_json(const ckpt_transfer *transfer, ckpt_writer *write,
                                              void *context);
 
@@ -660,7 +660,7 @@ CKPT_API uint64_t ckpt_diff_same_count(const ckpt_diff *diff);
 /* Of the check of one side, which scanned no values. */
 CKPT_API const ckpt_report *ckpt_diff_report(const ckpt_diff *diff, ckpt_side side);
 
-/* The JSON Lines of ckptcheck(1). Fails as ckpt_report_write_json does. */
+/* The JSON Lines of the command. Fails as ckpt_report_write_json does. */
 CKPT_API ckpt_error ckpt_diff_write_json(const ckpt_diff *diff, ckpt_writer *write, void *context);
 
 /* NULL past the end. The tensor and its file are NULL on a side that lacks it. */
@@ -727,7 +727,7 @@ CKPT_API ckpt_action ckpt_repair_step_action(const ckpt_repair_step *step);
 CKPT_API const char *ckpt_repair_step_file(const ckpt_repair_step *step);
 CKPT_API const char *ckpt_repair_step_message(const ckpt_repair_step *step);
 
-/* The steps as the JSON Lines of ckptcheck(1). Fails as ckpt_report_write_json does. */
+/* The steps as the JSON Lines of the command. Fails as ckpt_report_write_json does. */
 CKPT_API ckpt_error ckpt_repair_write_json(const ckpt_repair *repair, ckpt_writer *write,
                                            void *context);
 
@@ -757,7 +757,7 @@ CKPT_API const char *ckpt_salvage_summary(const ckpt_salvage *salvage);
 CKPT_API const char *ckpt_salvage_loss(const ckpt_salvage *salvage, size_t index,
                                        const char **reason);
 
-/* The JSON Lines of ckptcheck(1): each loss, then the outcome. Fails as ckpt_report_write_json. */
+/* The JSON Lines of the command: each loss, then the outcome. Fails as ckpt_report_write_json. */
 CKPT_API ckpt_error ckpt_salvage_write_json(const ckpt_salvage *salvage, ckpt_writer *write,
                                             void *context);
 

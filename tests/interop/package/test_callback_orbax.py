@@ -5,6 +5,7 @@ import os
 import numpy as np
 import orbax.checkpoint as ocp
 import pytest
+import readme
 from orbax.checkpoint import v1
 from training import names
 
@@ -65,11 +66,20 @@ def test_a_fuller_save_of_an_earlier_job_is_not_rotated_away():
     assert names("run") == ["1", "3"]
 
 
+def test_the_readmes_line():
+    manager = readme.run_python("orbax", checkpoints=plain())["checkpoints"]
+    save(manager, 1)
+    manager.close()
+    assert manager.guard.report.usable
+
+
 def test_an_error_in_training_is_not_hidden_by_the_last_verdict():
     with pytest.raises(KeyError), ckptcheck.orbax.CheckedManager(plain()) as manager:
         save(manager, 1, np.nan)
         raise KeyError
     assert names("run") == ["1.unusable"]
+    with pytest.raises(ckptcheck.DamageError):
+        manager.guard.finish()
 
 
 def test_the_checkpointer_of_the_v1_api_is_checked_too():

@@ -1,4 +1,7 @@
 #include "reader/job.h"
+#include "reader/remote.h"
+#include "store/local/disk.h"
+#include "store/local/spool.h"
 
 /* For all the jobs of a check. Each may have its least beyond that, so that none starves. */
 #define MOST_HELD (96 * CKPT_MIB)
@@ -11,6 +14,12 @@
 #define LARGEST_BLOCK (2 * CKPT_MIB)
 #define SMALL_GAP (8 * CKPT_KIB)
 
+/* Of temporary space, for the whole process. */
+#define MOST_SPOOLED CKPT_GIB
+#define SPOOLED_PIECE (4 * CKPT_MIB)
+
+static _Atomic uint64_t spooled_size;
+
 /* What a block costs beside its bytes; it also keeps their number in bounds. */
 enum { OVERHEAD = 512 };
 
@@ -18,7 +27,18 @@ typedef struct ckpt_prefetched_block {
     ckpt_entry *file;
     ckpt_range range;
     uint8_t *data;
+    ckpt_spool *spool; /* has all of the file, in place of `data` */
 } block;
+
+static void free_block(const block *held)
+{
+    if (held->spool) {
+        ckpt_spool_release(held->spool);
+        spooled_size -= held->range.size;
+    }
+    free(held->spool);
+    free(held->data);
+}
 
 static int compare_blocks(const void *a, const void *b)
 {
@@ -52,8 +72,10 @@ uint64_t ckpt_prefetched_read(const ckpt_job *job, const ckpt_entry *file, ckpt_
                              (found = block_at(&job->prefetched, file, range.offset + filled));) {
         uint64_t inside = range.offset + filled - found->range.offset;
         uint64_t size = ckpt_min(range.size - filled, found->range.size - inside);
-        if (buffer)
+        if (buffer && !found->spool)
             memcpy((uint8_t *)buffer + filled, found->data + inside, size);
+        else if (buffer && ckpt_spool_read(found->spool, inside, (uint8_t *)buffer + filled, size))
+            break;
         filled += size;
     }
     return filled;
@@ -145,10 +167,10 @@ static void adopt_blocks(batch *work)
     held->blocks = all ? all : held->blocks;
     work->has_failed |= !all;
     CKPT_EACH (fresh, &work->blocks) {
-        if (all && fresh->data)
+        if (all && (fresh->data || fresh->spool))
             all[held->count++] = *fresh;
         else
-            free(fresh->data);
+            free_block(fresh);
     }
     if (!all)
         return;
@@ -158,9 +180,9 @@ static void adopt_blocks(batch *work)
     for (size_t i = 0; i < held->count; i++) {
         if (kept && all[kept - 1].file == all[i].file &&
             ckpt_range_end(all[i].range) <= ckpt_range_end(all[kept - 1].range)) {
-            free(all[i].data);
+            free_block(&all[i]);
         } else {
-            size += all[i].range.size + OVERHEAD;
+            size += (all[i].spool ? 0 : all[i].range.size) + OVERHEAD;
             all[kept++] = all[i];
         }
     }
@@ -192,11 +214,77 @@ size_t ckpt_prefetch(ckpt_job *job, const ckpt_wanted_range *ranges, size_t coun
     return has_failed ? 0 : admitted;
 }
 
+typedef struct {
+    ckpt_job *job;
+    ckpt_entry *file;
+    const ckpt_spool *spool;
+    _Atomic uint64_t next; /* the offset of the first piece that no connection has taken */
+    atomic_bool has_failed;
+} download;
+
+static void fetch_pieces(void *context, size_t connection)
+{
+    (void)connection;
+    download *work = context;
+    ckpt_shared *shared = work->job->shared;
+    uint64_t size = work->file->stat.size;
+    block piece = {work->file, .data = malloc(SPOOLED_PIECE)};
+    while (!work->has_failed &&
+           (piece.range.offset = atomic_fetch_add(&work->next, SPOOLED_PIECE)) < size) {
+        piece.range.size = ckpt_min(SPOOLED_PIECE, size - piece.range.offset);
+        if (!piece.data || !shared->goes_on(shared) || !read_block(&piece) ||
+            ckpt_disk_write(NULL, work->spool->descriptor, piece.range.offset,
+                            (ckpt_bytes){piece.data, piece.range.size}) != 0)
+            work->has_failed = true;
+    }
+    free(piece.data);
+}
+
+/* Over as many connections as there is memory for. */
+static bool fill_spool(ckpt_job *job, ckpt_entry *file, ckpt_spool *spool)
+{
+    enum { MOST_CONNECTIONS = 16 };
+    if (ckpt_spool_append(spool, CKPT_LITERAL("\0")) != 0) /* which makes its file */
+        return false;
+    uint64_t held_before = job->prefetched.size;
+    size_t count = 0;
+    while (count < MOST_CONNECTIONS && reserve(job, SPOOLED_PIECE))
+        count++;
+    download work = {job, file, spool};
+    ckpt_overlap(count, fetch_pieces, &work);
+    set_size(job, held_before);
+    return count && !work.has_failed;
+}
+
+/* Others need temporary space more than a check does, which can do without. */
+static bool is_space_plentiful(uint64_t size)
+{
+    uint64_t available, total;
+    return ckpt_local_store.space(&ckpt_local_store, ckpt_spool_folder(), &available, &total) ==
+               0 &&
+           available / 8 >= size;
+}
+
+void ckpt_prefetch_to_spool(ckpt_job *job, ckpt_entry *file)
+{
+    uint64_t size = file->stat.size;
+    ckpt_spool spool = ckpt_spool_make(ckpt_min(job->shared->settings.max_spool, MOST_SPOOLED));
+    block whole = {file, {0, size}};
+    if (!ckpt_spool_has_room(&spool, size) || !is_space_plentiful(size) ||
+        !(whole.spool = malloc(sizeof spool)))
+        return;
+    *whole.spool = spool;
+    if ((spooled_size += size) <= MOST_SPOOLED && fill_spool(job, file, whole.spool))
+        adopt_blocks(&(batch){job, {&whole, 1}});
+    else
+        free_block(&whole);
+}
+
 void ckpt_prefetched_release(ckpt_job *job)
 {
     ckpt_prefetched *held = &job->prefetched;
     for (size_t i = 0; held->blocks && i < held->count; i++)
-        free(held->blocks[i].data);
+        free_block(&held->blocks[i]);
     free(held->blocks);
     held->blocks = NULL;
     held->count = 0;

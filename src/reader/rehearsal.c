@@ -16,6 +16,8 @@ enum {
 };
 
 #define MOST_AHEAD (16 * CKPT_MIB)
+#define LEAST_SPOOLED (32 * CKPT_MIB)
+#define DENSE_SPACING (2 * CKPT_MIB)
 
 void ckpt_rehearsal_begin(ckpt_job *trial, ckpt_rehearsal *rehearsal, ckpt_job *real)
 {
@@ -174,6 +176,26 @@ static ckpt_entries files_to_fetch_whole(ckpt_job *trial, unsigned round)
     return files;
 }
 
+/*
+ * A server reads a megabyte to send a header. Where they are that close, fetching them costs as
+ * much as the whole file, which the scan would then fetch again.
+ */
+static void spool_dense_files(ckpt_job *trial)
+{
+    ckpt_job *job = trial->rehearsal->real;
+    ckpt_map counts = {0};
+    CKPT_EACH (miss, &trial->rehearsal->misses) {
+        ckpt_entry *file = miss->file;
+        ckpt_map_value *count =
+            file->tree->store->is_remote && file->stat.size >= LEAST_SPOOLED
+                ? ckpt_map_put_number(&trial->lasting, &counts, (uintptr_t)file, NULL)
+                : NULL;
+        if (count && ++count->number == file->stat.size / DENSE_SPACING &&
+            ckpt_expects_to_read(job, file) && !is_at_hand(job, file) && !may_be_spared(job, file))
+            ckpt_prefetch_to_spool(job, file);
+    }
+}
+
 /* Returns whether all arrived. What there is no memory for is fetched as the reader gets to it. */
 static bool prefetch_misses(ckpt_job *trial, unsigned round)
 {
@@ -181,6 +203,7 @@ static bool prefetch_misses(ckpt_job *trial, unsigned round)
     ckpt_wanted_ranges *misses = &trial->rehearsal->misses;
     ckpt_entries files = files_to_fetch_whole(trial, round);
     ckpt_prefetch_whole_files(job, files.items, files.count);
+    spool_dense_files(trial);
     size_t kept = 0;
     CKPT_EACH (miss, misses)
         if (ckpt_prefetched_read(job, miss->file, miss->range, NULL) < miss->range.size)

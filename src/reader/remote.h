@@ -22,4 +22,7 @@ CKPT_MUST_USE bool ckpt_may_download(ckpt_job *job, ckpt_entry *file);
 /* For the engine: fetches those of the files that the scan will read, if there is memory. */
 void ckpt_prefetch_whole_files(ckpt_job *job, ckpt_entry *const *files, size_t count);
 
+/* The same for one file, in temporary space, if there is plenty of that. */
+void ckpt_prefetch_to_spool(ckpt_job *job, ckpt_entry *file);
+
 #endif

@@ -172,6 +172,18 @@ Test(latency, an_archive_of_modest_size_comes_once_and_in_few_requests)
     cr_assert_lt(mock_traffic(server), file_size("bucket/m.tar") + 64 * CKPT_KIB);
 }
 
+Test(latency, a_large_file_of_many_members_comes_once_through_temporary_space)
+{
+    enum { MEMBERS = 66 };
+    uint64_t last = write_zip("bucket/a.npz", MEMBERS, CKPT_MIB);
+    flip_bit("bucket/a.npz", last + 5);
+    mock *server = mock_start("web", "");
+    const char *url = text_of("%s/bucket/a.npz", server->url);
+    EXPECT_ERROR(check(url), CKPT_CHECKSUM, url, .item = "m065");
+    cr_assert_lt(mock_count(server, "-> 206"), MEMBERS / 2, "%s", mock_log(server));
+    cr_assert_lt(mock_traffic(server), (MEMBERS + 2) * CKPT_MIB);
+}
+
 Test(latency, a_store_that_is_down_is_not_asked_for_each_object)
 {
     for (int i = 0; i < COUNT; i++)

@@ -22,8 +22,8 @@ ifneq ($(filter deps deps-% clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 # Each by its names in pkg-config and in Debian.
-LIBRARIES := libcrypto:libssl-dev libisal:libisal-dev zlib:zlib1g-dev libzstd:libzstd-dev \
-	snappy:libsnappy-dev libarchive:libarchive-dev json-c:libjson-c-dev \
+LIBRARIES := libcrypto:libssl-dev libssl:libssl-dev libisal:libisal-dev zlib:zlib1g-dev \
+	libzstd:libzstd-dev snappy:libsnappy-dev libarchive:libarchive-dev json-c:libjson-c-dev \
 	libcurl:libcurl4-openssl-dev expat:libexpat1-dev liblzma:liblzma-dev liblz4:liblz4-dev \
 	libbrotlidec:libbrotli-dev libxxhash:libxxhash-dev
 library_names = $(foreach library,$(LIBRARIES),$(word $(1),$(subst :, ,$(library))))

@@ -8,6 +8,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "ckptcheck.h"
+#include "net/authorities.h"
 #include "net/reply.h"
 #include "net/settings.h"
 #include "net/url.h"
@@ -196,7 +197,7 @@ static bool set_trust(CURL *easy, const ckpt_http_exchange *transfer)
     if (bundle && stat(bundle, &status) == 0 && S_ISDIR(status.st_mode))
         return !curl_easy_setopt(easy, CURLOPT_CAINFO, NULL) &&
                !curl_easy_setopt(easy, CURLOPT_CAPATH, bundle);
-    return !(bundle && curl_easy_setopt(easy, CURLOPT_CAINFO, bundle)) &&
+    return !(bundle && !ckpt_trust_bundle(easy, transfer->attempt.url, bundle)) &&
            !(folder && curl_easy_setopt(easy, CURLOPT_CAPATH, folder));
 }
 

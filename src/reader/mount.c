@@ -114,7 +114,8 @@ static void foresee_walk(ckpt_file_source *input, uint64_t offset, size_t size)
     if (gap == 0 || offset >= input->source.size)
         return;
     bool can_stream = input->holder->tree->store->prefetch != NULL;
-    bool is_regular = (gap > SHORT_HOP || !can_stream) && stride == input->stride && stride < input->source.size;
+    bool is_regular =
+        (gap > SHORT_HOP || !can_stream) && stride == input->stride && stride < input->source.size;
     input->short_hops = gap <= LONGEST_HOP && !is_regular ? input->short_hops + 1 : 0;
     set_streaming(input, input->short_hops >= HOPS_TO_STREAM, offset);
     if (is_regular)

@@ -274,7 +274,8 @@ void ckpt_prefetch_to_spool(ckpt_job *job, ckpt_entry *file)
         !(whole.spool = malloc(sizeof spool)))
         return;
     *whole.spool = spool;
-    if ((spooled_size += size) <= MOST_SPOOLED && fill_spool(job, file, whole.spool))
+    if (atomic_fetch_add(&spooled_size, size) + size <= MOST_SPOOLED &&
+        fill_spool(job, file, whole.spool))
         adopt_blocks(&(batch){job, {&whole, 1}});
     else
         free_block(&whole);

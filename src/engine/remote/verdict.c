@@ -30,7 +30,7 @@ static void credit(ckpt_stored_object *object)
         bool agrees =
             expected ? ckpt_compare_record(object, expected, NULL) == CKPT_SUMS_AGREE
                      : object->proof.exists || (slot->is_folded && object->fold == CKPT_SUMS_AGREE);
-        if (slot->is_spared && agrees)
+        if (slot->is_spared && agrees && !ckpt_slot_is_passive(slot))
             take_as_read(slot);
     }
 }

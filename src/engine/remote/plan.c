@@ -18,7 +18,8 @@ static void classify(const ckpt_job *job, const ckpt_member *member, ckpt_stored
                     member->declared_proven;
     object->wants_sums = object->is_read
                              ? object->slots.count || !is_aside
-                             : has_payload || (!is_aside && member->role == CKPT_ROLE_DATA);
+                             : has_payload || (job->format->stage != CKPT_STAGE_RECORD &&
+                                               member->role == CKPT_ROLE_DATA);
 }
 
 static void ask_store(void *context, size_t index)

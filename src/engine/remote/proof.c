@@ -4,10 +4,15 @@
 #include "engine/scan/blank.h"
 #include "engine/scan/pass.h"
 #include "reader/blocks.h"
+#include "reader/remote.h"
+#include "store/remote/remote.h"
 
 /* What a scan of values seeks. Proofs from before a code was added here do not vouch for it. */
 #define VALUE_CODES                                                                                \
     (1U << CKPT_NAN | 1U << CKPT_INF | 1U << CKPT_ZEROS | 1U << CKPT_OUTLIER | 1U << CKPT_BLANK)
+
+/* Among the codes: nothing was found in or about the members of an archive. */
+#define SOUND_MEMBERS (1U << 31)
 
 static uint64_t mix(uint64_t digest, ckpt_bytes bytes)
 {
@@ -188,6 +193,8 @@ ckpt_proof *ckpt_proofs_make(ckpt_job *job, size_t first_finding)
         first += count;
     }
     heed_findings(job, first_finding, proofs);
+    if (job->format->names_archive && job->members.count == 1 && job->findings.count == 0)
+        proofs->codes |= SOUND_MEMBERS;
     return proofs;
 }
 
@@ -200,4 +207,32 @@ void ckpt_proof_finish(ckpt_proof *proof, const ckpt_sums *whole, ckpt_crc_kind 
     sums->crc32 = whole->crc32;
     sums->crc32c = whole->crc32c;
     sums->crc64 = whole->crc64;
+}
+
+void ckpt_proof_withdraw_members(ckpt_proof *proof)
+{
+    proof->codes &= ~SOUND_MEMBERS;
+}
+
+/* Listings, rules and other verbs need to see the members. */
+static bool asks_only_for_a_verdict(const ckpt_job *job)
+{
+    const ckpt_request *request = ckpt_run_of(job)->request;
+    const ckpt_strings *rules = request->options.rules;
+    return !ckpt_settings_of(job)->quick && !ckpt_job_has_flag(job, CKPT_FLAG_LISTINGS) &&
+           !rules[CKPT_RULE_ONLY].count && !rules[CKPT_RULE_REQUIRE].count &&
+           !rules[CKPT_RULE_DENY].count && !request->manifest && !request->salvage;
+}
+
+void ckpt_proof_spare_archive(ckpt_job *job, ckpt_entry *file)
+{
+    const ckpt_store *store = job->survey->tree.store;
+    char path[PATH_MAX];
+    ckpt_object object;
+    if (job->format->names_archive && ckpt_remote_service(store) && ckpt_is_file(file) &&
+        file->stat.size > CKPT_SMALL_FILE && ckpt_spares_payload(job, file) &&
+        asks_only_for_a_verdict(job) && ckpt_entry_store_path(file, NULL, path) == 0 &&
+        ckpt_remote_object(store, path, true, &object, NULL) == 0 && object.proof.exists &&
+        object.proof.codes & SOUND_MEMBERS && !file->expected)
+        ckpt_declare_proven(job, file);
 }

@@ -26,4 +26,15 @@ bool ckpt_proof_covers(const ckpt_proof *proof, ckpt_job *job, const ckpt_slot *
 /* Whether the slot has to be read all the same, for values that are worth a finding. */
 bool ckpt_proof_excepts(const ckpt_proof *proof, const ckpt_job *job, const ckpt_slot *slot);
 
+/*
+ * Archives are walked while they are described, so their proofs go by another rule: all that lay
+ * inside was data, and had no finding.
+ */
+
+/* Takes that back, for an archive in which the report has something else. */
+void ckpt_proof_withdraw_members(ckpt_proof *proof);
+
+/* Before the description. Declares the job's archive proven if it need not be opened. */
+void ckpt_proof_spare_archive(ckpt_job *job, ckpt_entry *file);
+
 #endif

@@ -25,7 +25,7 @@ static basis basis_of(const ckpt_stored_object *object, const ckpt_member *membe
         return FOLLOWED;
     if (object->fold == CKPT_SUMS_AGREE && member->is_covered)
         return FOLDED;
-    if (object->proof.exists && !object->is_read)
+    if (object->proof.exists && !object->is_read && !member->is_downloaded)
         return PUSHED;
     if (object->matching_record)
         return VOUCHED;

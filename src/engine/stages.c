@@ -5,6 +5,7 @@
 #include "engine/dead_link.h"
 #include "engine/manifest/manifest.h"
 #include "engine/remote/limit.h"
+#include "engine/remote/proof.h"
 #include "engine/scheduler.h"
 #include "reader/detect.h"
 
@@ -15,6 +16,7 @@ bool ckpt_describe_claim(ckpt_job *job, const ckpt_claim *claim)
     job->is_outside = !ckpt_is_wanted(claim->subject.entry);
     if (ckpt_is_idle_link(job, claim))
         return false;
+    ckpt_proof_spare_archive(job, claim->subject.entry);
     /* What a record says of other files has its effect at once. */
     job->may_rehearse = claim->format->stage != CKPT_STAGE_RECORD;
     ckpt_describe(job, claim->format, &claim->subject);

@@ -186,7 +186,11 @@ bool ckpt_file_source_open(ckpt_job *job, ckpt_entry *file, ckpt_file_source *in
                                 .uncounted = {read_uncounted, input, size, prefetch},
                                 .job = job,
                                 .file = file};
-    if (job->rehearsal || !ckpt_may_download(job, file))
+    /* Only the proof of a push makes an archive proven before it is opened. */
+    const ckpt_member *member = ckpt_job_member(job, file);
+    bool is_spared = member && member->declared_proven && job->format->names_archive &&
+                     ckpt_spares_payload(job, file);
+    if (job->rehearsal || is_spared || !ckpt_may_download(job, file))
         return false;
     ckpt_entry *holder = input->holder = ckpt_holder(file, &input->origin);
     int error = holder->unpacked ? 0 : ckpt_entry_open(holder, CKPT_READ_CACHED, &input->handle);

@@ -286,6 +286,27 @@ static void read_unclaimed(ckpt_manifest *manifest, ckpt_survey *survey)
     ckpt_job_release(&job);
 }
 
+/* The path of what lies in an archive goes on from the archive's with "!/". */
+static void note_archives_around(ckpt_arena *arena, ckpt_map *archives, const char *path)
+{
+    for (const char *end = path; (end = strstr(end, "!/")); end++)
+        ckpt_map_put(arena, archives, (ckpt_bytes){(const uint8_t *)path, end - path}, NULL);
+}
+
+/* Tensors and unknown files are what saves are compared by. */
+static void weigh_archives(ckpt_manifest *manifest, const ckpt_report *report)
+{
+    ckpt_map doubtful = {0};
+    CKPT_EACH (artifact, &report->artifacts)
+        if (artifact->findings.count || artifact->has_tensors || artifact->save.name)
+            note_archives_around(manifest->arena, &doubtful, artifact->path);
+    CKPT_EACH (path, &report->unrecognised)
+        note_archives_around(manifest->arena, &doubtful, *path);
+    CKPT_EACH (file, &manifest->files)
+        if (ckpt_map_get(&doubtful, ckpt_bytes_of((*file)->path)))
+            ckpt_proof_withdraw_members(&(*file)->proof);
+}
+
 void ckpt_manifest_complete(ckpt_survey *survey)
 {
     ckpt_manifest *manifest = ckpt_manifest_of(survey);
@@ -296,6 +317,7 @@ void ckpt_manifest_complete(ckpt_survey *survey)
     ckpt_manifest_sort(manifest);
     ckpt_secrets_find(manifest, survey);
     read_unclaimed(manifest, survey);
+    weigh_archives(manifest, survey->run->report);
     bool has_digests = false;
     CKPT_EACH (file, &manifest->files) {
         ckpt_digests_finish(&(*file)->digests);

@@ -56,12 +56,17 @@ Test(proofs, a_pushed_file_without_checksums_is_verified_unread)
     }
 }
 
-Test(proofs, an_object_in_parts_has_one_too)
+Test(proofs, an_object_in_parts_has_one_too_whichever_crc_the_store_keeps)
 {
     write_model(TWO_PARTS / 1024 + 1);
-    serve_s3("");
-    push(MODEL, "s3://bucket/", 0, 0);
-    cr_assert(rests_on_proof(check("s3://bucket/" MODEL)));
+    static const char *const quirks[] = {"", "r2", "before_2025"};
+    for (size_t i = 0; i < CKPT_COUNT(quirks); i++) {
+        serve_s3(text_of("quirks=%s", quirks[i]));
+        push(MODEL, text_of("s3://bucket/m%zu/", i), 0, 0);
+        const ckpt_report *report = check(text_of("s3://bucket/m%zu/" MODEL, i));
+        expect_sound(report, CKPT_VERIFIED);
+        cr_assert(rests_on_proof(report), "%s", quirks[i]);
+    }
 }
 
 Test(proofs, formats_of_every_family_are_verified)
@@ -234,4 +239,27 @@ Test(proofs, the_text_of_version_1_is_read_whole_or_not_at_all)
     cr_assert(ckpt_proof_parse(text, &subject).exists);
     subject.version = "18";
     cr_assert_not(ckpt_proof_parse(text, &subject).exists);
+}
+
+Test(proofs, an_archive_of_sound_data_stays_closed_and_any_other_is_opened)
+{
+    write_noise("in/a.jpg", 2 * CKPT_MIB);
+    write_text("in/good.jsonl", "{}\n{}\n");
+    write_text("in/bad.jsonl", "{}\n{\n{}\n");
+    write_weights("in/w.safetensors", NAN);
+    cr_assert_eq(run_shell("mkdir d && cd in && tar -cf ../d/good.tar a.jpg good.jsonl && "
+                           "tar -cf ../d/bad.tar a.jpg bad.jsonl && "
+                           "tar -cf ../d/nan.tar w.safetensors && touch -d 2020-01-01 ../d/*",
+                           NULL, NULL),
+                 0);
+    mock *server = serve_s3("");
+    cr_assert_eq(run_command("push --no-values --allow malformed d s3://bucket/d", NULL, NULL), 0);
+    mock_reset(server);
+    const ckpt_report *report = check("s3://bucket/d/good.tar");
+    expect_sound(report, CKPT_VERIFIED);
+    cr_assert(rests_on_proof(report) && mock_traffic(server) < CKPT_MIB / 2);
+    cr_assert_eq(ckpt_report_exit_status(check("s3://bucket/d/bad.tar")), 1);
+    cr_assert_eq(ckpt_report_exit_status(check("s3://bucket/d/nan.tar")), 1);
+    ckpt_options_set_flag(test_options(), CKPT_FLAG_LISTINGS, true);
+    cr_assert(strstr(json_of(check("s3://bucket/d/good.tar")), "good.jsonl"));
 }

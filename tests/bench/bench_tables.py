@@ -40,7 +40,7 @@ def write_copies(folder: Path, count: int) -> None:
 
 
 def write_corpus(folder: Path) -> None:
-    """512 MiB of documents with their metadata, with pyarrow's defaults."""
+    """700 MiB of documents with their metadata, with pyarrow's defaults."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -86,11 +86,14 @@ def small(shards: int, groups: int) -> Path:
 
 
 def compare_growth(bench: Bench, case: str, tenth: Path, whole: Path) -> None:
-    """Start-up and the memory of a check of nearly nothing are left out."""
+    """What a check of nearly nothing takes is left out. Less than the noise counts as that."""
     lines = [ckptcheck(folder) for folder in (small(1, 1), tenth, whole)]
-    for what, measure in (("time", partial(seconds, runs=7)), ("memory", peak_mib)):
+    for what, measure, noise in (
+        ("time", partial(seconds, runs=7), 0.005),
+        ("memory", peak_mib, 1),
+    ):
         base, less, more = map(measure, lines)
-        growth = (more - base) / (less - base)
+        growth = (more - base) / max(less - base, noise)
         ours = f"{more:.3f} s" if what == "time" else f"{more:.1f} MiB"
         result = f"{growth:.1f} times that of a tenth"
         bench.row(f"{case}, {what}", ours, "", result, "under 15 times", growth < 15)
@@ -98,7 +101,7 @@ def compare_growth(bench: Bench, case: str, tenth: Path, whole: Path) -> None:
 
 def run(bench: Bench) -> None:
     for case, folder in (
-        ("snappy Parquet, 512 MiB of text", dataset("parquet-corpus", write_corpus)),
+        ("snappy Parquet, 700 MiB of text", dataset("parquet-corpus", write_corpus)),
         ("snappy Parquet, 16 million rows", dataset("parquet-features", write_features)),
     ):
         line = [sys.executable, "-c", READ_COLUMNS, str(folder)]

@@ -32,20 +32,25 @@ static bool end_alike(const char *name, const char *other)
     return ending && ckpt_text_ends(other, ending);
 }
 
-/* A shard beside others of its kind, an index beside its files, or the newest of a run's saves. */
+/*
+ * A shard beside others of its kind, an index beside its files, the newest of a run's saves, or all
+ * that the folder holds which the user named.
+ */
 static bool is_missed(ckpt_job *job, const ckpt_format *format, ckpt_entry *link)
 {
     ckpt_entries siblings = ckpt_children(job, link->parent);
-    bool has_peer = false, has_later = false;
+    bool is_alone = ckpt_is_marked(link->parent, CKPT_MARK_TARGET), has_peer = false,
+         has_later = false;
     for (size_t i = siblings.count; i-- > 0 && siblings.count - i <= MOST_SIBLINGS;) {
         ckpt_entry *other = siblings.items[i];
         bool is_peer = ckpt_is_file(other) && (format->unit ? end_alike(link->name, other->name)
                                                             : start_alike(link->name, other->name));
+        is_alone &= other->stat.kind == CKPT_KIND_DANGLING;
         has_peer |= is_peer;
         has_later |= is_peer && end_alike(link->name, other->name) &&
                      strverscmp(other->name, link->name) > 0;
     }
-    return has_peer && (format->unit || !has_later);
+    return is_alone || (has_peer && (format->unit || !has_later));
 }
 
 bool ckpt_is_idle_link(ckpt_job *job, const ckpt_claim *claim)

@@ -365,8 +365,9 @@ ckpt_error ckpt_saves_watch(ckpt_request request, const char *folder,
     self.events = ckpt_events_open(folder);
     ckpt_arena arena;
     ckpt_arena_init(&arena, self.request.options.heap, CKPT_UNKNOWN);
-    /* In a bucket, a run's folder does not exist before its first save. */
-    if (ckpt_is_url(folder) && !ckpt_text_ends(folder, "/") &&
+    /* In a bucket, a run's folder does not exist before its first save. To rclone, "r:/" is not
+     * "r:". */
+    if (ckpt_is_url(folder) && !ckpt_text_ends(folder, "/") && !ckpt_text_ends(folder, ":") &&
         ckpt_text_is(ckpt_target_shown(&arena, folder), folder))
         self.folder = ckpt_arena_printf(&arena, "%s/", folder);
     self.history = ckpt_history_open(&arena, &request.options, folder);

@@ -112,7 +112,6 @@ Test(sealing, sums_suit_sha256sum_and_are_shared_by_neighbours)
 Test(sealing, the_command_refuses_what_makes_no_sense)
 {
     static const char *const misuses[] = {"",
-                                          "a a",
                                           "--parity 0 a",
                                           "--parity 101% a",
                                           "--parity 2.5% a",

@@ -103,6 +103,8 @@ static bool try_sample(const char *sample)
         return false;
     SEAL("t", .parity_percent = PARITY_PERCENT);
     subject sealed = {sample, load_seal("t/" CKPT_SEAL_NAME)};
+    if (!pick_file(sealed.seal))
+        return false; /* a cache, which is rebuilt and not restored */
     sealed.group = ckpt_seal_group(sealed.seal, 0);
     for (unsigned kind = 0; kind < KIND_COUNT; kind++)
         expect_restored(&sealed, pick_file(sealed.seal), kind);

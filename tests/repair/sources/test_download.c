@@ -210,9 +210,8 @@ static const char *plant_clone(const char *script)
                        "\n",
                        oid, file_size("object")));
     make_folder("clone/.git");
-    write_text(
-        "bin/git",
-        "#!/bin/sh\ncase $* in\nrev-parse*) echo .git;;\n*'lfs smudge') . ../smudge;;\nesac\n");
+    write_text("bin/git", "#!/bin/sh\ncase $* in\n*rev-parse*) echo .git;;\n*'lfs smudge') cd "
+                          "\"$2\"; . ../smudge;;\nesac\n");
     write_text("smudge", script);
     cr_assert(chmod("bin/git", 0755) == 0 && realpath(".", here));
     setenv("PATH", text_of("%s/bin:%s", here, getenv("PATH")), true);

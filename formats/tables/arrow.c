@@ -151,11 +151,12 @@ static bool is_continued(ckpt_bytes head)
     return head.size >= sizeof(uint32_t) && ckpt_load_u32le(head.data) == CKPT_ARROW_CONTINUATION;
 }
 
+/* The magic is final, since other formats of shards would read the neighbours of each. */
 static ckpt_score score_of(ckpt_bytes head, const char *name)
 {
     if (ckpt_bytes_starts(head, CKPT_LITERAL(MAGIC "\0\0")) ||
         (is_continued(head) && begins_stream(head, PREFIX_SIZE)))
-        return CKPT_BID_MAGIC;
+        return CKPT_BID_FINAL;
     if (begins_stream(head, sizeof(uint32_t)))
         return CKPT_BID_LIKELY;
     bool is_named = ckpt_text_ends(name, ".arrow") || ckpt_text_ends(name, ".arrows") ||

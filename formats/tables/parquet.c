@@ -23,11 +23,12 @@ static bool has_magic(ckpt_job *job, ckpt_entry *file)
            head.size > 8 && ckpt_bytes_ends(ckpt_tail(job, file), ckpt_bytes_first(head, 4));
 }
 
+/* The magic is final, since other formats of shards would read the neighbours of each. */
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     bool is_named = ckpt_text_ends(entry->name, ".parquet") || ckpt_text_ends(entry->name, ".parq");
     if (has_magic(job, entry))
-        return (ckpt_bid){CKPT_BID_MAGIC, ckpt_shard_set_name(job, entry)};
+        return (ckpt_bid){CKPT_BID_FINAL, ckpt_shard_set_name(job, entry)};
     return is_named ? (ckpt_bid){CKPT_BID_NAME, ckpt_shard_set_name(job, entry)}
                     : (ckpt_bid){CKPT_BID_NONE};
 }

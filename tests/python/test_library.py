@@ -140,4 +140,4 @@ def test_an_sdist_holds_all_that_the_makefile_needs(tmp_path):
     command = [sys.executable, "-c", code, tmp_path]
     name = subprocess.check_output(command, cwd=ROOT, env=environment, text=True).strip()
     subprocess.run(["tar", "-xf", name, "--strip-components=1"], check=True)
-    subprocess.run(["make", "-n", "all", "build/launcher"], env=environment, check=True)
+    subprocess.run(["make", "-n", "all", "install"], env=environment, check=True)

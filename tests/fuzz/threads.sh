@@ -38,7 +38,7 @@ tar -cf many.tar many
 gzip -1k many.tar
 expect 1 check many.tar many.tar.gz
 expect 0 latest many/tensorflow/good-checkpoint
-rm -r many/*/bad-* many/*/unsupported-* many/*/good-*nan many/*/good-skipped-* many/seal many/repair
+rm -r many/*/bad-* many/*/good-*nan many/*/good-skipped-* many/seal many/repair
 expect 0 seal many --parity 10%
 spoil many/tensorflow/good-checkpoint/ckpt-1.data-00000-of-00001 100
 spoil many/torch/good-state.pt 100
@@ -80,6 +80,18 @@ export AWS_ENDPOINT_URL_S3 AWS_ACCESS_KEY_ID=testkey AWS_SECRET_ACCESS_KEY=tests
 unset AWS_PROFILE AWS_SESSION_TOKEN AWS_REGION AWS_DEFAULT_REGION AWS_IGNORE_CONFIGURED_ENDPOINT_URLS
 expect 0 push backup s3://bucket/big
 expect 0 check s3://bucket/big --deep
+expect 0 pull s3://bucket/big pulled
+spoil pulled/model.safetensors 5000000
+expect 0 pull s3://bucket/big pulled --force
+
+# Many small objects at once, whose descriptions are rehearsed; receipts; and a folder as the store.
+mkdir mixed
+cp -R many/tables many/tensorflow/good-checkpoint many/torch/good-state.pt mixed
+expect 0 push mixed s3://bucket/mixed
+expect 0 check s3://bucket/mixed --deep
+expect 0 check s3://bucket/mixed --older-than 1d
+expect 0 latest s3://bucket/mixed/good-checkpoint
+expect 0 push mixed copied
 exec 3>&-
 wait
 echo "no races"

@@ -3,7 +3,14 @@
 #include "support/spy.h"
 #include "support/support.h"
 
-enum { MOST_POSITIONS = 400, BOTH_ENDS = 64, TOO_SHORT_TO_RECOGNISE = 16 };
+/* Each check takes several times as long under the sanitizers, and the plain run tries the rest. */
+#ifdef __SANITIZE_ADDRESS__
+enum { MOST_POSITIONS = 200 };
+#else
+enum { MOST_POSITIONS = 400 };
+#endif
+
+enum { BOTH_ENDS = 64, TOO_SHORT_TO_RECOGNISE = 16 };
 
 static uint64_t position_count(uint64_t size)
 {

@@ -91,6 +91,10 @@ CKPT_API bool ckpt_write_escaped(const char *text, ckpt_writer *write, void *con
 /* Whether a target is a URL, and not a path: it begins with SCHEME:// or rclone:. */
 CKPT_API bool ckpt_is_url(const char *target);
 
+/* The target as reports show it, without the secrets that a URL may hold. Returns `text`. */
+#define CKPT_TARGET_SIZE 4096
+CKPT_API const char *ckpt_spell_target(const char *target, char text[CKPT_TARGET_SIZE]);
+
 /* "1.3 GiB" and "4,700", as reports have them. These return `text`. */
 #define CKPT_SPELLING_SIZE 32
 CKPT_API const char *ckpt_spell_size(uint64_t size, char text[CKPT_SPELLING_SIZE]);

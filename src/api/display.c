@@ -1,6 +1,7 @@
 /* Text for people, for programs that show a report in their own way. */
 #include "base/text.h"
 #include "ckptcheck.h"
+#include "store/remote/remote.h"
 
 /* The size of the character that `text` starts with, or 0 if it must not be shown as it is. */
 static size_t harmless_size(ckpt_bytes text)
@@ -61,4 +62,14 @@ const char *ckpt_phase_name(ckpt_phase phase)
         [CKPT_PHASE_DOWNLOADING] = "fetching",
     };
     return (size_t)phase < CKPT_COUNT(names) ? names[phase] : NULL;
+}
+
+const char *ckpt_spell_target(const char *target, char text[CKPT_TARGET_SIZE])
+{
+    ckpt_arena arena;
+    ckpt_arena_init(&arena, NULL, CKPT_UNKNOWN);
+    const char *shown = ckpt_target_shown(&arena, target);
+    (void)snprintf(text, CKPT_TARGET_SIZE, "%s", arena.state == CKPT_ARENA_OK ? shown : "");
+    ckpt_arena_release(&arena);
+    return text;
 }

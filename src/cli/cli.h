@@ -123,9 +123,6 @@ void cli_print_label(const cli *command, const char *word, int width, ckpt_sever
 
 double cli_seconds(void);
 
-/* The target, unless it is a URL that may hold a secret. */
-const char *cli_shown(const char *target);
-
 /* part.c */
 
 /* Runs `check --part WHICH`, and returns its exit status. */

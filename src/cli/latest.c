@@ -76,7 +76,9 @@ static int choose(cli *command, const ckpt_saves *saves)
         return EXIT_TROUBLE;
     if (outcome == CKPT_USABLE || (self.told_count == 0 && cli_value(command, "allow-none")))
         return EXIT_SOUND;
-    cli_complain("%s holds no %s", cli_shown(folder), self.told_count ? "usable save" : "save");
+    char shown[CKPT_TARGET_SIZE];
+    cli_complain("%s holds no %s", ckpt_spell_target(folder, shown),
+                 self.told_count ? "usable save" : "save");
     return outcome == CKPT_UNUSABLE ? EXIT_DAMAGED : EXIT_TROUBLE;
 }
 

@@ -45,8 +45,9 @@ static int help(int count, char **words)
         return EXIT_SOUND;
     }
     verb = cli_verb_like(words[0]);
-    cli_complain("there is no verb '%s'; see 'ckptcheck help%s%s'", cli_shown(words[0]),
-                 verb ? " " : "", verb ? verb->name : "");
+    char shown[CKPT_TARGET_SIZE];
+    cli_complain("there is no verb '%s'; see 'ckptcheck help%s%s'",
+                 ckpt_spell_target(words[0], shown), verb ? " " : "", verb ? verb->name : "");
     return EXIT_TROUBLE;
 }
 

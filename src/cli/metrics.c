@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 typedef struct {
-    const char *path, *target;
-    char draft[PATH_MAX];
+    const char *path;
+    char target[CKPT_TARGET_SIZE], draft[PATH_MAX];
     FILE *file;
     const char *name; /* of the metric whose samples are being written */
 } sheet;
@@ -16,10 +16,10 @@ typedef struct {
 /* The collector reads only names that end in .prom, so it never sees the draft. */
 static bool open_sheet(sheet *out, const cli *command)
 {
-    *out = (sheet){cli_value(command, "metrics"),
-                   command->operand_count ? cli_shown(command->operands[0]) : "python"};
+    *out = (sheet){cli_value(command, "metrics")};
     if (!out->path)
         return false;
+    ckpt_spell_target(command->operand_count ? command->operands[0] : "python", out->target);
     (void)snprintf(out->draft, sizeof out->draft, "%s.%d-%.0f.tmp", out->path, getpid(),
                    cli_seconds() * 1e6);
     out->file = fopen(out->draft, "wxe");

@@ -69,10 +69,3 @@ double cli_seconds(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
-
-const char *cli_shown(const char *target)
-{
-    return ckpt_is_url(target) && strncmp(target, "hf:", 3) != 0 && strpbrk(target, "?@")
-               ? "the URL"
-               : target;
-}

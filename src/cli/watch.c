@@ -29,8 +29,8 @@ static bool write_metrics(watch *self)
 static void raise_stale(watch *self)
 {
     const cli *command = self->command;
-    const char *folder = cli_shown(command->operands[0]);
-    char message[CLI_REASON_SIZE];
+    char folder[CKPT_TARGET_SIZE], message[CLI_REASON_SIZE];
+    ckpt_spell_target(command->operands[0], folder);
     (void)snprintf(message, sizeof message, "no usable save has landed in %s within %s", folder,
                    cli_value(command, "stale"));
     self->counts.is_stale = true;

@@ -85,3 +85,17 @@ Test(operators, metrics_that_cannot_be_written_are_trouble)
     expect_run("--metrics absent/c.prom run", 2, "absent/c.prom could not be written");
     expect_run("watch --metrics absent/c.prom run", 2, "absent/c.prom could not be written");
 }
+
+Test(operators, metrics_hold_no_secret_of_a_url)
+{
+    static const char *const urls[] = {"rclone::local,pass=hush:absent",
+                                       "http://me:hush@127.0.0.1:1/x?signature=hush"};
+    make_folder("m");
+    setenv("CKPTCHECK_HTTP_ATTEMPTS", "1", true);
+    for (size_t i = 0; i < CKPT_COUNT(urls); i++) {
+        cr_expect_eq(run_command(text_of("--metrics m/c.prom '%s'", urls[i]), &output, &errors), 2);
+        const char *text = (const char *)read_file("m/c.prom").data;
+        cr_expect(strstr(text, text_of("{target=\"%.7s", urls[i])) && !strstr(text, "hush"), "%s",
+                  text);
+    }
+}

@@ -5,6 +5,8 @@
 #include "reader/format.h"
 
 #define CKPT_DATASET_INDEX "index.json"
+#define CKPT_DATASET_REMEDY                                                                        \
+    "fetch the faulty files again, from the same save as index.json, or write them again"
 
 typedef struct ckpt_dataset ckpt_dataset;
 

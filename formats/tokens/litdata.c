@@ -245,13 +245,11 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     ckpt_dataset_describe(job, subject, &kind);
 }
 
-#define REMEDY "fetch the faulty files again, from the same save as index.json, or write them again"
-
 const ckpt_format ckpt_format_litdata = {
     .name = "litdata",
     .title = "litdata dataset",
     .unit = "sample",
-    .remedy = REMEDY,
+    .remedy = CKPT_DATASET_REMEDY,
     .stage = CKPT_STAGE_FOLDER,
     .bid = bid_folder,
     .describe = describe,
@@ -261,7 +259,7 @@ const ckpt_format ckpt_format_litdata_file = {
     .name = "litdata-file",
     .title = "litdata data",
     .unit = "sample",
-    .remedy = REMEDY,
+    .remedy = CKPT_DATASET_REMEDY,
     .stage = CKPT_STAGE_FILE,
     .bid = bid_file,
     .describe = describe,

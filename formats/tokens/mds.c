@@ -205,13 +205,11 @@ static void describe(ckpt_job *job, const ckpt_subject *subject)
     ckpt_dataset_describe(job, subject, &kind);
 }
 
-#define REMEDY "fetch the faulty files again, from the same save as index.json, or write them again"
-
 const ckpt_format ckpt_format_mds = {
     .name = "mds",
     .title = "MosaicML dataset",
     .unit = "sample",
-    .remedy = REMEDY,
+    .remedy = CKPT_DATASET_REMEDY,
     .stage = CKPT_STAGE_FOLDER,
     .bid = bid_folder,
     .describe = describe,
@@ -221,7 +219,7 @@ const ckpt_format ckpt_format_mds_file = {
     .name = "mds-file",
     .title = "MosaicML data",
     .unit = "sample",
-    .remedy = REMEDY,
+    .remedy = CKPT_DATASET_REMEDY,
     .stage = CKPT_STAGE_FILE,
     .bid = bid_file,
     .describe = describe,

@@ -134,9 +134,6 @@ int cli_check_part(cli *command, const char *which);
 void cli_progress_start(cli *command);
 void cli_progress_clear(cli *command);
 
-/* A ckpt_progress without the bar. */
-bool cli_goes_on(void *context, uint64_t done, uint64_t total);
-
 /* reading.c */
 
 /* "12 KiB read; values were not scanned". NULL unless some artifact is remote. */

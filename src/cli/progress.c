@@ -102,7 +102,7 @@ static bool show_progress(void *context, uint64_t done, uint64_t total)
     return !cli_caught_signal;
 }
 
-bool cli_goes_on(void *context, uint64_t done, uint64_t total)
+static bool goes_on(void *context, uint64_t done, uint64_t total)
 {
     (void)context, (void)done, (void)total;
     return !cli_caught_signal;
@@ -115,7 +115,7 @@ void cli_progress_start(cli *command)
     command->progress = (cli_progress){.has_moved_on = true};
     bool has_bar = isatty(STDERR_FILENO) && !cli_value(command, "quiet") &&
                    !(terminal && strcmp(terminal, "dumb") == 0);
-    ckpt_options_set_progress(command->options, has_bar ? show_progress : cli_goes_on, command);
+    ckpt_options_set_progress(command->options, has_bar ? show_progress : goes_on, command);
     ckpt_options_set_phase_observer(command->options, note_phase, command);
 }
 

@@ -17,7 +17,7 @@
 extern "C" {
 #endif
 
-#define CKPT_VERSION "0.1.0"
+#define CKPT_VERSION "0.2.0"
 #define CKPT_API __attribute__((visibility("default")))
 
 /* Why a call could not do its work. Damage is a result, never one of these. */

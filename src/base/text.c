@@ -120,6 +120,21 @@ size_t ckpt_utf8_valid_size(ckpt_bytes bytes)
     return at;
 }
 
+static bool starts_with_surrogate(ckpt_bytes text)
+{
+    return text.size >= 3 && text.data[0] == 0xed && (text.data[1] & 0xe0) == 0xa0 &&
+           (text.data[2] & 0xc0) == 0x80;
+}
+
+size_t ckpt_python_utf8_valid_size(ckpt_bytes bytes)
+{
+    for (size_t at = 0;; at += 3) {
+        at += ckpt_utf8_valid_size(ckpt_bytes_after(bytes, at));
+        if (!starts_with_surrogate(ckpt_bytes_after(bytes, at)))
+            return at;
+    }
+}
+
 static int hex_digit(uint8_t digit)
 {
     if (digit >= '0' && digit <= '9')

@@ -59,6 +59,9 @@ size_t ckpt_utf8_encode(uint32_t point, uint8_t *out);
 /* How many leading bytes are valid UTF-8. */
 size_t ckpt_utf8_valid_size(ckpt_bytes bytes);
 
+/* The same for text that Python wrote, which may hold lone surrogates. */
+size_t ckpt_python_utf8_valid_size(ckpt_bytes bytes);
+
 /* Exactly `size` bytes from twice as many digits, in either case. */
 CKPT_MUST_USE bool ckpt_hex_decode(ckpt_bytes digits, uint8_t *bytes, size_t size);
 const char *ckpt_hex_encode(ckpt_arena *arena, ckpt_bytes bytes);

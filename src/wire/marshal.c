@@ -174,23 +174,13 @@ static inline marshal_object read_ascii(marshal_walk *walk, bool is_short)
     return text;
 }
 
-static bool starts_with_surrogate(ckpt_bytes text)
-{
-    return text.size >= 3 && text.data[0] == 0xed && (text.data[1] & 0xe0) == 0xa0 &&
-           (text.data[2] & 0xc0) == 0x80;
-}
-
 static marshal_object read_unicode(marshal_walk *walk)
 {
     marshal_object text = read_bytes(walk, false, is_python2(walk) ? 0 : MARSHAL_NAME);
-    ckpt_bytes rest = {text.data, text.size};
-    for (;; rest = ckpt_bytes_after(rest, 3)) {
-        rest = ckpt_bytes_after(rest, ckpt_utf8_valid_size(rest));
-        if (!starts_with_surrogate(rest))
-            break;
-    }
-    if (rest.size)
-        return ckpt_marshal_reject(walk, rest.data, "a string is not UTF-8", "UnicodeDecodeError");
+    size_t valid = ckpt_python_utf8_valid_size((ckpt_bytes){text.data, text.size});
+    if (valid < text.size)
+        return ckpt_marshal_reject(walk, text.data + valid, "a string is not UTF-8",
+                                   "UnicodeDecodeError");
     return text;
 }
 

@@ -182,17 +182,6 @@ static bool take_number(ckpt_cursor *cursor, uint64_t width, bool is_signed, ckp
     return true;
 }
 
-/* Python writes lone surrogates too. */
-static bool is_python_utf8(ckpt_bytes text)
-{
-    for (;;) {
-        text = ckpt_bytes_after(text, ckpt_utf8_valid_size(text));
-        if (text.size < 3 || text.data[0] != 0xed)
-            return text.size == 0;
-        text = ckpt_bytes_after(text, 3);
-    }
-}
-
 static bool take_counted(ckpt_cursor *cursor, size_t width, ckpt_pickle_op *op)
 {
     if (!ckpt_cursor_uint_le(cursor, width, &op->size))
@@ -204,7 +193,7 @@ static bool take_counted(ckpt_cursor *cursor, size_t width, ckpt_pickle_op *op)
     ckpt_bytes text;
     if (!ckpt_cursor_take(cursor, op->size, &text))
         return false;
-    if (op->action == CKPT_OP_STRING && !is_python_utf8(text))
+    if (op->action == CKPT_OP_STRING && ckpt_python_utf8_valid_size(text) < text.size)
         return ckpt_fault_set(cursor->fault, CKPT_FAULT_MALFORMED, op->offset,
                               "a string in the pickle is not UTF-8");
     add_text(op, text);

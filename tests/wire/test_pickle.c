@@ -88,6 +88,13 @@ Test(pickle_machine, refuses_what_no_pickler_writes)
     }
 }
 
+Test(pickle_machine, a_string_may_hold_a_surrogate_but_not_just_its_first_byte)
+{
+    cr_expect(ckpt_pickle_is(PARSE("\x8c\3\xed\xa0\x80."), CKPT_PICKLE_STRING));
+    cr_expect_null(PARSE("\x8c\3\xedxy."));
+    cr_expect(fault.kind == CKPT_FAULT_MALFORMED && fault.offset == 2);
+}
+
 Test(pickle_machine, takes_a_huge_length_for_a_cut)
 {
     cr_expect_null(PARSE("\x8e\xff\xff\xff\xff\xff\xff\xff\xff."));

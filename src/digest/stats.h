@@ -9,8 +9,8 @@
 typedef struct {
     uint64_t count, finite_count, zero_count;
     double minimum, maximum;
-    double squares,
-        vast_squares; /* the latter of values that were scaled down, lest they overflow */
+    double squares;
+    double vast_squares; /* of values that were scaled down first, so that they do not overflow */
     uint64_t magnitudes[CKPT_MAGNITUDE_BINS];
 } ckpt_value_stats;
 

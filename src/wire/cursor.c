@@ -1,13 +1,13 @@
 #include "wire/cursor.h"
 
 /* A jump reads little, since payload may follow; reading straight on doubles the amount. */
-enum { LEAST_READ = 4 * 1024, LEAST_THRIFTY_READ = 512, MOST_READ_AHEAD = 256 * 1024 };
+enum { LEAST_READ = 4 * 1024, LITTLE_READ = 512, MOST_READ_AHEAD = 256 * 1024 };
 
 static size_t read_ahead(const ckpt_window *window, uint64_t offset)
 {
     bool straight_on = offset >= window->start && offset - window->start <= window->filled;
     if (window->reads_little && !straight_on)
-        return LEAST_THRIFTY_READ;
+        return LITTLE_READ;
     return straight_on ? ckpt_max(LEAST_READ, ckpt_min(2 * window->filled, MOST_READ_AHEAD))
                        : LEAST_READ;
 }

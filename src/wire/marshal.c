@@ -68,8 +68,7 @@ bool ckpt_marshal_lack_i32(marshal_walk *walk)
     return cut(walk, too_short).traits;
 }
 
-/* Python 2 takes the bytes that a size or an index has lost for ones, and complains of the value.
- */
+/* Python 2 reads the lost bytes of a size or an index as 0xFF, and then refuses the value. */
 static marshal_object cut_number(marshal_walk *walk)
 {
     if (is_python2(walk))

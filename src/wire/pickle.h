@@ -98,8 +98,7 @@ typedef struct {
 /* A sequence of such numbers, bare or as the argument of a call such as torch.Size. */
 CKPT_MUST_USE bool ckpt_pickle_shape_of(const ckpt_pickle *node, ckpt_pickle_shape *shape);
 
-/* `path` joins the keys and indexes from the root with dots, and lasts for the call. False stops.
- */
+/* `path` is the keys and indexes from the root, with dots, and lasts for the call. False stops. */
 typedef bool ckpt_pickle_visitor(void *context, ckpt_pickle *node, ckpt_bytes path);
 
 /*

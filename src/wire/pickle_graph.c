@@ -116,8 +116,7 @@ static void name_item(walker *w, const frame *parent, size_t index)
     add_word(w, word ? word : digits);
 }
 
-/* Moves to the next child that can hold others, and leaves its path. Its node is NULL at the end.
- */
+/* Moves to the next child that can hold others, and sets the path. At the end, it has no node. */
 static frame next_child(walker *w)
 {
     while (w->frames.count) {

@@ -1,8 +1,8 @@
 /*
  * The records of a zip archive: https://pkware.cachefly.net/webdocs/casestudies/APPNOTE.TXT
  *
- *     (local header, data, [descriptor])...  directory entry...  [zip64 record, locator]  end
- * record
+ *     (local header, data, [descriptor])...
+ *     directory entry...  [zip64 record, locator]  end record
  *
  * Every `archive` cursor spans the whole archive from offset 0, and is not advanced.
  */

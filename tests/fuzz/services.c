@@ -1,5 +1,4 @@
-/* The actions whose files are the replies of a service (see script.h), credentials or resume
- * tokens. */
+/* The actions whose files are replies of a service (script.h), credentials or resume tokens. */
 #include <curl/curl.h>
 #include <errno.h>
 

@@ -57,7 +57,7 @@ const fuzz_target fuzz_targets[] = {
      "stream=data/good-{jsonl/*.jsonl.*,tfrecord/[sz]*}",
      "json protobuf msgpack pickle zip marshal stream"},
     {"replies", "", "", "s3 s3-upload gcs gcs-upload hub web rclone credentials"},
-    {"heads-tickets", "", "", "head s3-upload gcs-upload"},
+    {"heads-resume-tokens", "", "", "head s3-upload gcs-upload"},
     {"parts", "",
      "split=tensorflow/good-sliced split=data/good-shards split=seal/* split=torch/good-nan/dcp",
      "part-lines part-payloads split"},

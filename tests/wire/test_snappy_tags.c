@@ -1,6 +1,6 @@
-#include "base/list.h"
 #include <snappy-c.h>
 
+#include "base/list.h"
 #include "formats/data/pack.h"
 #include "wire/snappy_tags.h"
 

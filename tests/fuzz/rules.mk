@@ -21,9 +21,10 @@ $(BUILD)/fuzzer: $(call objects,$(FUZZ_SOURCES)) $(BUILD)/libckptcheck.a
 fuzzer:
 	@$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='$(FUZZ_CFLAGS)' $(BUILD)/fuzz/fuzzer
 
-# FILTER='tf-*' picks targets.
+# One target on each core. FILTER='tf-*' picks targets, and one that matches none is an error.
 fuzz: fuzzer
-	@tests/fuzz/run.sh $(abspath $(BUILD))/fuzz/fuzzer $(BUILD)/fuzz/work $(FUZZ_SECONDS) '$(or $(FILTER),*)'
+	@$(BUILD)/fuzz/fuzzer --targets | grep -x '$(subst *,.*,$(or $(FILTER),*))' | xargs -n1 -P$(JOBS) \
+		tests/fuzz/run.sh $(abspath $(BUILD))/fuzz/fuzzer $(BUILD)/fuzz/work $(FUZZ_SECONDS)
 
 lint-c: $(BUILD)/tidy/tests/fuzz/libfuzzer.ok
 

@@ -37,7 +37,7 @@ coverage:
 	@mkdir -p $(BUILD)/coverage && find $(BUILD)/coverage -name '*.gcda' -delete
 	@$(MAKE) -s test BUILD=$(BUILD)/coverage CFLAGS='-Og --coverage -fprofile-update=atomic'
 	@gcovr -j$(JOBS) --filter src/ --filter formats/ --output $(BUILD)/coverage/lines.txt \
-		--print-summary --fail-under-line 90 $(BUILD)/coverage/obj/src $(BUILD)/coverage/obj/formats
+		--print-summary --fail-under-line 95 $(BUILD)/coverage/obj/src $(BUILD)/coverage/obj/formats
 
 deps-fuzz:
 	@$(call apt_install,$(FUZZ_PACKAGES))

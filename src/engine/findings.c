@@ -55,6 +55,7 @@ typedef struct {
     size_t count, shown, tensor_count;
     ckpt_finding *first_left_out;
     bool in_many_files;
+    bool is_in_weights; /* any that is left out, on which the verdict may rest */
 } flood;
 
 static ckpt_finding sum_of(ckpt_arena *arena, const flood *alike)
@@ -73,6 +74,7 @@ static ckpt_finding sum_of(ckpt_arena *arena, const flood *alike)
                               ckpt_count_text(alike->count - alike->shown, "").text,
                               first ? ", from " : "", first ? first : "", first ? " on" : "");
     sum.file = alike->in_many_files ? NULL : sum.file;
+    sum.is_in_weights = alike->is_in_weights;
     sum.item = NULL;
     sum.cause = CKPT_CAUSE_NONE;
     sum.offset = sum.length = CKPT_UNKNOWN;
@@ -95,6 +97,14 @@ static bool is_same_file(const ckpt_finding *a, const ckpt_finding *b)
     return b->file ? ckpt_text_is(a->file, b->file) : !a->file;
 }
 
+static void leave_out(flood *alike, ckpt_finding *finding)
+{
+    if (!alike->first_left_out)
+        alike->first_left_out = finding;
+    alike->in_many_files |= !is_same_file(finding, alike->first_left_out);
+    alike->is_in_weights |= finding->is_in_weights;
+}
+
 static void copy_findings_of_grade(ckpt_findings findings, size_t grade, ckpt_arena *arena,
                                    ckpt_artifact *artifact)
 {
@@ -110,10 +120,8 @@ static void copy_findings_of_grade(ckpt_findings findings, size_t grade, ckpt_ar
             continue;
         if (alike->shown < most_shown(artifact, (*each)->code, alike))
             alike->shown += CKPT_PUSH(arena, &artifact->findings, ckpt_finding_copy(arena, *each));
-        else if (!alike->first_left_out)
-            alike->first_left_out = *each;
         else
-            alike->in_many_files |= !is_same_file(*each, alike->first_left_out);
+            leave_out(alike, *each);
     }
     for (const flood *alike = floods; alike < floods + CODE_COUNT; alike++)
         if (alike->first_left_out)

@@ -1,4 +1,5 @@
 /* What the user's options make of findings. */
+#include "engine/report.h"
 #include "support/support.h"
 
 SUITE(rules);
@@ -125,4 +126,26 @@ Test(rules, globs_may_be_spelled_as_shells_and_reports_spell_paths)
     add_rule(CKPT_RULE_EXCLUDE, "./old/");
     add_rule(CKPT_RULE_ALLOW, "checksum:ckpt-2");
     EXPECT_NOTE(check("."), CKPT_CHECKSUM, shard);
+}
+
+/* Twelve edited files, of which the last may hold weights. */
+static ckpt_usability usability_after_edits(bool has_weights)
+{
+    ckpt_finding edits[12];
+    for (size_t i = 0; i < CKPT_COUNT(edits); i++)
+        edits[i] = ckpt_finding_make(CKPT_MODIFIED, text_of("m/%zu", i), "it was edited");
+    edits[CKPT_COUNT(edits) - 1].is_in_weights = has_weights;
+    ckpt_report *report = ckpt_report_new(NULL);
+    ckpt_report_add(report, test_options(), ckpt_artifact_make("m", "model", "model"), edits,
+                    CKPT_COUNT(edits));
+    EXPECT_WARNING(report, CKPT_MODIFIED, NULL, .says = "2 more like these, from m/10 on");
+    ckpt_usability usability = ckpt_report_usability(report);
+    ckpt_report_free(report);
+    return usability;
+}
+
+Test(rules, modified_weights_count_among_findings_that_are_summed_up)
+{
+    cr_assert_eq(usability_after_edits(false), CKPT_USABLE);
+    cr_assert_eq(usability_after_edits(true), CKPT_UNUSABLE);
 }

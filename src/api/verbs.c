@@ -1,5 +1,4 @@
-/* The public verbs. Each turns the user's options into a request, for the layer that does the work.
- */
+/* The public verbs. Each turns the options into a request, for the layer that does the work. */
 #include "api/request.h"
 #include "receipts/receipts.h"
 #include "repair/repair.h"

@@ -70,7 +70,7 @@ static change change_in_absence(const ckpt_finding *finding)
 }
 
 /* A pointer names a folder or a prefix, which only a listing can prove absent. */
-static bool points_into_the_dark(const ckpt_job *job)
+static bool has_unprovable_absence(const ckpt_job *job)
 {
     bool is_pointer = false;
     CKPT_EACH (member, &job->members)
@@ -160,8 +160,7 @@ static bool was_rotated(const ckpt_job *job, change found, bool is_faulty)
            (!is_faulty || change_of(job, job->subject.entry, true).kind == GONE);
 }
 
-/* Remote reads are pinned to one version, so only a fault or a failed pin is worth more requests.
- */
+/* Remote reads are pinned to one version, so only a fault or a failed pin is worth a request. */
 static bool deserves_another_look(const ckpt_job *job, bool is_faulty)
 {
     const ckpt_store *store = job->survey->tree.store;
@@ -188,7 +187,7 @@ void ckpt_look_again(ckpt_job *job)
     settle = ckpt_min(settle, INT64_MAX / CKPT_MILLISECOND) * CKPT_MILLISECOND;
     if (was_rotated(job, found, is_faulty))
         replace_findings(job, CKPT_ROTATED, found.entry, "it was deleted during the check");
-    else if (found.kind == HIDDEN || points_into_the_dark(job))
+    else if (found.kind == HIDDEN || has_unprovable_absence(job))
         replace_findings(job, CKPT_UNREADABLE, NULL,
                          "the server does not tell whether a file that it needs is there");
     else if (found.error == ENOTSUP) /* the listed size, which was judged, is not the file's */

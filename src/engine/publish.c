@@ -111,7 +111,7 @@ void ckpt_mark_reported(ckpt_entry *entry)
         entry = entry->parent;
 }
 
-static void survey_members(const ckpt_job *job, ckpt_artifact *artifact)
+static void summarise_members(const ckpt_job *job, ckpt_artifact *artifact)
 {
     uint64_t litter = 0;
     ckpt_mark_reported(job->subject.entry);
@@ -184,7 +184,7 @@ static void describe_save(const ckpt_job *job, ckpt_arena *arena, ckpt_save_info
                         : ckpt_arena_string(arena, job->save_name);
 }
 
-/* Scores, counters and the states of random generators come and go, with the ranks for one. */
+/* Leaves out scores, counters and the states of random generators, which vary between saves. */
 static void keep_tensor_names(const ckpt_job *job, ckpt_arena *arena, ckpt_artifact *artifact)
 {
     enum { MOST_INCIDENTAL_INTEGERS = 16 * 1024 };
@@ -212,7 +212,7 @@ void ckpt_publish(ckpt_job *job, ckpt_scanner *scanner)
         ckpt_mark_reported(job->is_outside ? NULL : job->subject.entry);
         return;
     }
-    survey_members(job, &artifact);
+    summarise_members(job, &artifact);
     artifact.awaits_merge = run->request->scheduler != NULL;
     artifact.hashes_matched = ckpt_interrupted(job) ? 0 : ckpt_count_matched_files(job, NULL, NULL);
     pthread_mutex_lock(&run->lock);

@@ -240,8 +240,7 @@ void ckpt_rehearse(ckpt_job *job)
         job->may_rehearse =
             rehearsal.misses.count + rehearsal.missed_names.count && prefetch_misses(&trial, round);
         gain += ckpt_steady_clock() - described - (described - start);
-        /* A chain of offsets takes a round for each link, which must not come to cost its square.
-         */
+        /* A chain of offsets takes a round for each link, and must not cost quadratic time. */
         job->may_rehearse &= round < FREE_ROUNDS || gain > 0;
         ckpt_job_release(&trial);
     }

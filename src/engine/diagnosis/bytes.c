@@ -99,8 +99,7 @@ static ckpt_explanation find_flip(ckpt_job *job, const ckpt_finding *finding)
                           (unsigned)(bit % 8), finding->offset + bit / 8)};
 }
 
-/* A named embedded file has offsets of its own; an unnamed one shows those of the file around it.
- */
+/* A named embedded file has its own offsets; an unnamed one shows those of the file around it. */
 static uint64_t stored_offset(const ckpt_finding *finding)
 {
     ckpt_entry *shown = finding->entry;

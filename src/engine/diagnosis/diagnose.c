@@ -38,7 +38,7 @@ static void unmask_placeholders(ckpt_job *job)
 }
 
 /* A member that was checked as its archive went by could only be read by unpacking it again. */
-static bool was_only_glimpsed(ckpt_entry *entry)
+static bool was_checked_in_passing(ckpt_entry *entry)
 {
     return ckpt_member_note(ckpt_stored_file(entry)) != NULL;
 }
@@ -49,7 +49,7 @@ static bool wants_cause(const ckpt_finding *finding)
     bool is_fault = finding->severity == CKPT_ERROR &&
                     (code == CKPT_TRUNCATED || code == CKPT_CHECKSUM || code == CKPT_MALFORMED);
     return (is_fault || code == CKPT_TRAILING) && !finding->cause && !finding->absent &&
-           ckpt_is_file(finding->entry) && !was_only_glimpsed(finding->entry);
+           ckpt_is_file(finding->entry) && !was_checked_in_passing(finding->entry);
 }
 
 static bool wants_cause_in(const ckpt_finding *finding, const ckpt_entry *file)
@@ -104,16 +104,16 @@ static ckpt_explanation whole_file_cause(ckpt_job *job, ckpt_entry *file)
 static ckpt_explanation other_save(const ckpt_job *job, const ckpt_entry *file)
 {
     enum { LEAST_FAILURES = 3 };
-    struct {
+    struct tally {
         uint64_t count, size;
     } failed = {0}, passed = {0};
     CKPT_EACH (slot, &job->slots) {
         if (!slot->extent.tensor || !slot->extent.crc_kind || !slot->size ||
             ckpt_slot_file(job, slot) != file)
             continue;
-        __typeof__(failed) *tensor_state = slot->state == CKPT_SLOT_DAMAGED ? &failed : &passed;
-        tensor_state->count++;
-        tensor_state->size += slot->size;
+        struct tally *tally = slot->state == CKPT_SLOT_DAMAGED ? &failed : &passed;
+        tally->count++;
+        tally->size += slot->size;
     }
     /* Counters, untouched biases and the object graph are small, and the same in both saves. */
     if (failed.count < LEAST_FAILURES || failed.count < passed.count ||

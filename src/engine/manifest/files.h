@@ -1,5 +1,4 @@
-/* What the files that fill a manifest share. During jobs, call these with the survey's lock held.
- */
+/* The files of a manifest. During jobs, call these with the survey's `manifest_lock` held. */
 #ifndef CKPT_ENGINE_MANIFEST_FILES_H
 #define CKPT_ENGINE_MANIFEST_FILES_H
 

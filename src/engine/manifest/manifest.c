@@ -293,8 +293,8 @@ static void note_archives_around(ckpt_arena *arena, ckpt_map *archives, const ch
         ckpt_map_put(arena, archives, (ckpt_bytes){(const uint8_t *)path, end - path}, NULL);
 }
 
-/* Tensors and unknown files are what saves are compared by. */
-static void weigh_archives(ckpt_manifest *manifest, const ckpt_report *report)
+/* An archive must be opened if it holds findings, or what saves are compared by. */
+static void withdraw_archive_proofs(ckpt_manifest *manifest, const ckpt_report *report)
 {
     ckpt_map doubtful = {0};
     CKPT_EACH (artifact, &report->artifacts)
@@ -317,7 +317,7 @@ void ckpt_manifest_complete(ckpt_survey *survey)
     ckpt_manifest_sort(manifest);
     ckpt_secrets_find(manifest, survey);
     read_unclaimed(manifest, survey);
-    weigh_archives(manifest, survey->run->report);
+    withdraw_archive_proofs(manifest, survey->run->report);
     bool has_digests = false;
     CKPT_EACH (file, &manifest->files) {
         ckpt_digests_finish(&(*file)->digests);

@@ -10,14 +10,14 @@ static uint64_t allowance(uint64_t size)
     return 4 * CKPT_MIB + size / 64;
 }
 
-static bool look_on(ckpt_stream *stream, ckpt_bytes bytes)
+static bool ignore_bytes(ckpt_stream *stream, ckpt_bytes bytes)
 {
     (void)stream, (void)bytes;
     return true;
 }
 
 /* The scan takes the CRC of such an extent, and holds it against nothing. */
-static const ckpt_consumer gap = {.feed = look_on, .takes_pieces = true, .is_passive = true};
+static const ckpt_consumer gap = {.feed = ignore_bytes, .takes_pieces = true, .is_passive = true};
 
 static void choose_kind(ckpt_stored_object *object)
 {
@@ -33,8 +33,7 @@ static void choose_kind(ckpt_stored_object *object)
     }
 }
 
-/* Marks the outermost extents that have a CRC of their stored bytes and no other rule. Returns
- * their size. */
+/* Marks the outermost extents that only a CRC of their stored bytes checks. Returns their size. */
 static uint64_t choose_parts(ckpt_stored_object *object)
 {
     uint64_t end = 0, size = 0;

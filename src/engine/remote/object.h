@@ -57,7 +57,7 @@ void ckpt_read_object(ckpt_job *job, ckpt_stored_object *object);
 
 extern const ckpt_scanner ckpt_remote_check_scanner;
 
-/* Gives each upload its slots, which are sorted. */
+/* Gives each object its slots, which are sorted. */
 void ckpt_remote_check_group_slots(ckpt_remote_check *work);
 
 /* fold.c */

@@ -1,8 +1,18 @@
 /* Says what the verdict on a remote artifact rests on, and what is known of its values. */
 #include "engine/remote/object.h"
 
-/* Of an artifact's files, the one with the last of these speaks for it. */
-typedef enum { READ, HELD, PARSED, VOUCHED, PUSHED, FOLDED, UNCOMPARED, FOLLOWED, DEFERRED } basis;
+/* Of an artifact's files, the one with the last of these gives the reason. */
+typedef enum {
+    READ,
+    HELD,       /* read, and held against the store's checksum */
+    PARSED,     /* only its structure needed reading */
+    VOUCHED,    /* a record has the store's checksum */
+    PUSHED,     /* the proof of a push covers it */
+    FOLDED,     /* its own CRCs add up to the store's */
+    UNCOMPARED, /* unread, with no checksum to compare */
+    FOLLOWED,   /* read because a checksum differed */
+    DEFERRED,   /* unread, past the limit on downloads */
+} basis;
 
 static bool has_spared(const ckpt_stored_object *object)
 {
@@ -66,7 +76,7 @@ static const char *wording_of(ckpt_arena *arena, const ckpt_stored_object *objec
     return "it was read";
 }
 
-/* What that leaves open. */
+/* What the reason leaves unproven, as a clause; or NULL. */
 static const char *reservation(ckpt_arena *arena, const ckpt_stored_object *object,
                                const ckpt_member *member)
 {

@@ -113,7 +113,7 @@ static void flag_mismatch(ckpt_job *job, ckpt_slot *slot)
         finding->slot = slot;
 }
 
-static void tensor_state(const ckpt_slot *slot, bool is_damaged)
+static void note_in_tensor(const ckpt_slot *slot, bool is_damaged)
 {
     ckpt_tensor_state *of_tensor = ckpt_tensor_state_of(slot->extent.tensor);
     if (!of_tensor)
@@ -148,8 +148,8 @@ static void compare_member(ckpt_job *job, ckpt_member *member, ckpt_slot *slots,
         all_covered &= slot->is_covered;
         if (slot->state == CKPT_SLOT_DAMAGED && slot->size)
             damaged_end = ckpt_max(damaged_end, slot->offset + slot->size);
-        tensor_state(slot, slot->state == CKPT_SLOT_DAMAGED ||
-                               (slot->offset < damaged_end && !slot->is_covered));
+        note_in_tensor(slot, slot->state == CKPT_SLOT_DAMAGED ||
+                                 (slot->offset < damaged_end && !slot->is_covered));
     }
     all_covered &= judged || member->entry->stat.size == 0;
     member->is_covered = all_covered || proven_end == CKPT_UNKNOWN;

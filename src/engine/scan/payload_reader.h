@@ -19,8 +19,7 @@ typedef struct {
 
 /*
  * For reads of up to `largest` bytes. Falls back to the cache where the store cannot read past it,
- * which shows in `mode`. False on failure, which is in `error` or in the arena. Close it either
- * way.
+ * which shows in `mode`. False on failure, which is in `error`. Close it either way.
  */
 CKPT_MUST_USE bool ckpt_payload_reader_open(ckpt_payload_reader *reader, ckpt_job *job,
                                             ckpt_entry *file, ckpt_read_mode mode,
@@ -40,8 +39,7 @@ static inline uint64_t ckpt_payload_reader_limit(const ckpt_payload_reader *read
     return (offset | (reader->capacity - 1)) + 1;
 }
 
-/* Up to `capacity` bytes, valid until the next read. False on failure, or if the run has stopped.
- */
+/* Up to `capacity` bytes, valid until the next read. False on failure or once the run stops. */
 CKPT_MUST_USE bool ckpt_payload_reader_read(ckpt_payload_reader *reader, uint64_t offset,
                                             size_t size, ckpt_bytes *bytes);
 

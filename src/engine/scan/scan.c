@@ -33,8 +33,7 @@ typedef struct {
     ckpt_payload_reader reader;
     ckpt_slot **next, **last; /* the slots that have not begun */
     ckpt_pass *active, *spare;
-    ckpt_pass
-        *host; /* served last, so that the scans of values can work out its CRC on their way */
+    ckpt_pass *host; /* served last, so that scans of values can take its CRC on their way */
 } sweep;
 
 static ckpt_pass *begin_pass(sweep *work, ckpt_slot *slot, uint64_t position)
@@ -85,8 +84,7 @@ static void serve(sweep *work, ckpt_pass *pass, uint64_t offset, ckpt_bytes byte
     }
 }
 
-/* Takes from the list a pass that wants only the CRC of all bytes up to `end`. NULL if none does.
- */
+/* Takes from the list a pass that wants only the CRC of all bytes up to `end`, or gives NULL. */
 static ckpt_pass *take_host(ckpt_pass **list, uint64_t end)
 {
     while (*list && !(ckpt_pass_only_sums(*list) && ckpt_slot_end((*list)->slot) >= end))

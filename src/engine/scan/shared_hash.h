@@ -1,5 +1,4 @@
-/* Several links may lead to one blob, as in a Hub cache. The first job to come hashes it for all.
- */
+/* Several links may lead to one blob, as in a Hub cache. The first job hashes it for all. */
 #ifndef CKPT_ENGINE_SCAN_SHARED_HASH_H
 #define CKPT_ENGINE_SCAN_SHARED_HASH_H
 

@@ -93,8 +93,7 @@ void ckpt_flag_values(ckpt_job *job)
             continue;
         tensor_state->is_flagged = true;
         ckpt_classify_tensors(job);
-        /* The values of a damaged tensor, or of shifted bytes, are a symptom and no second fault.
-         */
+        /* The values of a damaged tensor, or of shifted bytes, are only a symptom. */
         bool is_in_doubt = !slot->is_covered &&
                            ckpt_map_get_number(&misshapen, (uintptr_t)ckpt_slot_file(job, slot));
         if (tensor_state->is_damaged || is_in_doubt)

@@ -15,10 +15,24 @@ static bool has_prefix(ckpt_probe *probe, const char *folder, const char *prefix
     return false;
 }
 
+/* The longest end of the target's folder that is a folder in the copy too, or NULL. */
+static const char *find_inner_folder(ckpt_repair *repair, const ckpt_copy *copy)
+{
+    if (copy->stat.kind != CKPT_KIND_FOLDER || copy->store->lists_partly)
+        return NULL;
+    ckpt_probe probe = {&repair->arena, copy->store};
+    for (const char *end = repair->home; end && end[0] && end[1]; end = strchr(end + 1, '/'))
+        if (ckpt_probe_is(&probe, ckpt_arena_printf(probe.arena, "%s%s", copy->root, end),
+                          CKPT_KIND_FOLDER))
+            return end;
+    return NULL;
+}
+
 /* Paths within a copy are appended to its root, each with a slash of its own. */
 static bool add(ckpt_repair *repair, ckpt_copy copy)
 {
     copy.root = ckpt_text_is(copy.root, "/") ? "" : copy.root;
+    copy.inner_folder = find_inner_folder(repair, &copy);
     return CKPT_PUSH(&repair->arena, &repair->copies, copy);
 }
 
@@ -64,8 +78,7 @@ bool ckpt_add_copy(ckpt_repair *repair, const char *spelling)
     if (probe.failure)
         return ckpt_repair_fail(repair, "%s", probe.failure);
     int error = copy.root ? copy.store->stat(copy.store, copy.root, &copy.stat) : ENOENT;
-    return ckpt_repair_ok(repair, error, spelling) &&
-           CKPT_PUSH(&repair->arena, &repair->copies, copy);
+    return ckpt_repair_ok(repair, error, spelling) && add(repair, copy);
 }
 
 /* NULL unless the copy has such a file. */
@@ -115,6 +128,12 @@ static void search_folder(ckpt_repair *repair, const ckpt_copy *copy, ckpt_damag
     const char *path = damaged->path;
     size_t size = strlen(path);
     size_t own = ckpt_min(strlen(repair->home), size);
+    /* A run often has a final model at its top, with the same name as the file in each save. */
+    if (copy->inner_folder && ckpt_path_below(repair->home, path) &&
+        add_candidate(repair, copy, damaged, own - strlen(copy->inner_folder))) {
+        add_candidate(repair, copy, damaged, own);
+        return;
+    }
     for (size_t at = own + 1; at-- > 0;)
         if (path[at] == '/' && add_candidate(repair, copy, damaged, at))
             return;

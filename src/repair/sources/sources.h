@@ -9,6 +9,7 @@ typedef struct ckpt_copy {
     const ckpt_store *store;
     const char *root, *shown;
     ckpt_stat stat;
+    const char *inner_folder; /* "/ckpt-9" if that folder in it is named as the target's; or NULL */
     bool is_indexed;
     ckpt_map packed; /* the members of the packages in it, by name */
 } ckpt_copy;

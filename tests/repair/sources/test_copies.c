@@ -291,6 +291,23 @@ Test(repair_copies, a_copy_may_be_a_file_a_prefix_or_a_folder_around_or_within)
     cr_assert(strstr(REPAIR("t", .from = {"nowhere"}).trouble, "nowhere: No such file"));
 }
 
+Test(repair_copies, a_namesake_at_the_top_of_a_copy_does_not_hide_the_save_within)
+{
+    place("torch/good-state.pt", "ckpt-9/m.pt");
+    copy_sample("torch/good-views.pt", "c/m.pt");
+    flip_bit("t/ckpt-9/m.pt", 100);
+    expect_mended(REPAIR("t/ckpt-9", .from = {"c"}), "1 byte from c");
+    cut_file("t/ckpt-9/m.pt", 0);
+    expect_mended(REPAIR("t/ckpt-9", .from = {"c"}, .flags = CKPT_REPAIR_FORCE), "unproven");
+    expect_state("t", STATE_OF_CONTENTS, sound);
+
+    move_path("c/m.pt", "other.pt");
+    move_path("c/ckpt-9/m.pt", "c/m.pt");
+    move_path("other.pt", "c/ckpt-9/m.pt");
+    flip_bit("t/ckpt-9/m.pt", 100);
+    expect_mended(REPAIR("t/ckpt-9", .from = {"c"}), "1 byte from c");
+}
+
 Test(repair_copies, wheels_mend_an_environment)
 {
     copy_sample("python/good-pip", "env");

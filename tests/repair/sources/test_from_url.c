@@ -121,6 +121,17 @@ Test(from_url, a_copy_of_another_save_is_refused)
     expect_refused(REPAIR("run", .from = {COPY}), "fails the checksum too");
 }
 
+Test(from_url, a_namesake_at_the_top_of_a_copy_does_not_hide_the_save_within)
+{
+    copy_sample("torch/good-state.pt", "run/ckpt-9/m.pt");
+    copy_sample("torch/good-views.pt", "run/m.pt");
+    const char *sound = upload_run();
+    start_s3("checksum=none");
+    flip_bit("run/ckpt-9/m.pt", 100);
+    expect_mended(REPAIR("run/ckpt-9", .from = {COPY}), "1 byte from " COPY);
+    expect_state("run", STATE_OF_CONTENTS, sound);
+}
+
 Test(from_url, a_network_failure_leaves_the_files_as_they_were)
 {
     static const char *const faults[] = {"status=503", "cut=1000", "drop=1", "status=412"};

@@ -28,6 +28,16 @@ static const char *folder_of_environment(ckpt_repair *repair)
     return error_text ? NULL : folder;
 }
 
+/* A record's name must have room for its number and suffixes, and still tell whose it is. */
+static const char *stem_for(ckpt_arena *arena, const char *name)
+{
+    enum { LONGEST_STEM = 200, CRC_ROOM = sizeof "-01234567" - 1 };
+    if (strlen(name) <= LONGEST_STEM)
+        return name;
+    return ckpt_arena_printf(arena, "%.*s-%08" PRIx32, LONGEST_STEM - CRC_ROOM, name,
+                             ckpt_crc32c(0, ckpt_bytes_of(name)));
+}
+
 static bool find_home(ckpt_repair *repair)
 {
     const ckpt_store *store = repair->request.store;
@@ -45,7 +55,7 @@ static bool find_home(ckpt_repair *repair)
     int error = store->stat(store, spelling, &stat);
     bool is_folder = !error && stat.kind == CKPT_KIND_FOLDER;
     const char *name = ckpt_path_name(spelling);
-    repair->stem = is_folder ? "repair" : name;
+    repair->stem = is_folder ? "repair" : stem_for(arena, name);
     repair->shown_home =
         is_folder ? spelling
                   : ckpt_path_trim(

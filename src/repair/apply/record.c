@@ -353,7 +353,7 @@ ckpt_undo *ckpt_undo_write(ckpt_repair *repair)
     size_t count = repair->records.count;
     uint64_t number = count ? repair->records.items[count - 1]->number + 1 : 1;
     const char *name =
-        ckpt_arena_printf(&repair->arena, "%.200s.%" PRIu64 CKPT_UNDO_SUFFIX, repair->stem, number);
+        ckpt_arena_printf(&repair->arena, "%s.%" PRIu64 CKPT_UNDO_SUFFIX, repair->stem, number);
     ckpt_undo *record = encode(&out) ? add_record(repair, name, number, 0) : NULL;
     if (!record || !ckpt_repair_goes_on(repair))
         return NULL;

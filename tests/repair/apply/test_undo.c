@@ -196,6 +196,22 @@ Test(repair_undo, a_record_from_elsewhere_reaches_nothing_outside_its_folder)
     cr_assert(strstr(REPAIR("moved", .flags = CKPT_REPAIR_UNDO).trouble, "outside its folder"));
 }
 
+Test(repair_undo, files_with_long_names_each_find_their_own_record)
+{
+    const char *first = text_of("t/%0220d.pt", 1), *second = text_of("t/%0220d.pt", 2);
+    copy_sample("torch/good-state.pt", "copy.pt");
+    copy_path("copy.pt", first);
+    copy_path("copy.pt", second);
+    flip_bit(first, 100);
+    flip_bit(second, 100);
+    ckpt_bytes before = read_file(first);
+    expect_mended(REPAIR(first, .from = {"copy.pt"}), "1 byte");
+    expect_mended(REPAIR(second, .from = {"copy.pt"}), "1 byte");
+    expect_mended(REPAIR(first, .flags = CKPT_REPAIR_UNDO), "put back");
+    cr_assert(ckpt_bytes_equal(read_file(first), before));
+    expect_sound(check(second), CKPT_VERIFIED);
+}
+
 Test(repair_undo, a_record_of_version_1_is_read)
 {
     copy_sample("repair/undo-1", "t");

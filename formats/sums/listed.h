@@ -24,6 +24,9 @@ CKPT_MUST_USE bool ckpt_descriptor_parse(const ckpt_json *json, ckpt_descriptor 
 void ckpt_expect_digest(ckpt_job *record, ckpt_entry *file, const ckpt_digest *digest,
                         uint64_t size, const void *context);
 
+/* The file's name in one line of a list, with its escapes; empty if the line has none. */
+ckpt_bytes ckpt_listed_name(ckpt_bytes line);
+
 /* The judge for a list of hashes, whose entry is the context. */
 void ckpt_judge_listed(ckpt_job *owner, const ckpt_comparison *comparison);
 

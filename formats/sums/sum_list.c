@@ -158,14 +158,30 @@ static bool parse_bsd(ckpt_bytes line, ckpt_digest *digest, ckpt_bytes *name)
     return ckpt_bytes_ends(rest, CKPT_LITERAL(")"));
 }
 
-/* False for a line that was meant to hold a hash and does not. */
-static bool read_line(sum_list *list, ckpt_bytes line, uint64_t number)
+/* Blanks at the end may belong to a name. */
+static ckpt_bytes trim_line(ckpt_bytes line)
 {
     line = without(line, "\xef\xbb\xbf");
     while (line.size && (line.data[0] == ' ' || line.data[0] == '\t'))
         line = ckpt_bytes_after(line, 1);
     while (ckpt_bytes_ends(line, CKPT_LITERAL("\r")))
         line.size--;
+    return line;
+}
+
+ckpt_bytes ckpt_listed_name(ckpt_bytes line)
+{
+    ckpt_digest digest;
+    ckpt_bytes name;
+    line = without(trim_line(line), "\\");
+    return parse_gnu(line, &digest, &name) || parse_bsd(line, &digest, &name) ? name
+                                                                              : (ckpt_bytes){0};
+}
+
+/* False for a line that was meant to hold a hash and does not. */
+static bool read_line(sum_list *list, ckpt_bytes line, uint64_t number)
+{
+    line = trim_line(line);
     if (line.size == 0 || line.data[0] == '#')
         return true;
     bool has_escapes = line.data[0] == '\\';

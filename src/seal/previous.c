@@ -36,12 +36,14 @@ static bool is_signed(ckpt_strings names, ckpt_bytes sums)
            ckpt_bytes_starts(sums, CKPT_LITERAL("untrusted comment:"));
 }
 
-/* A list that lay there before the seal is one of its files. */
+/* A list that lay there before is one of the seal's files, or spells its lines in its own way. */
 static bool came_with_seal(ckpt_arena *arena, const ckpt_seal *seal, ckpt_bytes sums)
 {
-    return seal && !ckpt_seal_find(seal, CKPT_SUMS_NAME) &&
-           ckpt_bytes_contain(sums, ckpt_hex_encode(arena, (ckpt_bytes){seal->files->sums.hash,
-                                                                        CKPT_SHA256_SIZE}));
+    if (!seal || !sums.size || ckpt_seal_find(seal, CKPT_SUMS_NAME))
+        return false;
+    ckpt_bytes lines = ckpt_seal_sums(arena, seal, (ckpt_bytes){0});
+    ckpt_bytes first = ckpt_bytes_first(lines, ckpt_bytes_find(lines, CKPT_LITERAL("\n")) + 1);
+    return ckpt_bytes_find(sums, first) < sums.size;
 }
 
 static void decide_on_sums(ckpt_sealing *sealing, ckpt_strings names)
@@ -53,6 +55,10 @@ static void decide_on_sums(ckpt_sealing *sealing, ckpt_strings names)
     bool is_due = flags[CKPT_SEAL_SUMS] || came_with_seal(&sealing->arena, sealing->previous, sums);
     sealing->keeps_signed_sums = is_due && sums.size && is_signed(names, sums);
     sealing->writes_sums = is_due && !sealing->keeps_signed_sums;
+    /* A file or prefix keeps the lines of its neighbours, which UTF-16 would not survive. */
+    if (sealing->writes_sums && sealing->model.name && sums.size && memchr(sums.data, 0, sums.size))
+        ckpt_sealing_fail(sealing, "%s is not plain text, so no line can be added; move it away",
+                          ckpt_sealing_shown(sealing, CKPT_SUMS_NAME));
 }
 
 void ckpt_sealing_recall(ckpt_sealing *sealing)

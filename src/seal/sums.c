@@ -1,7 +1,6 @@
 /* SHA256SUMS as GNU sha256sum writes it. */
 #include "seal/sealing.h"
-
-enum { NAME_COLUMN = 2 * CKPT_SHA256_SIZE + 2 };
+#include "sums/listed.h"
 
 static ckpt_bytes escape(ckpt_arena *arena, const char *path)
 {
@@ -43,9 +42,7 @@ ckpt_bytes ckpt_seal_sums(ckpt_arena *arena, const ckpt_seal *seal, ckpt_bytes o
     }
     while (old.size) {
         ckpt_bytes line = ckpt_bytes_split(&old, '\n');
-        ckpt_bytes name =
-            ckpt_bytes_after(line, NAME_COLUMN + ckpt_bytes_starts(line, CKPT_LITERAL("\\")));
-        if (ckpt_map_get(&names, without_dot(name)))
+        if (ckpt_map_get(&names, without_dot(ckpt_listed_name(line))))
             continue;
         ckpt_buffer_append(arena, &lines, line);
         ckpt_buffer_append(arena, &lines, CKPT_LITERAL("\n"));

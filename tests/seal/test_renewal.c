@@ -78,6 +78,38 @@ Test(seal_renewal, its_own_list_of_sums_is_renewed_and_another_is_not)
     cr_assert(!ckpt_bytes_contain(read_file("other/SHA256SUMS"), "  b\n"));
 }
 
+Test(seal_renewal, a_line_in_any_spelling_is_replaced_but_only_on_request)
+{
+    static const char *const spellings[] = {"sha256sum --tag a b", "sha256sum -b ./a b",
+                                            "sha256sum a b | sed 's/  / /'",
+                                            "sha256sum a b | sed 's/$/\\r/'"};
+    write_noise("b", 100);
+    for (size_t i = 0; i < CKPT_COUNT(spellings); i++) {
+        write_noise("a", 100);
+        cr_assert_eq(run_shell(text_of("rm -f a.seal; %s >SHA256SUMS", spellings[i]), NULL, NULL), 0);
+        ckpt_bytes list = read_file("SHA256SUMS");
+        SEAL("a", 0);
+        SEAL("a", 0);
+        cr_assert(ckpt_bytes_equal(read_file("SHA256SUMS"), list), "%s", spellings[i]);
+        write_noise("a", 100);
+        SEAL("a", .flags[CKPT_SEAL_SUMS] = true, .flags[CKPT_SEAL_FORCE] = true);
+        expect_sound(check("."), CKPT_VERIFIED);
+        flip_bit("b", 5);
+        EXPECT_ERROR(check("."), CKPT_CHECKSUM, "b");
+    }
+}
+
+Test(seal_renewal, no_line_is_added_to_a_list_in_utf16)
+{
+    ckpt_bytes list = CKPT_LITERAL("\xff\xfe#\0\n\0");
+    write_noise("a", 100);
+    write_file("SHA256SUMS", list);
+    cr_assert_eq(try_seal("a", (ckpt_seal_options){.flags[CKPT_SEAL_SUMS] = true}), 2);
+    cr_assert(ckpt_bytes_equal(read_file("SHA256SUMS"), list));
+    cr_assert_eq(count_matches("a.seal"), 0);
+    SEAL("a", 0);
+}
+
 static void expect_list_kept(void)
 {
     const char *errors;

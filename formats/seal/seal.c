@@ -242,8 +242,7 @@ static void flag_broken(ckpt_job *job, ckpt_entry *own, const ckpt_fault *fault)
         ckpt_advise(job, finding,
                     "restore the seal, or if you trust the files: ckptcheck seal --force %s",
                     quoted_target(job, own));
-    /* The targets may be sound, but whoever counts on their seal must learn that it is of no use.
-     */
+    /* The targets may be sound, but their user must learn that the seal is of no use. */
     if (!ckpt_is_wanted(own) && is_for_a_target(job, own)) {
         ckpt_lower(finding, CKPT_WARNING);
         ckpt_mark_entry(own, CKPT_MARK_WANTED);

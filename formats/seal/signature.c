@@ -158,11 +158,10 @@ static void expect_file(signature *self, const ckpt_resource *shards, size_t cou
 static void expect_files(signature *self)
 {
     const ckpt_resource *all = self->statement.resources.items;
-    size_t total = self->statement.resources.count;
     uint64_t files = 0;
-    for (size_t first = 0, count = 1; first < total; first += count, count = 1, files++) {
-        while (first + count < total && all[first + count].start > 0)
-            count++;
+    for (size_t first = 0, count; first < self->statement.resources.count;
+         first += count, files++) {
+        count = ckpt_shard_count(&self->statement, first);
         expect_file(self, &all[first], count);
     }
     ckpt_declare_count(self->job, files);

@@ -20,8 +20,16 @@ typedef struct {
     bool is_sharded, allows_links;
 } ckpt_statement;
 
-/* Into lasting memory. False, after a finding, unless one of the user's keys, if there are any,
- * signed it. */
+/* How many of the resources, from `first` on, are shards of one file. */
+static inline size_t ckpt_shard_count(const ckpt_statement *statement, size_t first)
+{
+    size_t end = first + 1;
+    while (end < statement->resources.count && statement->resources.items[end].start > 0)
+        end++;
+    return end - first;
+}
+
+/* Into lasting memory. False after a finding. If the user gave keys, one of them must verify it. */
 CKPT_MUST_USE bool ckpt_read_bundle(ckpt_job *job, ckpt_entry *file, ckpt_statement *statement);
 
 /* Its second half, for a payload that has been verified. */

@@ -58,10 +58,8 @@ void ckpt_describe_unverified(ckpt_job *job, const ckpt_subject *subject)
     const ckpt_resource *all = statement.resources.items;
     bool is_file = ckpt_text_is(all->name, CKPT_WHOLE_MODEL);
     ckpt_entry *model = find_model(job, subject->entry, &statement, is_file);
-    for (size_t first = 0, count = 1; first < statement.resources.count;
-         first += count, count = 1) {
-        while (first + count < statement.resources.count && all[first + count].start > 0)
-            count++;
+    for (size_t first = 0, count; first < statement.resources.count; first += count) {
+        count = ckpt_shard_count(&statement, first);
         expect_file(job, is_file ? model : ckpt_child(job, model, all[first].name),
                     statement.hash_kind, &all[first], count);
     }

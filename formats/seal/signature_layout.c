@@ -2,16 +2,14 @@
 
 #include "seal/seal.h"
 
-#define SUMS_NAME "SHA256SUMS"
-
 const char *const ckpt_git_paths[] = {".git", ".gitattributes", ".github", ".gitignore", NULL};
 
-const char *const ckpt_folder_sidecars[] = {CKPT_SEAL_NAME, SUMS_NAME, NULL};
+const char *const ckpt_folder_sidecars[] = {CKPT_SEAL_NAME, CKPT_SUMS_NAME, NULL};
 
 bool ckpt_needs_no_signature(const char *name)
 {
     return ckpt_names_sidecar(name) || ckpt_text_ends(name, CKPT_SEAL_SUFFIX) ||
-           ckpt_text_is(name, SUMS_NAME);
+           ckpt_text_is(name, CKPT_SUMS_NAME);
 }
 
 ckpt_bytes ckpt_signed_message(ckpt_arena *arena, ckpt_bytes payload)

@@ -8,6 +8,8 @@
 #define CKPT_SIGNATURE_NAME "model.sig"
 #define CKPT_SIGNATURE_SUFFIX ".sig"
 
+#define CKPT_SUMS_NAME "SHA256SUMS"
+
 #define CKPT_BUNDLE_TYPE "application/vnd.dev.sigstore.bundle.v0.3+json"
 #define CKPT_PAYLOAD_TYPE "application/vnd.in-toto+json"
 #define CKPT_STATEMENT_TYPE "https://in-toto.io/Statement/v1"

@@ -3,7 +3,6 @@
 
 #include "engine/report.h"
 #include "pyenv/environment.h"
-
 #include "repair/apply/undo.h"
 #include "repair/plan/plan.h"
 #include "store/remote/remote.h"
@@ -57,9 +56,7 @@ static bool find_home(ckpt_repair *repair)
     const char *name = ckpt_path_name(spelling);
     repair->stem = is_folder ? "repair" : stem_for(arena, name);
     repair->shown_home =
-        is_folder ? spelling
-                  : ckpt_path_trim(
-                        arena, ckpt_arena_printf(arena, "%.*s", (int)(name - spelling), spelling));
+        is_folder ? spelling : ckpt_path_trim(arena, ckpt_path_beside(arena, spelling, ""));
     char home[PATH_MAX];
     if (!error || error == ENOENT)
         error = store->resolve(store, repair->shown_home[0] ? repair->shown_home : ".", home);

@@ -106,7 +106,7 @@ static bool add_files_of(ckpt_old_seal *old, const char *base, uint64_t most)
 
 static void find_files(ckpt_old_seal *old, const char *path, uint64_t most)
 {
-    const char *signature = ckpt_path_join(&old->arena, path, "model" CKPT_SIGNATURE_SUFFIX);
+    const char *signature = ckpt_path_join(&old->arena, path, CKPT_SIGNATURE_NAME);
     if (add_files_of(old, ckpt_path_join(&old->arena, path, "ckptcheck"), most) &&
         ckpt_probe_exists(&old->probe, signature))
         add_file(old, locate(&old->probe, signature), NULL);

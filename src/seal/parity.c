@@ -23,6 +23,7 @@ typedef struct {
 
 typedef struct worker worker;
 
+/* The bands, which the workers take in turn. */
 typedef struct {
     const ckpt_parity_work *work;
     int (*process)(worker *self, const band *stripes);
@@ -31,7 +32,7 @@ typedef struct {
     unsigned most_rows;
     _Atomic size_t next;
     _Atomic int error;
-} shift;
+} schedule;
 
 struct worker {
     const ckpt_parity_work *work;
@@ -243,12 +244,12 @@ static int rebuild_stripe(worker *self, const band *stripe)
     return error;
 }
 
-static uint64_t row_size(const shift *all)
+static uint64_t row_size(const schedule *all)
 {
     return all->widest * all->work->seal->block_size;
 }
 
-static uint64_t worker_memory(const shift *all)
+static uint64_t worker_memory(const schedule *all)
 {
     return (all->most_rows + 1) * row_size(all) +
            (uint64_t)all->most_rows * CKPT_MOST_DATA_ROWS * TABLE_SIZE + ALIGNMENT;
@@ -257,7 +258,7 @@ static uint64_t worker_memory(const shift *all)
 static void run_worker(void *context, size_t index)
 {
     (void)index;
-    shift *all = context;
+    schedule *all = context;
     ckpt_arena arena;
     ckpt_arena_init(&arena, all->work->heap, CKPT_UNKNOWN);
     uint8_t *memory = ckpt_arena_alloc(&arena, worker_memory(all));
@@ -278,7 +279,7 @@ static void run_worker(void *context, size_t index)
     ckpt_arena_release(&arena);
 }
 
-static void add_band(ckpt_arena *arena, shift *all, band next)
+static void add_band(ckpt_arena *arena, schedule *all, band next)
 {
     all->widest = ckpt_max(all->widest, next.width);
     all->most_rows = (unsigned)ckpt_max(all->most_rows, next.group.parity_rows);
@@ -286,7 +287,7 @@ static void add_band(ckpt_arena *arena, shift *all, band next)
 }
 
 /* Releases the arena that holds the bands. */
-static int work_through(shift *all, ckpt_arena *arena)
+static int work_through(schedule *all, ckpt_arena *arena)
 {
     ckpt_pool *pool = all->work->pool;
     if (arena->state != CKPT_ARENA_OK)
@@ -306,7 +307,7 @@ int ckpt_parity_encode(const ckpt_parity_work *work)
 {
     ckpt_arena arena;
     ckpt_arena_init(&arena, work->heap, CKPT_UNKNOWN);
-    shift all = {work, encode_band};
+    schedule all = {work, encode_band};
     uint64_t width = ckpt_max(1, WIDEST_READ / work->seal->block_size);
     for (uint64_t i = 0; i < ckpt_seal_group_count(work->seal); i++) {
         ckpt_parity_group group = ckpt_seal_group(work->seal, i);
@@ -341,7 +342,7 @@ int ckpt_parity_rebuild(const ckpt_parity_work *work, ckpt_lost_block *lost, siz
     qsort(lost, count, sizeof *lost, compare_stripes);
     ckpt_arena arena;
     ckpt_arena_init(&arena, work->heap, CKPT_UNKNOWN);
-    shift all = {work, rebuild_stripe};
+    schedule all = {work, rebuild_stripe};
     for (size_t first = 0; first < count;) {
         band next = stripe_of(&lost[first]);
         for (next.lost = &lost[first]; first < count && !compare_stripes(next.lost, &lost[first]);

@@ -1,5 +1,4 @@
-/* One call of ckpt_write_seal: previous.c looks at the old seal, reading.c checks, writing.c
- * writes. */
+/* One call of ckpt_write_seal, which goes through previous.c, reading.c and writing.c in turn. */
 #ifndef CKPT_SEAL_SEALING_H
 #define CKPT_SEAL_SEALING_H
 
@@ -9,8 +8,6 @@
 #include "seal/seal.h"
 #include "seal/sign.h"
 #include "store/local/output.h"
-
-#define CKPT_SUMS_NAME "SHA256SUMS"
 
 struct ckpt_seal_options {
     bool flags[CKPT_SEAL_NO_PARITY + 1];

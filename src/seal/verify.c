@@ -15,7 +15,7 @@ typedef struct {
     bool has_files; /* signed or not, sidecars apart */
 } gap;
 
-/* Where a signature of `entry` would be, the nearest first. `name` is its own, or its prefix. */
+/* The files that may be an entry's signature, the nearest first. */
 typedef struct {
     ckpt_entries files;
     size_t own_count; /* those of just this model; the rest are of something around it */
@@ -37,6 +37,7 @@ static void add_own(ckpt_job *job, candidates *found, ckpt_entry *entry, const c
     add_candidate(job, found, entry->parent, ckpt_bytes_of(name));
 }
 
+/* `name` is the entry's own, or its prefix. */
 static candidates find_candidates(ckpt_job *job, ckpt_entry *entry, const char *name)
 {
     candidates found = {0};

@@ -4,8 +4,7 @@
 
 #include "engine/request.h"
 
-/* A listener's `start`: reads the keys that the options name, and joins the run if there are any.
- */
+/* A listener's `start`: reads the keys in the options, and joins the run if there are any. */
 bool ckpt_signatures_start(ckpt_listener *self, ckpt_run *run);
 
 #endif

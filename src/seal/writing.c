@@ -12,8 +12,8 @@
 
 enum { PARITY_MODE = 0644 };
 
-/* Returns whether the sealing goes on. */
-static bool settle(ckpt_sealing *sealing, const char *name, int error)
+/* Fails the sealing if writing that file gave an error. */
+static bool goes_on_after(ckpt_sealing *sealing, const char *name, int error)
 {
     if (error == EBUSY)
         ckpt_sealing_fail(sealing, "another process is writing %s",
@@ -30,7 +30,7 @@ static bool begin(ckpt_sealing *sealing, ckpt_output *output, const char *name,
 {
     const char *path = ckpt_sealing_path(sealing, name);
     return ckpt_sealing_goes_on(sealing) &&
-           settle(sealing, name, ckpt_output_open(output, sealing->how->disk, path, access));
+           goes_on_after(sealing, name, ckpt_output_open(output, sealing->how->disk, path, access));
 }
 
 /* For a file that may be there already, and is then to stay as private as it is. */
@@ -38,7 +38,7 @@ static bool begin_renewal(ckpt_sealing *sealing, ckpt_output *output, const char
 {
     ckpt_access access;
     int error = ckpt_access_of(sealing->how->disk, ckpt_sealing_path(sealing, name), &access);
-    return (error == ENOENT || settle(sealing, name, error)) &&
+    return (error == ENOENT || goes_on_after(sealing, name, error)) &&
            begin(sealing, output, name, error ? NULL : &access);
 }
 
@@ -46,12 +46,12 @@ static bool begin_renewal(ckpt_sealing *sealing, ckpt_output *output, const char
 static bool commit(ckpt_sealing *sealing, ckpt_output *output, const char *name, ckpt_bytes bytes)
 {
     if (ckpt_sealing_goes_on(sealing) &&
-        settle(sealing, name, ckpt_disk_write(output->disk, output->descriptor, 0, bytes))) {
+        goes_on_after(sealing, name, ckpt_disk_write(output->disk, output->descriptor, 0, bytes))) {
         int error = ckpt_output_commit(output);
         if (error && output->is_in_place)
             ckpt_sealing_fail(sealing, "%s was written, but may not survive a crash: %s",
                               ckpt_sealing_shown(sealing, name), ckpt_errno_text(error).text);
-        settle(sealing, name, error);
+        goes_on_after(sealing, name, error);
     }
     ckpt_output_abort(output);
     return ckpt_sealing_goes_on(sealing);
@@ -108,7 +108,7 @@ static void encode_parity(ckpt_sealing *sealing, parity_writer *writer, const ch
     ckpt_report *unused;
     sealing->error = ckpt_run_finish(writer->run, &unused);
     ckpt_report_free(unused);
-    if (writer->write_error != ESPIPE && settle(sealing, name, writer->write_error) && error)
+    if (writer->write_error != ESPIPE && goes_on_after(sealing, name, writer->write_error) && error)
         ckpt_sealing_fail(sealing, "%s was not sealed: %s", sealing->target,
                           error == ESTALE ? "it changed while its parity was computed"
                                           : ckpt_errno_text(error).text);
@@ -125,8 +125,9 @@ static void encode_through_spool(ckpt_sealing *sealing, parity_writer *writer, c
         ckpt_sealing_fail(sealing, "%s: %s", ckpt_spool_folder(), ckpt_errno_text(errno).text);
     else
         encode_parity(sealing, writer, name);
-    if (settle(sealing, name, writer->write_error) && begin(sealing, &writer->output, name, access))
-        settle(sealing, name, ckpt_output_copy(&writer->output, writer->spool));
+    if (goes_on_after(sealing, name, writer->write_error) &&
+        begin(sealing, &writer->output, name, access))
+        goes_on_after(sealing, name, ckpt_output_copy(&writer->output, writer->spool));
     (void)ckpt_disk_close(NULL, &writer->spool);
 }
 
@@ -273,7 +274,9 @@ static void write_signature(ckpt_sealing *sealing, ckpt_bytes bundle)
 
 void ckpt_sealing_write(ckpt_sealing *sealing)
 {
-    /* A refusal must come before anything is written, but the signature names what it leaves out.
+    /*
+     * A trial, so that a refusal comes before anything is written. The real signature comes last,
+     * since it names the new parity as left out.
      */
     if (sealing->key)
         sign(sealing);

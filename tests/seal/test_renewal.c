@@ -86,7 +86,8 @@ Test(seal_renewal, a_line_in_any_spelling_is_replaced_but_only_on_request)
     write_noise("b", 100);
     for (size_t i = 0; i < CKPT_COUNT(spellings); i++) {
         write_noise("a", 100);
-        cr_assert_eq(run_shell(text_of("rm -f a.seal; %s >SHA256SUMS", spellings[i]), NULL, NULL), 0);
+        cr_assert_eq(run_shell(text_of("rm -f a.seal; %s >SHA256SUMS", spellings[i]), NULL, NULL),
+                     0);
         ckpt_bytes list = read_file("SHA256SUMS");
         SEAL("a", 0);
         SEAL("a", 0);

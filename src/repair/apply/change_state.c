@@ -1,5 +1,4 @@
-/* Tells a file that a stopped repair or undo left half changed from one that somebody else wrote.
- */
+/* Tells a file that a stopped repair or undo left half changed from one that others wrote. */
 #include <errno.h>
 
 #include "repair/apply/undo.h"

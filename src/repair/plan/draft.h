@@ -61,8 +61,7 @@ typedef struct {
     unsigned group_count;
 } ckpt_choices;
 
-/* Parts the runs at their widest gaps: in fewer groups, the more bytes it takes to test a choice.
- */
+/* Splits the runs at their widest gaps. The more bytes a test reads, the fewer the groups. */
 void ckpt_choices_group(ckpt_arena *arena, ckpt_choices *choices, uint64_t cost);
 
 /* Patches in the groups whose bits are in `set`. */

@@ -37,7 +37,7 @@ static const char *destination_of(ckpt_repair *repair, const char *path, unsigne
                        path);
         return NULL;
     }
-    const char *parent = ckpt_arena_printf(arena, "%.*s", (int)(name - path), path);
+    const char *parent = ckpt_path_beside(arena, path, "");
     parent = destination_of(repair, ckpt_path_trim(arena, parent), hops);
     if (!parent)
         return NULL;

@@ -61,14 +61,13 @@ typedef struct {
 /* The search for a file's bytes. */
 typedef struct {
     CKPT_LIST(struct ckpt_mend_candidate) candidates;
-    const struct ckpt_mend_candidate
-        *chosen; /* the last that gave bytes; a new file takes its mode */
+    /* The last that gave bytes. A new file takes its mode. */
+    const struct ckpt_mend_candidate *chosen;
     struct ckpt_trial *trial;
     unsigned download_tries;
     const char *download_failure;
     bool was_checked, has_candidates, has_tried_inverting;
-    bool
-        is_unproven; /* a copy would make it whole, with bytes that no checksum of its own covers */
+    bool is_unproven; /* a copy fits, but no surviving checksum covers what it would give */
 } ckpt_source_search;
 
 struct ckpt_damaged_file {
@@ -98,8 +97,7 @@ struct ckpt_damaged_file {
 
 ckpt_damaged_file *ckpt_damaged_at(const ckpt_repair *repair, const char *path);
 
-/* Finds or adds the file at a path in the store. NULL if none could stand there. Borrows the
- * strings. */
+/* Finds or adds the file at a path, and borrows the strings. NULL if no file can be there. */
 ckpt_damaged_file *ckpt_damaged_add(ckpt_repair *repair, const char *path, const char *shown);
 
 /* Drops the draft's changes. */

@@ -5,8 +5,7 @@
 #include "repair/apply/undo.h"
 #include "repair/plan/plan.h"
 
-/* Many file systems and archives keep whole seconds, so a later write can have the record's time.
- */
+/* Many file systems and archives keep whole seconds, so a later write can have the same time. */
 static bool may_be_newer(const ckpt_damaged_file *damaged)
 {
     const ckpt_diagnosis *diagnosis = &damaged->initial;
@@ -87,8 +86,7 @@ static bool was_zeros(ckpt_repair *repair, const ckpt_damaged_file *damaged, ckp
     return is_zeros;
 }
 
-/* A newer save that was cut short starts as the old one does, and then has other bytes to its end.
- */
+/* A newer save that was cut starts as the old one does, and then differs to its end. */
 static bool looks_resaved(ckpt_repair *repair, const ckpt_damaged_file *damaged)
 {
     return may_be_newer(damaged) && damaged->initial.tensors.count && !damaged->is_rewritten &&

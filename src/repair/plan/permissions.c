@@ -1,5 +1,4 @@
-/* Who may read what a repair writes: those who could before, or else those who can read its
- * sources. */
+/* Who may read what a repair writes: who could before, or else who can read its sources. */
 #include <errno.h>
 
 #include "repair/plan/plan.h"

@@ -42,8 +42,8 @@ static bool may_find_absent_files(const ckpt_repair *repair)
 static void mend_all(ckpt_repair *repair)
 {
     for (int round = 0; round < MOST_ROUNDS && ckpt_repair_goes_on(repair); round++) {
-        bool is_seeking =
-            round == 0 || may_find_absent_files(repair); /* the first finds the seals */
+        /* Only the first round can show that there are seals. */
+        bool is_seeking = round == 0 || may_find_absent_files(repair);
         if (!is_seeking || !has_new_absent_file(repair)) {
             ckpt_mend_by_inverting(repair);
             if (!mend_by_any_source(repair))

@@ -8,8 +8,7 @@
 /* Checks the target, and leaves each damaged file with its final state and draft. */
 void ckpt_plan_mending(ckpt_repair *repair);
 
-/* Lists each draft that is to be written as a change, and says why each other file stays as it is.
- */
+/* Lists each draft that is to be written, and says why each other file stays as it is. */
 void ckpt_list_steps(ckpt_repair *repair);
 
 typedef enum {
@@ -21,7 +20,7 @@ typedef enum {
 /* Renews each diagnosis, and adds what else turns out to be damaged. False after trouble. */
 bool ckpt_repair_check(ckpt_repair *repair, ckpt_check_scope scope);
 
-/* The remedies, the cheapest first. Those that return a bool say whether a draft has changed. */
+/* The remedies. Those that return a bool say whether a draft has changed. */
 
 /* Removes broken caches, or makes them again. */
 void ckpt_mend_caches(ckpt_repair *repair);
@@ -39,7 +38,7 @@ void ckpt_mend_pointers(ckpt_repair *repair);
 bool ckpt_mend_by_checksums(ckpt_repair *repair, ckpt_damaged_file *damaged);
 
 /* The same for one range, which is known to fail. */
-bool ckpt_mend_range(ckpt_repair *repair, ckpt_damaged_file *damaged, const ckpt_range_sum *proof);
+bool ckpt_mend_range(ckpt_repair *repair, ckpt_damaged_file *damaged, const ckpt_range_sum *sum);
 
 /* Takes from the copies what only a check of the result can prove, and renews the diagnoses. */
 void ckpt_mend_by_trial(ckpt_repair *repair);

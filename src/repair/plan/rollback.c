@@ -9,11 +9,6 @@ typedef struct {
     ckpt_strings passed_over; /* the names of the plan's */
 } planner;
 
-static const char *beside(ckpt_arena *arena, const char *path, const char *name)
-{
-    return ckpt_arena_printf(arena, "%.*s%s", (int)(ckpt_path_name(path) - path), path, name);
-}
-
 static void refuse(planner *work, bool is_undecided, const char *subject, const char *predicate)
 {
     work->plan->error_text = ckpt_arena_printf(work->arena, "%s%s", subject, predicate);
@@ -28,7 +23,7 @@ static void accept_save(planner *work, const char *save, const ckpt_manifest *ma
         refuse(work, false, save,
                " is the newest usable save, but no pointer can name it; resume from it by name");
     CKPT_EACH (pointer, &manifest->pointers) {
-        const char *shown = beside(work->arena, save, pointer->name);
+        const char *shown = ckpt_path_beside(work->arena, save, pointer->name);
         if (pointer->contents.size == 0 || work->plan->error_text)
             continue;
         if (pointer->exists && pointer->stat.kind != CKPT_KIND_FILE)
@@ -90,7 +85,7 @@ static const char *run_folder(ckpt_arena *arena, const ckpt_store *store, const 
     ckpt_stat stat;
     if (store->stat(store, target, &stat) != 0 || stat.kind == CKPT_KIND_FOLDER)
         return target;
-    return strchr(target, '/') ? ckpt_path_trim(arena, beside(arena, target, "")) : ".";
+    return strchr(target, '/') ? ckpt_path_trim(arena, ckpt_path_beside(arena, target, "")) : ".";
 }
 
 ckpt_error ckpt_rollback_plan(ckpt_request request, const char *target, ckpt_arena *arena,

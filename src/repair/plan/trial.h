@@ -7,8 +7,7 @@
 typedef struct ckpt_trial {
     const ckpt_mend_candidate *candidate;
     ckpt_draft before;
-    ckpt_diagnosis
-        diagnosis; /* of `before`; empty if the trial itself brought the damaged file in */
+    ckpt_diagnosis diagnosis; /* of `before`; empty if only the trial showed the damage */
     ckpt_choices choices;
     unsigned set; /* that is being tried */
     bool is_exhausted;

@@ -62,9 +62,7 @@ void ckpt_salvage_inherit_access(ckpt_salvage_writer *writer, const ckpt_entry *
 
 void ckpt_salvage_narrow_access(ckpt_salvage_writer *writer, const char *path)
 {
-    const char *out = writer->result->out;
-    const char *folder =
-        ckpt_arena_printf(&writer->result->arena, "%.*s.", (int)(ckpt_path_name(out) - out), out);
+    const char *folder = ckpt_path_beside(&writer->result->arena, writer->result->out, ".");
     int error = ckpt_access_narrow(NULL, &writer->access, path, folder);
     /* A URL, or a shard that is missing, has no mode. */
     if (error && error != ENOENT)

@@ -23,7 +23,6 @@ static int read_file(const ckpt_source *source, uint64_t offset, void *buffer, s
 {
     const ckpt_file_source *file = (const ckpt_file_source *)source;
     ckpt_handle handle;
-
     int error = file->store->open(file->store, file->path, CKPT_READ_CACHED, &handle);
     if (error)
         return error;

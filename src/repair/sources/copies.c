@@ -70,8 +70,7 @@ bool ckpt_add_copy(ckpt_repair *repair, const char *spelling)
                       ckpt_path_trim(probe.arena, spelling)};
     if (!copy.root) { /* a checkpoint's prefix stands for its folder */
         const char *name = ckpt_path_name(copy.shown);
-        const char *folder =
-            ckpt_arena_printf(probe.arena, "%.*s.", (int)(name - copy.shown), copy.shown);
+        const char *folder = ckpt_path_beside(probe.arena, copy.shown, ".");
         if (name[0] && has_prefix(&probe, folder, name))
             copy.root = ckpt_probe_resolve(&probe, folder);
     }

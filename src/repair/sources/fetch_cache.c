@@ -1,9 +1,8 @@
 /* Keeps what was fetched of remote copies. */
 #include <errno.h>
 
-#include "repair/sources/sources.h"
-
 #include "engine/urls.h"
+#include "repair/sources/sources.h"
 #include "store/remote/remote.h"
 
 #define LARGEST_REQUEST (8 * CKPT_MIB)

@@ -3,7 +3,6 @@
 
 #include "net/settings.h"
 #include "repair/sources/download.h"
-
 #include "store/probe.h"
 #include "store/remote/hub/hub.h"
 #include "store/remote/remote.h"

@@ -52,12 +52,12 @@ static const char *fetch_kept_lfs_object(ckpt_repair *repair, ckpt_damaged_file 
     const char *path =
         ckpt_arena_printf(arena, "%s/lfs/objects/%.2s/%.2s/%s", git->copy.root, oid, oid + 2, oid);
     ckpt_stat stat;
-    ckpt_file_source *file = CKPT_NEW(arena, ckpt_file_source);
-    if (file && store->stat(store, path, &stat) == 0 && stat.kind == CKPT_KIND_FILE) {
-        *file = ckpt_file_source_make(store, path, stat.size);
+    if (store->stat(store, path, &stat) != 0 || stat.kind != CKPT_KIND_FILE)
+        return NULL;
+    const ckpt_file_source *file = ckpt_file_source_new(arena, store, path, stat.size);
+    if (file)
         (void)CKPT_PUSH(arena, &damaged->search.candidates,
                         (ckpt_mend_candidate){&file->source, "from the repository's LFS objects"});
-    }
     return NULL;
 }
 

@@ -68,7 +68,7 @@ static void expect_restored(const subject *sealed, const ckpt_sealed_file *file,
     expect_state("t", STATE_WITH_RECORDS, sound);
 }
 
-static void expect_error_text_beyond_reach(const subject *sealed)
+static void expect_refusal_beyond_reach(const subject *sealed)
 {
     const ckpt_seal *seal = sealed->seal;
     uint64_t blocks = 0;
@@ -108,7 +108,7 @@ static bool try_sample(const char *sample)
     sealed.group = ckpt_seal_group(sealed.seal, 0);
     for (unsigned kind = 0; kind < KIND_COUNT; kind++)
         expect_restored(&sealed, pick_file(sealed.seal), kind);
-    expect_error_text_beyond_reach(&sealed);
+    expect_refusal_beyond_reach(&sealed);
     return true;
 }
 

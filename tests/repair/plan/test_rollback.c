@@ -28,7 +28,7 @@ static void expect_pointer(const char *target, const char *path, const char *tex
     cr_assert(plan.save && plan.pointers.count == 0);
 }
 
-static void expect_error_text(const char *says, bool is_undecided)
+static void expect_refusal(const char *says, bool is_undecided)
 {
     ckpt_rollback plan = plan_for("run");
     REQUIRE(plan.error_text && strstr(plan.error_text, says), "%s", plan.error_text);
@@ -113,19 +113,19 @@ Test(rollback, points_megatron_past_a_cut_save)
 Test(rollback, refuses_without_a_usable_save)
 {
     make_folder("run");
-    expect_error_text("holds no save", true);
+    expect_refusal("holds no save", true);
     add_bundle("ckpt-1");
     cut_file("run/ckpt-1" DATA, 5);
-    expect_error_text("holds no usable save", false);
+    expect_refusal("holds no usable save", false);
 }
 
 Test(rollback, refuses_where_no_pointer_fits)
 {
     copy_sample("torch/good-state.pt", "run/epoch-1.pt");
-    expect_error_text("no pointer can name it", false);
+    expect_refusal("no pointer can name it", false);
     add_bundle("ckpt-2");
     make_folder("run/checkpoint");
-    expect_error_text("is not a regular file", false);
+    expect_refusal("is not a regular file", false);
 }
 
 Test(rollback, does_not_pass_a_save_that_is_being_written)
@@ -133,5 +133,5 @@ Test(rollback, does_not_pass_a_save_that_is_being_written)
     make_run_with_bad_end();
     set_mtime("run/ckpt-10" DATA, time(NULL) - 5);
     ckpt_options_set_number(test_options(), CKPT_NUMBER_SETTLE_MS, 3600000);
-    expect_error_text("still being written", true);
+    expect_refusal("still being written", true);
 }

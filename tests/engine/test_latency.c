@@ -88,6 +88,22 @@ Test(latency, the_headers_in_a_zip_are_read_together)
     expect_read_together("a.npz", is_amid_members);
 }
 
+enum { TAR_MEMBER_SIZE = 200 * 1024 };
+
+static bool is_amid_tar_members(uint64_t offset, size_t size)
+{
+    (void)size;
+    return offset > 6 * TAR_MEMBER_SIZE && offset < (COUNT - 2) * TAR_MEMBER_SIZE;
+}
+
+Test(latency, the_headers_of_equal_members_of_a_tar_are_read_together)
+{
+    for (int i = 0; i < COUNT; i++)
+        write_text(text_of("in/%02d.jpg", i), text_of("%*s", TAR_MEMBER_SIZE, ""));
+    cr_assert_eq(run_shell("cd in && tar cf ../a.tar *", NULL, NULL), 0);
+    expect_read_together("a.tar", is_amid_tar_members);
+}
+
 static bool is_head_of_shard(uint64_t offset, size_t size)
 {
     return offset == 0 && size >= 4096;

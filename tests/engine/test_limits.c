@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include "formats/data/pack.h"
+#include "formats/tensorflow/builder.h"
+#include "support/tensors.h"
 
 SUITE(limits);
 
@@ -89,4 +91,31 @@ Test(limits, gguf_counts_are_bounded)
                                       "\1\0\0\0\0\0\0\0k\x09\0\0\0\x08\0\0\0\0\0\0\2\0\0\0\0"));
     pad_with_a_hole("m.gguf", CKPT_GIB);
     EXPECT_TROUBLE(check("m.gguf"), CKPT_LIMIT, "m.gguf", .says = "33,554,432 items");
+}
+
+/* An ONNX model whose initializers all lie in the same MiB of external data. */
+static const ckpt_report *check_overlapping(size_t count)
+{
+    enum { GRAPH = 7, INITIALIZER = 5 };
+    enum { DIMS = 1, DATA_TYPE = 2, NAME = 8, EXTERNAL_DATA = 13, DATA_LOCATION = 14 };
+    ckpt_bytes external_floats = TF_JOIN(tf_number(DIMS, CKPT_MIB / sizeof(float)),
+                                         tf_number(DATA_TYPE, 1), tf_number(DATA_LOCATION, 1));
+    ckpt_bytes location = tf_message(EXTERNAL_DATA, TF_JOIN(tf_message(1, CKPT_LITERAL("location")),
+                                                            tf_message(2, CKPT_LITERAL("m.data"))));
+    ckpt_bytes graph = CKPT_LITERAL("");
+    for (size_t i = 0; i < count; i++) {
+        ckpt_bytes name = tf_message(NAME, ckpt_bytes_of(text_of("w%zu", i)));
+        graph = TF_JOIN(graph, tf_message(INITIALIZER, TF_JOIN(external_floats, name, location)));
+    }
+    write_file("m.onnx", TF_JOIN(CKPT_LITERAL("\x08\x02"), tf_message(GRAPH, graph)));
+    write_file("m.data", (ckpt_bytes){(uint8_t *)dense_values(CKPT_MIB / sizeof(float)), CKPT_MIB});
+    return check("m.onnx");
+}
+
+Test(limits, tensors_may_share_their_bytes_but_not_without_end)
+{
+    expect_sound(check_overlapping(64), CKPT_WELLFORMED);
+    const ckpt_report *report = check_overlapping(400);
+    EXPECT_TROUBLE(report, CKPT_LIMIT, "m.data", .says = "overlap");
+    cr_assert_eq(ckpt_report_exit_status(report), 2);
 }

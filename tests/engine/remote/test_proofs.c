@@ -160,6 +160,26 @@ Test(proofs, only_the_tensors_with_allowed_values_are_read)
     }
 }
 
+Test(proofs, allowed_values_in_more_places_than_it_has_room_for_are_all_found_again)
+{
+    enum { PLACES = CKPT_PROOF_EXCEPTIONS + 2, SIDE = 64 };
+    named_tensor tensors[2 * PLACES + 1] = {0};
+    for (size_t i = 0; i < 2 * PLACES; i++) {
+        float *values = dense_values(4 * SIDE * SIDE);
+        values[7] = i % 2 ? NAN : 1;
+        tensors[i] = (named_tensor){text_of("w%02zu.weight", i), values, SIDE, 4 * SIDE};
+    }
+    write_tensors(WEIGHTS, tensors);
+    serve_s3("");
+    cr_assert_eq(ckpt_options_add_rule(test_options(), CKPT_RULE_ALLOW, "nan"), CKPT_OK);
+    push("m", "s3://bucket/m", 0, 0);
+    forget_options();
+    const ckpt_report *report = check("s3://bucket/m");
+    cr_assert(rests_on_proof(report));
+    EXPECT_WARNING(report, CKPT_NAN, "s3://bucket/" WEIGHTS,
+                   .says = text_of("%d tensors hold NaN", PLACES));
+}
+
 Test(proofs, an_allowed_hole_is_found_again)
 {
     write_weights(WEIGHTS, 1);

@@ -93,6 +93,14 @@ Test(outliers, a_hole_on_the_boundaries_of_rows_is_blank)
     cr_assert_eq(ckpt_report_usability(report), CKPT_USABLE);
 }
 
+Test(outliers, such_a_hole_may_start_with_its_tensor)
+{
+    float *values = weights();
+    expect_sound(check_as("a.weight", values), CKPT_WELLFORMED);
+    memset(values, 0, sizeof(float) * 30 * COLUMNS);
+    EXPECT_WARNING(check_as("a.weight", values), CKPT_BLANK, "a.safetensors", .offset = AT(PAGE));
+}
+
 Test(outliers, blank_bytes_add_up_over_parts)
 {
     enum { MANY_ROWS = 1200 };

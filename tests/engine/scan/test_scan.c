@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <math.h>
 
 #include "support/spy.h"
@@ -60,6 +61,42 @@ Test(scan, direct_reads_fall_back_and_say_so)
     expect_sound(report, CKPT_VERIFIED);
     cr_assert_gt(watcher.direct_opens, 0);
     cr_assert(strstr(ckpt_report_notice(report, 0), "--direct"));
+}
+
+/* Whether the file that was opened last is to be read past the cache. */
+static bool is_direct;
+
+static int open_in_any_mode(const ckpt_store *store, const char *path, ckpt_read_mode mode,
+                            ckpt_handle *handle)
+{
+    (void)store;
+    is_direct = mode == CKPT_READ_DIRECT;
+    return ckpt_local_store.open(&ckpt_local_store, path, CKPT_READ_CACHED, handle);
+}
+
+static int read_only_cached(const ckpt_store *store, ckpt_handle handle, uint64_t offset,
+                            void *buffer, size_t size, size_t *arrived)
+{
+    (void)store;
+    return is_direct
+               ? EINVAL
+               : ckpt_local_store.read(&ckpt_local_store, handle, offset, buffer, size, arrived);
+}
+
+Test(scan, direct_reads_fall_back_when_only_the_read_is_refused)
+{
+    uint64_t start = write_matrix(&containers[NPZ], dense_values(60000), 200, 300);
+    spy watcher;
+    spy_on(&watcher, test_options());
+    watcher.store.open = open_in_any_mode;
+    watcher.store.read = read_only_cached;
+    ckpt_options_set_number(test_options(), CKPT_NUMBER_THREADS, 1);
+    ckpt_options_set_flag(test_options(), CKPT_FLAG_DIRECT, true);
+    const ckpt_report *report = check("m.npz");
+    expect_sound(report, CKPT_VERIFIED);
+    cr_assert(strstr(ckpt_report_notice(report, 0), "--direct"));
+    flip_bit("m.npz", start + 9000);
+    EXPECT_ERROR(check("m.npz"), CKPT_CHECKSUM, "m.npz", .item = "w", .cause = "bit-flip");
 }
 
 static bool cancel_midway(void *context, uint64_t done, uint64_t total)

@@ -165,15 +165,20 @@ static bool read_chunked(walk *w, ckpt_cursor map)
         !ckpt_msgpack_expect(&chunks, CKPT_MSGPACK_MAP, &count, reason) || count == 0)
         return ckpt_cursor_malformed(&map, reason);
     CKPT_LIST(stored_array) pieces = {0};
+    ckpt_map indexes = {0};
     for (uint64_t i = 0; i < count; i++) {
         ckpt_cursor body;
         ckpt_bytes key;
         stored_array piece;
         ckpt_msgpack_head head;
         uint64_t index;
+        bool is_new = false;
         if (!ckpt_msgpack_text(&chunks, &key, NOT_A_KEY))
             return false;
-        if (!ckpt_bytes_decimal(key, &index) || index >= count)
+        if (ckpt_bytes_decimal(key, &index) && index < count &&
+            !ckpt_map_put_number(ckpt_scratch(w->job), &indexes, index, &is_new))
+            return out_of_memory(w);
+        if (!is_new)
             return ckpt_cursor_malformed(&chunks,
                                          "the chunks of an array are not numbered in turn");
         if (!ckpt_msgpack_next(&chunks, &head) || head.type != CKPT_MSGPACK_EXTENSION ||

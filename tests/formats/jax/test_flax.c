@@ -83,6 +83,15 @@ Test(flax, a_chunked_shape_is_numbered_in_turn)
     EXPECT_ERROR(check("big.msgpack"), CKPT_MALFORMED, "big.msgpack", .item = "table");
 }
 
+Test(flax, two_chunks_may_not_share_a_number)
+{
+    copy_sample("jax/good-flax-chunked", ".");
+    expect_sound(check("big.msgpack"), CKPT_WELLFORMED);
+    replace_text("big.msgpack", "\xa1\x31\xc7", "\xa1\x30\xc7");
+    EXPECT_ERROR(check("big.msgpack"), CKPT_MALFORMED, "big.msgpack", .item = "table",
+                 .says = "numbered");
+}
+
 Test(flax, zeros_are_no_key)
 {
     write_file("a.msgpack", CKPT_LITERAL("\x82\0\0\xa1w" ARRAY));

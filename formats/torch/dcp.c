@@ -34,9 +34,10 @@ typedef struct {
     ckpt_entry *folder, *metadata;
     ckpt_map files, tensors; /* by name */
     ckpt_map ranges;         /* of the current metadata file, by key_of; NULL once used */
+    ckpt_map covered;        /* the bytes of each tensor's chunks, by the tensor's address */
 } save;
 
-static bool is_metadata(const ckpt_entry *file)
+bool ckpt_dcp_is_metadata(const ckpt_entry *file)
 {
     return ckpt_text_is(file->name, METADATA) || ckpt_text_matches(file->name, "__[0-9]*" METADATA);
 }
@@ -46,16 +47,24 @@ static bool is_data(const ckpt_entry *file)
     return ckpt_text_ends(file->name, ".distcp") && ckpt_text_starts(file->name, "__");
 }
 
+static bool shows_metadata(ckpt_job *job, ckpt_entry *file)
+{
+    enum { CLASS_REACH = 128 };
+    return ckpt_is_file(file) && ckpt_bytes_contain(ckpt_bytes_first(ckpt_head(job, file), CLASS_REACH),
+                              "torch.distributed.checkpoint");
+}
+
 bool ckpt_dcp_is_folder(ckpt_job *job, ckpt_entry *folder)
 {
     ckpt_entries files = ckpt_children_from(job, folder, "__");
     CKPT_EACH (file, &files)
         if (is_data(*file))
             return true;
+    CKPT_EACH (file, &files)
+        if (ckpt_dcp_is_metadata(*file) && shows_metadata(job, *file))
+            return true;
     files = ckpt_children_from(job, folder, METADATA);
-    return files.count && ckpt_is_file(files.items[0]) &&
-           ckpt_bytes_contain(ckpt_bytes_first(ckpt_head(job, files.items[0]), 128),
-                              "torch.distributed.checkpoint");
+    return files.count && shows_metadata(job, files.items[0]);
 }
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *folder)
@@ -153,6 +162,14 @@ static void include_safetensors(const save *s, data_file *file, uint64_t offset)
         ckpt_include_as(s->job, image, &ckpt_format_safetensors);
 }
 
+static void count_chunk(save *s, const ckpt_tensor *tensor, uint64_t size)
+{
+    ckpt_map_value *covered =
+        tensor ? ckpt_map_put_number(s->arena, &s->covered, (uintptr_t)tensor, NULL) : NULL;
+    if (covered && !ckpt_add(covered->number, size, &covered->number))
+        covered->number = CKPT_UNKNOWN;
+}
+
 static void describe_range(save *s, const item *it, const ckpt_pickle *chunk,
                            const ckpt_pickle *info)
 {
@@ -174,6 +191,7 @@ static void describe_range(save *s, const item *it, const ckpt_pickle *chunk,
     extent->tensor = chunk ? tensor_of(s, it) : NULL;
     extent->item = extent->tensor ? NULL : it->name;
     extent->first_index = first_index_of(extent->tensor, chunk);
+    count_chunk(s, extent->tensor, range.chunk_size);
     ckpt_pickle_shape origin;
     if (extent->tensor && ckpt_pickle_shape_of(attribute(chunk, "offsets"), &origin) &&
         origin.rank == extent->tensor->rank)
@@ -298,6 +316,27 @@ static void account_for_data(save *s, ckpt_entry *file, bool is_known, bool is_p
                   "the metadata does not name it: it is left from an earlier save to this folder");
 }
 
+/*
+ * Metadata for each rank does not record how many ranks there were, so a lost one shows only in the
+ * tensors. That is no error, since each node may have saved to a disk of its own.
+ */
+static void flag_absent_ranks(const save *s, size_t first_tensor)
+{
+    for (size_t i = first_tensor; i < ckpt_tensor_count(s->job); i++) {
+        const ckpt_tensor *tensor = ckpt_tensor_at(s->job, i);
+        const ckpt_map_value *covered = ckpt_map_get_number(&s->covered, (uintptr_t)tensor);
+        if (!covered || covered->number >= tensor->size)
+            continue;
+        ckpt_finding *finding = ckpt_flag(
+            s->job, CKPT_MISSING, ckpt_item(ckpt_in(s->folder), tensor->name),
+            "the ranks that are here hold only %s of its %s", ckpt_size_text(covered->number).text,
+            ckpt_size_text(tensor->size).text);
+        ckpt_advise(s->job, ckpt_lower(finding, CKPT_WARNING),
+                    "unless each node keeps its own files, copy those of the other ranks");
+        return;
+    }
+}
+
 const ckpt_pickle *ckpt_dcp_describe(ckpt_job *job, ckpt_entry *folder)
 {
     save s = {job, ckpt_scratch(job), folder};
@@ -306,8 +345,9 @@ const ckpt_pickle *ckpt_dcp_describe(ckpt_job *job, ckpt_entry *folder)
     ckpt_entry *global = ckpt_child(job, folder, METADATA);
     const ckpt_pickle *items = NULL;
     bool is_known = true;
+    size_t first_tensor = ckpt_tensor_count(job);
     CKPT_EACH (file, &children)
-        if (global ? *file == global : is_metadata(*file))
+        if (global ? *file == global : ckpt_dcp_is_metadata(*file))
             is_known &= (items = describe_metadata(&s, *file)) != NULL;
     if (!s.metadata)
         flag_unfinished(&s, METADATA);
@@ -321,6 +361,8 @@ const ckpt_pickle *ckpt_dcp_describe(ckpt_job *job, ckpt_entry *folder)
             ckpt_flag(job, CKPT_LEFTOVER, ckpt_in(*file),
                       "a later save to this folder was not committed, and may have replaced data");
     }
+    if (!global && ckpt_error_count(job, NULL) == 0)
+        flag_absent_ranks(&s, first_tensor);
     return items;
 }
 

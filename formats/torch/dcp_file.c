@@ -7,7 +7,7 @@
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *file)
 {
-    bool is_named = ckpt_text_ends(file->name, ".distcp") || ckpt_text_is(file->name, ".metadata");
+    bool is_named = ckpt_text_ends(file->name, ".distcp") || ckpt_dcp_is_metadata(file);
     if (!is_named || file->is_embedded || !ckpt_dcp_is_folder(job, file->parent))
         return (ckpt_bid){CKPT_BID_NONE};
     return (ckpt_bid){CKPT_BID_FINAL, "."};

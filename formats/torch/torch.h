@@ -55,6 +55,9 @@ void ckpt_torch_describe_export(ckpt_job *job, ckpt_zip *zip);
 
 /* dcp.c */
 
+/* By its name: the one of the whole save, or a rank's own. */
+bool ckpt_dcp_is_metadata(const ckpt_entry *file);
+
 bool ckpt_dcp_is_folder(ckpt_job *job, ckpt_entry *folder);
 
 /* Returns the dict of what the save holds, by name, or NULL if it has no readable metadata. */

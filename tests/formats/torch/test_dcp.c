@@ -67,6 +67,26 @@ Test(torch_dcp, a_rank_without_its_own_metadata_is_unfinished)
     EXPECT_ERROR(check("step-7"), CKPT_UNFINISHED, "step-7/__1.metadata");
 }
 
+Test(torch_dcp, a_rank_that_left_no_file_shows_in_the_tensors)
+{
+    copy_sample("torch/good-dcp-per-rank", "step-7");
+    expect_sound(check("step-7"), CKPT_VERIFIED);
+    remove_path("step-7/__1.metadata");
+    remove_path(RANK_1);
+    EXPECT_WARNING(check("step-7"), CKPT_MISSING, "step-7", .item = "weight",
+                   .says = "32 bytes of its 48");
+}
+
+Test(torch_dcp, the_metadata_of_a_rank_stands_for_its_folder_and_needs_its_data)
+{
+    copy_sample("torch/good-dcp-per-rank", "step-7");
+    expect_artifact(check("step-7/__1.metadata"), "step-7", "torch-dcp-file", CKPT_VERIFIED);
+    remove_path(RANK_0);
+    EXPECT_ERROR(check("step-7/__0.metadata"), CKPT_MISSING, RANK_0);
+    remove_path(RANK_1);
+    EXPECT_ERROR(check("."), CKPT_MISSING, RANK_1);
+}
+
 Test(torch_dcp, files_of_an_earlier_save_are_only_stale)
 {
     copy_sample("torch/good-dcp", "step-7");

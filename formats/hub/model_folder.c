@@ -135,7 +135,7 @@ static void check_tensors(ckpt_job *job, ckpt_entry *folder, ckpt_shard_tensors 
         ckpt_model_check_shapes(job, folder, tensors);
 }
 
-/* Fills in `tensors` if this is the file that they are wanted of. */
+/* Fills in `tensors` if `file` is the `wanted` one. */
 static void include(ckpt_job *job, ckpt_entry *file, const ckpt_entry *wanted,
                     ckpt_shard_tensors *tensors)
 {

@@ -20,8 +20,7 @@ typedef struct {
 /* Whether the array's metadata is among the keys. */
 bool ckpt_zarr_exists(ckpt_job *job, const ckpt_keys *keys, const char *path);
 
-/* Declares the array and its chunks. NULL if its metadata is absent or unsound, which is flagged.
- */
+/* Declares the array and its chunks. NULL, after a finding, without sound metadata. */
 const ckpt_tensor *ckpt_zarr_describe(ckpt_job *job, ckpt_keys *keys, const ckpt_zarr_array *array);
 
 /* Describes the arrays not described yet, in which any chunk may be absent, and other values. */

@@ -44,11 +44,14 @@ static bool has_sound_sibling(ckpt_job *job, ckpt_entry *file, ckpt_bytes prefix
     return false;
 }
 
-/* Many files have a number in their name, so it takes two of three signs. */
+/*
+ * Many files have a number in their name, so it takes two of three signs: Flax's default prefix,
+ * first bytes that damage may leave, and a sound save with the same prefix.
+ */
 static bool is_lost_save(ckpt_job *job, ckpt_entry *file, ckpt_bytes head)
 {
     ckpt_bytes prefix = prefix_of(file->name);
-    int signs = ckpt_bytes_is(prefix, DEFAULT_PREFIX) + ckpt_state_may_be_wreck(head);
+    int signs = ckpt_bytes_is(prefix, DEFAULT_PREFIX) + ckpt_state_may_be_damaged(head);
     return signs == 2 || (signs == 1 && prefix.size && has_sound_sibling(job, file, prefix));
 }
 

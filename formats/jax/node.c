@@ -4,7 +4,7 @@ enum { MAGIC_SIZE = 4, HEADER_SIZE = MAGIC_SIZE + 8, LEAST_SIZE = HEADER_SIZE + 
 enum { UNCOMPRESSED, ZSTD };
 
 static const struct {
-    const char *magic, *name, *stranger;
+    const char *magic, *name, *wrong_magic;
 } kinds[] = {
     [CKPT_NODE_MANIFEST] = {"\x0c\xdb\x3a\x2a", "manifest", "no OCDBT manifest begins here"},
     [CKPT_NODE_BTREE] = {"\x0c\xdb\x20\xde", "b-tree node", "no OCDBT b-tree node begins here"},
@@ -17,7 +17,7 @@ static bool manifest_fits(ckpt_job *job, ckpt_entry *file)
     ckpt_cursor cursor = ckpt_cursor_over(ckpt_head(job, file), 0, &fault);
     uint64_t length, size = file->stat.size;
     if (!ckpt_cursor_expect(&cursor, ckpt_bytes_of(kinds[CKPT_NODE_MANIFEST].magic),
-                            kinds[CKPT_NODE_MANIFEST].stranger) ||
+                            kinds[CKPT_NODE_MANIFEST].wrong_magic) ||
         !ckpt_cursor_u64le(&cursor, &length)) {
         ckpt_flag_fault(job, file, &fault, NULL);
         return false;
@@ -32,7 +32,7 @@ static bool manifest_fits(ckpt_job *job, ckpt_entry *file)
 static bool read_header(ckpt_cursor *cursor, ckpt_node_kind kind, uint64_t *compression)
 {
     uint64_t size = ckpt_cursor_left(cursor) + CKPT_JAX_CRC_SIZE, length, version;
-    if (!ckpt_cursor_expect(cursor, ckpt_bytes_of(kinds[kind].magic), kinds[kind].stranger) ||
+    if (!ckpt_cursor_expect(cursor, ckpt_bytes_of(kinds[kind].magic), kinds[kind].wrong_magic) ||
         !ckpt_cursor_u64le(cursor, &length) || !ckpt_cursor_varint(cursor, &version))
         return false;
     if (length != size)

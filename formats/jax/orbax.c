@@ -169,8 +169,7 @@ static void describe_item(ckpt_job *job, ckpt_entry *folder, item_kind kind, siz
         ckpt_take(job, folder, CKPT_ROLE_INDEX);
 }
 
-/* No loader restores these: a record for Google's own tools, and scores that only rank the saves.
- */
+/* No loader restores these: a record for Google's own tools, and scores that rank the saves. */
 static ckpt_severity severity_of_loss(const char *name, const char *handler)
 {
     if (ckpt_text_is(name, "descriptor") &&
@@ -207,7 +206,7 @@ static void describe_step_item(ckpt_job *job, ckpt_entry *item, item_kind kind, 
 }
 
 /* The item whose deletion was begun and not ended, or NULL. The other items still load. */
-static const char *take_doomed_item(ckpt_job *job, ckpt_entry *step)
+static const char *take_item_being_deleted(ckpt_job *job, ckpt_entry *step)
 {
     ckpt_entry *record = ckpt_child(job, step, DELETION_RECORD);
     if (!ckpt_is_file(record))
@@ -225,11 +224,11 @@ static const char *take_doomed_item(ckpt_job *job, ckpt_entry *step)
 static void describe_listed_items(ckpt_job *job, ckpt_entry *step, const ckpt_json *handlers,
                                   bool is_committed)
 {
-    const char *doomed = take_doomed_item(job, step);
+    const char *deleted = take_item_being_deleted(job, step);
     ckpt_map seen = {0};
     CKPT_JSON_EACH (handler, handlers) {
         const char *name = (const char *)handler->key.data;
-        ckpt_entry *item = ckpt_text_is(doomed, name)
+        ckpt_entry *item = ckpt_text_is(deleted, name)
                                ? NULL
                                : find_item(job, step, name, ckpt_json_string(handler));
         bool is_new;

@@ -57,7 +57,7 @@ ckpt_entry *ckpt_pytree_aggregate(ckpt_job *job, ckpt_entry *folder)
     if (!ckpt_is_file(file))
         return NULL;
     ckpt_bytes head = ckpt_head(job, file);
-    return ckpt_state_begins(head) || (ckpt_state_may_be_wreck(head) && has_arrays(job, folder))
+    return ckpt_state_begins(head) || (ckpt_state_may_be_damaged(head) && has_arrays(job, folder))
                ? file
                : NULL;
 }

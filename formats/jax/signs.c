@@ -54,7 +54,7 @@ bool ckpt_state_shows_array(ckpt_bytes head)
     return false;
 }
 
-bool ckpt_state_may_be_wreck(ckpt_bytes head)
+bool ckpt_state_may_be_damaged(ckpt_bytes head)
 {
     return ckpt_bytes_all_zero(head) || head.data[0] == '<' ||
            ckpt_bytes_starts(head, CKPT_LITERAL("version https://")) || ckpt_state_begins(head);

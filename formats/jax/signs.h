@@ -19,6 +19,6 @@ bool ckpt_state_begins(ckpt_bytes head);
 bool ckpt_state_shows_array(ckpt_bytes head);
 
 /* Whether a file begins as what a crash or a failed download leaves of a state. */
-bool ckpt_state_may_be_wreck(ckpt_bytes head);
+bool ckpt_state_may_be_damaged(ckpt_bytes head);
 
 #endif

@@ -43,7 +43,6 @@ static bool has_placeholders(ckpt_job *job, ckpt_entry *folder)
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
-
     bool is_named = ckpt_text_matches(entry->name, "checkpoint_[0-9]*") &&
                     (is_temporary(entry) || has_array_folders(job, entry, "target.") ||
                      has_array_folders(job, entry, "state.param_states."));

@@ -128,8 +128,8 @@ static const char *add_line(file_pair *pair, const ckpt_line *line, bool has_tok
         ckpt_bytes_starts(line->text, CKPT_LITERAL("\xef\xbb\xbf#")))
         return "begins with a byte order mark (BOM), which the loader takes for a token";
     if (!ckpt_merge_split(line->text, &left, &right)) {
-        bool is_downgraded = pair->is_loose || pair->is_preset;
-        if (is_downgraded && !(line->is_open && left.size == line->text.size))
+        bool is_lenient = pair->is_loose || pair->is_preset;
+        if (is_lenient && !(line->is_open && left.size == line->text.size))
             return NULL;
         return line->text.size ? "is not two tokens with one space between them" : "is blank";
     }
@@ -156,9 +156,9 @@ static bool read_merges(file_pair *pair, bool has_tokens)
         bool is_header = ckpt_merge_is_header(line.text);
         const char *reason = is_header ? NULL : add_line(pair, &line, has_tokens);
         /* A NUL can be a token, but only one that the vocabulary has. */
-        bool is_exclusive = has_tokens && !is_header && !reason && !pair->is_preset &&
+        bool is_in_vocabulary = has_tokens && !is_header && !reason && !pair->is_preset &&
                             stray_count == pair->merges.stray_count;
-        if (!is_exclusive && !ckpt_line_lacks_zeros(&cursor, &line))
+        if (!is_in_vocabulary && !ckpt_line_lacks_zeros(&cursor, &line))
             break;
         if (reason) {
             ckpt_line_flag(pair->job, pair->merges_file, &line, line.is_open, reason);

@@ -29,8 +29,7 @@ static bool check_zeros(const ckpt_cursor *cursor, ckpt_bytes map, uint64_t orig
                "the normalisation rules hold a run of zeros, which silently changes the tokens");
 }
 
-/* A leaf holds the start of a replacement. Any other unit's children lie at its index XOR a step.
- */
+/* A leaf holds the start of a replacement. Other units have children at index XOR step. */
 static bool leads_somewhere(ckpt_bytes trie, size_t index, ckpt_bytes pool)
 {
     enum { HAS_LEAF_BIT = 1 << 8, LONG_STEP_BIT = 1 << 9, STEP_SHIFT = 10, LONG_STEP_SHIFT = 8 };

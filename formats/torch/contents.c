@@ -7,7 +7,7 @@
 enum { ID_KIND, ID_TYPE, ID_KEY, ID_LOCATION, ID_COUNT };
 enum { ARG_STORAGE, ARG_OFFSET, ARG_SIZE, ARG_STRIDE, ARG_DTYPE = 6 };
 
-const char *const ckpt_torch_unspoken[] = {"_modules", "_parameters", "_buffers", NULL};
+const char *const ckpt_torch_omitted_keys[] = {"_modules", "_parameters", "_buffers", NULL};
 
 /* The types that only PyTorch has. The packed ones count their bytes as items. */
 enum { QINT8, QUINT8, QINT32, QUINT4X2, QUINT2X4 };
@@ -243,7 +243,7 @@ bool ckpt_torch_read_contents(ckpt_job *job, ckpt_cursor *cursor, ckpt_torch_con
         return false;
     contents->root = result.root;
     contents->is_partial = result.is_partial;
-    ckpt_pickle_walk(result.root, contents->arena, ckpt_torch_unspoken, visit, contents);
+    ckpt_pickle_walk(result.root, contents->arena, ckpt_torch_omitted_keys, visit, contents);
     /* Keyword arguments and cloudpickle's closures hold tensors that no path leads to. */
     CKPT_EACH (id, &result.persistent) {
         ckpt_torch_storage *storage = (*id)->is_visited ? NULL : storage_for(contents, *id);

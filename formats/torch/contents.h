@@ -72,7 +72,7 @@ bool ckpt_torch_add_rebuilt(ckpt_torch_contents *contents, ckpt_torch_storage *s
                             const ckpt_pickle *arguments, ckpt_bytes name);
 
 /* The attributes of a pickled module that names leave out. Ends with NULL. */
-extern const char *const ckpt_torch_unspoken[];
+extern const char *const ckpt_torch_omitted_keys[];
 
 /* The type that a global such as torch.bfloat16 names, or NULL. */
 const ckpt_dtype *ckpt_torch_dtype(const ckpt_pickle *global);

@@ -3,8 +3,7 @@
  *
  *     mp_rank_MM_model_states.pt                          for each model-parallel rank, or
  *     zero_pp_rank_D_mp_rank_MM_model_states.pt           under ZeRO-3, with empty weights
- *     [bf16_]zero_pp_rank_D_mp_rank_MM_optim_states.pt    under ZeRO, for each data-parallel rank
- * too
+ *     [bf16_]zero_pp_rank_D_mp_rank_MM_optim_states.pt    under ZeRO, for each pair of ranks
  *
  * Each is a torch file, and they record both world sizes. Nothing lists the files of pipeline
  * layers and experts, so absent ones cannot be detected.
@@ -171,9 +170,9 @@ static void check_ranks(save *s)
     uint64_t data_ranks = recorded_data_ranks(s);
     s->data_ranks = data_ranks ? data_ranks : s->data_ranks;
     s->model_ranks = ckpt_max(1, ckpt_ranks_number(s->model, "mp_world_size", s->model_ranks));
+    bool is_stage_3 = ckpt_ranks_number(optimizer_state(s), "zero_stage", 0) == 3;
     if (!s->has[MODEL] && !s->has[ZERO3_MODEL])
-        s->has[ckpt_ranks_number(optimizer_state(s), "zero_stage", 0) == 3 ? ZERO3_MODEL : MODEL] =
-            true;
+        s->has[is_stage_3 ? ZERO3_MODEL : MODEL] = true;
     for (file_kind kind = 0; kind < KIND_COUNT; kind++)
         if (s->has[kind])
             require_ranks(s, kind);

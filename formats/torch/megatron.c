@@ -62,8 +62,7 @@ static bool is_distributed(ckpt_job *job, ckpt_entry *folder)
     ckpt_entry *config = ckpt_child(job, folder, CONFIG_FILE);
     if (!ckpt_is_file(config))
         return has_common;
-    /* Other backends, such as zarr, keep their tensors in folders that are checked by themselves.
-     */
+    /* Other backends, such as zarr, keep their tensors in folders that are checked alone. */
     ckpt_bytes head = ckpt_head(job, config);
     return ckpt_bytes_contain(head, "\"torch_dist\"") ||
            (has_common && ckpt_dcp_is_folder(job, folder));

@@ -8,7 +8,7 @@
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *file)
 {
     (void)job;
-    bool is_named = ckpt_text_is(file->name, "latest_checkpointed_iteration.txt");
+    bool is_named = ckpt_text_is(file->name, CKPT_MEGATRON_TRACKER);
     return (ckpt_bid){is_named ? CKPT_BID_FINAL : CKPT_BID_NONE};
 }
 

@@ -236,7 +236,7 @@ static bool take_pickle(ckpt_job *job, ckpt_entry *file, ckpt_cursor *cursor)
     ckpt_torch_contents contents = {&arena};
     finder f = {job, file, (file->unpacked ? file->parent : file)->parent, *cursor, &contents};
     if (parsed && is_first &&
-        ckpt_pickle_walk(unpickling.root, &arena, ckpt_torch_unspoken, visit, &f))
+        ckpt_pickle_walk(unpickling.root, &arena, ckpt_torch_omitted_keys, visit, &f))
         ckpt_torch_declare_tensors(job, file, &contents);
     if (parsed)
         declare_strays(&f, &unpickling);

@@ -4,6 +4,8 @@
 
 #include "torch/torch.h"
 
+#define CKPT_MEGATRON_TRACKER "latest_checkpointed_iteration.txt"
+
 /* A world size from a file is not trusted: the search for absent ranks stops after so many. */
 enum { CKPT_MOST_ABSENT_RANKS = 1000 };
 

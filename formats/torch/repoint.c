@@ -2,8 +2,6 @@
 #include "hooks.h"
 #include "torch/ranks.h"
 
-#define TRACKER_NAME "latest_checkpointed_iteration.txt"
-
 static void point(ckpt_job *job, ckpt_entry *folder, const char *name, const char *line,
                   ckpt_repointing *pointer)
 {
@@ -16,7 +14,7 @@ static void point(ckpt_job *job, ckpt_entry *folder, const char *name, const cha
 
 static void track(ckpt_job *job, ckpt_entry *folder, uint64_t iteration, ckpt_repointing *pointer)
 {
-    point(job, folder, TRACKER_NAME, ckpt_arena_printf(ckpt_scratch(job), "%" PRIu64, iteration),
+    point(job, folder, CKPT_MEGATRON_TRACKER, ckpt_arena_printf(ckpt_scratch(job), "%" PRIu64, iteration),
           pointer);
 }
 
@@ -30,7 +28,7 @@ void ckpt_repoint_deepspeed(ckpt_job *job, const ckpt_subject *subject, ckpt_rep
     /* Megatron-DeepSpeed keeps both. */
     uint64_t iteration;
     if (ckpt_ranks_match(tag, "global_step#", &iteration) &&
-        ckpt_child(job, subject->folder, TRACKER_NAME))
+        ckpt_child(job, subject->folder, CKPT_MEGATRON_TRACKER))
         track(job, subject->folder, iteration, pointer);
 }
 
@@ -39,7 +37,7 @@ void ckpt_repoint_megatron(ckpt_job *job, const ckpt_subject *subject, ckpt_repo
     const char *name = subject->entry->name;
     uint64_t iteration;
     if (ckpt_text_is(name, "release"))
-        point(job, subject->folder, TRACKER_NAME, name, pointer);
+        point(job, subject->folder, CKPT_MEGATRON_TRACKER, name, pointer);
     else if (ckpt_ranks_match(name, "iter_#", &iteration) &&
              ckpt_text_is(name, ckpt_arena_printf(ckpt_scratch(job), "iter_%07" PRIu64, iteration)))
         track(job, subject->folder, iteration, pointer);

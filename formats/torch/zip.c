@@ -65,8 +65,7 @@ static bool has_torch_members(ckpt_job *job, ckpt_entry *file, bool is_promised)
 
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *file)
 {
-    /* A .distcp file is many such zips in a row, which only its folder's metadata can tell apart.
-     */
+    /* A .distcp file is many such zips in a row, which only its metadata can tell apart. */
     if (ckpt_text_ends(file->name, ".distcp"))
         return (ckpt_bid){CKPT_BID_NONE};
     if (has_torch_padding(job, file))

@@ -157,7 +157,7 @@ static bool read_merges(file_pair *pair, bool has_tokens)
         const char *reason = is_header ? NULL : add_line(pair, &line, has_tokens);
         /* A NUL can be a token, but only one that the vocabulary has. */
         bool is_in_vocabulary = has_tokens && !is_header && !reason && !pair->is_preset &&
-                            stray_count == pair->merges.stray_count;
+                                stray_count == pair->merges.stray_count;
         if (!is_in_vocabulary && !ckpt_line_lacks_zeros(&cursor, &line))
             break;
         if (reason) {

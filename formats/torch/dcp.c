@@ -50,7 +50,8 @@ static bool is_data(const ckpt_entry *file)
 static bool shows_metadata(ckpt_job *job, ckpt_entry *file)
 {
     enum { CLASS_REACH = 128 };
-    return ckpt_is_file(file) && ckpt_bytes_contain(ckpt_bytes_first(ckpt_head(job, file), CLASS_REACH),
+    return ckpt_is_file(file) &&
+           ckpt_bytes_contain(ckpt_bytes_first(ckpt_head(job, file), CLASS_REACH),
                               "torch.distributed.checkpoint");
 }
 
@@ -327,10 +328,10 @@ static void flag_absent_ranks(const save *s, size_t first_tensor)
         const ckpt_map_value *covered = ckpt_map_get_number(&s->covered, (uintptr_t)tensor);
         if (!covered || covered->number >= tensor->size)
             continue;
-        ckpt_finding *finding = ckpt_flag(
-            s->job, CKPT_MISSING, ckpt_item(ckpt_in(s->folder), tensor->name),
-            "the ranks that are here hold only %s of its %s", ckpt_size_text(covered->number).text,
-            ckpt_size_text(tensor->size).text);
+        ckpt_finding *finding =
+            ckpt_flag(s->job, CKPT_MISSING, ckpt_item(ckpt_in(s->folder), tensor->name),
+                      "the ranks that are here hold only %s of its %s",
+                      ckpt_size_text(covered->number).text, ckpt_size_text(tensor->size).text);
         ckpt_advise(s->job, ckpt_lower(finding, CKPT_WARNING),
                     "unless each node keeps its own files, copy those of the other ranks");
         return;

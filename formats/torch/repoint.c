@@ -14,8 +14,8 @@ static void point(ckpt_job *job, ckpt_entry *folder, const char *name, const cha
 
 static void track(ckpt_job *job, ckpt_entry *folder, uint64_t iteration, ckpt_repointing *pointer)
 {
-    point(job, folder, CKPT_MEGATRON_TRACKER, ckpt_arena_printf(ckpt_scratch(job), "%" PRIu64, iteration),
-          pointer);
+    point(job, folder, CKPT_MEGATRON_TRACKER,
+          ckpt_arena_printf(ckpt_scratch(job), "%" PRIu64, iteration), pointer);
 }
 
 void ckpt_repoint_deepspeed(ckpt_job *job, const ckpt_subject *subject, ckpt_repointing *pointer)

@@ -93,6 +93,27 @@ Test(model_parts, special_tokens_need_a_row)
                  file, .item = "pad_token");
 }
 
+Test(model_parts, a_special_token_may_have_its_id_only_in_the_tokenizer)
+{
+    copy_sample("tokenizer/good-bpe/tokenizer.json", "m/tokenizer.json");
+    write_text("m/tokenizer_config.json", "{\"eos_token\": \"[UNK]\"}");
+    expect_sound(check_configured("\"vocab_size\": 20"), CKPT_WELLFORMED);
+    replace_text("m/tokenizer.json", "0,\"content\":\"[UNK]", "80,\"content\":\"<x>");
+    write_text("m/tokenizer_config.json", "{\"eos_token\": {\"content\": \"<x>\"}}");
+    EXPECT_ERROR(check("m"), CKPT_INCONSISTENT, "m/tokenizer_config.json", .item = "eos_token",
+                 .says = "id 80");
+}
+
+Test(model_parts, without_an_embedding_some_tensor_must_have_the_width)
+{
+    write_weights("m/model.safetensors", decoder + 1, '<');
+    write_text("m/config.json", "{\"model_type\": \"any\", \"hidden_size\": 8}");
+    expect_sound(check("m"), CKPT_WELLFORMED);
+    replace_text("m/config.json", "8", "12");
+    EXPECT_ERROR(check("m"), CKPT_INCONSISTENT, "m/config.json", .item = "hidden_size",
+                 .says = "no tensor");
+}
+
 #define ADAPTER "a/adapter_model.safetensors"
 
 static const ckpt_report *check_adapter(const char *key)

@@ -172,6 +172,19 @@ Test(hub_shards, without_an_index_the_names_tell_what_is_missing)
     expect_sound(check(FIRST), CKPT_WELLFORMED);
 }
 
+Test(hub_shards, of_two_splits_without_an_index_the_complete_one_is_the_model)
+{
+    const char *stray = "m/model-00001-of-00002.safetensors";
+    copy_shards_alone();
+    remove_path(INDEX);
+    copy_sample("hub/good-model.safetensors", stray);
+    expect_sound(check("m"), CKPT_WELLFORMED);
+    remove_path(stray);
+    copy_path(FIRST, stray);
+    set_mtime(stray, SAMPLE_TIME + 60);
+    EXPECT_ERROR(check("m"), CKPT_INCONSISTENT, stray, .says = ckpt_path_name(FIRST));
+}
+
 Test(hub_shards, shards_may_count_from_zero)
 {
     copy_shards_alone();

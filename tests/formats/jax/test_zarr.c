@@ -40,6 +40,20 @@ Test(zarr, an_edge_chunk_has_the_full_size)
     }
 }
 
+Test(zarr, a_filter_may_change_the_size_of_a_chunk)
+{
+    static const char *const filters[][2] = {
+        {"\"|b1\"", "{\"id\": \"packbits\"}"},
+        {"\"<i4\"", "{\"id\": \"astype\", \"decode_dtype\": \"<i4\", \"encode_dtype\": \"|i1\"}"}};
+    for (size_t i = 0; i < CKPT_COUNT(filters); i++) {
+        write_v2(filters[i][0], text_of(", \"filters\": [%s]", filters[i][1]));
+        write_text("a/0", "\6\x40");
+        expect_sound(check("a"), CKPT_WELLFORMED);
+        cut_file("a/0", 1);
+        EXPECT_ERROR(check("a"), CKPT_TRUNCATED, "a/0", .item = "a");
+    }
+}
+
 Test(zarr, byte_order_and_fill_decide_what_is_a_nan)
 {
     write_v2("\">f2\"", "");

@@ -94,6 +94,13 @@ Test(torch_dcp, files_of_an_earlier_save_are_only_stale)
     EXPECT_NOTE(check("step-7"), CKPT_STALE, "step-7/__2_0.distcp");
 }
 
+Test(torch_dcp, a_later_save_that_was_not_committed_is_a_leftover)
+{
+    copy_sample("torch/good-dcp", "step-7");
+    write_text(METADATA ".tmp", "");
+    EXPECT_WARNING(check("step-7"), CKPT_LEFTOVER, METADATA ".tmp");
+}
+
 Test(torch_dcp, a_chunk_needs_a_range)
 {
     copy_sample("torch/good-dcp", "step-7");

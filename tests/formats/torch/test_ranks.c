@@ -7,6 +7,12 @@ SUITE(torch_ranks);
 #define ITERATION "run/iter_0000020"
 #define TRACKER "run/latest_checkpointed_iteration.txt"
 
+/* A legacy torch file without tensors, whose object is given in the opcodes of protocol 0. */
+static void write_object(const char *path, const char *opcodes)
+{
+    write_text(path, text_of("L119547037146038801333356L\n.I1001\n.(d.%s.(l.", opcodes));
+}
+
 Test(torch_ranks, a_raw_zero_save_verifies_and_says_how_to_consolidate)
 {
     copy_sample("torch/good-zero3", "run");
@@ -57,6 +63,16 @@ Test(torch_ranks, a_universal_checkpoint_needs_no_optimizer_files)
     expect_sound(check(ZERO_SAVE), CKPT_VERIFIED);
 }
 
+Test(torch_ranks, a_node_with_its_own_disk_needs_no_other_ranks)
+{
+    static const char model[] = "(Vmp_world_size\nI2\nVds_config\n(Vcheckpoint\n"
+                                "(Vuse_node_local_storage\nI%d\nddd";
+    write_object(ZERO_SAVE "/mp_rank_00_model_states.pt", text_of(model, 0));
+    EXPECT_ERROR(check("run"), CKPT_MISSING, ZERO_SAVE "/mp_rank_01_model_states.pt");
+    write_object(ZERO_SAVE "/mp_rank_00_model_states.pt", text_of(model, 1));
+    EXPECT_NOTE(check("run"), CKPT_REMARK, ZERO_SAVE, .says = "own disk");
+}
+
 Test(torch_ranks, a_cut_rank_file_damages_the_save)
 {
     copy_sample("torch/good-zero2", "run");
@@ -77,6 +93,13 @@ Test(torch_ranks, latest_must_name_a_save)
     EXPECT_WARNING(check("run"), CKPT_MISSING, "run/global_step6");
 }
 
+Test(torch_ranks, latest_is_not_followed_out_of_its_folder)
+{
+    copy_sample("torch/good-zero2", "run");
+    write_text("run/latest", "../elsewhere/global_step6");
+    EXPECT_NOTE(check("run"), CKPT_REMARK, "run/latest", .says = "outside");
+}
+
 Test(torch_ranks, another_file_named_latest_is_left_alone)
 {
     write_text("releases/latest", "1.2.3\n");
@@ -90,6 +113,17 @@ Test(torch_ranks, megatron_ranks_are_known_from_the_arguments)
     remove_path(ITERATION "/mp_rank_01_000");
     remove_path(ITERATION "/mp_rank_01_001");
     EXPECT_ERROR(check("run"), CKPT_MISSING, ITERATION "/mp_rank_01_001/model_optim_rng.pt");
+}
+
+Test(torch_ranks, megatron_experts_have_ranks_too)
+{
+    static const char object[] =
+        "(Vargs\n(Vtensor_model_parallel_size\nI1\nVexpert_model_parallel_size\nI2\ndd";
+    static const char last[] = ITERATION "/mp_rank_00_001/model_optim_rng.pt";
+    write_object(ITERATION "/mp_rank_00_000/model_optim_rng.pt", object);
+    EXPECT_ERROR(check("run"), CKPT_MISSING, last);
+    write_object(last, object);
+    expect_sound(check("run"), CKPT_WELLFORMED);
 }
 
 Test(torch_ranks, a_distributed_optimizer_needs_every_rank)

@@ -78,6 +78,16 @@ Test(signed_statements, shards_cover_a_file_from_end_to_end)
     EXPECT_ERROR(check("m"), CKPT_MALFORMED, "m/model.sig", .says = "only in part");
 }
 
+Test(signed_statements, shards_serve_as_checksums_without_a_key)
+{
+    make_files();
+    SIGN(SHARDS, {"a:1:0:4", "oute"}, {"a:1:4:5", "r"}, {"a/b:0:4", "inne"}, {"a/b:4:5", "r"});
+    test_options()->rules[CKPT_RULE_KEY].count = 0;
+    cr_assert_eq(ckpt_report_exit_status(check("m")), 0);
+    write_text("m/a/b", "inneR");
+    EXPECT_ERROR(check("m"), CKPT_CHECKSUM, "m/a/b", .offset = AT(4));
+}
+
 Test(signed_statements, names_stay_plain_and_inside)
 {
     make_files();

@@ -92,6 +92,22 @@ Test(sum_stores, an_oci_layout_is_followed_down_to_its_layers)
     EXPECT_ERROR(check("m"), CKPT_MISSING, OCI_BLOB(LAYER));
 }
 
+Test(sum_stores, a_platform_of_an_oci_image_may_be_absent_but_not_in_part)
+{
+    const char *hash;
+    write_oci_layout();
+    write_text("list", "{\"manifests\":[{\"digest\":\"sha256:" IMAGE "\"},"
+                       "{\"digest\":\"sha256:" OTHER "\"}]}");
+    cr_assert_eq(run_shell("sha256sum list", &hash, NULL), 0);
+    move_path("list", text_of(OCI_BLOB("%.64s"), hash));
+    write_text("m/index.json", text_of("{\"manifests\":[{\"digest\":\"sha256:%.64s\"}]}", hash));
+    expect_sound(check("m"), CKPT_VERIFIED);
+    remove_path(OCI_BLOB(CONFIG));
+    EXPECT_ERROR(check("m"), CKPT_MISSING, OCI_BLOB(CONFIG));
+    remove_path(OCI_BLOB(LAYER));
+    expect_sound(check("m"), CKPT_VERIFIED);
+}
+
 Test(sum_stores, an_oci_index_that_names_itself_ends)
 {
     write_oci_layout();

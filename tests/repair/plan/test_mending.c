@@ -341,6 +341,16 @@ Test(repair_mending, a_rollback_can_be_undone)
     expect_state("t", EVERYTHING, before);
 }
 
+Test(repair_mending, a_rollback_without_a_usable_save_leaves_the_pointer)
+{
+    copy_sample("tensorflow/good-checkpoint", "t");
+    cut_file(DATA, 100);
+    cut_file("t/ckpt-2.data-00000-of-00001", 100);
+    const char *before = state_of("t", EVERYTHING);
+    expect_refused(REPAIR("t", .flags = CKPT_REPAIR_ROLLBACK), "leave t: t holds no usable save");
+    expect_state("t", EVERYTHING, before);
+}
+
 Test(repair_mending, the_command_prints_its_plan_and_checks_again)
 {
     const char *output, *errors;

@@ -214,6 +214,21 @@ Test(salvage, completes_a_file_from_a_copy_as_unproven)
     cr_assert_eq(count_files("out*"), 0);
 }
 
+Test(salvage, refuses_copies_that_cannot_help)
+{
+    make_weights();
+    cut_file(WEIGHTS, 50000);
+    copy_path(WEIGHTS, "same/" WEIGHTS);
+    make_folder("hollow");
+    expect_text(salvage_from(WEIGHTS, "same", 1), "no copy has anything that it lacks");
+    expect_text(salvage_from(WEIGHTS, "hollow", 1), "no copy of it is in the folders");
+    expect_text(salvage_from(WEIGHTS, "absent", 2), "absent cannot be read");
+    expect_text(salvage_from(WEIGHTS, "s3://bucket/run", 2), "only local copies");
+    make_damaged_bundle();
+    expect_text(salvage_from("run/ckpt-2", "same", 1), "use --from without --salvage");
+    cr_assert_eq(count_files("out*"), 0);
+}
+
 /* TFRecord */
 
 static ckpt_bytes record_of(ckpt_bytes payload)

@@ -323,6 +323,27 @@ Test(repair_copies, wheels_mend_an_environment)
     expect_state("env", STATE_OF_CONTENTS, sound);
 }
 
+Test(repair_copies, an_interpreters_environment_keeps_its_record_among_the_packages)
+{
+    write_text("env/bin/python3.11", "#!/bin/sh\n");
+    write_text("env/lib/python3.11/os.py", "");
+    cr_assert_eq(chmod("env/bin/python3.11", 0755), 0);
+    copy_sample("python/good-pip", "env");
+    copy_sample("python/good-demo.whl", "demo-1.0-py3-none-any.whl");
+    setenv("HOME", ".", true);
+    unsetenv("PYTHONHOME");
+    unsetenv("PYTHONPATH");
+    cr_assert_eq(ckpt_options_add_rule(test_options(), CKPT_RULE_PYTHON, "env/bin/python3.11"),
+                 CKPT_OK);
+    sound = state_of("env", STATE_OF_CONTENTS);
+    cut_file(SITE "/demo/core.py", 10);
+    expect_mended(REPAIR(NULL, .from = {"demo-1.0-py3-none-any.whl"}), "core.py");
+    expect_state("env", STATE_OF_CONTENTS, sound);
+    cr_assert_eq(count_matches(SITE "/repair.1.ckptcheck-undo"), 1);
+    expect_mended(REPAIR(NULL, .flags = CKPT_REPAIR_UNDO), "core.py");
+    cr_assert_eq(file_size(SITE "/demo/core.py"), 10);
+}
+
 Test(repair_copies, an_edited_package_file_takes_force)
 {
     copy_sample("python/good-pip", "env");

@@ -276,6 +276,26 @@ Test(repair_download, one_wheel_serves_all_files_of_a_package)
     cr_assert_str_eq(strchr(asked, '\n'), "\n");
 }
 
+Test(repair_download, a_wheel_that_pip_would_not_choose_is_asked_for_by_its_tag)
+{
+    install_with("pip");
+    plant_interpreter();
+    replace_text(INFO "/WHEEL", "py2-none-any", "cp311-abi3-linux_x86_64.linux_i686");
+    set_mtime(INFO "/WHEEL", A_DAY_LATER);
+    ckpt_bytes core = read_file(CORE);
+    cut_file(CORE, 10);
+    replace_text("env/bin/python3.11", "for word",
+                 "case $* in *$WANTED*) ;; *) echo 'ERROR: No matching' >&2; exit 1;; esac\n"
+                 "for word");
+    cr_assert_eq(chmod("env/bin/python3.11", 0755), 0);
+    setenv("WANTED", "--platform=another", true);
+    expect_refused(DOWNLOAD("env"), "core.py: pip download failed: ERROR: No matching");
+    setenv("WANTED", "--abi=abi3 --platform=linux_x86_64 --platform=linux_i686 ", true);
+    cr_assert_eq(DOWNLOAD("env").changes, 1);
+    cr_assert(ckpt_bytes_equal(read_file(CORE), core));
+    cr_assert(ckpt_bytes_contain(read_file("asked"), "--implementation=cp --python-version=311"));
+}
+
 Test(repair_download, what_came_from_elsewhere_gets_its_own_next_step)
 {
     install_with("conda");

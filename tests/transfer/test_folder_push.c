@@ -1,6 +1,8 @@
 #include <sys/stat.h>
 
+#include "api/request.h"
 #include "support/tensors.h"
+#include "transfer/push.h"
 #include "transfer/uploading.h"
 
 UPLOAD_SUITE(folder_push);
@@ -98,4 +100,24 @@ Test(folder_push, a_dry_run_has_the_status_of_the_push_and_writes_nothing)
     push("m", "m.txt/../nfs", CKPT_PUSH_DRY_RUN, 2);
     cr_assert_eq(mock_count(server, "^(PUT|POST|DELETE)"), 0);
     cr_assert_str_eq(files_in("."), before);
+}
+
+static void push_and_expect_phase(ckpt_transfer *transfer, unsigned flags)
+{
+    ckpt_endpoint endpoint;
+    cr_assert(ckpt_endpoint_open(&endpoint, transfer, true) && ckpt_gate_pass(transfer) &&
+              ckpt_push_files(&endpoint, flags));
+    cr_expect_str_eq(ckpt_phase_name(endpoint.run->phase), "uploading");
+    ckpt_endpoint_close(&endpoint);
+}
+
+Test(folder_push, its_progress_is_that_of_an_upload)
+{
+    ckpt_transfer *transfer;
+    write_weights("run/model.safetensors");
+    cr_assert_eq(ckpt_transfer_run(ckpt_request_of(test_options()), CKPT_PURPOSE_PUSH, "run", "nfs",
+                                   push_and_expect_phase, 0, &transfer),
+                 CKPT_OK);
+    ckpt_transfer_free(transfer);
+    expect_equal("run", "nfs");
 }

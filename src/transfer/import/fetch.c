@@ -201,7 +201,9 @@ static bool choose_files(fetching *work)
         traffic += file->is_patched ? ckpt_ranges_size(&file->suspects) : file->origin.size;
     }
     CKPT_SORT(&work->files, compare_largest_first);
-    ckpt_endpoint_expect(import->endpoint, CKPT_PHASE_DOWNLOADING, traffic);
+    bool is_push = import->transfer->purpose == CKPT_PURPOSE_PUSH;
+    ckpt_endpoint_expect(import->endpoint, is_push ? CKPT_PHASE_UPLOADING : CKPT_PHASE_DOWNLOADING,
+                         traffic);
     return ckpt_import_goes_on(import) && find_room(import, space);
 }
 

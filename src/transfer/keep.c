@@ -177,7 +177,10 @@ static void remove_object(void *context, size_t index)
     ckpt_arena_release(&arena);
 }
 
+/* This ends the commit: a later push would find nothing that differs, and so remove nothing. */
 void ckpt_remove_surplus(ckpt_endpoint *endpoint, ckpt_old_objects kept)
 {
+    endpoint->is_committing = true;
     ckpt_endpoint_each(endpoint, kept.count, remove_object, &(keeping){endpoint, .objects = kept});
+    endpoint->is_committing = false;
 }

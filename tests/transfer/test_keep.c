@@ -2,6 +2,8 @@
 #include <glob.h>
 #include <unistd.h>
 
+#include "api/request.h"
+#include "transfer/keep.h"
 #include "transfer/uploading.h"
 
 UPLOAD_SUITE(keep);
@@ -81,6 +83,31 @@ Test(keep, nothing_is_replaced_unless_all_was_copied)
     expect_same("old", "bucket/run/step_9");
     push("step_9", "s3://bucket/run/step_9", CKPT_PUSH_KEEP, 0);
     expect_same("old", the_only("bucket/run/.*-replaced-*/step_9"));
+}
+
+static void remove_after_the_grace(ckpt_transfer *transfer, unsigned flags)
+{
+    (void)flags;
+    ckpt_endpoint endpoint;
+    ckpt_old_object surplus = {SHARD, .is_surplus = true};
+    cr_assert(ckpt_endpoint_open(&endpoint, transfer, true));
+    endpoint.shown = transfer->destination;
+    endpoint.grace = 1;
+    ckpt_remove_surplus(&endpoint, (ckpt_old_objects){&surplus, 1});
+    ckpt_endpoint_close(&endpoint);
+}
+
+Test(keep, removing_the_rest_of_the_old_save_may_take_any_time)
+{
+    ckpt_transfer *transfer;
+    serve_s3("");
+    write_text("bucket/" SHARD, "old");
+    cr_assert_eq(ckpt_transfer_run(ckpt_request_of(test_options()), CKPT_PURPOSE_PUSH, "",
+                                   "s3://bucket", remove_after_the_grace, 0, &transfer),
+                 CKPT_OK);
+    cr_expect_null(ckpt_transfer_failure(transfer), "%s", ckpt_transfer_failure(transfer));
+    ckpt_transfer_free(transfer);
+    cr_assert_str_empty(files_in("bucket"));
 }
 
 static void expect_trial(const char *url, int status)

@@ -59,15 +59,21 @@ static void tell(watch *self, const char *path, const ckpt_report *report)
     self->is_over = self->is_over || !self->client->tell(self->client->context, path, report);
 }
 
+/* A large file of no known format may hold weights, so its growth counts. */
+static bool has_same_other_files(const ckpt_save *was, const ckpt_save *save)
+{
+    return was->other_stamp == save->other_stamp &&
+           was->large_unknown_size == save->large_unknown_size;
+}
+
 /* Whether a save that has been judged has changed in no way that deserves another verdict. */
 static bool verdict_stands(const tracked *before, const ckpt_save *save)
 {
     const ckpt_save *was = before->save;
     bool is_being_deleted = save->mtime <= was->mtime && save->size < was->size &&
                             (!save->looks_whole || save->members.count < was->members.count);
-    bool has_other_files = save->other_stamp != was->other_stamp;
     return is_being_deleted ||
-           (save->stamp == was->stamp && (before->was_usable || !has_other_files));
+           (save->stamp == was->stamp && (before->was_usable || has_same_other_files(was, save)));
 }
 
 static tracked track(const watch *self, ckpt_save *save, const tracked *before)
@@ -81,7 +87,7 @@ static tracked track(const watch *self, ckpt_save *save, const tracked *before)
     if (!before)
         return fresh;
     const ckpt_save *was = before->save;
-    bool is_same = was->stamp == save->stamp && was->other_stamp == save->other_stamp &&
+    bool is_same = was->stamp == save->stamp && has_same_other_files(was, save) &&
                    was->looks_whole == save->looks_whole;
     if (before->is_done ? verdict_stands(before, save) : is_same) {
         fresh = *before;
@@ -365,8 +371,7 @@ ckpt_error ckpt_saves_watch(ckpt_request request, const char *folder,
     self.events = ckpt_events_open(folder);
     ckpt_arena arena;
     ckpt_arena_init(&arena, self.request.options.heap, CKPT_UNKNOWN);
-    /* In a bucket, a run's folder does not exist before its first save. To rclone, "r:/" is not
-     * "r:". */
+    /* A slash lets a bucket's folder be empty so far. But to rclone, "r:/" is not "r:". */
     if (ckpt_is_url(folder) && !ckpt_text_ends(folder, "/") && !ckpt_text_ends(folder, ":") &&
         ckpt_text_is(ckpt_target_shown(&arena, folder), folder))
         self.folder = ckpt_arena_printf(&arena, "%s/", folder);

@@ -1,10 +1,13 @@
 /* A watch on a clock that moves only when it waits, so that every run goes the same way. */
 #include <malloc.h>
+#include <math.h>
 
 #include "api/request.h"
 #include "base/system.h"
+#include "receipts/clock.h"
 #include "saves/runs.h"
 #include "saves/saves.h"
+#include "seal/sealed.h"
 
 SUITE(saves_watch_clock);
 
@@ -139,6 +142,66 @@ Test(saves_watch_clock, a_plain_folder_is_waited_for_until_it_has_all_its_files)
                       {5, "+step_1", put_whole, "run/step_2/model.pt"},
                       {20, "", put_whole, "run/step_2/optimizer.pt"},
                       {25, "+step_2"}});
+}
+
+static void put_little_unknown(const char *path)
+{
+    write_noise(path, CKPT_KIB);
+}
+
+static void put_more_unknown(const char *path)
+{
+    static size_t size = CKPT_MIB;
+    write_noise(path, size += CKPT_MIB / 4);
+}
+
+Test(saves_watch_clock, a_large_file_of_no_known_format_is_waited_for_while_it_grows)
+{
+    static const char growing[] = "run/step_2/state.dat";
+    put_whole("run/step_1/model.pt");
+    write_noise("run/step_1/state.dat", 4 * CKPT_MIB);
+    play(10, (step[]){{1, "+step_1", put_whole, "run/step_2/model.pt"},
+                      {1, "", put_more_unknown, growing},
+                      {7, "", put_more_unknown, growing},
+                      {13, "", put_more_unknown, growing},
+                      {19, "", put_more_unknown, growing},
+                      {25, "+step_2", put_whole, "run/step_3/model.pt"},
+                      {25, "", put_little_unknown, "run/step_3/state.dat"},
+                      {40, "-step_3"}});
+}
+
+static void drop_ctime(ckpt_stat *stat)
+{
+    stat->ctime = stat->mtime;
+}
+
+static void swap_in(const char *path, float value)
+{
+    write_weights("staged");
+    overwrite("staged", 8192, (ckpt_bytes){(const uint8_t *)&value, sizeof value});
+    set_mtime("staged", 1000000000);
+    move_path("staged", path);
+}
+
+static void swap_in_sound(const char *path)
+{
+    swap_in(path, 0.5F);
+}
+
+static void swap_in_nan(const char *path)
+{
+    swap_in(path, NAN);
+}
+
+Test(saves_watch_clock, another_inode_is_another_save_though_size_and_times_are_the_same)
+{
+    static const char path[] = "run/step_1.safetensors";
+    use_receipts();
+    alter_stat = drop_ctime;
+    play(3, (step[]){{1, "", swap_in_sound, path},
+                     {5, "+step_1.safetensors", swap_in_sound, path},
+                     {10, "+step_1.safetensors", swap_in_nan, path},
+                     {20, "-step_1.safetensors"}});
 }
 
 Test(saves_watch_clock, slow_rotation_is_no_damage)

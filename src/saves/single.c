@@ -88,16 +88,20 @@ static bool is_any_path(const char *path)
 }
 
 /* For a name such as Orbax's "900", which does not say what its number is. */
-static bool records_its_step(const ckpt_saves *saves, const ckpt_save *save)
+static bool records_its_step(const ckpt_report *report, const ckpt_save *save)
 {
-    ckpt_request quick = ckpt_structure_request(saves->request);
-    ckpt_report *report;
-    if (ckpt_request_run(&quick, &save->path, 1, &report) != CKPT_OK)
-        return false; /* the check itself will fail alike */
     const ckpt_artifact *itself = ckpt_artifact_at(report, save->path);
-    bool does = itself && ckpt_records_its_step(itself);
-    ckpt_report_free(report);
-    return does;
+    return itself && ckpt_records_its_step(itself);
+}
+
+/* A `read_save` for a save that has been read already. */
+static ckpt_error hand_over(void *context, const ckpt_save *save, ckpt_report **report)
+{
+    (void)save;
+    ckpt_report **read = context;
+    *report = *read;
+    *read = NULL;
+    return CKPT_OK;
 }
 
 ckpt_error ckpt_saves_check_one(ckpt_request request, const char *path, const char *final_path,
@@ -105,27 +109,30 @@ ckpt_error ckpt_saves_check_one(ckpt_request request, const char *path, const ch
 {
     *report = NULL;
     request.keeps_tensor_names = is_any_path;
-    ckpt_saves saves = {request};
+    ckpt_report *read = NULL;
+    ckpt_saves saves = {request, .read_save = hand_over, .context = (void *)&read};
     ckpt_arena *arena = &saves.arena;
     ckpt_arena_init(arena, request.options.heap, CKPT_UNKNOWN);
     ckpt_save save = ckpt_named_save(arena, path);
     ckpt_save final = ckpt_named_save(arena, final_path ? final_path : "");
     save.series = final.series;
     save.step = final_path ? final.step : save.step;
+    ckpt_error error = ckpt_save_run(&saves, request, &save, &read);
     save.is_in_series =
-        final.is_in_series || (ckpt_step_in_name(ckpt_path_name(final.path)).kind &&
-                               !ckpt_is_url(path) && records_its_step(&saves, &save));
+        final.is_in_series || (!error && final.step.kind && records_its_step(read, &save));
     const char *failure = NULL;
-    if (CKPT_PUSH(arena, &saves.list, save)) {
+    if (!error && CKPT_PUSH(arena, &saves.list, save)) {
         failure = ckpt_add_earlier_saves(&saves);
         bool replaces =
             final_path && !ckpt_text_is(final.path, save.path) && !ckpt_is_url(final_path);
         if (previous || replaces)
             add_predecessor(&saves, previous ? previous : final.path);
     }
-    ckpt_error error = arena->state == CKPT_ARENA_OK
-                           ? ckpt_save_check(&saves, saves.list.items, request.manifest, report)
-                           : CKPT_ERROR_MEMORY;
+    if (!error)
+        error = arena->state == CKPT_ARENA_OK
+                    ? ckpt_save_check(&saves, saves.list.items, request.manifest, report)
+                    : CKPT_ERROR_MEMORY;
+    ckpt_report_free(read);
     if (!error && failure)
         (void)CKPT_PUSH(&(*report)->arena, &(*report)->notices,
                         ckpt_arena_string(&(*report)->arena, failure));

@@ -1,4 +1,5 @@
 #include "saves/runs.h"
+#include "support/spy.h"
 
 SUITE(saves_layouts);
 
@@ -174,4 +175,24 @@ Test(saves_layouts, a_step_that_is_checked_alone_is_held_against_the_one_before)
         cr_expect_eq(ckpt_report_fuller_save(report) != NULL, is_smaller, "%s", json_of(report));
         ckpt_report_free(report);
     }
+}
+
+static uint64_t calls_to_check(const char *path)
+{
+    static spy seen;
+    ckpt_report *report;
+    ckpt_seal_fate fate;
+    copy_sample("jax/good-orbax", path);
+    spy_on(&seen, test_options());
+    cr_assert_eq(ckpt_check_save_as(test_options(), path, path, &fate, &report), CKPT_OK);
+    cr_assert_eq(ckpt_report_usability(report), CKPT_USABLE);
+    ckpt_report_free(report);
+    return seen.calls;
+}
+
+Test(saves_layouts, a_bare_number_costs_no_more_than_a_name_with_a_word)
+{
+    ckpt_options_set_number(test_options(), CKPT_NUMBER_THREADS, 1);
+    uint64_t with_word = calls_to_check("a/step_900");
+    cr_assert_eq(calls_to_check("b/900"), with_word);
 }

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <math.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -186,6 +187,39 @@ Test(pull, damage_is_mended_with_or_without_checksums_and_receipts)
         expect_equal("bucket/x", "here");
     }
     cr_assert_eq(mode_of(local), 0600);
+}
+
+/* The local file has one value changed a little, which only a checksum shows. */
+static void sweep_receipt(uint64_t rows, size_t first, size_t stride)
+{
+    static const char local[] = "here/model.safetensors", name[] = "user.ckptcheck.pulled";
+    uint8_t receipt[64];
+    write_weights("nfs/model.safetensors", rows);
+    ckpt_bytes source = read_file("nfs/model.safetensors");
+    pull("nfs", "here", 0, 0);
+    ssize_t size = getxattr(local, name, receipt, sizeof receipt);
+    if (size < 0 && errno == ENOTSUP)
+        cr_skip_test("this file system has no extended attributes");
+    cr_assert_gt(size, (ssize_t)first);
+    for (size_t at = first; at < (size_t)size; at += stride)
+        for (int is_cut = 0; is_cut <= 1; is_cut++) {
+            receipt[at] ^= 1;
+            cr_assert_eq(setxattr(local, name, receipt, is_cut ? at : (size_t)size, 0), 0);
+            receipt[at] ^= 1;
+            flip_bit(local, 5000);
+            pull("nfs", "here", CKPT_PULL_FORCE, 0);
+            REQUIRE(ckpt_bytes_equal(read_file(local), source), "%zu, cut: %d", at, is_cut);
+        }
+}
+
+Test(pull, a_damaged_receipt_lets_no_other_bytes_pass)
+{
+    sweep_receipt(4, 0, 1);
+}
+
+Test(pull, damaged_spans_in_a_receipt_let_no_other_bytes_pass)
+{
+    sweep_receipt(8200, 40, 8);
 }
 
 Test(pull, only_the_ranges_that_are_wrong_are_fetched_again)

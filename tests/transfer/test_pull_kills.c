@@ -1,5 +1,6 @@
 /* A pull or a push to a folder that is stopped at any call shows no partial save, and resumes. */
 #include <errno.h>
+#include <glob.h>
 
 #include "api/request.h"
 #include "support/faulty_disk.h"
@@ -140,6 +141,41 @@ Test(pull_kills, a_full_disk_is_trouble_and_no_verdict)
         REQUIRE(work.status == 2 || holds("out/step_1", "step_1"), "call %" PRIu64, call);
         expect_no_partial_save(EMPTY, call);
         expect_completed(&(trial){false, "step_1", "out/step_1"}, EMPTY, call);
+    }
+}
+
+#define STAGING "out/step_1/.ckptcheck-staging/"
+
+/* Leaves every file staged and in the journal, and one of them with other bytes since. */
+static void stop_before_placing(trial *work)
+{
+    enum { RECORD_SIZE = 16 };
+    uint64_t call = 0;
+    do {
+        set_up(EMPTY);
+        run(faulty_disk_start(&(faulty_disk){++call, ENOSPC, true}), work);
+        cr_assert_eq(work->status, 2);
+    } while (!exists(STAGING "journal") ||
+             file_size(STAGING "journal") < RECORD_SIZE * (1 + CKPT_COUNT(names)));
+    glob_t staged;
+    cr_assert_eq(glob(STAGING "[0-9]*", 0, NULL, &staged), 0);
+    flip_bit(staged.gl_pathv[file_size(staged.gl_pathv[0]) < 5000], 5000);
+    globfree(&staged);
+}
+
+Test(pull_kills, a_damaged_journal_lets_no_other_bytes_pass)
+{
+    write_save("step_1");
+    trial work = {false, "step_1", "out/step_1"};
+    stop_before_placing(&work);
+    uint64_t size = file_size(STAGING "journal");
+    move_path("out", "stopped");
+    for (uint64_t i = 0; i < 2 * size; i += 3) {
+        copy_path("stopped", "out");
+        (i % 2 ? flip_bit : cut_file)(STAGING "journal", i / 2);
+        run(NULL, &work);
+        REQUIRE(work.status == 0 && holds("out/step_1", "step_1"), "damage %" PRIu64, i);
+        remove_path("out");
     }
 }
 

@@ -216,8 +216,7 @@ void ckpt_receipts_revoke(void *context, ckpt_run *run)
     (void)context;
     const char *reason = NULL;
     ckpt_ledger *ledger = NULL;
-    /* What a check of structure finds, a description finds again. A trial's store is no real one.
-     */
+    /* Receipts hide no fault of structure, and another store's bytes are not those on disk. */
     if (run->options->flags[CKPT_FLAG_QUICK] || run->request->store != run->options->file_system)
         return;
     CKPT_EACH (artifact, &run->report->artifacts) {

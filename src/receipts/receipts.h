@@ -35,14 +35,12 @@ void ckpt_receipts_begin(const ckpt_request *request);
 /* Whether a receipt spared the file its read. If so, the next check reads it. */
 bool ckpt_receipts_distrust(const ckpt_request *request, const ckpt_manifest_file *file);
 
-/* Keeps the receipts of the artifacts whose files have all arrived. The manifest must still exist.
- */
+/* Keeps the receipts of artifacts whose files have all arrived. The manifest must still exist. */
 void ckpt_receipts_confirm(const ckpt_request *request,
                            bool (*has_arrived)(void *context, const ckpt_manifest_file *file),
                            void *context);
 
-/* A listener's `finish`. Bit rot moves no ctime, so what any check finds unusable loses them all.
- */
+/* A listener's `finish`. Bit rot moves no ctime, so what is unusable loses its receipts. */
 void ckpt_receipts_revoke(void *context, ckpt_run *run);
 
 #endif

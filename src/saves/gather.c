@@ -3,9 +3,7 @@
 
 enum { DEEPEST = 6 };
 
-/* The part of the structure report that lies below one folder, so that each is gone through once a
- * level.
- */
+/* What the structure report has below one folder, so that no level goes through all of it. */
 typedef struct {
     ckpt_members artifacts;
     ckpt_strings bare_folders, unrecognised;
@@ -70,7 +68,7 @@ static void absorb(ckpt_arena *arena, ckpt_save *save, ckpt_artifact *artifact)
         save->mtime = artifact->save.mtime;
 }
 
-/* For the artifact that is the save itself.  */
+/* For the artifact that is the save itself. */
 static void identify(ckpt_arena *arena, ckpt_save *save, const ckpt_artifact *artifact)
 {
     save->is_plain = false;

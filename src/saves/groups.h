@@ -17,8 +17,7 @@ typedef struct {
     uint64_t size;
 
     /* These two leave out logs, samples and the like. */
-    uint64_t
-        shape; /* the same for groups whose names differ only in numbers; 0 if nothing is left */
+    uint64_t shape; /* shared by groups whose names differ only in numbers; 0 if none is left */
     uint64_t saved_size;
 
     bool is_closed;

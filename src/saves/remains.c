@@ -23,9 +23,16 @@ static ckpt_bytes text_before(const char *path, const char *place)
     return (ckpt_bytes){(const uint8_t *)path, (size_t)(place - path)};
 }
 
+/* NULL if it has none. */
+static const char *after_slash(const char *path)
+{
+    const char *slash = strchr(path, '/');
+    return slash ? slash + 1 : NULL;
+}
+
 static void enter(ckpt_arena *arena, const ckpt_map *folders, const ckpt_artifact *usable)
 {
-    for (const char *name = usable->path; name; name = strchr(name, '/'), name += name != NULL) {
+    for (const char *name = usable->path; name; name = after_slash(name)) {
         const ckpt_map_value *folder = ckpt_map_get(folders, text_before(usable->path, name));
         successors *own = folder ? folder->pointer : NULL;
         if (!own)
@@ -42,9 +49,9 @@ static void enter(ckpt_arena *arena, const ckpt_map *folders, const ckpt_artifac
 
 static const ckpt_artifact *successor_of(ckpt_arena *arena, const successors *all, entry left)
 {
-    const char *name = left.remains.name, *inner = strchr(name, '/');
+    const char *name = left.remains.name, *inner = after_slash(name);
     ckpt_save_step step =
-        step_of_first(arena, left.remains.kind == CKPT_REMAINS_ASIDE && inner ? inner + 1 : name);
+        step_of_first(arena, left.remains.kind == CKPT_REMAINS_ASIDE && inner ? inner : name);
     bool has_steps = step.kind && all->latest;
     if (has_steps && ckpt_step_order(all->step, step) >= 0)
         return all->latest;

@@ -138,8 +138,7 @@ void ckpt_find_saves(ckpt_saves *saves);
 /* As ckpt_saves_find. The list has only the newest saves so far; see ckpt_saves_at. */
 ckpt_error ckpt_saves_gather(ckpt_request request, const char *folder, ckpt_saves **found);
 
-/* The same with all saves. Those that `previous`, which may be NULL, has as they are stay closed.
- */
+/* The same with all saves. Those unchanged since `previous`, which may be NULL, stay closed. */
 ckpt_error ckpt_saves_refresh(ckpt_request request, const char *folder, ckpt_saves *previous,
                               ckpt_saves **found);
 
@@ -260,12 +259,10 @@ bool ckpt_save_seems_usable(const ckpt_save *save);
 void ckpt_save_take(ckpt_arena *arena, ckpt_save *save, const ckpt_report *report,
                     ckpt_slice slice);
 
-/* Whether an older save of this size is unlikely to hold anything that one of `newer_size` lacks.
- */
+/* Whether an older save of this size is unlikely to hold more than one of `newer_size`. */
 bool ckpt_is_alike(uint64_t size, uint64_t newer_size);
 
-/* Links a save of the list, and reads its baseline if `seen`, the same save, is shrunk beside it.
- */
+/* Links a listed save, and reads its baseline if `seen`, the same save, is shrunk beside it. */
 ckpt_error ckpt_find_baseline(ckpt_saves *saves, const ckpt_save *save, const ckpt_save *seen);
 
 /* Holds a save of the list against its baseline. `seen` is the same, with members in `report`. */

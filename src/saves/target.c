@@ -1,5 +1,4 @@
-/* What the saves in any targets mean in the light of one another, after the check of their bytes.
- */
+/* Holds the saves in any targets against one another, after the check of their bytes. */
 #include "saves/saves.h"
 #include "store/remote/remote.h"
 

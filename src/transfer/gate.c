@@ -8,8 +8,7 @@ static bool may_reach_gcs(const char *destination)
     return !destination || !ckpt_is_url(destination) || ckpt_url_is_gcs(destination);
 }
 
-/* The save is whole, and loads anywhere else. On GCS its loader would skip it, or even delete it.
- */
+/* The save is whole and loads elsewhere, but on GCS its loader would skip or even delete it. */
 static void flag_absent_marker(ckpt_transfer *transfer, ckpt_artifact *save)
 {
     ckpt_arena *arena = &transfer->arena;

@@ -15,8 +15,7 @@ typedef struct {
     atomic_bool has_changed;
 } sending;
 
-/* Not every store refuses bytes that do not match their checksum, so a change is sought here too.
- */
+/* Not every store refuses bytes with a wrong checksum, so a change is sought here too. */
 static int read_uncounted(const ckpt_source *source, uint64_t offset, void *buffer, size_t *size)
 {
     sending *work = source->context;

@@ -147,8 +147,8 @@ bool ckpt_import_fetch(ckpt_import *import, void (*meanwhile)(void *context), vo
 /* view.c */
 
 /*
- * Checks the targets in the folder as it is, or with `as_planned` as it will
- * be. Folders below it that get no files are left out. NULL after failing the transfer.
+ * Checks the targets in the folder as it is, or with `as_planned` as it will be. Folders below it
+ * that get no files are left out. NULL after failing the transfer.
  */
 ckpt_report *ckpt_import_check(ckpt_import *import, ckpt_request request, bool as_planned);
 

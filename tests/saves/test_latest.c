@@ -32,6 +32,28 @@ Test(saves_latest, a_newer_save_that_cannot_be_read_is_not_passed_over)
     expect_latest("--max-memory 1K run", 2, "", "cannot judge run/step_2");
 }
 
+Test(saves_latest, earlier_saves_that_went_out_of_reach_are_not_taken_for_none)
+{
+    enum { COUNT = 9 };
+    for (int i = 1; i <= COUNT; i++)
+        copy_sample(TORCH_FILE, text_of("run/step_%d.pt", i));
+    for (int is_lost = 0; is_lost <= 1; is_lost++) {
+        ckpt_saves *saves;
+        ckpt_report *report;
+        cr_assert_eq(ckpt_saves_find(test_options(), "run", &saves), CKPT_OK);
+        if (is_lost)
+            move_path("run", "elsewhere");
+        size_t last = 0;
+        while (ckpt_saves_path(saves, last + 1))
+            last++;
+        cr_assert_str_eq(ckpt_saves_path(saves, last), is_lost ? "run" : "run/step_1.pt");
+        cr_assert_eq(ckpt_saves_check(saves, last, &report), CKPT_OK);
+        cr_assert_eq(ckpt_report_usability(report), is_lost ? CKPT_UNDECIDED : CKPT_USABLE);
+        ckpt_report_free(report);
+        ckpt_saves_free(saves);
+    }
+}
+
 Test(saves_latest, a_save_of_no_known_format_is_passed_over_aloud)
 {
     copy_sample(TORCH_FILE, "run/state_1.dat");

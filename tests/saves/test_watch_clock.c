@@ -204,6 +204,37 @@ Test(saves_watch_clock, another_inode_is_another_save_though_size_and_times_are_
                      {20, "-step_1.safetensors"}});
 }
 
+static int64_t touch_count;
+
+static void count_touches(ckpt_stat *stat)
+{
+    stat->ctime = touch_count;
+}
+
+static void touch(const char *path)
+{
+    (void)path;
+    touch_count++;
+}
+
+static void flip_exponent(const char *path)
+{
+    overwrite(path, 8195, (ckpt_bytes){&(uint8_t){read_file(path).data[8195] ^ 0x40}, 1});
+    touch(path);
+}
+
+Test(saves_watch_clock, a_save_that_is_touched_is_told_again_only_with_another_verdict)
+{
+    static const char path[] = "run/step_1.safetensors";
+    use_receipts();
+    alter_stat = count_touches;
+    play(3, (step[]){{1, "", swap_in_sound, path},
+                     {5, "+step_1.safetensors", touch, path},
+                     {10, "", flip_exponent, path},
+                     {15, "-step_1.safetensors", flip_exponent, path},
+                     {20, "+step_1.safetensors"}});
+}
+
 Test(saves_watch_clock, slow_rotation_is_no_damage)
 {
     play(0, (step[]){{1, "", put_shards, "run/step-1"},

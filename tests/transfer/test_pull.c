@@ -236,6 +236,20 @@ Test(pull, only_the_ranges_that_are_wrong_are_fetched_again)
     cr_assert_lt(mock_traffic(server), 5000000, "%s", mock_log(server));
 }
 
+Test(pull, a_file_is_mended_by_its_own_checksums)
+{
+    copy_sample("torch/good-state.pt", "bucket/x/model.pt");
+    uint64_t size = file_size("bucket/x/model.pt");
+    serve_s3("checksum=crc64nvme");
+    for (uint64_t offset = 0; offset < size; offset += size / 12) {
+        copy_path("bucket/x", "here");
+        flip_bit("here/model.pt", offset);
+        expect_fate(pull(URL, "here", 0, 0), URL "/model.pt", CKPT_OUTCOME_MENDED, NULL);
+        expect_equal("bucket/x", "here");
+        remove_path("here");
+    }
+}
+
 Test(pull, a_sound_file_that_differs_is_a_conflict_and_force_keeps_it)
 {
     write_weights("bucket/x/model.safetensors", 1024);

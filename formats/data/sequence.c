@@ -194,34 +194,18 @@ void ckpt_add_counted_sequence(ckpt_job *job, ckpt_entry *file, const ckpt_recip
     add(job, file, (sequence){*recipe, NULL, count});
 }
 
-/* By name. A shard that is checked without its folder is still held against the counts there. */
-static ckpt_map tfds_counts_beside(ckpt_job *job, ckpt_entry *file, const ckpt_grammar *grammar)
-{
-    ckpt_arena *arena = ckpt_scratch(job);
-    ckpt_map counts = {0};
-    if (!grammar->tfds_format || !ckpt_shard_set_name(job, file))
-        return counts;
-    const ckpt_json *info = ckpt_peek_json(job, ckpt_child(job, file->parent, CKPT_TFDS_INFO));
-    ckpt_tfds_shards shards =
-        ckpt_tfds_list_shards(arena, info, grammar->tfds_format, &(ckpt_fault){0});
-    CKPT_EACH (shard, &shards) {
-        ckpt_map_value *count = ckpt_map_put(arena, &counts, ckpt_bytes_of(shard->path), NULL);
-        if (count)
-            count->number = shard->record_count;
-    }
-    return counts;
-}
-
 ckpt_packed_shard ckpt_describe_sequences(ckpt_job *job, ckpt_entry *file,
                                           ckpt_recipe_maker *recipe_of)
 {
     ckpt_packed_shard packed = {0};
-    ckpt_map counts = tfds_counts_beside(job, file, recipe_of(job, file).grammar);
+    ckpt_recipe own = recipe_of(job, file);
+    /* A shard that is checked without its folder is still held against the counts there. */
+    ckpt_map counts = ckpt_tfds_counts_beside(job, file, own.grammar->tfds_format);
     ckpt_entries set = ckpt_shard_set(job, file, SIZE_MAX);
     CKPT_EACH (shard, &set) {
         if (*shard != file && !ckpt_is_wanted(*shard))
             continue;
-        ckpt_recipe recipe = recipe_of(job, *shard);
+        ckpt_recipe recipe = *shard == file ? own : recipe_of(job, *shard);
         const ckpt_map_value *count = ckpt_map_get(&counts, ckpt_bytes_of((*shard)->name));
         add(job, *shard, (sequence){recipe, NULL, count ? count->number : CKPT_UNKNOWN});
         if (recipe.codec && !packed.file)

@@ -20,7 +20,7 @@ void ckpt_add_sequence(ckpt_job *job, ckpt_entry *file, const ckpt_recipe *recip
 void ckpt_add_counted_sequence(ckpt_job *job, ckpt_entry *file, const ckpt_recipe *recipe,
                                uint64_t count);
 
-/* Gives the recipe for one file. */
+/* Gives the recipe for one file. It is asked once for each, and so may flag. */
 typedef ckpt_recipe ckpt_recipe_maker(ckpt_job *job, ckpt_entry *file);
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "data/tfds_info.h"
 
+#include "common/shards.h"
+
 #define USUAL_TEMPLATE "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
 enum { LEAST_DIGITS = 5 };
@@ -81,4 +83,20 @@ ckpt_tfds_shards ckpt_tfds_list_shards(ckpt_arena *arena, const ckpt_json *info,
         if (!list_split(arena, split, names, &shards, fault))
             break;
     return shards;
+}
+
+ckpt_map ckpt_tfds_counts_beside(ckpt_job *job, ckpt_entry *file, const char *file_format)
+{
+    ckpt_arena *arena = ckpt_scratch(job);
+    ckpt_map counts = {0};
+    if (!file_format || !ckpt_shard_set_name(job, file))
+        return counts;
+    const ckpt_json *info = ckpt_peek_json(job, ckpt_child(job, file->parent, CKPT_TFDS_INFO));
+    ckpt_tfds_shards shards = ckpt_tfds_list_shards(arena, info, file_format, &(ckpt_fault){0});
+    CKPT_EACH (shard, &shards) {
+        ckpt_map_value *count = ckpt_map_put(arena, &counts, ckpt_bytes_of(shard->path), NULL);
+        if (count)
+            count->number = shard->record_count;
+    }
+    return counts;
 }

@@ -20,4 +20,7 @@ bool ckpt_tfds_is_info(const ckpt_json *info);
 ckpt_tfds_shards ckpt_tfds_list_shards(ckpt_arena *arena, const ckpt_json *info,
                                        const char *file_format, ckpt_fault *fault);
 
+/* The records of each shard, by its name, as the info beside `file` counts them. May be empty. */
+ckpt_map ckpt_tfds_counts_beside(ckpt_job *job, ckpt_entry *file, const char *file_format);
+
 #endif

@@ -108,6 +108,7 @@ Test(jsonl, content_decides_the_compression)
 {
     write_text("a.jsonl.gz", ROW);
     EXPECT_NOTE(check("a.jsonl.gz"), CKPT_REMARK, "a.jsonl.gz", .says = "plain");
+    cr_assert_null(ckpt_artifact_finding(ckpt_report_artifact(check("a.jsonl.gz"), 0), 1));
     write_file("b.jsonl", packed(CKPT_CODEC_ZSTD, CKPT_LITERAL(ROW)));
     expect_sound(check("b.jsonl"), CKPT_VERIFIED);
 }

@@ -7,6 +7,7 @@
 #include "common/shards.h"
 #include "data/records.h"
 #include "data/salvage_stream.h"
+#include "data/tfds_info.h"
 #include "hooks.h"
 
 enum { LENGTH_SIZE = 8, CRC_SIZE = 4, HEADER_SIZE = LENGTH_SIZE + CRC_SIZE };
@@ -17,7 +18,7 @@ enum { LENGTH_SIZE = 8, CRC_SIZE = 4, HEADER_SIZE = LENGTH_SIZE + CRC_SIZE };
 typedef struct {
     ckpt_salvager *salvager;
     ckpt_salvage_stream scout, copier; /* the second follows the first, and never goes back */
-    uint64_t kept, kept_end;
+    uint64_t kept, kept_end, gap_count;
     uint64_t furthest, wasted; /* the scout's offset, and what it read of records that failed */
 } sifting;
 
@@ -85,6 +86,7 @@ static void lose_until(sifting *work, uint64_t end, const char *reason)
 {
     if (end <= work->kept_end)
         return;
+    work->gap_count++;
     char item[128];
     (void)snprintf(item, sizeof item, "%sbytes %" PRIu64 " to %" PRIu64,
                    work->scout.codec ? "unpacked " : "", work->kept_end, end - 1);
@@ -131,6 +133,20 @@ static void sift(sifting *work)
     lose_until(work, work->furthest, reasons[first_fault]);
 }
 
+/* Each gap stands for a record at least. Those that were cut off whole leave no gap. */
+static void lose_counted(ckpt_job *job, ckpt_entry *file, const sifting *work)
+{
+    ckpt_map counts = ckpt_tfds_counts_beside(job, file, ckpt_record_grammar.tfds_format);
+    const ckpt_map_value *count = ckpt_map_get(&counts, ckpt_bytes_of(file->name));
+    if (!count || count->number <= work->kept + work->gap_count)
+        return;
+    const char *reason = ckpt_arena_printf(
+        ckpt_scratch(job), CKPT_TFDS_INFO " counts %s in this shard, but it has %s intact",
+        ckpt_count_text(count->number, "record").text, ckpt_count_text(work->kept, "").text);
+    ckpt_salvage_lose(work->salvager, ckpt_count_text(count->number - work->kept, "record").text,
+                      reason);
+}
+
 /* NULL, after a refusal, unless just one of the set is damaged. */
 static ckpt_entry *damaged_shard(ckpt_job *job, ckpt_entry *file, ckpt_salvager *salvager)
 {
@@ -165,6 +181,7 @@ void ckpt_salvage_records(ckpt_job *job, const ckpt_subject *subject, ckpt_salva
             ckpt_arena_printf(ckpt_scratch(job), "packed data at byte %" PRIu64,
                               work.scout.first_break - 1),
             "the compression is cut or damaged, which may hide any number of records");
+    lose_counted(job, file, &work);
     ckpt_salvage_keep(salvager, work.kept);
     ckpt_salvage_stream_release(&work.copier);
     ckpt_salvage_stream_release(&work.scout);

@@ -35,6 +35,22 @@ Test(tfds, cut_between_records_shows_however_the_shard_is_reached)
     EXPECT_ERROR(check(FOLDER), CKPT_TRUNCATED, SHARD);
 }
 
+Test(tfds, salvage_names_the_records_that_were_cut_off_whole)
+{
+    const char *output;
+    copy_sample("tokens/good-tfds", ".");
+    flip_bit(SHARD, 20);
+    cr_assert_eq(run_command("repair --salvage flipped " SHARD, &output, NULL), 0);
+    cr_assert(strstr(output, "2 records kept, 1 item lost") && !strstr(output, "counts"), "%s",
+              output);
+    flip_bit(SHARD, 20);
+    cut_file(SHARD, 2 * RECORD_SIZE);
+    cr_assert_eq(run_command("repair --salvage cut " SHARD, &output, NULL), 0);
+    cr_assert(strstr(output, "2 records kept, 1 item lost") &&
+                  strstr(output, "1 record: dataset_info.json counts 3 records"),
+              "%s", output);
+}
+
 Test(tfds, info_of_another_build_is_inconsistent)
 {
     copy_sample("tokens/good-tfds-array", ".");

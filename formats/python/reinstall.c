@@ -1,5 +1,6 @@
 #include "python/reinstall.h"
 
+#include "net/url.h"
 #include "python/installed.h"
 
 static const char *path_word(ckpt_job *job, const ckpt_entry *entry)
@@ -82,6 +83,9 @@ static const char *requirement(ckpt_job *job, ckpt_entry *info, const ckpt_proje
                                                          project->version.size ? "==" : "",
                                                          ckpt_arena_text(arena, project->version)));
 
+    /* The address may hold a password or a signed query, which no report should. */
+    if (ckpt_text_starts(url, "http"))
+        url = ckpt_url_shown(arena, url);
     const ckpt_json *repository = ckpt_json_member(origin, "vcs_info");
     const char *vcs = ckpt_json_string_at(repository, "vcs");
     const char *commit = ckpt_json_string_at(repository, "commit_id");

@@ -68,6 +68,8 @@ Test(dist_info, the_next_step_suits_the_installer)
     write_text(INFO "/direct_url.json",
                "{\"url\": \"file:///d\", \"dir_info\": {\"editable\": true}}");
     EXPECT_ERROR(check("env"), CKPT_TRUNCATED, CORE, .next = "-e file:///d");
+    write_text(INFO "/direct_url.json", "{\"url\": \"https://me:word@example.org/d.zip?sig=1\"}");
+    EXPECT_ERROR(check("env"), CKPT_TRUNCATED, CORE, .next = "'demo @ https://example.org/d.zip'");
     write_text(INFO "/INSTALLER", "debian\n");
     EXPECT_ERROR(check("env"), CKPT_TRUNCATED, CORE, .next = "apt-get install --reinstall");
     write_text(INFO "/INSTALLER", "rpm\n");

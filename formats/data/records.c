@@ -156,7 +156,7 @@ const ckpt_grammar ckpt_record_grammar = {
     .skim = skim,
 };
 
-static bool begins_with_header(ckpt_bytes bytes)
+bool ckpt_records_begin(ckpt_bytes bytes)
 {
     return bytes.size >= HEADER_SIZE && is_header(bytes.data);
 }
@@ -165,7 +165,7 @@ bool ckpt_records_recipe(ckpt_arena *arena, const char *name, ckpt_bytes head, c
 {
     *recipe = (ckpt_recipe){.grammar = &ckpt_record_grammar, .is_log = ckpt_is_event_name(name)};
     /* This comes first, since some lengths look like the start of a compressed stream. */
-    if (begins_with_header(head))
+    if (ckpt_records_begin(head))
         return true;
     recipe->codec = ckpt_codec_is_zlib(head) ? CKPT_CODEC_ZLIB : ckpt_codec_shown(head);
     if (recipe->codec == CKPT_CODEC_NONE) {
@@ -174,7 +174,7 @@ bool ckpt_records_recipe(ckpt_arena *arena, const char *name, ckpt_bytes head, c
     }
     uint8_t header[HEADER_SIZE];
     size_t size = ckpt_codec_peek(arena, recipe->codec, head, header, sizeof header);
-    return begins_with_header((ckpt_bytes){header, size});
+    return ckpt_records_begin((ckpt_bytes){header, size});
 }
 
 bool ckpt_is_event_name(const char *name)

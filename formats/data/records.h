@@ -6,6 +6,9 @@
 
 extern const ckpt_grammar ckpt_record_grammar;
 
+/* Whether the bytes begin with a length and its CRC. */
+bool ckpt_records_begin(ckpt_bytes bytes);
+
 /*
  * Whether `head` begins with a record, plain or compressed. The recipe is filled in either way,
  * with the compression that the head or else the name suggests.

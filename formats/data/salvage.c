@@ -27,9 +27,7 @@ typedef enum { INTACT, SPOILED, CUT } verdict;
 static bool is_header(ckpt_bytes bytes)
 {
     return bytes.size >= HEADER_SIZE && ckpt_load_u64le(bytes.data) < LONGEST_PAYLOAD &&
-           !ckpt_bytes_all_zero(ckpt_bytes_first(bytes, HEADER_SIZE)) &&
-           ckpt_crc32c(0, ckpt_bytes_first(bytes, LENGTH_SIZE)) ==
-               ckpt_crc_unmask(ckpt_load_u32le(bytes.data + LENGTH_SIZE));
+           !ckpt_bytes_all_zero(ckpt_bytes_first(bytes, HEADER_SIZE)) && ckpt_records_begin(bytes);
 }
 
 static ckpt_bytes look(sifting *work, uint64_t offset, size_t least)

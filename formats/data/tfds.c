@@ -2,9 +2,9 @@
  * One version of a dataset that TensorFlow Datasets has built: tensorflow_datasets/core/naming.py
  * and proto/dataset_info.proto.
  *
- *     NAME/VERSION/dataset_info.json                       the records in each shard of each split
- *     NAME/VERSION/NAME-SPLIT.FORMAT-00000-of-0000N        TFRecord, ArrayRecord, Riegeli or
- * Parquet NAME/incomplete.XXXXXX_VERSION/                      the same, until the build has ended
+ *     NAME/VERSION/dataset_info.json                  the records in each shard of each split
+ *     NAME/VERSION/NAME-SPLIT.FORMAT-00000-of-0000N   TFRecord, ArrayRecord, Riegeli or Parquet
+ *     NAME/incomplete.XXXXXX_VERSION/                 the same, until the build has ended
  *
  * The counts show what the shards alone cannot: a cut between records, and a lost split. numBytes
  * is not compared, since writers count it in different ways. Parquet shards only have to be there,

@@ -193,7 +193,7 @@ static void flag_body(const bytecode *pyc, const ckpt_marshal_result *walk)
         ckpt_lower(finding, CKPT_WARNING);
 }
 
-static void flag_bad_values(const bytecode *pyc, const ckpt_marshal_result *walk)
+static void flag_warnings(const bytecode *pyc, const ckpt_marshal_result *walk)
 {
     ckpt_job *job = pyc->job;
     if (walk->oddity.kind) {
@@ -225,7 +225,7 @@ static void check_body(const bytecode *pyc)
     /* A checked hash matters only to a faulty body, so most sources are never read. */
     bool is_checked = !is_sourceless(pyc) && pyc->flags == (FLAG_HASHED | FLAG_CHECKED);
     if (walk.fault.kind == CKPT_FAULT_NONE)
-        flag_bad_values(pyc, &walk);
+        flag_warnings(pyc, &walk);
     else if (is_checked && !hash_matches(pyc))
         pass_over(pyc, changed);
     else if (walk.fault.kind != CKPT_FAULT_INTERRUPTED)

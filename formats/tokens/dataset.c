@@ -9,8 +9,8 @@ enum { SHARDS_ASKED = 4 };
 typedef struct ckpt_merged_indexes {
     ckpt_entry *outermost;
     ckpt_entries inner_folders;
-    ckpt_map prints; /* by address: for a file that of the entry it was checked against */
-    ckpt_map absent; /* by path */
+    ckpt_map visited; /* by address; a file has the CRC of the entry that it was checked against */
+    ckpt_map absent;  /* by path */
 } merged_indexes;
 
 static bool has_telling_shard(ckpt_job *job, ckpt_entry *folder, const ckpt_dataset_kind *kind)
@@ -69,29 +69,29 @@ static bool is_first_sight(ckpt_job *job, ckpt_map *seen, const ckpt_entry *entr
 }
 
 /* Of all that an entry says but its paths, which is the same in a merged index and an inner one. */
-static uint32_t print_of(uint32_t print, const ckpt_json *value)
+static uint32_t crc_of(uint32_t crc, const ckpt_json *value)
 {
     if (!ckpt_bytes_is(value->key, "basename"))
-        print = ckpt_crc32c(ckpt_crc32c(print, value->key), value->text);
+        crc = ckpt_crc32c(ckpt_crc32c(crc, value->key), value->text);
     CKPT_JSON_EACH (child, value)
-        print = print_of(print, child);
-    return print;
+        crc = crc_of(crc, child);
+    return crc;
 }
 
 /* Whether no other index has said the same of the file, which need not be hashed twice then. */
 static bool is_news(ckpt_dataset *dataset, ckpt_entry *file)
 {
     bool is_new = false;
-    ckpt_map_value *print = ckpt_map_put_number(ckpt_scratch(dataset->job),
-                                                &dataset->merged->prints, (uintptr_t)file, &is_new);
-    if (is_new && print)
-        print->number = dataset->entry_print;
-    return print && (is_new || print->number != dataset->entry_print);
+    ckpt_map_value *crc = ckpt_map_put_number(ckpt_scratch(dataset->job), &dataset->merged->visited,
+                                              (uintptr_t)file, &is_new);
+    if (is_new && crc)
+        crc->number = dataset->entry_crc;
+    return crc && (is_new || crc->number != dataset->entry_crc);
 }
 
 static void take_inner_folders(ckpt_job *job, merged_indexes *merged, ckpt_entry *folder)
 {
-    for (; folder != merged->outermost && is_first_sight(job, &merged->prints, folder);
+    for (; folder != merged->outermost && is_first_sight(job, &merged->visited, folder);
          folder = folder->parent) {
         ckpt_take(job, folder, CKPT_ROLE_DATA);
         (void)CKPT_PUSH(ckpt_scratch(job), &merged->inner_folders, folder);
@@ -206,7 +206,7 @@ static bool read_list(ckpt_dataset *dataset, ckpt_cursor cursor)
     bool is_sound = ckpt_json_next(&reader, &token);
     while (is_sound && ckpt_json_next(&reader, &token)) {
         const ckpt_json *shard = ckpt_json_subtree(&reader, &token, &arena);
-        dataset->entry_print = shard ? print_of(0, shard) : 0;
+        dataset->entry_crc = shard ? crc_of(0, shard) : 0;
         is_sound = shard && !ckpt_interrupted(dataset->job) &&
                    (dataset->kind->describe_shard(dataset, shard) ||
                     ckpt_fault_set(cursor.fault, CKPT_FAULT_MALFORMED, token.offset,
@@ -240,7 +240,7 @@ static void take_unlisted(ckpt_dataset *dataset, bool is_read)
     CKPT_EACH (each, &files) {
         ckpt_entry *file = *each;
         if (!ckpt_is_wanted(file) || !dataset->kind->is_shard_name(file->name) ||
-            !is_first_sight(job, &dataset->merged->prints, file))
+            !is_first_sight(job, &dataset->merged->visited, file))
             continue;
         ckpt_take(job, file, is_read && dataset->is_whole ? CKPT_ROLE_LITTER : CKPT_ROLE_DATA);
         if (is_read)

@@ -38,8 +38,8 @@ struct ckpt_dataset {
     bool has_foreign_shards;   /* they are artifacts of their own, and are not taken */
     bool is_whole;             /* otherwise the user asked for some of its shards only */
     bool is_download;
-    ckpt_map seen;        /* files, by their address */
-    uint32_t entry_print; /* of the current shard */
+    ckpt_map seen;      /* files, by their address */
+    uint32_t entry_crc; /* of what the index says of the current shard */
     struct ckpt_merged_indexes *merged;
 };
 

@@ -42,7 +42,7 @@ static void make_venv(const char *shares)
     make_folder("venv/lib/python3.11/site-packages");
 }
 
-static const char *complaint_about(const char *python)
+static const char *error_about(const char *python)
 {
     ckpt_environment found;
     return ckpt_environment_find(test_arena(), &ckpt_local_store, python, &found);
@@ -51,8 +51,8 @@ static const char *complaint_about(const char *python)
 static bool covers(const char *python, const char *path)
 {
     ckpt_environment found;
-    const char *complaint = ckpt_environment_find(test_arena(), &ckpt_local_store, python, &found);
-    cr_assert_null(complaint, "%s", complaint);
+    const char *error = ckpt_environment_find(test_arena(), &ckpt_local_store, python, &found);
+    cr_assert_null(error, "%s", error);
     CKPT_EACH (target, &found.targets)
         if (ckpt_text_starts(text_of("%s/", absolute(path)), text_of("%s/", *target)))
             return true;
@@ -73,13 +73,13 @@ Test(environment, is_found_by_path_by_name_and_by_folder)
 Test(environment, says_why_there_is_none)
 {
     start();
-    cr_assert(strstr(complaint_about("python2"), "no such interpreter"));
+    cr_assert(strstr(error_about("python2"), "no such interpreter"));
     write_text("wrapper", "#!/bin/sh\n");
-    cr_assert(strstr(complaint_about("./wrapper"), "is a script"));
+    cr_assert(strstr(error_about("./wrapper"), "is a script"));
     write_text("a/b/c/d/python", "");
-    cr_assert(strstr(complaint_about("a/b/c/d/python"), "no Python library"));
+    cr_assert(strstr(error_about("a/b/c/d/python"), "no Python library"));
     set_path("PATH", "home");
-    cr_assert(strstr(complaint_about(""), "on PATH"));
+    cr_assert(strstr(error_about(""), "on PATH"));
 }
 
 Test(environment, a_venv_sees_the_standard_library_of_its_base_and_no_other_packages)

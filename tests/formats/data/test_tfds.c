@@ -47,7 +47,7 @@ Test(tfds, salvage_names_the_records_that_were_cut_off_whole)
     cut_file(SHARD, 2 * RECORD_SIZE);
     cr_assert_eq(run_command("repair --salvage cut " SHARD, &output, NULL), 0);
     cr_assert(strstr(output, "2 records kept, 1 item lost") &&
-                  strstr(output, "1 record: dataset_info.json counts 3 records"),
+                  strstr(output, "1 record  dataset_info.json counts 3 records"),
               "%s", output);
 }
 

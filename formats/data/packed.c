@@ -6,6 +6,7 @@
  * cpio has no checksum that is read, lzma has none, and those of zstd, xz and lz4 are optional. A
  * cut between two members or frames of a compressed single file cannot be seen.
  */
+#include "common/model_names.h"
 #include "common/pickle_signs.h"
 #include "data/contents.h"
 #include "data/walked.h"
@@ -13,10 +14,36 @@
 #include "reader/mount.h"
 #include "store/archive/walk.h"
 
+static bool names_container(const char *name)
+{
+    return ckpt_text_ends(name, ".7z") || ckpt_text_ends(name, ".cpio");
+}
+
 static bool names_archive(const char *name)
 {
-    return ckpt_has_packed_name(name) || ckpt_text_ends(name, ".7z") ||
-           ckpt_text_ends(name, ".cpio") || ckpt_has_pickle_name(name);
+    return ckpt_has_packed_name(name) || names_container(name) || ckpt_has_pickle_name(name);
+}
+
+/*
+ * Whether a file that is not packed could be a placeholder. Under most names only a pointer can,
+ * since a log.gz may be empty, and a browser unpacks page.html.gz and keeps its name.
+ */
+static bool may_be_placeholder(ckpt_job *job, ckpt_entry *file)
+{
+    bool is_container = names_container(file->name);
+    if (!ckpt_is_file(file) || (!is_container && !ckpt_has_packed_name(file->name)))
+        return false;
+    ckpt_bytes head = ckpt_head(job, file);
+    const char *inner = ckpt_unpacked_name(job, file->name, head);
+    return is_container || ckpt_has_pickle_name(inner) || ckpt_names_weights(inner) ||
+           ckpt_bytes_starts(head, CKPT_LITERAL("version http"));
+}
+
+static bool is_packed(ckpt_job *job, ckpt_entry *file)
+{
+    ckpt_layout layout = ckpt_layout_of(ckpt_head(job, file));
+    return ckpt_file_compression(job, file) || layout == CKPT_LAYOUT_CPIO ||
+           layout == CKPT_LAYOUT_7Z;
 }
 
 /* A compression that works in blocks gives nothing from the first few bytes of a large file. */
@@ -39,19 +66,24 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     if (ckpt_is_pipe(entry))
         return (ckpt_bid){CKPT_BID_FINAL};
-    const char *name = entry->name;
-    ckpt_layout layout = ckpt_layout_of(ckpt_head(job, entry));
+    if (!is_packed(job, entry))
+        return (ckpt_bid){may_be_placeholder(job, entry) ? CKPT_BID_NAME : CKPT_BID_NONE};
     ckpt_codec codec = ckpt_file_compression(job, entry);
-    if (!codec && layout != CKPT_LAYOUT_CPIO)
-        return (ckpt_bid){layout == CKPT_LAYOUT_7Z ? CKPT_BID_WRAPPER : CKPT_BID_NONE};
-    bool is_ours = names_archive(name) || ckpt_has_zip_name(name) ||
-                   (codec && holds_pickled_model(job, entry, codec));
+    bool is_ours = names_archive(entry->name) || ckpt_has_zip_name(entry->name) ||
+                   (codec ? holds_pickled_model(job, entry, codec)
+                          : ckpt_layout_of(ckpt_head(job, entry)) == CKPT_LAYOUT_7Z);
     return (ckpt_bid){is_ours ? CKPT_BID_WRAPPER : CKPT_BID_NONE};
 }
 
 static void describe(ckpt_job *job, const ckpt_subject *subject)
 {
-    ckpt_describe_walked(job, subject->entry, false);
+    ckpt_entry *file = subject->entry;
+    if (ckpt_is_pipe(file) || is_packed(job, file))
+        ckpt_describe_walked(job, file, false);
+    else if (file->stat.size == 0)
+        ckpt_flag(job, CKPT_TRUNCATED, ckpt_at(file, 0), "the file is empty");
+    else if (!ckpt_reject_placeholder(job, file))
+        ckpt_disown(job);
 }
 
 const ckpt_format ckpt_format_packed = {

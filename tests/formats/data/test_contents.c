@@ -51,6 +51,33 @@ Test(archive_contents, a_wreck_is_still_damage)
     EXPECT_ERROR(check("b.tar.gz"), CKPT_TRUNCATED, "b.tar.gz!/b.tar");
 }
 
+Test(archive_contents, a_packed_model_that_is_empty_or_a_page_is_damage)
+{
+    static const char *const promising[] = {"a.pkl.gz", "a.joblib.xz", "model.safetensors.zst",
+                                            "a.7z", "a.cpio"};
+    for (size_t i = 0; i < CKPT_COUNT(promising); i++) {
+        write_text(promising[i], "");
+        EXPECT_ERROR(check("."), CKPT_TRUNCATED, promising[i], .offset = AT(0));
+        write_error_page(promising[i]);
+        EXPECT_ERROR(check("."), CKPT_PLACEHOLDER, promising[i]);
+        write_text(promising[i], "notes of another kind\n");
+        expect_unrecognised(check("."));
+    }
+    copy_sample("torch/good-pickles/2.pkl", "pickle");
+    write_file("a.pkl.gz", packed(CKPT_CODEC_GZIP, read_file("pickle")));
+    expect_artifact(check("."), "a.pkl.gz", "packed", CKPT_VERIFIED);
+}
+
+Test(archive_contents, other_packed_files_may_be_empty_or_a_page_but_no_pointer)
+{
+    write_text("run.log.gz", "");
+    write_error_page("page.html.gz");
+    write_text("notes.gz", "version http is out\n");
+    expect_unrecognised(check("."));
+    write_lfs_pointer("train.csv.gz");
+    EXPECT_ERROR(check("."), CKPT_PLACEHOLDER, "train.csv.gz");
+}
+
 Test(archive_contents, names_in_decomposed_unicode_stay_as_they_were_sealed)
 {
     copy_sample("hub/good-model.safetensors", "m/cafe\xcc\x81.safetensors");

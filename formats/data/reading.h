@@ -16,8 +16,8 @@ typedef struct {
     const char *tfds_format; /* what TensorFlow Datasets calls such files; may be NULL */
     bool has_checksums;
     size_t state_size;
-    bool (*feed)(ckpt_reading *reading,
-                 ckpt_bytes bytes);     /* false: nothing more can be made of it */
+    /* Returns false once nothing more can be made of the file. */
+    bool (*feed)(ckpt_reading *reading, ckpt_bytes bytes);
     void (*end)(ckpt_reading *reading); /* after the last byte of a sound stream */
     void (*skim)(ckpt_reading *reading, ckpt_cursor *plain); /* instead of both, for --quick */
 } ckpt_grammar;

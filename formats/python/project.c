@@ -66,8 +66,7 @@ ckpt_entries ckpt_project_rivals(ckpt_job *job, ckpt_entry *site, const ckpt_pro
     return rivals;
 }
 
-/* How many hashed files are absent or of another size. Without a RECORD there is no claim at all.
- */
+/* How many hashed files are absent or of another size. Without a RECORD, it ranks last. */
 static uint64_t disagreements(ckpt_job *job, ckpt_entry *info)
 {
     ckpt_entry *record = ckpt_child(job, info, "RECORD");

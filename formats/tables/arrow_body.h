@@ -1,5 +1,4 @@
-/* The pass over the body of one Arrow batch, which holds its buffers to what the header promises.
- */
+/* The pass over the body of one Arrow batch, which checks its buffers against the header. */
 #ifndef CKPT_TABLES_ARROW_BODY_H
 #define CKPT_TABLES_ARROW_BODY_H
 

@@ -1,5 +1,4 @@
-/* What Parquet and Arrow files share: a magic, data, a footer, its u32 size, and the magic again.
- */
+/* What Parquet and Arrow files share: a magic, data, a footer, its u32 size, the magic again. */
 #ifndef CKPT_TABLES_FOOTER_H
 #define CKPT_TABLES_FOOTER_H
 

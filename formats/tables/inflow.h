@@ -1,5 +1,4 @@
-/* Lets a consumer look at bytes in a row although they arrive in pieces. It copies only at seams.
- */
+/* Lets a consumer see bytes in a row although they arrive in pieces. It copies only at seams. */
 #ifndef CKPT_TABLES_INFLOW_H
 #define CKPT_TABLES_INFLOW_H
 

@@ -48,8 +48,7 @@ bool ckpt_gather(ckpt_arena *arena, ckpt_buffer *buffer, ckpt_bytes *input, uint
 /* False after a finding, or if memory is short. */
 CKPT_MUST_USE bool ckpt_items_feed(ckpt_stream *stream, ckpt_items *items, ckpt_bytes bytes);
 
-/* Where an item begins, or for `count` where the last ends. CKPT_UNKNOWN until the table is whole.
- */
+/* Where an item begins, or for `count` where the last ends. CKPT_UNKNOWN without the table. */
 uint64_t ckpt_items_offset(const ckpt_items *items, uint64_t number);
 
 /* Flags items that do not end at `size`. */

@@ -188,8 +188,7 @@ static void describe_packed(ckpt_dataset *dataset, ckpt_entry *file,
     }
 }
 
-/* The name that the loader gives a packed chunk once it has unpacked it; NULL if it is not packed.
- */
+/* The name that the loader gives a packed chunk after unpacking it; NULL if it is not packed. */
 static const char *unpacked_path(ckpt_arena *arena, const char *path, const char *compression)
 {
     const char *infix = compression ? ckpt_arena_printf(arena, ".%s.", compression) : NULL;

@@ -21,8 +21,7 @@ static inline bool ckpt_litdata_has_size(const ckpt_litdata_chunk *chunk, uint64
 
 enum { CKPT_LITDATA_TRAILER_SIZE = 12 };
 
-/* The size of the Arrow file before the trailer with which `tail` ends; CKPT_UNKNOWN without one.
- */
+/* The size of the Arrow file before the trailer that ends `tail`; CKPT_UNKNOWN without one. */
 uint64_t ckpt_litdata_arrow_size(ckpt_bytes tail);
 
 /* Its context is a ckpt_litdata_chunk. An extent without a codec may end with the offsets. */

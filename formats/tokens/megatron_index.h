@@ -15,8 +15,7 @@ typedef struct {
     bool has_boundaries;
 } ckpt_megatron_index;
 
-/* For tables that lie within the file. They are read in the scan, and with --quick only the ends.
- */
+/* The tables must lie within the file. The scan reads them, and --quick only their ends. */
 void ckpt_megatron_check_tables(ckpt_job *job, const ckpt_megatron_index *index);
 
 #endif

@@ -181,6 +181,14 @@ Test(archives, zip_crc_names_the_member_whether_it_is_stored_spooled_or_passed_o
     }
 }
 
+Test(archives, backslashes_separate_the_folders_of_a_zip_from_windows)
+{
+    pack_members("a.zip", (test_member[]){{"d\\a.jsonl", ROW}, {"d\\b.jsonl", BAD_ROW}, {0}});
+    const ckpt_report *report = check("a.zip");
+    expect_artifact(report, "a.zip!/d/a.jsonl", "jsonl", CKPT_WELLFORMED);
+    EXPECT_ERROR(report, CKPT_MALFORMED, "a.zip!/d/b.jsonl", "line 1");
+}
+
 Test(archives, links_are_followed_but_never_out_of_the_archive)
 {
     write_file("outside.jsonl", ROW);

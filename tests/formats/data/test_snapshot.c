@@ -49,6 +49,21 @@ Test(tf_snapshot, save_that_was_never_finalised_is_unfinished)
     EXPECT_ERROR(check("saved"), CKPT_MISSING, METADATA);
 }
 
+Test(tf_snapshot, cache_that_was_never_finalised_is_only_a_leftover)
+{
+    copy_sample(samples[0], "saved");
+    cut_file(METADATA, offset_of(METADATA, CKPT_LITERAL("\xc0\x3e\x01")));
+    append_bytes(METADATA, CKPT_LITERAL("\x0a\x04hash")); /* of the graph, as in Dataset.snapshot */
+    EXPECT_WARNING(check("saved"), CKPT_LEFTOVER, METADATA);
+}
+
+Test(tf_snapshot, first_version_is_unsupported)
+{
+    copy_sample(samples[0], "saved");
+    append_bytes(METADATA, CKPT_LITERAL("\x20\x01")); /* the last value of a field counts */
+    EXPECT_WARNING(check("saved"), CKPT_UNSUPPORTED, METADATA, .says = "version 1");
+}
+
 Test(tf_snapshot, other_runs_are_not_judged)
 {
     copy_sample(samples[0], "saved");

@@ -77,6 +77,16 @@ Test(datasets, a_cache_is_held_to_its_counts)
     EXPECT_ERROR(check("t"), CKPT_MISSING, BUILD "/parquet-test.arrow", .next = "force_redownload");
 }
 
+Test(datasets, a_cached_split_without_rows_needs_no_file)
+{
+    copy_sample("tables/good-cache", "t");
+    replace_text(BUILD "/dataset_info.json", "\"splits\": {",
+                 "\"splits\": {\"extra\": {\"num_examples\": 0}, ");
+    expect_sound(check("t"), CKPT_WELLFORMED);
+    replace_text(BUILD "/dataset_info.json", "\"num_examples\": 0", "\"num_examples\": 1");
+    EXPECT_ERROR(check("t"), CKPT_MISSING, BUILD "/parquet-extra.arrow");
+}
+
 Test(datasets, what_a_map_or_a_build_leaves_is_named)
 {
     copy_sample("tables/good-cache", "t");

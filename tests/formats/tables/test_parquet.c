@@ -1,6 +1,8 @@
 #include <unistd.h>
 
 #include "formats/data/pack.h"
+#include "tables/parquet_footer.h"
+#include "tables/parquet_unpack.h"
 
 SUITE(parquet);
 
@@ -72,6 +74,25 @@ Test(parquet, a_hole_shows_in_every_codec)
         EXPECT_ERROR(check(NAME), CKPT_MALFORMED, NAME, .item = "column id of row group 0",
                      .offset = AT(4));
     }
+}
+
+static bool unpacks_as_lz4(ckpt_bytes page, const char *text)
+{
+    ckpt_parquet_unpacker unpacker = {test_arena(), CKPT_MIB};
+    ckpt_bytes plain;
+    return !ckpt_parquet_unpack(&unpacker, CKPT_PARQUET_LZ4, page, strlen(text), &plain)
+                .fault.kind &&
+           ckpt_bytes_is(plain, text);
+}
+
+Test(parquet, the_old_lz4_codec_is_a_bare_block_or_the_blocks_of_hadoop)
+{
+    ckpt_bytes block = CKPT_LITERAL("\x30row");
+    ckpt_bytes framed = joined(CKPT_LITERAL("\0\0\0\3\0\0\0\4"), block);
+    cr_assert(unpacks_as_lz4(block, "row"));
+    cr_assert(unpacks_as_lz4(repeated(framed, 2), "rowrow"));
+    cr_assert_not(unpacks_as_lz4(framed, "rowrow"));
+    cr_assert_not(unpacks_as_lz4(repeated(framed, 2), "row"));
 }
 
 Test(parquet, plain_pages_must_add_up)

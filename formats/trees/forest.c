@@ -131,11 +131,12 @@ static void flag_values(const ckpt_forest *forest, ckpt_code code,
                         const struct ckpt_bad_leaves *bad)
 {
     tree_name name = name_of(bad->first_tree);
-    ckpt_place place = ckpt_at(forest->file, bad->first_offset);
+    bool is_in_tree = bad->first_tree < forest->tree_count;
+    ckpt_place place =
+        ckpt_item(ckpt_at(forest->file, bad->first_offset), is_in_tree ? name.text : NULL);
     if (bad->count)
         ckpt_advise(forest->job,
-                    ckpt_flag(forest->job, code,
-                              ckpt_item(place, forest->tree_count ? name.text : NULL),
+                    ckpt_flag(forest->job, code, place,
                               "predictions become %s, through %s of the model",
                               code == CKPT_NAN ? "NaN" : "infinite",
                               ckpt_count_text(bad->count, "value").text),

@@ -15,7 +15,7 @@
 
 #define CATEGORIES_KEY "pandas_categorical:"
 
-enum { LEAF_COUNT, CATEGORY_COUNT, VALUES, LEFT, RIGHT, FEATURES };
+enum { LEAF_COUNT, CATEGORY_COUNT, VALUES, LEFT, RIGHT, FEATURES, INTERCEPTS, SLOPES };
 
 typedef enum { ONE, PER_LEAF, PER_SPLIT, ANY } list_length;
 
@@ -30,6 +30,8 @@ static const struct {
     [LEFT] = {"left_child", PER_SPLIT, true},
     [RIGHT] = {"right_child", PER_SPLIT, true},
     [FEATURES] = {"split_feature", PER_SPLIT, true},
+    [INTERCEPTS] = {"leaf_const", PER_LEAF},
+    [SLOPES] = {"leaf_coeff", ANY},
     {"threshold", PER_SPLIT, true},
     {"split_gain", PER_SPLIT},
     {"decision_type", PER_SPLIT},
@@ -40,6 +42,8 @@ static const struct {
     {"internal_count", PER_SPLIT},
     {"", ANY}, /* any other */
 };
+
+enum { OTHER = CKPT_COUNT(lists) - 1 };
 
 static const char *const header_keys[] = {"num_class", "label_index", "max_feature_idx",
                                           "feature_names", "feature_infos"};
@@ -166,7 +170,7 @@ static bool read_tree_line(model *m)
     if (key.size == m->line.size)
         return refuse(m, "expected a key and its values in this line of a tree");
     size_t i = 0;
-    while (lists[i].length != ANY && !ckpt_bytes_is(key, lists[i].key))
+    while (i < OTHER && !ckpt_bytes_is(key, lists[i].key))
         i++;
     m->seen_in_tree |= 1U << i;
     return read_numbers(m, value, &m->lists[i]);
@@ -176,12 +180,12 @@ static bool read_tree_line(model *m)
 static bool check_lengths(model *m, uint64_t start)
 {
     size_t leaf_count = m->lists[VALUES].count;
-    for (size_t i = 0; lists[i].length != ANY && (i <= VALUES || leaf_count > 1); i++) {
+    for (size_t i = 0; i < OTHER && (i <= VALUES || leaf_count > 1); i++) {
         size_t wanted = lists[i].length == ONE ? 1 : leaf_count - (lists[i].length == PER_SPLIT);
         bool is_there = m->seen_in_tree & 1U << i;
         if (!is_there && lists[i].is_required)
             return ckpt_forest_refuse(&m->forest, start, "lacks \"%s\"", lists[i].key);
-        if (is_there && m->lists[i].count != wanted)
+        if (is_there && lists[i].length != ANY && m->lists[i].count != wanted)
             return ckpt_forest_refuse(&m->forest, start, "has %s in \"%s\", where %zu belong",
                                       ckpt_count_text(m->lists[i].count, "number").text,
                                       lists[i].key, wanted);
@@ -208,6 +212,10 @@ static bool add_tree(model *m, ckpt_range range)
         has_room &= CKPT_PUSH(arena, &m->values, 0);
     CKPT_EACH (value, &m->lists[VALUES])
         has_room &= CKPT_PUSH(arena, &m->values, *value) && CKPT_PUSH(arena, &m->lists[LEFT], -1);
+    /* In a linear tree, each leaf predicts with a linear model of its own. */
+    for (size_t list = INTERCEPTS; list <= SLOPES; list++)
+        CKPT_EACH (value, &m->lists[list])
+            ckpt_forest_note_value(&m->forest, range.offset, *value);
     m->has_categories |= m->lists[CATEGORY_COUNT].items[0] > 0;
     return has_room &&
            ckpt_forest_add_tree(&m->forest,
@@ -219,7 +227,8 @@ static bool read_tree(model *m)
 {
     uint64_t start = m->line_offset;
     m->seen_in_tree = 0;
-    m->lists[VALUES].count = 0;
+    for (size_t i = 0; i < CKPT_COUNT(lists); i++)
+        m->lists[i].count = 0;
     while (next_whole_line(m) && m->line.size)
         read_tree_line(m);
     return !ckpt_cursor_failed(&m->cursor) && check_lengths(m, start) &&

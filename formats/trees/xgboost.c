@@ -6,7 +6,8 @@
  *                trees}}, learner_model_param, objective}, version}
  *
  * A tree is a set of lists with an entry for each node, and parameters are strings. A linear model
- * has `weights` instead of trees. The binary format that 3.1 dropped is not recognised.
+ * has `weights` instead of trees, and DART weighs its trees by `weight_drop`. The binary format
+ * that 3.1 dropped is not recognised.
  *
  * Every cut shows, but there is no checksum: a changed threshold or leaf cannot be detected.
  */
@@ -78,7 +79,13 @@ static bool begins_as_json_model(ckpt_bytes head)
             ckpt_bytes_contain(head, "\"tree_info\""));
 }
 
-/* Other programs write UBJSON too, so the name claims only what is no such document. */
+/* XGBoost gives the length of every key as an 'L', which other writers of UBJSON do not. */
+static bool begins_as_other_ubjson(ckpt_bytes head)
+{
+    return head.size >= 2 && (head.data[0] == '[' || (head.data[0] == '{' && head.data[1] &&
+                                                      strchr("iUIl#$}", head.data[1])));
+}
+
 static ckpt_bid bid(ckpt_job *job, ckpt_entry *file)
 {
     ckpt_bytes head = ckpt_head(job, file), opening = CKPT_LITERAL(BINARY_OPENING);
@@ -86,10 +93,8 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *file)
         return (ckpt_bid){CKPT_BID_MAGIC};
     if (!ckpt_text_ends(file->name, ".jsonl") && begins_as_json_model(head))
         return (ckpt_bid){CKPT_BID_LIKELY};
-    bool is_other = head.size >= 2 && (head.data[0] == '[' ||
-                                       (head.data[0] == '{' && strchr("iUIl#$}", head.data[1])));
-    return (ckpt_bid){ckpt_text_ends(file->name, ".ubj") && !is_other ? CKPT_BID_NAME
-                                                                      : CKPT_BID_NONE};
+    bool is_promised = ckpt_text_ends(file->name, ".ubj") && !begins_as_other_ubjson(head);
+    return (ckpt_bid){is_promised ? CKPT_BID_NAME : CKPT_BID_NONE};
 }
 
 /* The first releases wrote `default_left` as booleans. */
@@ -235,6 +240,7 @@ static const struct {
     {"tree_info", CKPT_JSON_ARRAY, TREE_INFO, read_tree_info},
     {"trees", CKPT_JSON_ARRAY, TREES, read_trees},
     {"weights", CKPT_JSON_ARRAY, WEIGHTS, read_weights},
+    {"weight_drop", CKPT_JSON_ARRAY, OPTIONAL, read_weights},
     {"learner_model_param", CKPT_JSON_OBJECT, MODEL_PARAMETERS, read_object},
     {"num_feature", CKPT_JSON_STRING, OPTIONAL, read_feature_count},
     {"objective", CKPT_JSON_OBJECT, OBJECTIVE, pass_over},

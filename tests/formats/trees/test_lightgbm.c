@@ -103,6 +103,18 @@ Test(lightgbm, a_leaf_that_is_nan_spoils_the_model_and_diff_names_a_changed_tree
     EXPECT_WARNING(check(MODEL), CKPT_NAN, MODEL, "tree.0", AT(place_of(MODEL, "Tree=0")));
 }
 
+Test(lightgbm, the_model_in_a_linear_leaf_must_be_finite)
+{
+    copy_sample("trees/good-lightgbm/linear.txt", MODEL);
+    expect_sound(check(MODEL), CKPT_WELLFORMED);
+    replace_text(MODEL, "leaf_const=0.38166666746139527", "leaf_const=nan                ");
+    replace_text(MODEL, "leaf_coeff=   \n", "leaf_coeff=inf\n");
+    const ckpt_report *report = check(MODEL);
+    EXPECT_WARNING(report, CKPT_NAN, MODEL, "tree.0", AT(place_of(MODEL, "Tree=0")));
+    EXPECT_WARNING(report, CKPT_INF, MODEL, "tree.0", AT(place_of(MODEL, "Tree=0")));
+    cr_assert_eq(ckpt_report_exit_status(report), 1);
+}
+
 Test(lightgbm, survives_sweeps)
 {
     copy_sample("trees/good-lightgbm/linear.txt", MODEL);

@@ -32,6 +32,8 @@ Test(xgboost, the_name_claims_what_is_left_of_a_model)
 {
     write_text("a.ubj", "");
     EXPECT_ERROR(check("."), CKPT_TRUNCATED, "a.ubj");
+    write_file("a.ubj", CKPT_LITERAL("{\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"));
+    EXPECT_ERROR(check("."), CKPT_MALFORMED, "a.ubj", .offset = AT(1));
     write_lfs_pointer("a.ubj");
     EXPECT_ERROR(check("."), CKPT_PLACEHOLDER, "a.ubj");
 }
@@ -88,6 +90,18 @@ Test(xgboost, only_the_values_of_leaves_must_be_finite)
     cr_assert_eq(ckpt_report_exit_status(report), 1);
     replace_text("trees.json", "1.23949684E-1],\"split_indices", "-Infinity],\"split_indices");
     EXPECT_WARNING(check("trees.json"), CKPT_INF, "trees.json", "tree.1");
+}
+
+Test(xgboost, the_weights_of_dart_must_be_finite)
+{
+    copy_sample("trees/good-xgboost/dart.json", "a.json");
+    expect_sound(check("a.json"), CKPT_WELLFORMED);
+    replace_text("a.json", "\"weight_drop\":[1E0", "\"weight_drop\":[NaN");
+    const ckpt_report *report = check("a.json");
+    const ckpt_finding *finding = EXPECT_WARNING(
+        report, CKPT_NAN, "a.json", .offset = AT(offset_of("a.json", CKPT_LITERAL("[NaN"))));
+    cr_assert_null(ckpt_finding_item(finding));
+    cr_assert_eq(ckpt_report_exit_status(report), 1);
 }
 
 Test(xgboost, the_loader_ignores_what_follows_the_model)

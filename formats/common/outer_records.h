@@ -10,10 +10,13 @@ static inline bool ckpt_is_of_concern(const ckpt_entry *entry)
     return ckpt_is_marked(entry, CKPT_MARK_WANTED | CKPT_MARK_ABOVE);
 }
 
-/* Above a target, only a file's own folder has its files offered, so others bid for theirs. */
+/*
+ * Whether `folder` lies above a target and holds the record `name`, which no format has been asked
+ * about. The files of such a folder get no bids, so the record's format bids for the folder.
+ */
 bool ckpt_has_unoffered(ckpt_job *job, ckpt_entry *folder, const char *name);
 
-/* A record outside the targets may name a great many files in folders that are of no concern. */
+/* Whether `path`, in a record outside the targets, leads into a folder of no concern. */
 bool ckpt_leads_elsewhere(ckpt_job *job, const ckpt_entry *record, const char *path);
 
 #endif

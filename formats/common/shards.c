@@ -195,7 +195,7 @@ void ckpt_shard_set_flag_missing(ckpt_job *job, ckpt_entries set)
         }
 }
 
-/* Whether a shard's name, up to its hash, begins that of a file. Otherwise it can flag that. */
+/* Whether the shard is there, with any hash. With `flags`, its absence is a finding. */
 static bool has_hashed_shard(ckpt_job *job, ckpt_entry *folder, const ckpt_shard_name *like,
                              uint64_t index, bool flags)
 {

@@ -29,9 +29,8 @@ typedef struct {
     ckpt_entry *file;
     const ckpt_gguf_header *header;
     uint64_t start, end;
-    bool is_end_known; /* otherwise the last tensor has an unknown type, and ends at `end` or later
-                        */
-    bool has_remarked;
+    bool is_end_known; /* false after a tensor of unknown type, which may go on past `end` */
+    bool has_flagged_type;
 } data_layout;
 
 /* llama.cpp looks for other splits under this one spelling, counted from 1. */
@@ -123,12 +122,12 @@ static bool place_tensor(data_layout *layout, const ckpt_gguf_tensor *entry)
         uint64_t count;
         bool is_empty = ckpt_shape_count(entry->shape, entry->rank, &count) && count == 0;
         tensor.size = ckpt_max(room_for(layout, entry), !is_empty);
-        if (!layout->has_remarked)
+        if (!layout->has_flagged_type)
             ckpt_flag(layout->job, CKPT_UNSUPPORTED, place_of(layout->file, entry),
                       "has the unknown type %" PRIu32
                       ", so neither its size nor its values are checked",
                       entry->type);
-        layout->has_remarked = true;
+        layout->has_flagged_type = true;
     } else if (!size_as(tensor.dtype, entry, &tensor.size)) {
         ckpt_flag(layout->job, CKPT_MALFORMED, place_of(layout->file, entry),
                   "its shape is too large, or its rows are not whole blocks of %s",

@@ -13,9 +13,10 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *folder)
     bool has_weights = ckpt_child(job, folder, CKPT_KERAS_WEIGHTS) != NULL;
     if (!config && !has_weights)
         return (ckpt_bid){CKPT_BID_NONE};
-    bool is_signed = ckpt_keras_mentions(job, folder, CKPT_KERAS_METADATA, "\"keras_version\"") &&
-                     ckpt_keras_mentions(job, folder, CKPT_KERAS_METADATA, "\"date_saved\"");
-    if (!is_signed &&
+    bool has_metadata =
+        ckpt_keras_mentions(job, folder, CKPT_KERAS_METADATA, "\"keras_version\"") &&
+        ckpt_keras_mentions(job, folder, CKPT_KERAS_METADATA, "\"date_saved\"");
+    if (!has_metadata &&
         !(has_weights && ckpt_keras_mentions(job, folder, CKPT_KERAS_CONFIG, "\"class_name\"")))
         return (ckpt_bid){CKPT_BID_NONE};
     return (ckpt_bid){ckpt_keras_is_foreign(job, config) ? CKPT_BID_NONE : CKPT_BID_MAGIC};

@@ -15,14 +15,14 @@ static const ckpt_h5_object *child_of(const ckpt_h5_object *group, const char *n
     return ckpt_map_find(&group->children, ckpt_bytes_of(name));
 }
 
-static bool is_signed(const ckpt_h5_object *group)
+static bool has_keras_version(const ckpt_h5_object *group)
 {
     return ckpt_h5_attribute_of(group, "keras_version") != NULL;
 }
 
 static bool is_legacy(const ckpt_h5_object *root)
 {
-    return is_signed(root) || ckpt_h5_attribute_of(root, "layer_names") ||
+    return has_keras_version(root) || ckpt_h5_attribute_of(root, "layer_names") ||
            child_of(root, "model_weights");
 }
 
@@ -93,8 +93,8 @@ static void check_weights(legacy_file file, const ckpt_h5_object *layer)
 static void check_layers(legacy_file file, const ckpt_h5_object *group)
 {
     names layers = list_in(file.h5, group, "layer_names");
-    /* Other programs have attributes of this name too, and early Keras did not sign its files. */
-    bool is_binding = is_signed(group) || is_signed(file.root);
+    /* Other programs have attributes of this name too, and early Keras wrote no version. */
+    bool is_binding = has_keras_version(group) || has_keras_version(file.root);
     CKPT_EACH (name, &layers) {
         const ckpt_h5_object *layer = find(file, group, *name);
         is_binding = is_binding || (layer && ckpt_h5_attribute_of(layer, "weight_names"));
@@ -124,7 +124,7 @@ static void check_legacy(ckpt_h5 *h5, const ckpt_h5_object *root)
     bool has_own_layers = ckpt_h5_attribute_of(root, "layer_names") != NULL;
     check_layers(file, weights && !has_own_layers ? weights : root);
     check_weights(file, child_of(root, "optimizer_weights"));
-    if (!is_signed(root))
+    if (!has_keras_version(root))
         return;
     if (!weights && !has_own_layers && ckpt_h5_attribute_of(root, "model_config"))
         flag_absent(h5, root, CKPT_LITERAL("model_weights"), "model_config");

@@ -1,6 +1,6 @@
 /*
- * NumPy's .npy, versions 1.0 to 3.0: a header (see array.c) and the elements, or a pickle if they
- * are objects. Several arrays may follow each other.
+ * NumPy's .npy, versions 1.0 to 3.0: a header (see common/numpy_array.c) and the elements, or a
+ * pickle if they are objects. Several arrays may follow each other.
  *
  * There is no checksum: changed values cannot be detected.
  */

@@ -1,5 +1,5 @@
 /*
- * NumPy's .npz: a zip of NAME.npy members (see array.c), stored or deflated, each with a CRC-32.
+ * NumPy's .npz: a zip of NAME.npy members (see npy.c), stored or deflated, each with a CRC-32.
  *
  * Nothing lists the arrays, so a save that was interrupted between two of them cannot be detected.
  */

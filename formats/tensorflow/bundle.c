@@ -224,7 +224,7 @@ static void describe_shards(const bundle *files, const ckpt_tf_index *index)
     }
 }
 
-/* A prefix or a folder as the target brings in every file, so a gap means that one was named. */
+/* If not all of the files are wanted, the target was one of them and not the prefix. */
 static void advise_on_prefix(const bundle *files)
 {
     if (!files->data.count ||

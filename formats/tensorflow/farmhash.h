@@ -1,5 +1,4 @@
-/* TensorFlow's Fingerprint64, which is FarmHash's "na" Hash64: https://github.com/google/farmhash
- */
+/* TensorFlow's Fingerprint64, the "na" Hash64 of https://github.com/google/farmhash */
 #ifndef CKPT_TENSORFLOW_FARMHASH_H
 #define CKPT_TENSORFLOW_FARMHASH_H
 

@@ -109,13 +109,13 @@ ckpt_tf_member ckpt_tf_member_of(ckpt_job *job, ckpt_entry *entry)
     /* A cache writes PREFIX_0, PREFIX_1 and so on, and a save to S3 PREFIX.part-N-of-M. */
     ckpt_bytes cache = member.prefix;
     ckpt_tf_numbering part;
-    member.is_of_cache = strip_number(&cache, "_", 1, &part.number) &&
-                         ckpt_tf_sibling(job, entry->parent, member.prefix, ".lockfile");
-    if (member.is_of_cache)
+    bool is_of_cache = strip_number(&cache, "_", 1, &part.number) &&
+                       ckpt_tf_sibling(job, entry->parent, member.prefix, ".lockfile");
+    if (is_of_cache)
         member.prefix = cache;
     else if (member.kind == CKPT_TF_LOCK)
         member.kind = CKPT_TF_STRANGER;
-    member.is_temporary |= member.is_of_cache || strip_numbered(&member.prefix, ".part-", &part);
+    member.is_temporary |= is_of_cache || strip_numbered(&member.prefix, ".part-", &part);
     return member;
 }
 

@@ -37,7 +37,6 @@ typedef struct {
     ckpt_bytes prefix;       /* of the finished bundle; borrowed from the name */
     ckpt_tf_numbering shard; /* of data */
     bool is_temporary;       /* a finished save would have renamed or removed it */
-    bool is_of_cache;        /* a lock file shows that tf.data is or was writing it */
 } ckpt_tf_member;
 
 /* What a file would be to a bundle. */

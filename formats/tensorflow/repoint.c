@@ -10,10 +10,6 @@
 #include "tensorflow/table.h"
 #include "tensorflow/textproto.h"
 
-#define KEPT_FIELD "all_model_checkpoint_paths"
-#define TIME_FIELD "all_model_checkpoint_timestamps"
-#define PRESERVED_FIELD "last_preserved_timestamp"
-
 typedef struct {
     ckpt_job *job;
     ckpt_entry *folder;
@@ -33,9 +29,9 @@ static void read_old(rewriting *work, ckpt_entry *file)
         return;
     work->state = state;
     for (ckpt_textproto_field field; ckpt_textproto_next(&parser, &field);) {
-        if (ckpt_text_is(field.name, TIME_FIELD))
+        if (ckpt_text_is(field.name, CKPT_TF_TIME_FIELD))
             (void)CKPT_PUSH(arena, &work->times, ckpt_arena_text(arena, field.value));
-        else if (ckpt_text_is(field.name, PRESERVED_FIELD))
+        else if (ckpt_text_is(field.name, CKPT_TF_PRESERVED_FIELD))
             work->preserved = ckpt_arena_text(arena, field.value);
     }
     if (work->times.count != state.kept.count)
@@ -63,9 +59,9 @@ static const char *quoted(ckpt_arena *arena, const char *path)
 static void list_save(rewriting *work, const char *name, const char *time)
 {
     ckpt_arena *arena = ckpt_scratch(work->job);
-    add_line(arena, &work->paths_text, KEPT_FIELD, quoted(arena, name));
+    add_line(arena, &work->paths_text, CKPT_TF_KEPT_FIELD, quoted(arena, name));
     if (work->times.count)
-        add_line(arena, &work->times_text, TIME_FIELD, time);
+        add_line(arena, &work->times_text, CKPT_TF_TIME_FIELD, time);
 }
 
 static bool is_worth_listing(const rewriting *work, const char *name, ckpt_strings passed_over)
@@ -96,7 +92,7 @@ static ckpt_bytes rewrite(rewriting *work, const char *newest, int64_t mtime,
     }
     list_save(work, newest, newest_time);
     if (work->preserved)
-        add_line(arena, &work->times_text, PRESERVED_FIELD, work->preserved);
+        add_line(arena, &work->times_text, CKPT_TF_PRESERVED_FIELD, work->preserved);
     ckpt_buffer_append(arena, &work->paths_text, ckpt_buffer_bytes(&work->times_text));
     return ckpt_buffer_bytes(&work->paths_text);
 }

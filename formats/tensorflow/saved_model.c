@@ -112,10 +112,10 @@ static void take_asset(ckpt_job *job, ckpt_entry *folder, const char *name)
                   "this asset lies outside the export, and is not looked for");
         return;
     }
-    if (ckpt_is_folder(ckpt_child(job, folder, path)))
-        return;
-    /* A text asset is whatever lines its table wants, even none; others may have a reader. */
     ckpt_entry *file = ckpt_child(job, folder, path);
+    if (ckpt_is_folder(file))
+        return;
+    /* A text asset may hold any lines, or none, so only other assets are offered to readers. */
     if (ckpt_is_file(file) && file->stat.size && !ckpt_text_ends(name, ".txt") &&
         ckpt_include(job, file))
         return;

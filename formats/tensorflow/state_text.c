@@ -14,13 +14,13 @@ static bool is_number(ckpt_bytes word)
 static const char *read_field(ckpt_arena *arena, const ckpt_textproto_field *field,
                               ckpt_tf_state *state)
 {
-    if (ckpt_text_is(field->name, "all_model_checkpoint_timestamps") ||
-        ckpt_text_is(field->name, "last_preserved_timestamp")) {
+    if (ckpt_text_is(field->name, CKPT_TF_TIME_FIELD) ||
+        ckpt_text_is(field->name, CKPT_TF_PRESERVED_FIELD)) {
         bool is_time = field->kind == CKPT_TEXTPROTO_WORD && is_number(field->value);
         return is_time ? NULL : "a timestamp is not a number";
     }
     bool is_newest = ckpt_text_is(field->name, CKPT_TF_NEWEST_FIELD);
-    if (!is_newest && !ckpt_text_is(field->name, "all_model_checkpoint_paths"))
+    if (!is_newest && !ckpt_text_is(field->name, CKPT_TF_KEPT_FIELD))
         return "a field is not one of a checkpoint state's";
     if (field->kind != CKPT_TEXTPROTO_STRING)
         return "a path is not in quotes";

@@ -6,6 +6,9 @@
 
 #define CKPT_TF_STATE_NAME "checkpoint"
 #define CKPT_TF_NEWEST_FIELD "model_checkpoint_path"
+#define CKPT_TF_KEPT_FIELD "all_model_checkpoint_paths"
+#define CKPT_TF_TIME_FIELD "all_model_checkpoint_timestamps"
+#define CKPT_TF_PRESERVED_FIELD "last_preserved_timestamp"
 
 typedef struct {
     const char *newest; /* NULL if none is named */

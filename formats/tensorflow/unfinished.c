@@ -41,7 +41,7 @@ static ckpt_bytes prefix_of(const ckpt_entry *temp_folder)
     return prefix;
 }
 
-/* Parts stand for their prefix, unless files have it. */
+/* The report names the parts by their prefix, unless that is the name of another artifact. */
 static bool stands_for_prefix(ckpt_job *job, const ckpt_entry *temp_folder)
 {
     ckpt_bytes prefix = prefix_of(temp_folder);

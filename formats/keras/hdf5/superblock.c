@@ -33,7 +33,7 @@ uint64_t ckpt_h5_find_superblock(ckpt_job *job, ckpt_entry *file)
 }
 
 /* The signature was made to show what a transfer as text does to a file. */
-static const char *why_unsigned(ckpt_bytes head)
+static const char *why_no_signature(ckpt_bytes head)
 {
     enum { CONVERTED_SIZE = 6 };
     ckpt_bytes start = ckpt_bytes_first(head, CONVERTED_SIZE);
@@ -150,7 +150,7 @@ bool ckpt_h5_read_superblock(ckpt_job *job, ckpt_entry *file, ckpt_fault *fault,
     ckpt_cursor cursor = ckpt_open(job, file, fault);
     fields stored = {.driver = CKPT_H5_UNDEFINED};
     if (!ckpt_cursor_seek(&cursor, superblock->offset) ||
-        !ckpt_cursor_expect(&cursor, CKPT_H5_SIGNATURE, why_unsigned(ckpt_head(job, file))) ||
+        !ckpt_cursor_expect(&cursor, CKPT_H5_SIGNATURE, why_no_signature(ckpt_head(job, file))) ||
         !ckpt_cursor_u8(&cursor, &stored.version))
         return false;
     if (stored.version > NEWEST_VERSION)

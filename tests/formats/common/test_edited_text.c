@@ -1,5 +1,4 @@
-/* Text files as editors save them. Each verdict is what the real loader does with the same bytes.
- */
+/* Text files as editors save them. Each verdict is that of the real loader on the same bytes. */
 #include "formats/data/pack.h"
 
 SUITE(saved_text);

@@ -1,6 +1,6 @@
 #include "support/support.h"
 
-SUITE(torch_numpy);
+SUITE(numpy);
 
 static void write_array(const char *header, const char *data)
 {
@@ -11,7 +11,7 @@ static void write_array(const char *header, const char *data)
     append_bytes("a.npy", ckpt_bytes_of(text_of("%s%s", header, data)));
 }
 
-Test(torch_numpy, every_type_has_its_exact_size)
+Test(numpy, every_type_has_its_exact_size)
 {
     const char *const stems[] = {"text",   "time",  "bfloat16", "long",    "big",
                                  "scalar", "empty", "record",   "unicode", "objects"};
@@ -24,13 +24,13 @@ Test(torch_numpy, every_type_has_its_exact_size)
     }
 }
 
-Test(torch_numpy, old_headers_are_accepted)
+Test(numpy, old_headers_are_accepted)
 {
     write_array("{'descr': '|u1', 'fortran_order': False, 'shape': (3L, 1L)}\n", "abc");
     expect_sound(check("a.npy"), CKPT_WELLFORMED);
 }
 
-Test(torch_numpy, absurd_headers_are_malformed)
+Test(numpy, absurd_headers_are_malformed)
 {
     write_array("{'descr': '<f8', 'fortran_order': True, 'shape': (9999999999, 9999999999)}", "");
     EXPECT_ERROR(check("a.npy"), CKPT_MALFORMED, "a.npy", .says = "larger");
@@ -39,14 +39,14 @@ Test(torch_numpy, absurd_headers_are_malformed)
     EXPECT_ERROR(check("a.npy"), CKPT_MALFORMED, "a.npy", .says = "descr");
 }
 
-Test(torch_numpy, converted_line_endings_are_damage)
+Test(numpy, converted_line_endings_are_damage)
 {
     copy_sample("torch/good-array.npy", "a.npy");
     convert_to_crlf("a.npy");
     EXPECT_ERROR(check("a.npy"), CKPT_MALFORMED, "a.npy", .offset = AT(127));
 }
 
-Test(torch_numpy, arrays_may_follow_each_other)
+Test(numpy, arrays_may_follow_each_other)
 {
     copy_sample("torch/good-array.npy", "a.npy");
     append_bytes("a.npy", read_file("a.npy"));
@@ -55,7 +55,7 @@ Test(torch_numpy, arrays_may_follow_each_other)
     EXPECT_ERROR(check("a.npy"), CKPT_TRUNCATED, "a.npy", .item = "a.1");
 }
 
-Test(torch_numpy, a_surplus_warns_unless_the_file_starts_again)
+Test(numpy, a_surplus_warns_unless_the_file_starts_again)
 {
     copy_sample("torch/good-array.npy", "a.npy");
     ckpt_bytes whole = read_file("a.npy");
@@ -66,7 +66,7 @@ Test(torch_numpy, a_surplus_warns_unless_the_file_starts_again)
     EXPECT_ERROR(check("a.npy"), CKPT_MALFORMED, "a.npy", .says = "starts again");
 }
 
-Test(torch_numpy, archives_are_sound_even_when_empty)
+Test(numpy, archives_are_sound_even_when_empty)
 {
     copy_sample("torch/good-stored.npz", "stored.npz");
     copy_sample("torch/good-deflated.npz", "renamed.dat");
@@ -78,21 +78,21 @@ Test(torch_numpy, archives_are_sound_even_when_empty)
     expect_sound(check("empty.npz"), CKPT_WELLFORMED);
 }
 
-Test(torch_numpy, a_flipped_bit_names_its_array)
+Test(numpy, a_flipped_bit_names_its_array)
 {
     copy_sample("torch/good-stored.npz", "a.npz");
     flip_bit("a.npz", offset_of("a.npz", CKPT_LITERAL("BBBB")));
     EXPECT_ERROR(check("a.npz"), CKPT_CHECKSUM, "a.npz", .item = "blocks/decoder");
 }
 
-Test(torch_numpy, a_member_must_hold_its_whole_array)
+Test(numpy, a_member_must_hold_its_whole_array)
 {
     copy_sample("torch/good-stored.npz", "a.npz");
     replace_text("a.npz", "(4, 4)", "(5, 4)");
     EXPECT_ERROR(check("a.npz"), CKPT_TRUNCATED, "a.npz", .item = "encoder", .says = "80 bytes");
 }
 
-Test(torch_numpy, survives_sweeps)
+Test(numpy, survives_sweeps)
 {
     const char *const samples[] = {"good-types/record.npy", "good-stored.npz", "good-deflated.npz"};
     for (size_t i = 0; i < CKPT_COUNT(samples); i++) {

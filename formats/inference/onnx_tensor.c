@@ -166,16 +166,21 @@ static bool measure(tensor_proto *proto)
 }
 
 /* Graphs hold their bounds and the fill of their masks, often infinite, as tiny tensors. */
+static bool is_tiny(const tensor_proto *proto)
+{
+    enum { LARGEST_CONSTANT = 4 };
+    return proto->count <= LARGEST_CONSTANT;
+}
+
 static ckpt_extent extent_of(const tensor_proto *proto, ckpt_entry *file, uint64_t offset,
                              uint64_t size)
 {
-    enum { LARGEST_CONSTANT = 4 };
     const ckpt_tensor *tensor = &proto->tensor;
     return (ckpt_extent){.file = size ? file : NULL,
                          .offset = offset,
                          .size = size,
                          .tensor = ckpt_add_tensor(proto->tensors->job, tensor),
-                         .is_opaque = size != tensor->size || proto->count <= LARGEST_CONSTANT};
+                         .is_opaque = size != tensor->size || is_tiny(proto)};
 }
 
 static void add_bytes(const tensor_proto *proto, ckpt_entry *file, uint64_t offset, uint64_t size)
@@ -246,6 +251,16 @@ static void judge_varints(ckpt_stream *stream)
 
 static const ckpt_consumer varint_counter = {sizeof(uint64_t), count_varints, judge_varints};
 
+/* ONNX Runtime refuses such a tensor unless nothing uses it, as may be so for a tiny one. */
+static void flag_no_data(const tensor_proto *proto)
+{
+    ckpt_finding *finding =
+        ckpt_flag(proto->tensors->job, CKPT_MALFORMED, place_of(proto), "has no data for its %s",
+                  ckpt_count_text(proto->count, "element").text);
+    if (is_tiny(proto))
+        ckpt_lower(finding, CKPT_WARNING);
+}
+
 /* Packed floats lie as raw ones do. Other fields may be spelled in pieces, which are let be. */
 static void add_typed(const tensor_proto *proto, uint32_t number)
 {
@@ -264,9 +279,7 @@ static void add_typed(const tensor_proto *proto, uint32_t number)
     if (data->count == 1 && data->has_length)
         ckpt_add_box(job, &extent, &(ckpt_box){.is_encoded = true});
     if (data->count == 0 && proto->count > 0)
-        ckpt_lower(ckpt_flag(job, CKPT_MALFORMED, place_of(proto), "has no data for its %s",
-                             ckpt_count_text(proto->count, "element").text),
-                   CKPT_WARNING);
+        flag_no_data(proto);
     else if (number == STRING_DATA && data->count != proto->count)
         flag_amount(job, place_of(proto), "string", data->count, proto->count);
 }

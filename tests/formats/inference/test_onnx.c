@@ -73,6 +73,28 @@ Test(inference_onnx, data_must_fill_the_shape)
                      .item = cases[i][2]);
 }
 
+/* "J" is the tag of raw_data, and "z" that of a field that ONNX does not have. */
+Test(inference_onnx, weights_without_data_are_damage_but_a_tiny_constant_only_warns)
+{
+    EXPECT_ERROR(check_edited("inline.onnx", "denseJ", "densez"), CKPT_MALFORMED, MODEL,
+                 .item = "dense", .says = "no data");
+    EXPECT_WARNING(check_edited("inline.onnx", "fillJ", "fillz"), CKPT_MALFORMED, MODEL,
+                   .item = "fill", .says = "no data");
+}
+
+Test(inference_onnx, a_model_needs_its_ir_version)
+{
+    copy_sample("inference/good-inline.onnx", MODEL);
+    write_file(MODEL, ckpt_bytes_after(read_file(MODEL), 2));
+    EXPECT_ERROR(check(MODEL), CKPT_MALFORMED, MODEL, .offset = AT(0), .says = "ir_version");
+}
+
+Test(inference_onnx, the_ort_format_is_no_damage)
+{
+    write_file(MODEL, CKPT_LITERAL("\x14\0\0\0ORTM and a flatbuffer"));
+    expect_artifact(check(MODEL), MODEL, "onnx", CKPT_UNCHECKED);
+}
+
 Test(inference_onnx, packed_dimensions_and_newer_types_are_sound)
 {
     expect_sound(check_edited("inline.onnx", "\x08\x08\x08\x08\x10\x01", "\n\x02\x08\x08\x10\x01"),

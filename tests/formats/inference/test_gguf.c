@@ -98,6 +98,21 @@ Test(inference_gguf, what_is_older_or_newer_is_no_damage)
     expect_artifact(check(MODEL), MODEL, "gguf", CKPT_UNCHECKED);
 }
 
+Test(inference_gguf, an_array_of_arrays_only_warns)
+{
+    /* No tensors and one key, whose value is an array of one empty array of bytes. */
+    write_file(MODEL, CKPT_LITERAL("GGUF\3\0\0\0\0\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0"
+                                   "\1\0\0\0\0\0\0\0k\x09\0\0\0\x09\0\0\0\1\0\0\0\0\0\0\0"
+                                   "\0\0\0\0\0\0\0\0\0\0\0\0"));
+    EXPECT_WARNING(check(MODEL), CKPT_MALFORMED, MODEL, .item = "k", .says = "array of arrays");
+}
+
+Test(inference_gguf, a_long_run_of_absent_splits_is_one_finding)
+{
+    copy_sample("inference/good-splits/" SPLIT(1), "m-00001-of-00099.gguf");
+    EXPECT_ERROR(check("."), CKPT_MISSING, "m-00002-of-00099.gguf", .says = "next 97 splits");
+}
+
 Test(inference_gguf, q2_0_has_18_bytes_for_64_weights)
 {
     /* One tensor and no keys; its name, its one dimension of 128, the type 42 and the offset 0. */

@@ -151,6 +151,20 @@ Test(hdf5, a_layout_that_is_not_read_does_not_pass)
     EXPECT_ERROR(check("f.h5"), CKPT_MALFORMED, "f.h5", .item = "again", .offset = AT(layout));
 }
 
+Test(hdf5, virtual_datasets_and_the_oldest_layouts_are_unsupported)
+{
+    static const char *const versions_and_classes[] = {"\4\3", "\2\1"};
+    copy_plain();
+    uint64_t layout = kernel_layout();
+    for (size_t i = 0; i < CKPT_COUNT(versions_and_classes); i++) {
+        overwrite("f.h5", layout, ckpt_bytes_of(versions_and_classes[i]));
+        EXPECT_WARNING(check("f.h5"), CKPT_UNSUPPORTED, "f.h5", .item = "again",
+                       .offset = AT(layout));
+    }
+    overwrite("f.h5", layout, CKPT_LITERAL("\3\3"));
+    EXPECT_ERROR(check("f.h5"), CKPT_MALFORMED, "f.h5", .item = "again", .says = "unknown class");
+}
+
 Test(hdf5, each_old_structure_must_have_its_signature)
 {
     static const char *const signatures[] = {"TREE", "HEAP", "SNOD", "GCOL"};

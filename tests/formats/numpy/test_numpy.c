@@ -1,4 +1,4 @@
-#include "support/support.h"
+#include "formats/data/pack.h"
 
 SUITE(numpy);
 
@@ -76,6 +76,14 @@ Test(numpy, archives_are_sound_even_when_empty)
     uint8_t end_record[22] = "PK\5\6";
     write_file("empty.npz", (ckpt_bytes){end_record, sizeof end_record});
     expect_sound(check("empty.npz"), CKPT_WELLFORMED);
+}
+
+Test(numpy, an_archive_may_hold_every_type)
+{
+    copy_sample("torch/good-types", "arrays");
+    pack_folder("arrays", "a.zip");
+    move_path("a.zip", "a.npz");
+    expect_sound(check("a.npz"), CKPT_VERIFIED);
 }
 
 Test(numpy, a_flipped_bit_names_its_array)

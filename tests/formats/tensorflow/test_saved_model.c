@@ -150,6 +150,14 @@ Test(tf_saved_model, is_unfinished_only_until_its_variables_are_merged)
     EXPECT_WARNING(check("export"), CKPT_LEFTOVER, "export/variables/variables_temp");
 }
 
+Test(tf_saved_model, a_half_written_graph_beside_a_whole_one_does_no_harm)
+{
+    const char *temporary = GRAPH ".tmp0123456789abcdef0123456789abcdef";
+    copy_export("saved-model");
+    write_text(temporary, "");
+    EXPECT_WARNING(check("export"), CKPT_LEFTOVER, temporary, .next = "rm -- ");
+}
+
 Test(tf_saved_model, exposes_variables_of_another_export)
 {
     copy_export("saved-model");

@@ -56,6 +56,13 @@ Test(tf_v1, shards_make_one_save)
     cr_assert_eq(ckpt_report_exit_status(check(".")), 0);
 }
 
+Test(tf_v1, leaves_a_file_that_is_named_like_the_prefix_of_its_shards_alone)
+{
+    copy_sample("tensorflow/good-v1-sharded", ".");
+    write_text(SAVE, "notes on this save\n");
+    expect_artifact(check("."), SAVE, "tf-v1", CKPT_VERIFIED);
+}
+
 Test(tf_v1, requires_every_shard)
 {
     copy_sample("tensorflow/good-v1-sharded", ".");

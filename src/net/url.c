@@ -14,13 +14,27 @@ static ckpt_bytes take(const char **text, size_t size)
     return taken;
 }
 
+/*
+ * The '@' that ends a user and password, or NULL. A password with an unescaped '/', '?' or '#'
+ * would pass for a port and be shown, so a port that is no number counts as part of a password.
+ */
+static const char *end_of_userinfo(const char *authority)
+{
+    size_t size = strcspn(authority, "/?#");
+    const char *at = memrchr(authority, '@', size);
+    const char *host = at ? at + 1 : authority;
+    const char *colon = host[0] == '[' ? NULL : memchr(host, ':', size - (host - authority));
+    bool has_bad_port = colon && colon + 1 + strspn(colon + 1, "0123456789") < authority + size;
+    return has_bad_port ? strrchr(authority, '@') : at;
+}
+
 bool ckpt_url_split(const char *url, ckpt_url *parts)
 {
     *parts = (ckpt_url){take(&url, strspn(url, ALPHANUMERIC "+-."))};
     if (parts->scheme.size == 0 || !ckpt_text_starts(url, "://"))
         return false;
     url += strlen("://");
-    const char *at = memrchr(url, '@', strcspn(url, "/?#"));
+    const char *at = end_of_userinfo(url);
     parts->userinfo = take(&url, at ? (size_t)(at - url) : 0);
     url += at != NULL;
     parts->host = take(&url, strcspn(url, "/?#"));

@@ -10,6 +10,9 @@ Test(url, is_shown_without_secrets)
     cr_assert_str_eq(ckpt_url_shown(test_arena(), "https://me:p@ss@host:1/a@b?sig=x#y"),
                      "https://host:1/a@b");
     cr_assert_str_eq(ckpt_url_shown(test_arena(), "https://host?sig=a/b@c"), "https://host");
+    cr_assert_str_eq(ckpt_url_shown(test_arena(), "https://me:p/s?s#@host/a"), "https://host/a");
+    cr_assert_str_eq(ckpt_url_shown(test_arena(), "https://host:1/a@b"), "https://host:1/a@b");
+    cr_assert_str_eq(ckpt_url_shown(test_arena(), "https://[::1]:1/a@b"), "https://[::1]:1/a@b");
 }
 
 Test(url, escapes_once_and_back)

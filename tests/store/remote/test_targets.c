@@ -320,6 +320,19 @@ Test(url_targets, on_the_web_keep_their_secrets)
     expect_says(text_of("latest %s", url), 1, "no usable save");
 }
 
+Test(url_targets, on_the_web_hide_a_password_that_should_have_been_escaped)
+{
+    copy_sample("torch/good-state.pt", "a.pt");
+    mock *server = mock_start("web", "'authorization=Basic bWU6czNjcmV0L3g='");
+    const char *host = strrchr(server->url, '/') + 1, *shown = text_of("%s/a.pt", server->url);
+    expect_sound(check(text_of("http://me:s3cret%%2Fx@%s/a.pt", host)), CKPT_VERIFIED);
+    for (const char *sign = "/?#"; *sign; sign++) {
+        const ckpt_report *report = check(text_of("http://me:s3cret%cx@%s/a.pt", *sign, host));
+        EXPECT_TROUBLE(report, CKPT_UNREADABLE, shown, .says = "not a valid");
+        cr_assert_null(strstr(json_of(report), "s3cret"), "%s", json_of(report));
+    }
+}
+
 Test(url_targets, on_the_web_notice_a_new_version)
 {
     static const char *const validators[] = {"etag", "weak", "date"};

@@ -141,15 +141,22 @@ bool ckpt_reply_is_range(const ckpt_reply *reply, uint64_t offset, uint64_t size
     return true;
 }
 
-int64_t ckpt_reply_wait(const ckpt_reply *reply)
+/* The Hub's RateLimit reads "api";r=0;t=55. Other servers send limit=100, remaining=0 there. */
+static bool seconds_to_reset(const ckpt_reply *reply, uint64_t *seconds)
 {
     const char *limit = reply->status == 429 ? ckpt_reply_header(reply, "ratelimit") : NULL;
-    const char *reset = limit ? strstr(limit, "t=") : NULL;
+    for (ckpt_bytes rest = ckpt_bytes_of(limit ? limit : ""); rest.size;) {
+        ckpt_bytes parameter = ckpt_bytes_trim(ckpt_bytes_split(&rest, ';'));
+        if (ckpt_bytes_is(ckpt_bytes_split(&parameter, '='), "t"))
+            return ckpt_bytes_decimal(ckpt_bytes_split(&parameter, ','), seconds);
+    }
+    return false;
+}
+
+int64_t ckpt_reply_wait(const ckpt_reply *reply)
+{
     uint64_t seconds = 0;
-    if ((reset && ckpt_bytes_decimal(
-                      ckpt_bytes_first(ckpt_bytes_of(reset + 2), strspn(reset + 2, "0123456789")),
-                      &seconds)) ||
-        ckpt_reply_number(reply, "retry-after", &seconds))
+    if (seconds_to_reset(reply, &seconds) || ckpt_reply_number(reply, "retry-after", &seconds))
         return (int64_t)ckpt_min(seconds, INT32_MAX) * CKPT_SECOND;
     int64_t wait = ckpt_time_from_http(ckpt_reply_header(reply, "retry-after")) - ckpt_wall_clock();
     return wait > 0 ? wait : 0;

@@ -75,9 +75,14 @@ Test(http, keeps_its_connection_and_sends_urls_as_written)
 
 Test(http, retries_what_may_pass_and_nothing_else)
 {
-    static const char *const faults[] = {"status=503", "status=500",
-                                         "status=408", "cut=3",
-                                         "drop=1",     "status=429 header=Retry-After:0"};
+    static const char *const faults[] = {
+        "status=503",
+        "status=500",
+        "status=408",
+        "cut=3",
+        "drop=1",
+        "status=429 header=Retry-After:0",
+        "status=429 header=Retry-After:0 header='RateLimit: limit=1000, remaining=0, reset=0'"};
     start("");
     for (size_t i = 0; i < CKPT_COUNT(faults); i++) {
         mock_reset(web);
@@ -255,6 +260,8 @@ Test(http, reads_how_long_to_wait)
 {
     reply = (ckpt_reply){429, .headers = one_header("ratelimit", "\"api\";r=0;t=55")};
     cr_assert_eq(ckpt_reply_wait(&reply), 55 * CKPT_SECOND);
+    reply.headers = one_header("ratelimit", "\"a\"; r=0; t=9, \"b\"; r=5; t=900");
+    cr_assert_eq(ckpt_reply_wait(&reply), 9 * CKPT_SECOND);
     reply.headers = one_header("retry-after", "7");
     cr_assert_eq(ckpt_reply_wait(&reply), 7 * CKPT_SECOND);
     reply.headers = one_header("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT");

@@ -119,3 +119,11 @@ bool ckpt_is_word(const char *text)
         size++;
     return size && size <= LONGEST_WORD && !text[size];
 }
+
+const char *ckpt_unless_secret(const char *words, const char *const *secrets, size_t count)
+{
+    for (size_t i = 0; words && i < count; i++)
+        if (secrets[i] && strstr(words, secrets[i]))
+            return NULL;
+    return words;
+}

@@ -34,4 +34,7 @@ bool ckpt_is_packed_for_transport(const char *encoding, const char *name);
 /* Whether the text, which may be NULL, is one word of printable ASCII, fit for a header. */
 bool ckpt_is_word(const char *text);
 
+/* A server's words, or NULL if they repeat a secret. The words and any secret may be NULL. */
+const char *ckpt_unless_secret(const char *words, const char *const *secrets, size_t count);
+
 #endif

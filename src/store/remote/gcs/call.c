@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "net/encoding.h"
 #include "net/url.h"
 #include "store/remote/gcs/bucket.h"
 
@@ -54,9 +55,7 @@ static const char *error_text_of(const ckpt_gcs_call *call)
     ckpt_bytes rest = ckpt_bytes_of(id ? id + strlen(marker) : "");
     const char *secrets[] = {
         call->token, id ? ckpt_arena_text(call->arena, ckpt_bytes_split(&rest, '&')) : NULL};
-    for (size_t i = 0; text && i < CKPT_COUNT(secrets); i++)
-        text = secrets[i] && strstr(text, secrets[i]) ? NULL : text;
-    return text;
+    return ckpt_unless_secret(text, secrets, CKPT_COUNT(secrets));
 }
 
 static bool explain_anonymity(ckpt_gcs_call *call, ckpt_failure *failure)

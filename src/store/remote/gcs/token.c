@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "net/encoding.h"
 #include "store/remote/gcs/bucket.h"
 
 enum { EARLY_SECONDS = 240 };
@@ -14,9 +15,7 @@ static const char *error_text_of(ckpt_arena *arena, const ckpt_gcs_credentials *
     const char *text = ckpt_gcs_parse_error(arena, body);
     const char *secrets[] = {credentials->secret, credentials->client_secret,
                              "refresh_token=", "eyJ" /* begins any assertion */};
-    for (size_t i = 0; text && i < CKPT_COUNT(secrets); i++)
-        text = secrets[i] && strstr(text, secrets[i]) ? NULL : text;
-    return text;
+    return ckpt_unless_secret(text, secrets, CKPT_COUNT(secrets));
 }
 
 static bool ask_for_token(ckpt_gcs *gcs, ckpt_arena *arena, ckpt_gcs_token *token,

@@ -59,7 +59,7 @@ static const char *words_of(const hub *self, ckpt_arena *arena, const ckpt_reply
     const char *words = ckpt_reply_header(reply, "x-error-message");
     words = words ? words : ckpt_json_text(ckpt_json_from_bytes(arena, reply->body), "error");
     const char *token = self->authorization ? strchr(self->authorization, ' ') + 1 : NULL;
-    return words && token && strstr(words, token) ? NULL : words;
+    return ckpt_unless_secret(words, &token, 1);
 }
 
 static bool refuse(const hub *self, ckpt_arena *arena, const ckpt_reply *reply,

@@ -221,10 +221,8 @@ static const char *detail_of(const exchange *x)
                              : call->code;
     const char *secrets[] = {x->keys.secret, x->keys.token, x->encryption.customer_key,
                              "Signature="};
-    for (size_t i = 0; i < CKPT_COUNT(secrets); i++)
-        if (secrets[i] && strstr(detail, secrets[i]))
-            detail = strstr(call->code, secrets[i]) ? "" : call->code;
-    return detail[0] ? detail : NULL;
+    detail = ckpt_unless_secret(detail, secrets, CKPT_COUNT(secrets));
+    return detail ? detail : ckpt_unless_secret(call->code, secrets, CKPT_COUNT(secrets));
 }
 
 static bool send_with(ckpt_s3 *s3, ckpt_arena *arena, ckpt_s3_call *call,

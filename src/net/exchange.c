@@ -26,8 +26,9 @@ typedef struct {
     ckpt_reply *reply;
     ckpt_failure failure; /* why a callback ended it */
     ckpt_buffer head, body;
-    uint64_t header_bytes, position; /* the second is in the request's body */
-    uint64_t moved;                  /* in either direction */
+    uint64_t header_bytes;
+    uint64_t position; /* in the request's body */
+    uint64_t moved;    /* in either direction */
     bool was_connected;
     char detail[CURL_ERROR_SIZE];
 } exchange;

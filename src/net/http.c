@@ -15,7 +15,7 @@
 #define LINK_LOCAL_STALL (2 * CKPT_SECOND)
 #define SLOW_FACTOR 180
 
-enum { MOST_REDIRECTS = 10, MOST_MENDINGS = 3 };
+enum { MOST_REDIRECTS = 10, MOST_CORRECTIONS = 3 };
 
 struct ckpt_http {
     ckpt_http_settings settings;
@@ -155,12 +155,12 @@ bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_http_request 
                     ckpt_reply *reply, ckpt_failure *failure)
 {
     ckpt_retries retries = {.is_brief = request->is_probe};
-    for (unsigned mendings = 0;;) {
+    for (unsigned corrections = 0;;) {
         ckpt_failure latest = {0};
         ckpt_http_exchange_result result = try_once(http, arena, request, reply, &latest);
         bool answered = result == CKPT_TRANSFER_ANSWERED;
         ckpt_reply_verdict verdict = answered ? judge(request, reply) : CKPT_REPLY_RETRY;
-        if (verdict == CKPT_REPLY_RETRY_NOW && mendings++ < MOST_MENDINGS)
+        if (verdict == CKPT_REPLY_RETRY_NOW && corrections++ < MOST_CORRECTIONS)
             continue;
         if (verdict != CKPT_REPLY_RETRY) {
             ckpt_retry_note_success(&http->policy, request->url);
@@ -169,7 +169,7 @@ bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_http_request 
         bool may_pass = result != CKPT_TRANSFER_FAILED && !request->is_sent_once &&
                         (answered || !request->is_probe);
         ckpt_setback setback = {result == CKPT_TRANSFER_UNREACHED};
-        if (answered)
+        if (answered) /* a 2xx is retried only if it is not what the service would send */
             setback = (ckpt_setback){reply->status / 100 == 2, ckpt_reply_wait(reply)};
         if (may_pass && ckpt_retry_pause(&http->policy, request->url, &retries, setback))
             continue;

@@ -109,8 +109,7 @@ typedef struct {
     bool is_brief; /* it gets only a few attempts */
 } ckpt_retries;
 
-/* After a request that `is_sent_once`: waits as the client would. False if it is time to give up.
- */
+/* The pause after a failed request that `is_sent_once`. False if it is time to give up. */
 bool ckpt_http_back_off(ckpt_http *http, const char *url, ckpt_retries *retries);
 
 /* Bytes received so far, headers included. */

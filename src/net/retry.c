@@ -100,7 +100,7 @@ static bool note_failure(ckpt_retry_policy *policy, const char *url, ckpt_retrie
     int64_t now = ckpt_steady_clock();
     retries->since = retries->failures++ ? retries->since : now;
     host->failing_since = host->failures++ ? host->failing_since : now;
-    host->has_answered |= !setback.may_be_astray;
+    host->has_answered |= !setback.may_be_wrong_host;
     bool is_brief = retries->is_brief || !host->has_answered;
     bool goes_on =
         retries->failures < policy->attempts && now - retries->since < policy->patience &&

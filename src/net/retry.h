@@ -11,7 +11,7 @@
 
 typedef struct {
     uint64_t name;     /* a digest of the host and its port */
-    bool has_answered; /* so its name is no slip of the pen */
+    bool has_answered; /* so its name is not a typing error */
 
     /* Since its last final reply. */
     unsigned failures, given_up;
@@ -36,8 +36,8 @@ void ckpt_retry_policy_shorten(ckpt_retry_policy *policy);
 
 /* How an attempt failed. */
 typedef struct {
-    bool may_be_astray; /* nobody is there, or it is another kind of server */
-    int64_t asked;      /* the wait that the server wants */
+    bool may_be_wrong_host; /* nobody is there, or it is another kind of server */
+    int64_t asked;          /* the wait that the server wants */
 } ckpt_setback;
 
 /* Before each attempt. It returns at once unless the host is down. */

@@ -16,7 +16,7 @@ int64_t ckpt_variable_number(const char *name, uint64_t least, int64_t usual);
 /* With $HOME for a leading "~/"; "" if that is unset. */
 const char *ckpt_settings_path(ckpt_arena *arena, const char *path);
 
-/* As for the makers' clients, not so a folder, nor what lies in one that may not be entered. */
+/* As in the clouds' own clients, a folder counts as absent, and so does a file out of reach. */
 bool ckpt_settings_exist(const char *path);
 
 /* The whole file, which may be a pipe. Returns 0 or an errno value. */

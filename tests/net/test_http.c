@@ -45,7 +45,7 @@ static void expect_file(ckpt_http_request request)
 
 static void expect_failure(bool succeeded, int error, const char *says)
 {
-    cr_assert_not(succeeded, "no mishap that says %s", says);
+    cr_assert_not(succeeded, "no failure that says %s", says);
     cr_assert(failure.error == error && strstr(failure.text, says), "%d: %s", failure.error,
               failure.text);
 }

@@ -51,7 +51,7 @@ Test(retry, an_outage_is_waited_out_for_three_minutes_and_only_once)
 
 Test(retry, a_host_that_never_answered_gets_a_few_attempts)
 {
-    const ckpt_setback nobody = {.may_be_astray = true};
+    const ckpt_setback nobody = {.may_be_wrong_host = true};
     start(&settings);
     ckpt_retry_note_success(&policy, HERE);
     cr_assert_eq(attempts_at(THERE, nobody), 5);

@@ -11,10 +11,9 @@ typedef struct {
     uid_t owner; /* this and the group are the writer's if they are -1 */
     gid_t group;
     mode_t mode;
-    bool is_narrowed; /* by a file or folder that is closed to somebody */
-    bool obeys_umask; /* and the folder's default ACL, unless it is narrowed */
-    const char
-        *original; /* borrowed; the file whose ACL and extended attributes it gets, or NULL */
+    bool is_narrowed;     /* by a file or folder that is closed to somebody */
+    bool obeys_umask;     /* and the folder's default ACL, unless it is narrowed */
+    const char *original; /* borrowed; whose ACL and extended attributes it gets, or NULL */
 } ckpt_access;
 
 /* The writer's, with at most this mode. */

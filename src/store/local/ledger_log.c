@@ -117,6 +117,7 @@ ckpt_log ckpt_log_read(ckpt_arena *arena, const char *path)
     return log;
 }
 
+/* On Linux, a write to a descriptor with O_APPEND goes to the end, whatever its offset. */
 static int write_and_close(int descriptor, const ckpt_fields *out)
 {
     int error = ckpt_fields_end(out)

@@ -5,8 +5,7 @@
 
 #define CKPT_PIPE_NAME "-"
 
-/* Its one file, CKPT_PIPE_NAME, claims to be empty. Reads ignore offsets and take standard input.
- */
+/* Standard input, as one file that claims to be empty. Reads ignore their offsets. */
 extern const ckpt_store ckpt_pipe_store;
 
 #endif

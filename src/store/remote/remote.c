@@ -66,7 +66,7 @@ static bool is_same_version(const ckpt_object *was, const ckpt_object *now)
                                          : was->mtime / CKPT_SECOND == now->mtime / CKPT_SECOND);
 }
 
-/* The listing that a node came from may not have shown that its size is none to go by. */
+/* A listing may not show that an object is stored packed, as a request for it does. */
 static int heed_error_text(ckpt_remote *remote, ckpt_remote_node *node, const ckpt_object *now)
 {
     if (!now->error_text || node->object.error_text)

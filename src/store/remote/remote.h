@@ -31,8 +31,7 @@ void ckpt_remote_close(ckpt_store *store);
 /* Where another URL leads in the store; NULL if it lies elsewhere. */
 const char *ckpt_remote_locate(ckpt_store *store, const char *url);
 
-/* Lists all that lies below a folder at once, if that is cheaper. Before any threads use the store.
- */
+/* Lists all below a folder at once, if that is cheaper. Call it before threads use the store. */
 void ckpt_remote_list_deep(const ckpt_store *store, const char *path);
 
 /* The URL of the store's root, as reports may show it. */

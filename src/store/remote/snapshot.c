@@ -43,10 +43,10 @@ static ckpt_remote_node *pin(ckpt_remote *remote, ckpt_remote_node seen)
     if (!node || !value)
         return NULL;
     *node = seen;
-    ckpt_failure *error_text = seen.object.error_text ? CKPT_NEW(arena, ckpt_failure) : NULL;
-    if (error_text)
-        ckpt_failure_set(error_text, EACCES, "%s", seen.object.error_text);
-    node->failure = error_text;
+    ckpt_failure *failure = seen.object.error_text ? CKPT_NEW(arena, ckpt_failure) : NULL;
+    if (failure)
+        ckpt_failure_set(failure, EACCES, "%s", seen.object.error_text);
+    node->failure = failure;
     value->pointer = node;
     return node;
 }

@@ -14,7 +14,7 @@ static mock *start_hub(const char *settings)
     return server;
 }
 
-static void expect_error_text(const char *target, const char *text)
+static void expect_undecided(const char *target, const char *text)
 {
     const char *output, *errors;
     cr_assert_eq(run_command(target, &output, &errors), 2);
@@ -66,23 +66,23 @@ Test(hub_service, verifies_by_the_hashes_of_a_paged_tree)
 Test(hub_service, follows_the_rules_for_tokens)
 {
     mock *server = start_hub("token=hf_secret");
-    expect_error_text("hf://org/name", "it is private: set HF_TOKEN");
+    expect_undecided("hf://org/name", "it is private: set HF_TOKEN");
     write_text("home/.cache/huggingface/token", "hf_secret\n");
     setenv("HOME", "home", 1);
     expect_sound(check("hf://org/name"), CKPT_VERIFIED);
     cr_assert_str_eq(mock_ask(server, "cdn count authorization"), "0");
-    expect_error_text("hf://org/name@v9", "no revision v9");
-    expect_error_text("hf://org/name/absent", "no such object");
+    expect_undecided("hf://org/name@v9", "no revision v9");
+    expect_undecided("hf://org/name/absent", "no such object");
     setenv("HF_TOKEN", "hf_other_secret", 1);
-    expect_error_text("hf://org/name", "the token does not open it");
+    expect_undecided("hf://org/name", "the token does not open it");
     setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1", 1);
     mock_ask(server, "set gated 1");
     mock_reset(server);
-    expect_error_text("hf://org/name", "gated");
+    expect_undecided("hf://org/name", "gated");
     cr_assert_eq(mock_count(server, "authorization"), 0);
     mock_reset(server);
     setenv("HF_HUB_OFFLINE", "YES", 1);
-    expect_error_text("hf://org/name", "HF_HUB_OFFLINE forbids");
+    expect_undecided("hf://org/name", "HF_HUB_OFFLINE forbids");
     cr_assert_eq(mock_count(server, ""), 0);
 }
 
@@ -104,7 +104,7 @@ Test(hub_service, renews_a_signed_url_and_notices_a_new_commit)
     mock_ask(server, "cdn fault status=403");
     expect_sound(check(url), CKPT_VERIFIED);
     mock_ask(server, "cdn fault status=403 times=all");
-    expect_error_text(url, "403");
+    expect_undecided(url, "403");
     mock_ask(server, "cdn reset");
     copy_path("repo/" SHARD, "new");
     flip_bit("new", file_size("new") - 4);
@@ -118,10 +118,10 @@ Test(hub_service, passes_on_its_words_for_a_token_that_has_expired)
     setenv("HF_TOKEN", "hf_secret", 1);
     mock_fault(server, "status=401 times=all "
                        "header='X-Error-Message: Invalid credentials in Authorization header'");
-    expect_error_text("hf://org/name", "Invalid credentials in Authorization header; renew");
+    expect_undecided("hf://org/name", "Invalid credentials in Authorization header; renew");
     mock_reset(server);
     mock_fault(server, "status=401 times=all header='X-Error-Message: hf_secret has expired'");
-    expect_error_text("hf://org/name", "the token does not open it");
+    expect_undecided("hf://org/name", "the token does not open it");
 }
 
 Test(hub_service, reads_a_bucket_and_takes_no_xet_hash_for_a_checksum)
@@ -129,7 +129,7 @@ Test(hub_service, reads_a_bucket_and_takes_no_xet_hash_for_a_checksum)
     mock *server = start_hub("kind=buckets");
     copy_sample("hub/good-model.safetensors", "repo/a b/c/m.safetensors");
     expect_sound(check("hf://buckets/org/name"), CKPT_WELLFORMED);
-    expect_error_text("hf://buckets/org/name/a", "no such object");
+    expect_undecided("hf://buckets/org/name/a", "no such object");
     const char *url = "hf://buckets/org/name/" SHARD;
     copy_path("repo/" SHARD, "new");
     flip_bit("new", file_size("new") - 4);

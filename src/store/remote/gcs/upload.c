@@ -2,8 +2,8 @@
  * Resumable uploads (https://cloud.google.com/storage/docs/performing-resumable-uploads). The CRC
  * is declared at the start, so the bucket refuses other bytes however the upload is finished.
  *
- * A resume token is "gcs1,SIZE,CRC,GENERATION,BUCKET/KEY URI". The URI lets anyone write the
- * object.
+ * A resume token is "gcs1,SIZE,CRC,GENERATION,BUCKET/KEY URI".
+ * It is a secret, since the URI lets anyone write the object.
  *
  * The last byte completes an upload, and all chunks before the last are multiples of 256 KiB. So a
  * staged upload keeps its tail, of up to that size, in memory.

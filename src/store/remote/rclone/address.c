@@ -1,10 +1,11 @@
-/* REMOTE is a name or ":BACKEND", and may go on with options:
- * https://rclone.org/docs/#connection-strings */
+/*
+ * In rclone:REMOTE:PATH, REMOTE is a name or ":BACKEND", and may go on with options:
+ * https://rclone.org/docs/#connection-strings
+ */
 #include "base/text.h"
 #include "store/remote/rclone/rclone.h"
 
-/* Of ",NAME", ",NAME=VALUE" or ",NAME='VALUE'", in which a quote is doubled. 0 for an open quote.
- */
+/* Of ",NAME", ",NAME=VALUE" or ",NAME='VALUE'" with inner quotes doubled. 0 for an open quote. */
 static size_t option_size(const char *text)
 {
     size_t size = 1 + strcspn(text + 1, "=,:");

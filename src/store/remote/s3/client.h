@@ -26,7 +26,7 @@ typedef struct {
     atomic_bool wants_bare_etags; /* in the If-Match of a write */
     atomic_bool lacks_if_match, lacks_if_none_match; /* on writes */
     atomic_bool denies_listing;
-    ckpt_map written; /* where it does: digests of the keys, under the service's lock */
+    ckpt_map written; /* where it does: digests of written keys, under the service's lock */
 } ckpt_s3;
 
 enum { CKPT_S3_MAX_HEADERS = 6 };

@@ -2,8 +2,7 @@
  * Uploading in parts. The store checks each part against the CRC of the verified bytes, and the
  * object appears only once their sum is that of the whole.
  *
- * A resume token reads "s3-1 ALGORITHM TYPE UPLOAD-ID", where 1 is its version and the id is
- * escaped.
+ * A resume token reads "s3-1 ALGORITHM TYPE UPLOAD-ID", with 1 as its version and the id escaped.
  */
 #include <errno.h>
 

@@ -59,7 +59,7 @@ bool ckpt_s3_send_commit(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request 
 
 /*
  * After the write that makes the object has failed. If an earlier attempt's reply was lost, the
- * request is there all the same: then this clears `failure` and returns true. Where the store has
+ * object is there all the same: then this clears `failure` and returns true. Where the store has
  * no checksum to tell by, the failure is ESTALE, and the caller may read the object back.
  */
 bool ckpt_s3_has_arrived(ckpt_s3 *s3, ckpt_arena *arena, const ckpt_put_request *put_request,

@@ -108,8 +108,7 @@ static bool refuse_profile(search *s, const char *what)
     return ckpt_failure_set(
         s->failure, EACCES,
         "the AWS profile %s %s, which ckptcheck leaves to the AWS CLI; use another profile that "
-        "has: "
-        "credential_process = aws configure export-credentials --profile %s --format process",
+        "has: credential_process = aws configure export-credentials --profile %s --format process",
         s->profile.name, what, ckpt_shell_quote(s->arena, s->profile.name));
 }
 

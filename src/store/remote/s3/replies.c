@@ -38,7 +38,7 @@ static int64_t listed_time(const char *text)
     return ckpt_time_from_iso(text) / CKPT_SECOND * CKPT_SECOND;
 }
 
-/* Servers leave out the type or the count of parts, so an object made of parts is suspect. */
+/* Servers leave out the type or the count of parts, so the ETag may have to tell. */
 static bool is_whole(const ckpt_reply *reply, ckpt_s3_algorithm algorithm, const char *value)
 {
     const char *type = ckpt_reply_header(reply, "x-amz-checksum-type");

@@ -8,7 +8,7 @@ static mock *start_private(void)
     return gcs_start("anonymous=nothing");
 }
 
-static ckpt_failure error_text_to_open(void)
+static ckpt_failure failure_to_open(void)
 {
     ckpt_failure failure = {0};
     cr_assert_null(gcs_try_open((ckpt_service_settings){0}, &failure));
@@ -80,7 +80,7 @@ Test(gcs_credentials, a_ready_token_comes_first)
         setenv(settings[i][0], settings[i][1], true);
         gcs_stat(gcs_open(), "k");
         setenv(settings[i][0], "hush\r\nx: y", true);
-        gcs_expect_failure(error_text_to_open(), EACCES, settings[i][0]);
+        gcs_expect_failure(failure_to_open(), EACCES, settings[i][0]);
     }
     setenv("CLOUDSDK_AUTH_ACCESS_TOKEN", "hush-ready", true);
     mock_fault(server, "status=401 body='hush-ready has expired'");
@@ -125,7 +125,7 @@ Test(gcs_credentials, files_that_cannot_be_used_are_refused_by_name)
 {
     start_private();
     setenv("GOOGLE_APPLICATION_CREDENTIALS", "{\"private_key\": \"hush\"}", true);
-    gcs_expect_failure(error_text_to_open(), EACCES, "No such file");
+    gcs_expect_failure(failure_to_open(), EACCES, "No such file");
     setenv("GOOGLE_APPLICATION_CREDENTIALS", "key.json", true);
     const char *files[][2] = {
         {"{\"type\": \"external_account\"}", "external_account, is not supported"},
@@ -139,7 +139,7 @@ Test(gcs_credentials, files_that_cannot_be_used_are_refused_by_name)
     };
     for (size_t i = 0; i < CKPT_COUNT(files); i++) {
         write_text("key.json", files[i][0]);
-        gcs_expect_failure(error_text_to_open(), EACCES, files[i][1]);
+        gcs_expect_failure(failure_to_open(), EACCES, files[i][1]);
     }
 }
 

@@ -4,7 +4,6 @@ Files over `lfs` bytes come from a second origin, by signed URLs and only in ran
 refuses a token. A commit stands for the files as they are, so changing one makes a new commit and
 ends the old. Commands:
 
-    expire      makes the signed URLs given so far useless
     cdn ...     runs a command on the second origin, such as `cdn fault cut=10` or `cdn log`
     commit      tells the commit
 
@@ -38,18 +37,17 @@ class Downloads(Server):
     def __init__(self) -> None:
         super().__init__()
         self.blobs: dict[str, bytes] = {}
-        self.epoch = 0
 
     def sign(self, content: bytes) -> str:
         name = hashlib.sha256(b"xet" + content).hexdigest()
         self.blobs[f"/{name}"] = content
-        return f"{self.url}/{name}?Signature=secret%2B{self.epoch}"
+        return f"{self.url}/{name}?Signature=secret%2B"
 
     def handle(self, request: Request) -> Reply:
         if "authorization" in request.headers:
             return Reply(400, "only one kind of authorization is allowed")
-        if request.raw_query != f"Signature=secret%2B{self.epoch}":
-            return Reply(403, "expired")
+        if request.raw_query != "Signature=secret%2B":
+            return Reply(403, "wrong signature")
         # As for the Hub's largest files. Its own client asks for whole files, though.
         if "range" not in request.headers and "ckptcheck" in request.headers["user-agent"]:
             return Reply(400, "too large")
@@ -61,9 +59,6 @@ class Hub(Server):
         usual = {"root": "repo", "kind": "models", "branch": "main", "lfs": "1000", "page": "1000"}
         self.downloads = Downloads()
         super().__init__(**usual | settings)
-
-    def do_expire(self) -> None:
-        self.downloads.epoch += 1
 
     def do_cdn(self, *words: str) -> str:
         return self.downloads.command(shlex.join(words))

@@ -319,7 +319,8 @@ static const char *first_line(ckpt_arena *arena, ckpt_bytes text)
     return ckpt_arena_text(arena, ckpt_bytes_trim(ckpt_bytes_split(&text, '\n')));
 }
 
-const char *ckpt_aws_instance_endpoint(const ckpt_aws_profile *profile)
+/* NULL if the user has switched instance metadata off. */
+static const char *instance_endpoint(const ckpt_aws_profile *profile)
 {
     const char *is_disabled = ckpt_variable("AWS_EC2_METADATA_DISABLED");
     const char *url = ckpt_aws_setting(profile, "AWS_EC2_METADATA_SERVICE_ENDPOINT",
@@ -362,7 +363,7 @@ bool ckpt_aws_ask_instance(ckpt_http *http, ckpt_arena *arena, const char *endpo
 
 static bool from_instance(search *s)
 {
-    const char *endpoint = s->may_ask_instance ? ckpt_aws_instance_endpoint(&s->profile) : NULL;
+    const char *endpoint = s->may_ask_instance ? instance_endpoint(&s->profile) : NULL;
     return !endpoint || ckpt_aws_ask_instance(s->http, s->arena, endpoint, s->keys, s->failure);
 }
 

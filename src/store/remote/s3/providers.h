@@ -18,9 +18,6 @@ CKPT_MUST_USE bool ckpt_aws_parse_role_keys(ckpt_arena *arena, ckpt_bytes text, 
 /* Keys cross plain HTTP only from loopback, or from the agents of ECS and EKS. */
 bool ckpt_aws_trusts_container_url(const char *url);
 
-/* NULL if the user has switched instance metadata off. */
-const char *ckpt_aws_instance_endpoint(const ckpt_aws_profile *profile);
-
 /* By IMDSv2. No answer, or no role, leaves `keys` alone and is no failure. */
 CKPT_MUST_USE bool ckpt_aws_ask_instance(ckpt_http *http, ckpt_arena *arena, const char *endpoint,
                                          ckpt_s3_keys *keys, ckpt_failure *failure);

@@ -97,6 +97,23 @@ Test(hub_service, sends_no_token_to_a_page_elsewhere)
     cr_assert(mock_count(other, "") == 1 && mock_count(other, "secret") == 0);
 }
 
+Test(hub_service, gives_up_on_a_mirror_that_is_no_hub)
+{
+    static const char *const faults[][2] = {
+        {"match=/tree/ 'header=Link: <?cursor=0>; rel=next'", "never ends"},
+        {"match=/tree/ status=200 body='[{\"type\": \"file\"}]'", "faulty entry"},
+        {"match=^HEAD status=302 header=Location:/again", "redirects more than"},
+        {"match=^HEAD status=200", "not the Hub's"},
+    };
+    mock *server = start_hub("");
+    for (size_t i = 0; i < CKPT_COUNT(faults); i++) {
+        mock_fault(server, text_of("times=all %s", faults[i][0]));
+        expect_undecided("hf://org/name", faults[i][1]);
+        mock_reset(server);
+    }
+    expect_sound(check("hf://org/name"), CKPT_VERIFIED);
+}
+
 Test(hub_service, renews_a_signed_url_and_notices_a_new_commit)
 {
     mock *server = start_hub("");

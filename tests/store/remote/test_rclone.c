@@ -130,6 +130,17 @@ Test(rclone, tells_why_it_cannot_read)
     cr_assert(strstr(output, "rclone is not installed"), "%s", output);
 }
 
+Test(rclone, needs_no_right_to_list_above_the_target_but_does_within)
+{
+    static const char refusal[] = "status=500 times=all 'body={\"error\": \"out of scope\"}'";
+    serve_run();
+    write_text("rclone.faults", text_of("'match=/list.*remote=&' %s\n", refusal));
+    expect_sound(check("rclone:far:run/ckpt-2"), CKPT_VERIFIED);
+    write_text("rclone.faults", text_of("'match=/list.*remote=run&' %s\n", refusal));
+    EXPECT_TROUBLE(check("rclone:far:run"), CKPT_UNREADABLE, "rclone:far:run",
+                   .says = "out of scope");
+}
+
 Test(rclone, notices_a_file_that_is_replaced_meanwhile)
 {
     serve_run();

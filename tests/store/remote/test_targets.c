@@ -304,6 +304,16 @@ Test(url_targets, on_the_web_find_their_files_by_name)
     EXPECT_TROUBLE(check(index), CKPT_UNREADABLE, index, .says = "web page");
 }
 
+Test(url_targets, on_the_web_ask_nothing_of_a_crowd_of_neighbours)
+{
+    copy_sample("torch/good-state.pt", "a.pt");
+    for (int i = 0; i < 300; i++)
+        write_text(text_of("other%d", i), "");
+    mock *server = mock_start("web", "index=1");
+    expect_sound(check(text_of("%s/a.pt", server->url)), CKPT_VERIFIED);
+    cr_assert_eq(mock_count(server, "^GET /other"), 0);
+}
+
 Test(url_targets, on_the_web_keep_their_secrets)
 {
     copy_sample("tensorflow/good-checkpoint", "run");

@@ -148,6 +148,26 @@ Test(gcs_uploading, a_resume_token_resumes_only_the_same_upload)
     expect_stored(server, service, put_request);
 }
 
+Test(gcs_uploading, a_staged_upload_keeps_what_a_rival_wrote_after_the_removal)
+{
+    mock *server = gcs_start("");
+    ckpt_service *service = gcs_open();
+    const size_t sizes[] = {10, SIZE};
+    for (size_t i = 0; i < CKPT_COUNT(sizes); i++) {
+        ckpt_put_request request = put_request_of(text_of("%zu", i), sizes[i]);
+        const char *path = text_of("bucket/%zu", i);
+        request.is_removed_first = true;
+        ckpt_bytes staged;
+        cr_assert(service->stage(service, test_arena(), &request, &staged, &(ckpt_failure){0}));
+        request.staged = staged;
+        write_text(path, "theirs");
+        gcs_expect_failure(put(service, request), ESTALE, "");
+        cr_assert(ckpt_bytes_is(read_file(path), "theirs"));
+        remove_path(path);
+        expect_stored(server, service, request);
+    }
+}
+
 Test(gcs_uploading, abort_and_remove)
 {
     mock *server = gcs_start("");

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "base/pool.h"
 #include "store/remote/s3/fixture.h"
 
@@ -356,6 +358,30 @@ Test(s3_write, only_the_version_seen_is_removed)
     }
     EXPECT_DONE(remove_object("a", NULL));
     EXPECT_FAILURE(remove_object("", NULL), EINVAL, "needs a name");
+}
+
+static bool copy_object(const char *from, ckpt_object object, const char *to)
+{
+    ckpt_copy_request request = {from, to, object, in_turn};
+    return bucket.service->copy(bucket.service, test_arena(), &request, &bucket.failure);
+}
+
+Test(s3_write, a_large_object_is_copied_in_parts_or_not_at_all)
+{
+    bucket_start("checksum=none");
+    write_text("bucket/a b", "start");
+    cr_assert_eq(truncate("bucket/a b", 64 * CKPT_MIB + 2), 0);
+    overwrite("bucket/a b", 64 * CKPT_MIB - 2, CKPT_LITERAL("seam"));
+    ckpt_object object = stat_of("a b");
+    EXPECT_DONE(copy_object("a b", object, "copy"));
+    cr_assert_eq(run_shell("cmp 'bucket/a b' bucket/copy", NULL, NULL), 0);
+    EXPECT_REQUESTS("partNumber", 2);
+
+    write_text("newer", "newer");
+    mock_fault(bucket.server, "match=partNumber=1 first='move newer \"bucket/a b\"'");
+    EXPECT_FAILURE(copy_object("a b", object, "mixed"), ESTALE, "412");
+    expect_absent(&(ckpt_put_request){"mixed"});
+    expect_nothing_unfinished();
 }
 
 static bool refuses_nth(void *context)

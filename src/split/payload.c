@@ -9,8 +9,9 @@
  *     options        three lists, indexed by the public ids, which only grow at their end
  *
  * Stored reports must merge in every later release: a change needs a new CKPT_PART_VERSION, beside
- * the reading of the earlier ones, which tests/samples/parts holds fast.
+ * the reading of the earlier ones, which the samples in tests/samples/parts pin.
  */
+#include "common/model_names.h"
 #include "engine/diagnosis/causes.h"
 #include "split/part.h"
 #include "wire/cursor.h"
@@ -284,6 +285,17 @@ static void code_contents(coder *self, ckpt_artifact *artifact)
     LIST(artifact->tensor_names, code_text);
 }
 
+/* Version 1 says neither what has tensors nor which files hold weights, so names must tell. */
+static void infer_contents(ckpt_artifact *artifact)
+{
+    artifact->has_tensors = artifact->save.series != NULL;
+    CKPT_EACH (finding, &artifact->findings) {
+        const char *name = ckpt_path_name(finding->file ? finding->file : artifact->path);
+        finding->is_in_weights =
+            ckpt_names_weights(name) || (artifact->has_tensors && !ckpt_text_ends(name, ".json"));
+    }
+}
+
 static void code_artifact(coder *self, ckpt_artifact *artifact)
 {
     code_text(self, &artifact->path);
@@ -304,9 +316,9 @@ static void code_artifact(coder *self, ckpt_artifact *artifact)
     FLAG(artifact->is_incomplete);
     if (self->version >= 2)
         code_contents(self, artifact);
-    else
-        artifact->has_tensors = artifact->save.series != NULL;
     LIST(artifact->findings, code_finding);
+    if (self->version < 2 && goes_on(self))
+        infer_contents(artifact);
     if (code_number(self, artifact->share != NULL, 1) && self->in)
         artifact->share = CKPT_NEW(self->arena, ckpt_share);
     if (artifact->share)

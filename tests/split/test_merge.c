@@ -132,7 +132,7 @@ static const char *report_with(ckpt_bytes payload, size_t index, size_t count)
     return json_of(&(ckpt_report){.part = {index, count, payload}});
 }
 
-Test(parts_merge, a_false_payload_gets_a_verdict_or_a_error_text)
+Test(parts_merge, a_false_payload_gets_a_verdict_or_a_complaint)
 {
     uint64_t start = write_matrix(&containers[NPZ], dense_values(10000), 100, 100);
     overwrite("m.npz", start + 30000, CKPT_LITERAL("\xff\xff\xff\xff"));
@@ -196,4 +196,19 @@ Test(parts_merge, stored_parts_of_version_1_merge_whatever_their_release)
     cr_assert_eq(run_shell("sed -i '/\"part\":1,/s/0[.]0[.]9/0.0.8/' parts", NULL, NULL), 0);
     expect_unmerged(merged_text((const char *)read_file("parts").data),
                     "part 1 is from ckptcheck 0.0.8, and part 0 from 0.0.9");
+}
+
+/*
+ * Made by release 0.1.0 too: another save was copied over the sealed run/model.pt, and
+ * hub/generation_config.json was edited after its download.
+ */
+Test(parts_merge, modified_weights_are_unusable_in_parts_of_version_1)
+{
+    copy_sample("parts/version-1-modified.jsonl", "parts");
+    const ckpt_report *report = merged_text((const char *)read_file("parts").data);
+    cr_assert(ckpt_finding_rules_out_use(
+        EXPECT_WARNING(report, CKPT_MODIFIED, "/tmp/sample/run/model.pt")));
+    cr_assert(!ckpt_finding_rules_out_use(
+        EXPECT_WARNING(report, CKPT_MODIFIED, "/tmp/sample/hub/generation_config.json")));
+    cr_assert_eq(ckpt_report_exit_status(report), 1);
 }

@@ -133,8 +133,10 @@ static void respell_part(const merger *self, ckpt_part *part)
             continue;
         CKPT_EACH (cut, &artifact->share->cuts)
             respell(self, part, &cut->file);
-        CKPT_EACH (tensor, &artifact->share->tensors)
+        CKPT_EACH (tensor, &artifact->share->tensors) {
             respell(self, part, &tensor->file);
+            respell(self, part, &tensor->huge_file);
+        }
     }
     CKPT_EACH (path, &part->report.unrecognised) {
         uint64_t size = ckpt_unrecognised_size(&part->report, *path);

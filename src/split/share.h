@@ -8,8 +8,7 @@
 #include "split/identity.h"
 #include "split/part.h"
 
-/* A record's file that is left to the part it was assigned to: no other knows that it is unadopted.
- */
+/* A record's file that only its assigned part reads, since only that knows no artifact took it. */
 static inline bool ckpt_is_private(const ckpt_job *job, const ckpt_entry *file)
 {
     return job->format->stage == CKPT_STAGE_RECORD && ckpt_is_marked(file, CKPT_MARK_ASSIGNED);

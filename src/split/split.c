@@ -82,8 +82,7 @@ static void describe_work_item(void *context, size_t index)
         item->digest = ckpt_job_digest(&work->split->anchors, job);
     }
     ckpt_prepare(job);
-    /* Before the assignment, since the store's checksums may need more bytes, or a file in one
-     * piece. */
+    /* Before the assignment, since the store's checksums may need more bytes, or a whole file. */
     item->scanner = is_replay(work->split) ? NULL : ckpt_scanner_for(job);
     ckpt_sort_slots(job);
     ckpt_job_close_files(job);

@@ -123,6 +123,20 @@ Test(parts_shares, threads_spelling_and_inodes_do_not_matter)
     expect_same_report(merged(parts, NULL), check("here/t"), "three spellings");
 }
 
+Test(parts_shares, an_outlier_is_placed_as_the_first_part_spells_the_target)
+{
+    float *values = dense_values(COUNT);
+    values[COUNT - 9] = 1e30F;
+    write_big(SAFETENSORS, values);
+    move_path("m.safetensors", "here/m.safetensors");
+    const ckpt_report *single = check("here");
+    EXPECT_WARNING(single, CKPT_OUTLIER, "here/m.safetensors");
+    ckpt_strings parts = parts_of("here", 2);
+    move_path("here", "there");
+    parts.items[1] = part_of("there", 1, 2);
+    expect_same_report(merged(parts, NULL), single, "two spellings");
+}
+
 Test(parts_shares, damage_is_explained_from_another_directory)
 {
     flip_bit("m.npz", write_big(NPZ, dense_values(COUNT)) + 9);

@@ -4,16 +4,13 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/pace.h"
 #include "cli/signals.h"
 
 enum { BAR_WIDTH = 16, LINE_SIZE = 160 };
 
 /* In seconds. Shorter work is over before anyone could read a bar. */
 static const double patience = 0.5;
-
-/* Of the two spans whose rates are compared: a tenth of the time so far, within these bounds. */
-static const double shortest_span = 1, longest_span = 30;
 
 static int terminal_width(void)
 {
@@ -35,38 +32,11 @@ static void note_phase(void *context, ckpt_phase phase)
     state->phase = phase;
 }
 
-/* Work often begins with headers, or with what is cached, so one span alone would mislead. */
-static void measure(cli_stage *stage, uint64_t done, double now)
-{
-    double span = now - stage->span_started;
-    if (span < shortest_span || (span < longest_span && span < (now - stage->started) / 10))
-        return;
-    double rate = (double)(done - stage->span_done) / span;
-    stage->is_steady |= rate > 0 && rate < 2 * stage->rate && stage->rate < 2 * rate;
-    stage->rate = stage->is_steady ? (2 * stage->rate + rate) / 3 : rate;
-    stage->span_started = now;
-    stage->span_done = done;
-}
-
-/* A steady trickle of headers is no guide either, until some of the whole is done. */
-static void add_pace(char line[LINE_SIZE], const cli_stage *stage, uint64_t done, uint64_t total)
-{
-    if (!stage->is_steady || stage->rate < 1)
-        return;
-    char rate[CKPT_SPELLING_SIZE];
-    size_t used = strlen(line);
-    used += (size_t)snprintf(line + used, LINE_SIZE - used, "  %s/s",
-                             ckpt_spell_size((uint64_t)stage->rate, rate));
-    unsigned long left = (unsigned long)((double)(total - done) / stage->rate + 0.5);
-    if (done >= total / 50)
-        (void)snprintf(line + used, LINE_SIZE - used, "  %lu:%02lu left", left / 60, left % 60);
-}
-
 /* A phase's bar fills once, and never falls back when an archive adds to the total. */
 static void describe(char line[LINE_SIZE], cli_progress *state, uint64_t done, uint64_t total)
 {
     cli_stage *stage = &state->stage;
-    char bar[BAR_WIDTH + 16] = "", spelled[2][CKPT_SPELLING_SIZE];
+    char bar[BAR_WIDTH + 16] = "", spelled[2][CKPT_SPELLING_SIZE], pace[CLI_PACE_SIZE];
     if (!stage->is_repeat) {
         double share = (double)done / (double)total;
         stage->share = share > stage->share ? share : stage->share;
@@ -75,9 +45,9 @@ static void describe(char line[LINE_SIZE], cli_progress *state, uint64_t done, u
                        (int)(100 * stage->share));
         state->barred_phases |= 1U << state->phase;
     }
-    (void)snprintf(line, LINE_SIZE, "%s%s  %s of %s", ckpt_phase_name(state->phase), bar,
-                   ckpt_spell_size(done, spelled[0]), ckpt_spell_size(total, spelled[1]));
-    add_pace(line, stage, done, total);
+    (void)snprintf(line, LINE_SIZE, "%s%s  %s of %s%s", ckpt_phase_name(state->phase), bar,
+                   ckpt_spell_size(done, spelled[0]), ckpt_spell_size(total, spelled[1]),
+                   cli_spell_pace(stage, done, total, pace));
 }
 
 static bool show_progress(void *context, uint64_t done, uint64_t total)
@@ -89,7 +59,7 @@ static bool show_progress(void *context, uint64_t done, uint64_t total)
     state->has_moved_on = false;
     state->stage.done = done;
     double now = cli_seconds();
-    measure(&state->stage, done, now);
+    cli_pace_measure(&state->stage, done, now);
     if (now - command->started < patience)
         return !cli_caught_signal;
     char line[LINE_SIZE];

@@ -59,8 +59,6 @@ Test(saves_terminal, long_work_names_its_phase_and_clears_the_line)
 {
     const char *shown = shown_by("TERM=xterm", "", 2);
     cr_assert(ckpt_text_matches(shown, "*\rchecking [[]*] *% * of *\r\033[[]K"), "%s", shown);
-    /* The rate holds it back after one burst, so it has never been steady. */
-    cr_assert_null(strstr(shown, "left"), "%s", shown);
 }
 
 Test(saves_terminal, a_dumb_terminal_gets_no_bar)

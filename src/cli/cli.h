@@ -115,6 +115,9 @@ void cli_print(FILE *stream, const char *format, ...) __attribute__((format(prin
 /* The same as one line of stderr, after "ckptcheck: ". */
 void cli_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Prints a path and then `end`. A script gets it exactly as it is, and a terminal escaped. */
+void cli_print_path(const char *path, char end);
+
 /* Says why a call of the library failed, if it did. */
 bool cli_failed(ckpt_error error);
 
@@ -136,7 +139,7 @@ void cli_progress_clear(cli *command);
 
 /* reading.c */
 
-/* "12 KiB read; values were not scanned". NULL unless some artifact is remote. */
+/* "12 KiB read; values were not scanned". NULL unless an artifact is remote or skipped. */
 enum { CLI_READING_SIZE = 128 };
 const char *cli_spell_reading(const ckpt_report *report, char text[CLI_READING_SIZE]);
 

@@ -1,6 +1,3 @@
-#include <string.h>
-#include <unistd.h>
-
 #include "cli/cli.h"
 
 typedef struct {
@@ -15,12 +12,7 @@ static void print_usable(const cli *command, const char *path, const ckpt_report
         ckpt_report_write_json(report, cli_write, stdout);
         return;
     }
-    /* A script needs it exactly as it is, but it must not act on a terminal. */
-    if (isatty(STDOUT_FILENO))
-        cli_print(stdout, "%s", path);
-    else
-        printf("%s", path);
-    printf("%c", cli_value(command, "null") ? '\0' : '\n');
+    cli_print_path(path, cli_value(command, "null") ? '\0' : '\n');
     char reading[CLI_READING_SIZE];
     if (!cli_value(command, "quiet") && cli_spell_reading(report, reading))
         cli_complain("%s is %s; %s", path,

@@ -30,9 +30,9 @@ static bool wants_colour(const cli *command)
     const char *when = cli_value(command, "color");
     if (when && strcmp(when, "auto") != 0)
         return strcmp(when, "never") != 0;
-    const char *error_text = getenv("NO_COLOR");
+    const char *no_colour = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
-    return isatty(STDOUT_FILENO) && !(error_text && error_text[0]) &&
+    return isatty(STDOUT_FILENO) && !(no_colour && no_colour[0]) &&
            !(terminal && strcmp(terminal, "dumb") == 0);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 
@@ -43,6 +44,15 @@ void cli_complain(const char *format, ...)
     print_escaped(stderr, format, arguments);
     va_end(arguments);
     (void)fputc('\n', stderr);
+}
+
+void cli_print_path(const char *path, char end)
+{
+    if (isatty(STDOUT_FILENO))
+        cli_print(stdout, "%s", path);
+    else
+        printf("%s", path);
+    printf("%c", end);
 }
 
 bool cli_failed(ckpt_error error)

@@ -1,5 +1,4 @@
 #include <signal.h>
-#include <unistd.h>
 
 #include "cli/signals.h"
 #include "cli/transfer.h"
@@ -23,13 +22,8 @@ static void print_latest(const cli *command, const ckpt_transfer *transfer)
                          report);
     if (!is_quiet)
         cli_print_remarks(report, 0);
-    if (!(path = ckpt_transfer_path(transfer)) || cli_value(command, "json"))
-        return;
-    /* A script needs it exactly as it is, but it must not act on a terminal. */
-    if (isatty(STDOUT_FILENO))
-        cli_print(stdout, "%s\n", path);
-    else
-        printf("%s\n", path);
+    if (ckpt_transfer_path(transfer) && !cli_value(command, "json"))
+        cli_print_path(ckpt_transfer_path(transfer), '\n');
 }
 
 static int run(cli *command)
@@ -48,22 +42,8 @@ static int run(cli *command)
     cli_progress_start(command);
     ckpt_error error =
         ckpt_pull(command->options, command->operands[0], command->operands[1], flags, &transfer);
-    cli_progress_clear(command);
-    if (error == CKPT_ERROR_CANCELLED) {
-        cli_complain("interrupted; another pull goes on from here");
-        return EXIT_SIGNALLED + cli_caught_signal;
-    }
-    if (cli_failed(error))
-        return EXIT_TROUBLE;
-    if (flags & CKPT_PULL_LATEST) {
-        print_latest(command, transfer);
-    } else {
-        cli_print_gate(command, transfer);
-        cli_print_files(command, transfer, true);
-    }
-    int status = cli_end_transfer(command, transfer);
-    ckpt_transfer_free(transfer);
-    return status;
+    return cli_finish_copy(command, error, transfer, "another pull goes on from here",
+                           flags & CKPT_PULL_LATEST ? print_latest : cli_print_copy);
 }
 
 static const cli_option options[] = {

@@ -18,18 +18,8 @@ static int run(cli *command)
                      (cli_value(command, "dry-run") ? CKPT_PUSH_DRY_RUN : 0);
     ckpt_error error =
         ckpt_push(command->options, command->operands[0], command->operands[1], flags, &transfer);
-    cli_progress_clear(command);
-    if (error == CKPT_ERROR_CANCELLED) {
-        cli_complain("interrupted; another push skips the files that have arrived");
-        return EXIT_SIGNALLED + cli_caught_signal;
-    }
-    if (cli_failed(error))
-        return EXIT_TROUBLE;
-    cli_print_gate(command, transfer);
-    cli_print_files(command, transfer, true);
-    int status = cli_end_transfer(command, transfer);
-    ckpt_transfer_free(transfer);
-    return status;
+    return cli_finish_copy(command, error, transfer,
+                           "another push skips the files that have arrived", cli_print_copy);
 }
 
 static const cli_option options[] = {

@@ -1,5 +1,4 @@
-/* What a check of remote artifacts, or one with receipts, has read, and what it has therefore not
- * seen. */
+/* What a check read, and so what it did not see, where a store or a receipt spared it reading. */
 #include "cli/cli.h"
 
 const char *cli_spell_reading(const ckpt_report *report, char text[CLI_READING_SIZE])

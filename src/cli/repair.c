@@ -35,13 +35,13 @@ static tally print_plan(const cli *command, const ckpt_repair *repair)
     const ckpt_repair_step *step;
     for (size_t i = 0; (step = ckpt_repair_step_at(repair, i)); i++) {
         ckpt_action action = ckpt_repair_step_action(step);
-        bool is_error_text = action == CKPT_ACTION_HOLD || action == CKPT_ACTION_LEAVE;
-        ++*(is_error_text ? &steps.refusals : &steps.changes);
+        bool is_refusal = action == CKPT_ACTION_HOLD || action == CKPT_ACTION_LEAVE;
+        ++*(is_refusal ? &steps.refusals : &steps.changes);
         steps.removals += action == CKPT_ACTION_REMOVE;
-        if (cli_value(command, "json") || (cli_value(command, "quiet") && !is_error_text))
+        if (cli_value(command, "json") || (cli_value(command, "quiet") && !is_refusal))
             continue;
         cli_print_label(command, ckpt_action_name(action), CLI_STATUS_WIDTH,
-                        is_error_text ? CKPT_ERROR : CKPT_NOTE);
+                        is_refusal ? CKPT_ERROR : CKPT_NOTE);
         cli_print(stdout, "%s  %s\n", ckpt_repair_step_file(step), ckpt_repair_step_message(step));
     }
     if (cli_value(command, "json") &&

@@ -1,7 +1,7 @@
 /* Transfers, for people. */
 #include "cli/transfer.h"
 
-#include <string.h>
+#include "cli/signals.h"
 
 /* Without -v, so many files of one kind are named. */
 enum { MOST_NAMED = 20, LABEL_WIDTH = 13, OUTCOME_COUNT = CKPT_OUTCOME_MENDED + 1 };
@@ -94,6 +94,28 @@ int cli_end_transfer(const cli *command, const ckpt_transfer *transfer)
     }
     if (ckpt_transfer_failure(transfer))
         cli_complain("%s", ckpt_transfer_failure(transfer));
+    return status;
+}
+
+void cli_print_copy(const cli *command, const ckpt_transfer *transfer)
+{
+    cli_print_gate(command, transfer);
+    cli_print_files(command, transfer, true);
+}
+
+int cli_finish_copy(cli *command, ckpt_error error, ckpt_transfer *transfer, const char *advice,
+                    void (*print)(const cli *, const ckpt_transfer *))
+{
+    cli_progress_clear(command);
+    if (error == CKPT_ERROR_CANCELLED) {
+        cli_complain("interrupted; %s", advice);
+        return EXIT_SIGNALLED + cli_caught_signal;
+    }
+    if (cli_failed(error))
+        return EXIT_TROUBLE;
+    print(command, transfer);
+    int status = cli_end_transfer(command, transfer);
+    ckpt_transfer_free(transfer);
     return status;
 }
 

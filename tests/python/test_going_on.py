@@ -106,6 +106,30 @@ def test_only_what_another_job_pushed_is_kept(bucket):
     assert ckptcheck.latest(URL).path == f"{URL}/last.safetensors" and ckptcheck.check(URL)
 
 
+@pytest.mark.parametrize("name", ["last.safetensors", "last/model.safetensors"])
+def test_a_folder_takes_pushes_as_a_bucket_does(name, monkeypatch):
+    run, copy = Path("run").absolute(), Path("nfs").absolute()
+    write("nfs/step_1.safetensors", weights(9), LONG_AGO)
+    write(f"nfs/{name}", weights(1), LONG_AGO)
+    guard = ckptcheck.Guard(push=Path("nfs"))
+    os.mkdir("elsewhere")
+    monkeypatch.chdir("elsewhere")
+    for seed in 2, 3:
+        write(run / name, weights(seed))
+        guard.check(run / Path(name).parts[0])
+    guard.finish()
+    files = files_in(copy)
+    assert (files.pop(name), files.pop("step_1.safetensors")) == (weights(3), weights(9))
+    assert [(".ckptcheck-replaced" in path, data) for path, data in files.items()] == [
+        (True, weights(1))
+    ]
+
+
+def test_a_mistyped_url_is_no_folder():
+    with pytest.raises(ckptcheck.IncompleteError, match="s3:/bucket/run is no URL"):
+        ckptcheck.Guard(push="s3:/bucket/run")
+
+
 @pytest.mark.parametrize("background", [False, True])
 def test_an_upload_that_failed_is_tried_again(bucket, background, caplog):
     go_down(bucket)

@@ -316,7 +316,7 @@ def test_an_interrupted_check_says_where_the_save_is(save, caplog):
         {"seal": {"parity": 500}},
         {"seal": {"sign": "absent.pem"}},
         {"seal": True, "quick": True},
-        {"push": "/mnt"},
+        {"push": 3},
         {"allow": "nann"},
         {"backgrund": True},
     ],

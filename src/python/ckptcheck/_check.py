@@ -71,8 +71,8 @@ def _choose(saves: int, folder: str, allow_none: bool) -> Save | None:
     if errors:
         raise errors[0]
     succeed(status)
-    if (error_text := lib.saves_doubt(saves)) is not None:
-        raise IncompleteError(escaped(error_text))
+    if (doubt := lib.saves_doubt(saves)) is not None:
+        raise IncompleteError(escaped(doubt))
     verdict = lib.usability_name(outcome.value)
     save = next((save for save in checked if save.report.verdict == verdict), None)
     if save is None:

@@ -32,7 +32,7 @@ class GuardOptions(Options, total=False):
     on_unusable: Literal["raise", "warn"] | Callable[[Error], object]
     background: bool
     seal: bool | _seal.SealOptions
-    push: str | None
+    push: StrPath | None
     distributed: bool
 
 
@@ -77,7 +77,7 @@ class Guard:
         url = options.pop("push", None)
         seal = options.pop("seal", False)
         how: Any = dict(seal) if isinstance(seal, dict) else {} if seal else None
-        self._lander = Lander(reusable(options), how, url)
+        self._lander = Lander(reusable(options), how, normalised(url) if url else None)
         self._pending: _Pending | None = None
         self._last_ranks = _ranks.ALONE
         _guards.add(self)
@@ -89,12 +89,11 @@ class Guard:
         _seal.validate(how or {})
         if how and how.get("sign"):
             how["sign"] = absolute(how["sign"])
-        if url and not _files.is_url(url):
-            raise ValueError("push takes the URL of a bucket")
         if options.get("quick") and (seal or url):
             raise ValueError("seal and push read every byte, so quick does not apply")
         if url and self._will_lead():
-            self._try_destination(url)
+            # As it was given: made absolute, a mistyped URL would pass for a folder.
+            self._try_destination(os.fsdecode(url))
 
     def _will_lead(self) -> bool:
         """Only the leader needs credentials, and the ranks may not have met yet."""

@@ -1,4 +1,4 @@
-"""Where in a bucket a guard puts each save."""
+"""Where in a bucket or a folder a guard puts each save."""
 
 from __future__ import annotations
 

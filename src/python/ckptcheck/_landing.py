@@ -161,10 +161,8 @@ class Lander:
             _remove_abandoned(target)
 
     def _follow_up(self, landing: Landing, options: Options) -> None:
-        is_leader, is_partial = (
-            landing.ranks.is_leader,
-            landing.seal_fate == _old_seal.PARTLY_OUTDATED,
-        )
+        is_leader = landing.ranks.is_leader
+        is_partial = landing.seal_fate == _old_seal.PARTLY_OUTDATED
         if landing.seal_fate == _old_seal.OUTDATED:
             _old_seal.discard(landing.path)
         elif is_partial:

@@ -56,7 +56,7 @@ def check(
     if parts is not None and not 1 <= parts <= MOST_PARTS:
         raise ValueError(f"parts is from 1 to {MOST_PARTS}, not {parts!r}")
     if options.get("listings") or options.get("stats") or options.get("progress"):
-        raise ValueError("listings and progress do not apply to a check in parts")
+        raise ValueError("listings, stats and progress do not apply to a check in parts")
     remote = {"num_cpus": 1, "scheduling_strategy": "SPREAD", **(remote or {})}
     options = reusable({"jobs": max(int(remote["num_cpus"]), 1), **options})
     if not ray.is_initialized():

@@ -69,12 +69,30 @@ Test(command, misuse_exits_2_and_says_what_is_wrong)
         {"--allow nope x", "'nope'"},
         {"--settle 5parsecs x", "TIME"},
         {"--color=pink x", "'pink'"},
+        {"--part 0/2 --against y x", "cannot be split"},
+        {"--part 0/2 --metrics m x", "--metrics goes with neither"},
+        {"push x", "then a URL or a folder"},
+        {"pull x", "then a local folder"},
+        {"pull --quick x y", "--quick does not apply"},
+        {"pull --allow-none x y", "goes with --latest"},
+        {"watch --force x", "--force needs --push"},
+        {"watch --on-stale true x", "--on-stale needs --stale"},
         {"absent", "absent: no such"},
     };
     for (size_t i = 0; i < CKPT_COUNT(cases); i++) {
         cr_assert_eq(ckptcheck(cases[i][0]), 2, "%s", cases[i][0]);
         cr_assert(strstr(errors, cases[i][1]) && !output[0], "%s: %s", cases[i][0], errors);
     }
+}
+
+Test(command, commas_separate_codes_until_a_glob_begins)
+{
+    copy_sample("torch/good-nan/zip.pt", "a,b.pt");
+    cr_assert_eq(ckptcheck("a,b.pt"), 1);
+    cr_assert_eq(ckptcheck("--allow nan,inf a,b.pt"), 0);
+    cr_assert_eq(ckptcheck("--allow inf,nan:a,b.pt a,b.pt"), 0);
+    cr_assert_eq(ckptcheck("--allow inf,nan:a,c.pt a,b.pt"), 1);
+    cr_assert_eq(ckptcheck("--allow nope,nan a,b.pt"), 2);
 }
 
 Test(command, a_file_may_be_called_like_a_verb_or_an_option)

@@ -34,18 +34,13 @@ Test(saves_terminal, bash_completes_from_the_help)
     expect_offers("-j ''", "", "");
 }
 
-/* What the command shows on a terminal that is its stderr, while a low rate makes the work long. */
-static const char *shown_by(const char *settings, const char *options, uint64_t seconds)
+/* What a script shows on a terminal, whose name completes the redirection that it ends in. */
+static const char *on_terminal(const char *script)
 {
     int master = posix_openpt(O_RDWR | O_NOCTTY);
     if (master < 0 || grantpt(master) != 0 || unlockpt(master) != 0)
         cr_skip_test("there is no pseudo-terminal");
-    copy_sample(TORCH_FILE, "model.pt");
-    uint64_t rate = ckpt_report_bytes_read(check("model.pt")) / seconds;
-    cr_assert_eq(run_shell(text_of("%s ckptcheck --max-rate %d %s model.pt 2>%s", settings,
-                                   (int)rate, options, ptsname(master)),
-                           NULL, NULL),
-                 0);
+    cr_assert_eq(run_shell(text_of("%s%s", script, ptsname(master)), NULL, NULL), 0);
     char text[16384];
     size_t size = 0;
     /* A terminal hands its input on in pieces, and fails once they are all read. */
@@ -53,6 +48,24 @@ static const char *shown_by(const char *settings, const char *options, uint64_t 
         size += (size_t)got;
     close(master);
     return text_of("%.*s", (int)size, text);
+}
+
+/* The same for the stderr of a check, while a low rate makes the work long. */
+static const char *shown_by(const char *settings, const char *options, uint64_t seconds)
+{
+    copy_sample(TORCH_FILE, "model.pt");
+    uint64_t rate = ckpt_report_bytes_read(check("model.pt")) / seconds;
+    return on_terminal(
+        text_of("%s ckptcheck --max-rate %d %s model.pt 2>", settings, (int)rate, options));
+}
+
+Test(saves_terminal, only_a_terminal_gets_histograms)
+{
+    copy_sample("hub/good-model.safetensors", "m.safetensors");
+    const char *shown = on_terminal("ckptcheck list --stats m.safetensors >");
+    cr_assert(strstr(shown, "1e-7  1e-3  1") && strstr(shown, "█"), "%s", shown);
+    cr_assert_eq(run_command("list --stats m.safetensors", &shown, NULL), 0);
+    cr_assert(strstr(shown, "RMS") && !strstr(shown, "█"), "%s", shown);
 }
 
 Test(saves_terminal, long_work_names_its_phase_and_clears_the_line)

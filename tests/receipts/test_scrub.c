@@ -302,6 +302,23 @@ Test(receipts_scrub, a_garbled_log_costs_only_a_read)
     }
 }
 
+Test(receipts_scrub, a_garbled_log_never_revives_a_revoked_receipt)
+{
+    scrub_two();
+    const char *log = text_of(LOGS "/%.*s", (int)strlen(files_in(LOGS)) - 1, files_in(LOGS));
+    ckpt_bytes whole = read_file(log);
+    rotten_offset = TOP_OF_A_VALUE;
+    check(A);
+    for (uint64_t offset = 0, size = file_size(log); offset < size; offset += 5) {
+        bool is_cut = offset % 2 && offset < whole.size;
+        write_file(log, is_cut ? ckpt_bytes_first(whole, offset) : whole);
+        check(A);
+        if (!is_cut)
+            flip_bit(log, offset);
+        REQUIRE(ckpt_report_exit_status(scrub(A)) == 1, "at %" PRIu64, offset);
+    }
+}
+
 Test(receipts_scrub, no_bytes_make_a_receipt_that_is_unsafe_to_use)
 {
     use_receipts();

@@ -133,6 +133,9 @@ static void load(ckpt_ledger *ledger, page *self, const ckpt_ledger_key *key)
     self->exists = ckpt_text_is(log.header.folder, self->folder);
     if (!self->exists)
         return;
+    /* What follows the garbled place may have revoked any entry before it. */
+    if (log.is_garbled)
+        log.entries.count = 0;
     CKPT_EACH (entry, &log.entries)
         enter(&ledger->cache, self, *entry);
     ledger->loaded_count += log.entries.count;

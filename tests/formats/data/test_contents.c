@@ -33,6 +33,17 @@ Test(archive_contents, a_sound_file_is_sound_under_the_name_of_any_archive)
     expect_status_under_every_name(packed(CKPT_CODEC_XZ, noise(999)), 0);
 }
 
+Test(archive_contents, a_misnamed_model_is_known_within_a_folder_too)
+{
+    for (size_t i = 0; i < CKPT_COUNT(names); i++) {
+        copy_sample("hub/good-model.safetensors", text_of("one/%s", names[i]));
+        copy_sample("inference/good-model.gguf", text_of("two/%s", names[i]));
+    }
+    expect_sound(check("."), CKPT_WELLFORMED);
+    cut_file("one/a.zip", file_size("one/a.zip") - 1);
+    EXPECT_ERROR(check("."), CKPT_TRUNCATED, "one/a.zip");
+}
+
 Test(archive_contents, what_no_reader_knows_is_no_damaged_archive)
 {
     expect_status_under_every_name(joined(CKPT_LITERAL("Rar!\x1a\7"), noise(999)), 2);

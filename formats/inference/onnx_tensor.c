@@ -21,7 +21,8 @@ enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 enum { LOCATION_EXTERNAL = 1 };
 
 static const ckpt_dtype packed_types[] = {
-    {"uint4", 1, 2}, {"int4", 1, 2}, {"float4_e2m1", 1, 2}, {"uint2", 1, 4}, {"int2", 1, 4},
+    {"uint4", 1, 2}, {"int4", 1, 2},        {"float4_e2m1", 1, 2}, {"uint2", 1, 4},
+    {"int2", 1, 4},  {"float6_e2m3", 3, 4}, {"float6_e3m2", 3, 4},
 };
 
 typedef struct {
@@ -43,6 +44,7 @@ static const element_type element_types[] = {
     [21] = {&packed_types[0], INT32_DATA},      [22] = {&packed_types[1], INT32_DATA},
     [23] = {&packed_types[2], INT32_DATA},      [24] = {CKPT_DTYPE(F8_E8M0), INT32_DATA},
     [25] = {&packed_types[3], INT32_DATA},      [26] = {&packed_types[4], INT32_DATA},
+    [27] = {&packed_types[5], INT32_DATA},      [28] = {&packed_types[6], INT32_DATA},
 };
 
 /* All the occurrences of one field that holds elements. */
@@ -60,8 +62,7 @@ typedef struct {
     bool is_external, is_segment;
     ckpt_bytes location, data_offset, data_length; /* the last two are decimal text */
     ckpt_tensor tensor;
-    uint64_t count;       /* of elements */
-    uint64_t block_count; /* the same, except for packed types */
+    uint64_t count; /* of elements */
 } tensor_proto;
 
 static ckpt_bytes copy_body(const tensor_proto *proto, const ckpt_proto_field *field)
@@ -144,7 +145,20 @@ static void flag_amount(ckpt_job *job, ckpt_place place, const char *unit, uint6
               ckpt_count_text(found, unit).text, needed);
 }
 
-/* Leaves the size 0 for strings and for types newer than the table. */
+static void flag_unsupported(const tensor_proto *proto)
+{
+    ckpt_job *job = proto->tensors->job;
+    if (proto->is_segment)
+        ckpt_flag(job, CKPT_UNSUPPORTED, place_of(proto),
+                  "is stored in segments, which are not checked");
+    else
+        ckpt_flag(job, CKPT_UNSUPPORTED, place_of(proto),
+                  "has the unknown type %" PRIu64
+                  ", so neither its size nor its values are checked",
+                  proto->type);
+}
+
+/* Leaves the size 0 for strings and for what is unsupported. */
 static bool measure(tensor_proto *proto)
 {
     ckpt_tensor *tensor = &proto->tensor;
@@ -156,13 +170,17 @@ static bool measure(tensor_proto *proto)
     if (!ckpt_shape_count(tensor->shape, tensor->rank, &proto->count))
         return refuse(proto, "its shape is too large");
     tensor->is_placeholder = proto->count == 0; /* as for an operator's unused inputs */
-    if (proto->type >= CKPT_COUNT(element_types) || proto->is_segment)
+    if (proto->type >= CKPT_COUNT(element_types) || proto->is_segment) {
+        flag_unsupported(proto);
         return true;
-    tensor->dtype = element_types[proto->type].dtype;
-    uint32_t items = tensor->dtype->block_items;
-    proto->block_count = proto->count / items + (proto->count % items != 0);
-    return ckpt_multiply(proto->block_count, tensor->dtype->block_size, &tensor->size) ||
-           refuse(proto, "its shape is too large");
+    }
+    const ckpt_dtype *dtype = tensor->dtype = element_types[proto->type].dtype;
+    if (!ckpt_multiply(proto->count / dtype->block_items, dtype->block_size, &tensor->size))
+        return refuse(proto, "its shape is too large");
+    /* The last elements of a packed type are padded to a whole byte, not to a whole block. */
+    uint64_t rest = proto->count % dtype->block_items * dtype->block_size;
+    tensor->size += (rest + dtype->block_items - 1) / dtype->block_items;
+    return true;
 }
 
 /* Graphs hold their bounds and the fill of their masks, often infinite, as tiny tensors. */
@@ -190,9 +208,11 @@ static void add_bytes(const tensor_proto *proto, ckpt_entry *file, uint64_t offs
     if (dtype && dtype->block_size && size != proto->tensor.size)
         flag_amount(job, place_of(proto), "byte", size, proto->tensor.size);
     ckpt_extent extent = extent_of(proto, file, offset, size);
+    bool ends_in_block = dtype && dtype->block_size && size % dtype->block_size;
+    extent.is_opaque |= ends_in_block;
     ckpt_add_extent(job, &extent);
     if (extent.is_opaque)
-        ckpt_add_box(job, &extent, &(ckpt_box){0});
+        ckpt_add_box(job, &extent, &(ckpt_box){.is_encoded = ends_in_block});
 }
 
 static ckpt_entry *data_file_of(const tensor_proto *proto)
@@ -243,10 +263,14 @@ static void judge_varints(ckpt_stream *stream)
 {
     const ckpt_extent *extent = stream->extent;
     uint64_t found = *(const uint64_t *)stream->state;
-    uint64_t needed = extent->tensor->size / extent->tensor->dtype->block_size;
+    const ckpt_tensor *tensor = extent->tensor;
+    /* Packed elements share an integer only where they share a byte. */
+    uint64_t needed = tensor->size;
+    if (tensor->dtype->block_size > 1 && !ckpt_shape_count(tensor->shape, tensor->rank, &needed))
+        return;
     ckpt_place place = ckpt_over(extent->file, extent->offset, extent->size);
     if (found != needed)
-        flag_amount(stream->job, ckpt_item(place, extent->tensor->name), "value", found, needed);
+        flag_amount(stream->job, ckpt_item(place, tensor->name), "value", found, needed);
 }
 
 static const ckpt_consumer varint_counter = {sizeof(uint64_t), count_varints, judge_varints};

@@ -95,12 +95,30 @@ Test(inference_onnx, the_ort_format_is_no_damage)
     expect_artifact(check(MODEL), MODEL, "onnx", CKPT_UNCHECKED);
 }
 
-Test(inference_onnx, packed_dimensions_and_newer_types_are_sound)
+Test(inference_onnx, packed_dimensions_are_sound)
 {
     expect_sound(check_edited("inline.onnx", "\x08\x08\x08\x08\x10\x01", "\n\x02\x08\x08\x10\x01"),
                  CKPT_WELLFORMED);
-    expect_sound(check_edited("inline.onnx", "\x08\x08\x10\x01\x42", "\x08\x08\x10\x63\x42"),
-                 CKPT_WELLFORMED);
+}
+
+Test(inference_onnx, a_newer_type_does_not_pass_unseen)
+{
+    const ckpt_report *report =
+        check_edited("inline.onnx", "\x08\x08\x10\x01\x42", "\x08\x08\x10\x63\x42");
+    EXPECT_WARNING(report, CKPT_UNSUPPORTED, MODEL, .item = "dense");
+    cr_assert_eq(ckpt_report_exit_status(report), 2);
+}
+
+/* The 256 bytes of "dense" hold 341 elements of six bits, and its shape becomes 11 by 31 or 32. */
+Test(inference_onnx, six_bit_floats_are_padded_to_a_byte)
+{
+    const char *dense = "\x08\x08\x08\x08\x10\x01", *nibbles = "\x08\x03\x10\x16";
+    expect_sound(check_edited("inline.onnx", dense, "\x08\x0b\x08\x1f\x10\x1b"), CKPT_WELLFORMED);
+    EXPECT_ERROR(check_edited("inline.onnx", dense, "\x08\x0b\x08\x20\x10\x1b"), CKPT_MALFORMED,
+                 MODEL, .item = "dense");
+    expect_sound(check_edited("inline.onnx", nibbles, "\x08\x02\x10\x1c"), CKPT_WELLFORMED);
+    EXPECT_ERROR(check_edited("inline.onnx", nibbles, "\x08\x03\x10\x1c"), CKPT_MALFORMED, MODEL,
+                 .item = "nibbles");
 }
 
 Test(inference_onnx, external_data_must_reach_as_far_as_subgraphs_need)

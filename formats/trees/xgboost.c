@@ -11,6 +11,8 @@
  *
  * Every cut shows, but there is no checksum: a changed threshold or leaf cannot be detected.
  */
+#include <math.h>
+
 #include "formats.h"
 #include "reader/remote.h"
 #include "trees/document.h"
@@ -194,6 +196,15 @@ static void read_weights(booster *b, const ckpt_ubjson_token *value)
         ckpt_forest_note_value(&b->forest, value->offset, *weight);
 }
 
+/* One number or a list of them, as a string. Every prediction starts from it. */
+static void read_base_score(booster *b, const ckpt_ubjson_token *value)
+{
+    if (ckpt_bytes_contain(value->text, "NaN"))
+        ckpt_forest_note_value(&b->forest, value->offset, NAN);
+    if (ckpt_bytes_contain(value->text, "Infinity"))
+        ckpt_forest_note_value(&b->forest, value->offset, INFINITY);
+}
+
 static void read_tree_info(booster *b, const ckpt_ubjson_token *value)
 {
     b->tree_info_count = ckpt_either_skip(&b->document, value);
@@ -242,6 +253,7 @@ static const struct {
     {"weights", CKPT_JSON_ARRAY, WEIGHTS, read_weights},
     {"weight_drop", CKPT_JSON_ARRAY, OPTIONAL, read_weights},
     {"learner_model_param", CKPT_JSON_OBJECT, MODEL_PARAMETERS, read_object},
+    {"base_score", CKPT_JSON_STRING, OPTIONAL, read_base_score},
     {"num_feature", CKPT_JSON_STRING, OPTIONAL, read_feature_count},
     {"objective", CKPT_JSON_OBJECT, OBJECTIVE, pass_over},
     {"version", CKPT_JSON_ARRAY, OPTIONAL, read_version},

@@ -104,6 +104,17 @@ Test(xgboost, the_weights_of_dart_must_be_finite)
     cr_assert_eq(ckpt_report_exit_status(report), 1);
 }
 
+Test(xgboost, the_base_score_must_be_finite)
+{
+    copy_sample("trees/good-xgboost/trees.json", "a.json");
+    expect_sound(check("a.json"), CKPT_WELLFORMED);
+    replace_text("a.json", "[4.1666666E-1]", "[NaN]");
+    EXPECT_WARNING(check("a.json"), CKPT_NAN, "a.json",
+                   .offset = AT(offset_of("a.json", CKPT_LITERAL("\"[NaN"))));
+    replace_text("a.json", "[NaN]", "-Infinity");
+    EXPECT_WARNING(check("a.json"), CKPT_INF, "a.json");
+}
+
 Test(xgboost, the_loader_ignores_what_follows_the_model)
 {
     copy_sample("trees/good-xgboost/trees.json", "a.json");

@@ -126,7 +126,7 @@ ckpt_error ckpt_compare(const ckpt_options *options, const char *copy, const cha
 ckpt_error ckpt_watch_and_push(const ckpt_options *options, const char *folder, const char *url,
                                unsigned flags, ckpt_push_watcher *watcher, void *context)
 {
-    if (flags & (CKPT_PUSH_KEEP | CKPT_PUSH_DRY_RUN))
+    if (flags & ~(unsigned)CKPT_PUSH_FORCE)
         return CKPT_ERROR_ARGUMENT;
     return ckpt_push_each_save(ckpt_request_of(options), folder, url, flags, watcher, context);
 }

@@ -30,6 +30,14 @@ static const char *watch(mock *server, size_t verdicts)
     return self.told;
 }
 
+Test(watch_push, takes_no_flag_but_force)
+{
+    for (unsigned flag = 1; flag; flag <<= 1)
+        if (flag != CKPT_PUSH_FORCE)
+            cr_assert_eq(ckpt_watch_and_push(test_options(), "run/", URL, flag, hear, NULL),
+                         CKPT_ERROR_ARGUMENT);
+}
+
 Test(watch_push, the_pointer_follows_the_newest_save_only)
 {
     copy_sample(TF_RUN, "run");

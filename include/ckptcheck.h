@@ -655,7 +655,8 @@ CKPT_API ckpt_error ckpt_diff_run(const ckpt_options *options, const char *a, co
                                   ckpt_diff **diff);
 CKPT_API void ckpt_diff_free(ckpt_diff *diff);
 
-/* 0: the same. 1: different. 2: trouble, which the failure tells as a sentence; else that is NULL.
+/*
+ * 0: the same. 1: different. 2: trouble, which the failure tells as a sentence; else that is NULL.
  */
 CKPT_API int ckpt_diff_exit_status(const ckpt_diff *diff);
 CKPT_API const char *ckpt_diff_failure(const ckpt_diff *diff);

@@ -43,7 +43,8 @@ typedef enum {
     CKPT_HOLDS_STATE, /* of training, such as an optimizer's */
 } ckpt_holding;
 
-/* Verbs copy the one that they are given, and change the copy. All that it points to is borrowed.
+/*
+ * Verbs copy the one that they are given, and change the copy. All that it points to is borrowed.
  */
 typedef struct {
     ckpt_options options;

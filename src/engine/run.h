@@ -14,7 +14,8 @@ struct ckpt_run {
     const ckpt_format *const *formats; /* those that --only leaves; ends with NULL */
     const ckpt_format *auditor;        /* see ckpt_run_demand */
     ckpt_pool pool;
-    /* In bytes. Many threads wait on a remote store, but only a few may have large things in hand.
+    /*
+     * In bytes. Many threads wait on a remote store, but only a few may have large things in hand.
      */
     ckpt_semaphore remote_jobs, remote_tasks;
 

@@ -302,8 +302,8 @@ static ckpt_http_exchange_result explain(exchange *work, CURLcode code, ckpt_fai
                      has_host ? ckpt_arena_text(work->arena, parts.host) : "",
                      work->failure.error ? work->failure.text : text);
     if (!known->may_pass || work->failure.error)
-        return CKPT_TRANSFER_FAILED;
-    return work->was_connected ? CKPT_TRANSFER_BROKEN : CKPT_TRANSFER_UNREACHED;
+        return CKPT_EXCHANGE_FAILED;
+    return work->was_connected ? CKPT_EXCHANGE_BROKEN : CKPT_EXCHANGE_UNREACHED;
 }
 
 ckpt_http_exchange_result ckpt_http_exchange_run(ckpt_channel *channel,
@@ -335,5 +335,5 @@ ckpt_http_exchange_result ckpt_http_exchange_run(ckpt_channel *channel,
     if (code != CURLE_OK)
         return explain(&work, code, failure);
     reply->body.data = fills_buffer(&work) ? transfer->request->buffer : work.body.items;
-    return CKPT_TRANSFER_ANSWERED;
+    return CKPT_EXCHANGE_ANSWERED;
 }

@@ -25,10 +25,10 @@ typedef struct {
 } ckpt_http_exchange;
 
 typedef enum {
-    CKPT_TRANSFER_ANSWERED,
-    CKPT_TRANSFER_BROKEN,    /* it may work another time */
-    CKPT_TRANSFER_UNREACHED, /* the same, and no connection came about */
-    CKPT_TRANSFER_FAILED,
+    CKPT_EXCHANGE_ANSWERED,
+    CKPT_EXCHANGE_BROKEN,    /* it may work another time */
+    CKPT_EXCHANGE_UNREACHED, /* the same, and no connection came about */
+    CKPT_EXCHANGE_FAILED,
 } ckpt_http_exchange_result;
 
 /* The reply lives in the attempt's arena. */

@@ -81,7 +81,7 @@ static ckpt_http_exchange_result run_on_a_channel(ckpt_http *http,
     channel = channel ? channel : ckpt_channel_new();
     if (!channel) {
         ckpt_failure_no_memory(failure);
-        return CKPT_TRANSFER_FAILED;
+        return CKPT_EXCHANGE_FAILED;
     }
     ckpt_http_exchange_result result = ckpt_http_exchange_run(channel, transfer, reply, failure);
     pthread_mutex_lock(&http->lock);
@@ -99,17 +99,17 @@ static ckpt_http_exchange_result follow(ckpt_http *http, ckpt_http_exchange *tra
                    (ckpt_text_is(attempt->method, "GET") || ckpt_text_is(attempt->method, "HEAD"));
     for (unsigned hops = 0; hops <= MOST_REDIRECTS; hops++) {
         ckpt_http_exchange_result result = run_on_a_channel(http, transfer, reply, failure);
-        if (result != CKPT_TRANSFER_ANSWERED || !follows || !ckpt_reply_is_redirect(reply))
+        if (result != CKPT_EXCHANGE_ANSWERED || !follows || !ckpt_reply_is_redirect(reply))
             return result;
         const char *next = ckpt_reply_location(attempt->arena, reply, failure);
         if (!next)
-            return CKPT_TRANSFER_FAILED;
+            return CKPT_EXCHANGE_FAILED;
         if (!ckpt_url_same_origin(attempt->url, next))
             attempt->headers.count = 0;
         attempt->url = next;
     }
     ckpt_failure_set(failure, EPROTO, "the server redirects more than %d times", MOST_REDIRECTS);
-    return CKPT_TRANSFER_FAILED;
+    return CKPT_EXCHANGE_FAILED;
 }
 
 static int64_t stall_time_of(const ckpt_http *http, const ckpt_http_request *request)
@@ -139,7 +139,7 @@ static ckpt_http_exchange_result try_once(ckpt_http *http, ckpt_arena *arena,
         !request->prepare || request->prepare(request->context, &transfer.attempt, failure);
     if (arena->state != CKPT_ARENA_OK)
         is_ready = ckpt_failure_no_memory(failure);
-    return is_ready ? follow(http, &transfer, reply, failure) : CKPT_TRANSFER_FAILED;
+    return is_ready ? follow(http, &transfer, reply, failure) : CKPT_EXCHANGE_FAILED;
 }
 
 static ckpt_reply_verdict judge(const ckpt_http_request *request, const ckpt_reply *reply)
@@ -158,7 +158,7 @@ bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_http_request 
     for (unsigned corrections = 0;;) {
         ckpt_failure latest = {0};
         ckpt_http_exchange_result result = try_once(http, arena, request, reply, &latest);
-        bool answered = result == CKPT_TRANSFER_ANSWERED;
+        bool answered = result == CKPT_EXCHANGE_ANSWERED;
         ckpt_reply_verdict verdict = answered ? judge(request, reply) : CKPT_REPLY_RETRY;
         if (verdict == CKPT_REPLY_RETRY_NOW && corrections++ < MOST_CORRECTIONS)
             continue;
@@ -166,9 +166,9 @@ bool ckpt_http_send(ckpt_http *http, ckpt_arena *arena, const ckpt_http_request 
             ckpt_retry_note_success(&http->policy, request->url);
             return true;
         }
-        bool may_pass = result != CKPT_TRANSFER_FAILED && !request->is_sent_once &&
+        bool may_pass = result != CKPT_EXCHANGE_FAILED && !request->is_sent_once &&
                         (answered || !request->is_probe);
-        ckpt_setback setback = {result == CKPT_TRANSFER_UNREACHED};
+        ckpt_setback setback = {result == CKPT_EXCHANGE_UNREACHED};
         if (answered) /* a 2xx is retried only if it is not what the service would send */
             setback = (ckpt_setback){reply->status / 100 == 2, ckpt_reply_wait(reply)};
         if (may_pass && ckpt_retry_pause(&http->policy, request->url, &retries, setback))

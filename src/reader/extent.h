@@ -56,7 +56,7 @@ typedef struct {
     const void *context; /* for the consumer or the judge: a constant, or in lasting memory */
 } ckpt_extent;
 
-/* Copies the extent with its item and hash. One whose file is NULL is ignored. */
+/* Copies the extent with its item and hash. One without a file only marks its tensor as damaged. */
 void ckpt_add_extent(ckpt_job *job, const ckpt_extent *extent);
 
 /* One pass of a consumer over one extent. */

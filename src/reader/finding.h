@@ -56,7 +56,8 @@ typedef struct ckpt_finding ckpt_finding;
 ckpt_finding *ckpt_flag(ckpt_job *job, ckpt_code code, ckpt_place place, const char *format, ...)
     CKPT_PRINTF(4, 5);
 
-/* The finding that a parser's fault amounts to; nothing if there is no fault. `item` may be NULL.
+/*
+ * The finding that a parser's fault amounts to; nothing if there is no fault. `item` may be NULL.
  */
 ckpt_finding *ckpt_flag_fault(ckpt_job *job, ckpt_entry *file, const ckpt_fault *fault,
                               const char *item);

@@ -30,7 +30,8 @@ typedef struct {
     /* These append to that file. False once anything has failed, so that going on is pointless. */
     bool (*put)(ckpt_salvage_writer *writer, ckpt_bytes bytes);
     bool (*copy)(ckpt_salvage_writer *writer, ckpt_entry *file, uint64_t offset, uint64_t size);
-    /* Counts units that the new artifact has; CKPT_UNKNOWN for all. With none, it is not written.
+    /*
+     * Counts units that the new artifact has; CKPT_UNKNOWN for all. With none, it is not written.
      */
     void (*keep)(ckpt_salvage_writer *writer, uint64_t count);
     /* Lists something that it lacks. Strings are copied. */

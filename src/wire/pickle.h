@@ -103,10 +103,10 @@ typedef bool ckpt_pickle_visitor(void *context, ckpt_pickle *node, ckpt_bytes pa
 
 /*
  * Shows the visitor every call and persistent id, once for each reference to it, and enters each
- * node once. A graph can be walked only once. Keys in `unspoken`, which ends with NULL, are left
- * out of paths. False if it was stopped or memory ran out.
+ * node once. A graph can be walked only once. Keys in `omitted_keys`, which ends with NULL, are
+ * left out of paths. False if it was stopped or memory ran out.
  */
-bool ckpt_pickle_walk(ckpt_pickle *root, ckpt_arena *arena, const char *const *unspoken,
+bool ckpt_pickle_walk(ckpt_pickle *root, ckpt_arena *arena, const char *const *omitted_keys,
                       ckpt_pickle_visitor *visitor, void *context);
 
 #endif

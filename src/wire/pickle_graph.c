@@ -82,7 +82,7 @@ typedef struct {
 } frame;
 
 typedef struct {
-    const char *const *unspoken;
+    const char *const *omitted_keys;
     CKPT_LIST(frame) frames;
     uint8_t path[MAX_PATH_SIZE];
     size_t path_size;
@@ -90,8 +90,8 @@ typedef struct {
 
 static void add_word(walker *w, const char *word)
 {
-    for (const char *const *unspoken = w->unspoken; *unspoken; unspoken++)
-        if (strcmp(word, *unspoken) == 0)
+    for (const char *const *key = w->omitted_keys; *key; key++)
+        if (strcmp(word, *key) == 0)
             return;
     if (w->path_size && w->path_size < MAX_PATH_SIZE)
         w->path[w->path_size++] = '.';
@@ -140,10 +140,10 @@ static frame next_child(walker *w)
     return (frame){0};
 }
 
-bool ckpt_pickle_walk(ckpt_pickle *root, ckpt_arena *arena, const char *const *unspoken,
+bool ckpt_pickle_walk(ckpt_pickle *root, ckpt_arena *arena, const char *const *omitted_keys,
                       ckpt_pickle_visitor *visitor, void *context)
 {
-    walker w = {.unspoken = unspoken};
+    walker w = {.omitted_keys = omitted_keys};
     for (frame at = {root}; at.node; at = next_child(&w)) {
         if (at.node->type >= CKPT_PICKLE_CALL &&
             !visitor(context, at.node, (ckpt_bytes){w.path, w.path_size}))

@@ -99,6 +99,6 @@ ckpt_http_exchange_result scripted_transfer(ckpt_channel *channel,
     else if (++request_count > MOST_REQUESTS)
         ckpt_failure_set(failure, ECONNREFUSED, "the script has ended");
     else
-        return CKPT_TRANSFER_ANSWERED;
-    return CKPT_TRANSFER_FAILED;
+        return CKPT_EXCHANGE_ANSWERED;
+    return CKPT_EXCHANGE_FAILED;
 }

@@ -7,7 +7,8 @@
 #define TORCH_FILE "torch/good-state.pt"
 #define NAN_FILE "torch/good-nan/zip.pt"
 
-/* A copy of a sample at each of the paths, which spaces separate, each newer than the one before.
+/*
+ * A copy of a sample at each of the paths, which spaces separate, each newer than the one before.
  */
 void copy_in_turn(const char *sample, const char *paths);
 

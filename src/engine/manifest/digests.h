@@ -21,7 +21,8 @@ typedef struct {
     bool wants_hash;
 } ckpt_digests;
 
-/* Set `size`, `block_size` and `wants_hash` first, and zero the rest. The pieces go into `arena`.
+/*
+ * Set `size`, `block_size` and `wants_hash` first, and zero the rest. The pieces go into `arena`.
  */
 
 /* Adds extents to a job that is about to be scanned. */

@@ -108,7 +108,8 @@ static inline ckpt_manifest_file *ckpt_manifest_find(const ckpt_manifest *manife
     return known ? known->pointer : NULL;
 }
 
-/* For the engine: fills the manifest of a survey's request. These return at once if there is none.
+/*
+ * For the engine: fills the manifest of a survey's request. These return at once if there is none.
  */
 
 void ckpt_manifest_list(ckpt_survey *survey);     /* after the walk */

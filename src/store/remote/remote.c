@@ -67,7 +67,7 @@ static bool is_same_version(const ckpt_object *was, const ckpt_object *now)
 }
 
 /* A listing may not show that an object is stored packed, as a request for it does. */
-static int heed_error_text(ckpt_remote *remote, ckpt_remote_node *node, const ckpt_object *now)
+static int fail_if_packed(ckpt_remote *remote, ckpt_remote_node *node, const ckpt_object *now)
 {
     if (!now->error_text || node->object.error_text)
         return 0;
@@ -91,7 +91,7 @@ static int stat_anew(const ckpt_store *store, const char *path, ckpt_stat *stat)
     if (!error && !(was_there && is_same_version(&node->object, &now)))
         *stat = stat_of(path, &now);
     else if (!error)
-        error = heed_error_text(remote_of(store), node, &now);
+        error = fail_if_packed(remote_of(store), node, &now);
     ckpt_arena_release(&scratch);
     return error == EISDIR ? ENOENT : error;
 }
@@ -105,7 +105,7 @@ static int complete_sums(ckpt_remote *remote, ckpt_remote_node *node)
     if (error == ENOENT || (!error && !is_same_version(&node->object, &now)))
         error = ckpt_remote_fail(remote, node, &(ckpt_failure){ESTALE, "it has been replaced"});
     else if (!error)
-        error = heed_error_text(remote, node, &now);
+        error = fail_if_packed(remote, node, &now);
     pthread_mutex_lock(&remote->lock);
     if (!error) {
         node->object.sums = now.sums;

@@ -94,6 +94,16 @@ ckpt_explanation ckpt_cause_conversion(ckpt_job *job, ckpt_entry *file)
                               mend_with(job, file, "perl -pe 's/\\r\\n/\\n/'")};
 }
 
+/* One short pattern over and over, such as a zeroed sector, starts anew everywhere. */
+static bool repeats_itself(ckpt_job *job, ckpt_entry *file, uint64_t size)
+{
+    ckpt_bytes start = ckpt_sample(job, file, 0, ckpt_min(size, CKPT_PAGE_SIZE));
+    for (size_t period = 1; period <= start.size / 4; period++)
+        if (ckpt_bytes_starts(start, ckpt_bytes_after(start, period)))
+            return true;
+    return false;
+}
+
 /* Whether all before `restart` is a start of what follows, as far as both ends of it show. */
 static bool restarts_at(ckpt_job *job, ckpt_entry *file, uint64_t restart)
 {
@@ -104,7 +114,7 @@ static bool restarts_at(ckpt_job *job, ckpt_entry *file, uint64_t restart)
     const uint64_t offsets[] = {0, restart - size};
     ckpt_frame frame;
     ckpt_frame_enter(job, &frame);
-    bool same = true;
+    bool same = !repeats_itself(job, file, restart);
     for (size_t i = 0; same && i < CKPT_COUNT(offsets); i++) {
         ckpt_bytes first = ckpt_sample(job, file, offsets[i], size);
         same = first.size &&
@@ -148,23 +158,13 @@ static bool search_piece(void *context, ckpt_bytes bytes)
     return search->count < MOST_CANDIDATES;
 }
 
-/* A file that is one short pattern over and over starts anew everywhere. */
-static bool repeats_itself(ckpt_job *job, ckpt_entry *file)
-{
-    ckpt_bytes start = ckpt_sample(job, file, 0, CKPT_PAGE_SIZE);
-    for (size_t period = 1; period <= start.size / 4; period++)
-        if (ckpt_bytes_starts(start, ckpt_bytes_after(start, period)))
-            return true;
-    return false;
-}
-
 uint64_t ckpt_find_restart(ckpt_job *job, ckpt_entry *file, uint64_t surplus)
 {
     uint64_t size = file->stat.size;
     restart_search search = {ckpt_sample(job, file, 0, SIGNATURE_SIZE),
                              .candidates = {surplus, size / 2}, .count = 2};
     if (search.signature.size < SIGNATURE_SIZE || size < 2 * SIGNATURE_SIZE ||
-        repeats_itself(job, file))
+        repeats_itself(job, file, size))
         return CKPT_UNKNOWN;
     const ckpt_member *member = ckpt_job_member(job, file);
     bool is_downloaded = member && member->is_downloaded;

@@ -111,6 +111,15 @@ Test(causes, a_zero_filled_range_is_named)
     expect_cause(report, "spiece.model", "zero-filled");
 }
 
+Test(causes, a_zeroed_first_sector_is_not_a_second_start)
+{
+    cr_assert_eq(run_shell("seq -f '{\"a\": %g}' 9000 | gzip > a.jsonl.gz", NULL, NULL), 0);
+    expect_sound(check("a.jsonl.gz"), CKPT_VERIFIED);
+    zero_range("a.jsonl.gz", 0, 512);
+    EXPECT_ERROR(check("a.jsonl.gz"), CKPT_MALFORMED, "a.jsonl.gz", .cause = "zero-filled",
+                 .says = "0 to 511");
+}
+
 Test(causes, a_flipped_bit_is_named_even_beside_honest_zeros)
 {
     float *values = dense_values(60000);

@@ -1,8 +1,8 @@
 /*
  * libckptcheck: fsck for machine-learning artifacts. See libckptcheck(3).
  *
- * The library prints nothing, never exits, installs no handlers and keeps no global state. Any
- * number of checks may run at once, and may share options that are no longer being changed.
+ * The library prints nothing, never exits and installs no handlers. Any number of checks may run at
+ * once. They share one limit on temporary space, and may share options that no longer change.
  * Strings passed in are copied. Strings and objects handed out are borrowed from the object they
  * came from. Every _free function accepts NULL. Enumerations only ever grow at their end.
  */

@@ -1,4 +1,5 @@
 /* What reading a local file costs: nothing for holes, and no room in the page cache. */
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -41,7 +42,10 @@ static uint64_t cached_size(int descriptor, ckpt_range range)
 {
     static uint8_t pages[ROWS * COLUMNS / 1024];
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), size = 0;
-    cr_assert_eq(ckpt_find_cached_pages(descriptor, range.offset, range.size, pages), 0);
+    int result = ckpt_find_cached_pages(descriptor, range.offset, range.size, pages);
+    if (result != 0 && errno == ENOMEM)
+        cr_skip_test("qemu-user refuses mincore on a mapping that cannot be read");
+    cr_assert_eq(result, 0);
     for (size_t i = 0; i < range.size / page; i++)
         size += pages[i] & 1 ? page : 0;
     return size;

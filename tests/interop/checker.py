@@ -1,7 +1,9 @@
 """Runs the built command, and damages files as crashes and transfers do."""
 
+import faulthandler
 import json
 import os
+import signal
 import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -39,6 +41,19 @@ def check(*arguments, env=None):
     assert done.returncode in (0, 1, 2), done.stderr
     *artifacts, summary = map(json.loads, done.stdout.split(b"\n")[:-1])
     return Report(done.returncode, artifacts, summary)
+
+
+def succeeds(function, *arguments):
+    """In a process of its own, since some loaders abort, crash and hang on damage."""
+    if (child := os.fork()) == 0:
+        try:
+            signal.alarm(1)
+            faulthandler.disable()
+            function(*arguments)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
 
 
 @contextmanager

@@ -1,12 +1,11 @@
 """joblib, XGBoost, LightGBM and Triton: what they write passes, and what they refuse does not."""
 
-import faulthandler
 import json
 import os
 import random
 import shutil
-import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import joblib
@@ -14,7 +13,7 @@ import lightgbm
 import numpy as np
 import pytest
 import xgboost
-from checker import COMMAND, check, flipped, replaced, zeroed
+from checker import COMMAND, check, flipped, replaced, succeeds, zeroed
 from sklearn import ensemble, feature_extraction, impute, linear_model, model_selection, svm
 
 RNG = np.random.default_rng(0)
@@ -32,19 +31,6 @@ def aged(path):
 def passes(path):
     report = check(aged(path))
     return (report.exit, report.warnings) == (0, []) and report.summary["unrecognised"] == 0
-
-
-def succeeds(function, *arguments):
-    """In a process of its own, since these loaders abort, crash and hang on damage."""
-    if (child := os.fork()) == 0:
-        try:
-            signal.alarm(1)
-            faulthandler.disable()
-            function(*arguments)
-            os._exit(0)
-        finally:
-            os._exit(1)
-    return os.waitpid(child, 0)[1] == 0
 
 
 def cuts_and_holes(data, count, end=None):
@@ -171,35 +157,23 @@ def test_lightgbm(tmp_path, options):
 
 
 def test_triton(tmp_path, monkeypatch):
-    import triton
-    import triton.language as tl
-    from triton.backends.compiler import GPUTarget
-
-    @triton.jit
-    def total(pointer):
-        rows = tl.arange(0, 64)
-        block = tl.load(pointer + rows[:, None] * 64 + rows[None, :])
-        tl.store(pointer + rows, tl.sum(tl.dot(block, block), 0))
-
     cache = tmp_path / "cache"
     monkeypatch.setenv("TRITON_CACHE_DIR", str(cache))
 
     def compiled(architecture=80):
-        source = triton.compiler.ASTSource(total, {"pointer": "*fp16"})
-        return triton.compile(source, GPUTarget("cuda", architecture, 32)).kernel
+        program = Path(__file__).with_name("triton_kernel.py")
+        done = subprocess.run([sys.executable, program, str(architecture)], stdout=subprocess.PIPE)
+        return done.stdout
 
-    compiled(100)
+    assert compiled(100)
     assert passes(cache)
     shutil.rmtree(cache)
-    code = compiled()
+    assert (code := compiled())
     (entry,) = cache.iterdir()
     for name in sorted(path.name for path in entry.iterdir()):
         path = Path(entry, name)
         aged(path).write_bytes(b"" if "json" in name else flipped(path.read_bytes()[:99], 0, 7))
-        try:
-            works = compiled() == code
-        except ValueError:
-            works = False
+        works = compiled() == code
         assert check(aged(path).parent).exit == (0 if works else 1), name
         subprocess.run([COMMAND, "repair", cache], check=True, capture_output=True)
         assert compiled() == code

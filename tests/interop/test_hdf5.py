@@ -7,7 +7,7 @@ import subprocess
 import h5py
 import numpy as np
 import pytest
-from checker import COMMAND, check, flipped, replaced, zeroed
+from checker import COMMAND, check, flipped, replaced, succeeds, zeroed
 
 RNG = np.random.default_rng(1)
 
@@ -210,7 +210,7 @@ def test_every_checksummed_chunk_is_found_where_h5py_has_it(tmp_path, fill, opti
 
 @pytest.mark.parametrize("options", OPTIONS)
 def test_values_are_found_where_h5py_has_them(tmp_path, options):
-    path = tmp_path / "file.h5"
+    path = tmp_path / "weights.h5"  # in a file of data, NaN is only a note
     with h5py.File(path, "w", **OPTIONS[options]) as file:
         types(file)
     data = path.read_bytes()
@@ -222,19 +222,15 @@ def test_values_are_found_where_h5py_has_them(tmp_path, options):
             assert [(f["code"], f["item"]) for f in check(path).warnings] == [("nan", name)]
 
 
-def reads(path):
+def read_all(path):
     def read(_, item):
         dict(item.attrs)
         if isinstance(item, h5py.Dataset):
             item[()]
 
-    try:
-        with h5py.File(path) as file:
-            dict(file.attrs)
-            file.visititems(read)
-    except (OSError, RuntimeError, KeyError, ValueError):
-        return False
-    return True
+    with h5py.File(path) as file:
+        dict(file.attrs)
+        file.visititems(read)
 
 
 @pytest.mark.parametrize("options", ["default", "ordered", "latest"])
@@ -245,10 +241,11 @@ def test_a_zeroed_block_that_stops_h5py_is_damage(tmp_path, options):
             file[f"layer{i}/kernel"] = values(9, 9)
             file[f"layer{i}"].attrs["size"] = np.bytes_("x" * 40)
         file.create_dataset("zipped", data=values(900), chunks=(100,), compression="gzip")
+    assert succeeds(read_all, path)
     data = path.read_bytes()
     for offset in range(0, len(data), 512):
         with replaced(path, zeroed(data, offset, 512)):
-            assert reads(path) or check(path).exit == 1, offset
+            assert succeeds(read_all, path) or check(path).exit == 1, offset
 
 
 def test_layouts_that_are_not_read_are_no_damage(tmp_path):

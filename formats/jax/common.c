@@ -14,7 +14,11 @@ const ckpt_dtype *ckpt_jax_dtype(ckpt_job *job, ckpt_bytes name)
     const ckpt_dtype *known = ckpt_dtype_named(name);
     if (known)
         return known;
-    return ckpt_jax_other_dtype(job, name, ckpt_bytes_starts(name, CKPT_LITERAL("float8_")));
+    /* ml_dtypes does not pack its narrow floats. Those under eight bits have no NaN or infinity. */
+    bool takes_a_byte = ckpt_bytes_starts(name, CKPT_LITERAL("float8_")) ||
+                        ckpt_bytes_starts(name, CKPT_LITERAL("float6_")) ||
+                        ckpt_bytes_starts(name, CKPT_LITERAL("float4_"));
+    return ckpt_jax_other_dtype(job, name, takes_a_byte);
 }
 
 const char *ckpt_jax_shape_text(ckpt_job *job, const uint64_t *sizes, uint32_t rank)

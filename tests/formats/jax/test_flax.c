@@ -49,6 +49,17 @@ Test(flax, a_shape_must_match_the_bytes)
     EXPECT_ERROR(check(MODEL), CKPT_MALFORMED, MODEL, .item = "dense/kernel", .says = "[17, 8]");
 }
 
+Test(flax, a_narrow_float_takes_a_byte)
+{
+    const char *const types[] = {"float4_e2m1fn", "float6_e3m2fn", "float8_e4m3fn"};
+    for (size_t i = 0; i < CKPT_COUNT(types); i++) {
+        write_text(MODEL, text_of("\x81\xa1w\xc7\x15\x01\x93\x91\x02\xad%s\xc4\x02\1\2", types[i]));
+        expect_sound(check(MODEL), CKPT_WELLFORMED);
+        replace_text(MODEL, "\x91\x02", "\x91\x04");
+        EXPECT_ERROR(check(MODEL), CKPT_MALFORMED, MODEL, .item = "w", .says = types[i]);
+    }
+}
+
 Test(flax, the_bytes_must_fill_their_extension)
 {
     write_file(MODEL, CKPT_LITERAL("\x81\xa1w" ARRAY));

@@ -178,6 +178,9 @@ def test_a_managed_run_with_every_kind_of_item(tmp_path):
     report = assert_sound(tmp_path)
     assert (len(report.artifacts), report.summary["unrecognised"]) == (2, 1)
     shutil.rmtree(tmp_path / "step_000002/metrics")
+    report = check(tmp_path)
+    assert (report.exit, [f["code"] for f in report.warnings]) == (0, ["missing"])
+    shutil.rmtree(tmp_path / "step_000002/config")
     assert [f["code"] for f in check(tmp_path).errors] == ["missing"]
 
 

@@ -277,6 +277,8 @@ def run_undisturbed(campaign):
 @pytest.mark.parametrize("trainer", TRAINERS)
 def test_training_resumes_after_every_kill_and_raises_no_false_alarm(trainer, tmp_path):
     one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+    # TensorFlow imports pyarrow if it is there, whose allocator would start a thread.
+    one_thread["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
     subprocess.run(
         [sys.executable, __file__, trainer, tmp_path], env=os.environ | one_thread, check=True
     )

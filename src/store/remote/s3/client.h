@@ -50,7 +50,7 @@ typedef struct {
     /* What came back, also after a failure; the status is 0 if nothing did. */
     ckpt_reply reply;
     const ckpt_xml *document;
-    const char *code; /* of the error, or "" */
+    const char *code; /* of the error, or ""; NULL until the call is sent */
 } ckpt_s3_call;
 
 /* True only for success. EBADMSG is a refused checksum, and ESTALE a failed condition. */

@@ -290,10 +290,10 @@ static bool complete(upload *up, ckpt_failure *failure)
         abandon(up); /* in case those same bytes came from somebody else */
         return true;
     }
-    static const char *const spent[] = {"NoSuchUpload", "InvalidPart", NULL};
+    bool is_lost =
+        ckpt_text_is(call.code, "NoSuchUpload") || ckpt_text_is(call.code, "InvalidPart");
     bool has_raced = ckpt_text_is(call.code, "ConditionalRequestConflict");
-    up->is_spent =
-        has_raced || (failure->error != ESTALE && ckpt_text_matches_any(call.code, spent));
+    up->is_spent = has_raced || (failure->error != ESTALE && is_lost);
     return false;
 }
 

@@ -256,21 +256,13 @@ static bool fill_spool(ckpt_job *job, ckpt_entry *file, ckpt_spool *spool)
     return count && !work.has_failed;
 }
 
-/* Others need temporary space more than a check does, which can do without. */
-static bool is_space_plentiful(uint64_t size)
-{
-    uint64_t available, total;
-    return ckpt_local_store.space(&ckpt_local_store, ckpt_spool_folder(), &available, &total) ==
-               0 &&
-           available / 8 >= size;
-}
-
 void ckpt_prefetch_to_spool(ckpt_job *job, ckpt_entry *file)
 {
     uint64_t size = file->stat.size;
     ckpt_spool spool = ckpt_spool_make(ckpt_min(job->shared->settings.max_spool, MOST_SPOOLED));
     block whole = {file, {0, size}};
-    if (!ckpt_spool_has_room(&spool, size) || !is_space_plentiful(size) ||
+    /* Others need temporary space more than a check does, which can do without. */
+    if (!ckpt_spool_has_room(&spool, size) || size > ckpt_spool_free_space() / 8 ||
         !(whole.spool = malloc(sizeof spool)))
         return;
     *whole.spool = spool;

@@ -29,6 +29,7 @@ static fuzz_outcome perform(ckpt_arena *arena, const fuzz_case *input, const cha
     options.numbers[CKPT_NUMBER_THREADS] = 1;
     /* Unpacking a bomb is honest work, and too slow to do here. */
     options.numbers[CKPT_NUMBER_MAX_UNPACKED] = 4 * CKPT_MIB;
+    options.numbers[CKPT_NUMBER_MAX_SPOOL] = 64 * CKPT_MIB;
     options.numbers[CKPT_NUMBER_MAX_WINDOW] = 8 * CKPT_MIB;
     ckpt_bytes first = input->files.items[0].content;
     uint8_t *exact = malloc(ckpt_max(first.size, 1));

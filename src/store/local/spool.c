@@ -6,6 +6,7 @@
 
 #include "base/system.h"
 #include "store/local/disk.h"
+#include "store/store.h"
 
 ckpt_spool ckpt_spool_make(uint64_t limit)
 {
@@ -27,6 +28,13 @@ const char *ckpt_spool_folder(void)
 {
     const char *folder = secure_getenv("TMPDIR");
     return folder && folder[0] ? folder : "/tmp";
+}
+
+uint64_t ckpt_spool_free_space(void)
+{
+    uint64_t available, total;
+    int error = ckpt_local_store.space(&ckpt_local_store, ckpt_spool_folder(), &available, &total);
+    return error ? 0 : available;
 }
 
 int ckpt_spool_append(ckpt_spool *spool, ckpt_bytes bytes)

@@ -17,6 +17,9 @@ void ckpt_spool_release(ckpt_spool *spool);
 
 const char *ckpt_spool_folder(void);
 
+/* In bytes; 0 if it cannot be told. */
+uint64_t ckpt_spool_free_space(void);
+
 static inline bool ckpt_spool_has_room(const ckpt_spool *spool, uint64_t size)
 {
     return ckpt_fits(spool->size, size, spool->limit);

@@ -235,6 +235,20 @@ Test(url_targets, stream_payload_once_in_large_pieces)
     EXPECT_ERROR(check(url), CKPT_CHECKSUM, url, .item = npz->item);
 }
 
+Test(url_targets, too_large_for_the_disk_take_none_of_it)
+{
+    write_matrix(&containers[NPZ], dense_values(1000000), 1000, 1000);
+    mock *server = mock_start("web", "");
+    mock_fault(server, "ignore_range=1 times=all");
+    const char *arguments = text_of("--deep --max-spool 4000T %s/m.npz", server->url);
+    expect_says(arguments, 0, "1 verified");
+    mock_reset(server);
+    /* Asked for a petabyte, the file system would have answered that no file is so large. */
+    mock_fault(server,
+               "match=npz[^.] ignore_range=1 header=content-length:1000000000000000 times=all");
+    expect_says(arguments, 2, "No space left on device");
+}
+
 Test(url_targets, fetch_announced_ranges_together)
 {
     enum { SIZE = 12 * 1024 * 1024, MOST = 24 };

@@ -18,11 +18,11 @@ bool ckpt_save_seems_usable(const ckpt_save *save)
 void ckpt_save_take(ckpt_arena *arena, ckpt_save *save, const ckpt_report *report, ckpt_slice slice)
 {
     save->members = (ckpt_members){0};
-    save->unknown_size = save->large_unknown_size = 0;
+    save->unknown_size = save->large_unknown_size = save->empty_json_count = 0;
     CKPT_EACH (artifact, &slice.artifacts)
         (void)CKPT_PUSH(arena, &save->members, artifact);
     CKPT_EACH (path, &slice.unrecognised)
-        ckpt_save_add_unknown(save, ckpt_unrecognised_size(report, *path));
+        ckpt_save_add_unknown(save, report, *path);
 }
 
 static uint64_t listed_size(ckpt_probe *probe, const char *path, unsigned depth)

@@ -229,7 +229,7 @@ static void sort_entries(gathering *work, const contents *all)
         ckpt_save *folder = inner && strchr(inner, '/') ? folder_of(work, inner) : NULL;
         if (folder) {
             folder->other_stamp++;
-            ckpt_save_add_unknown(folder, ckpt_unrecognised_size(work->saves->structure, *path));
+            ckpt_save_add_unknown(folder, work->saves->structure, *path);
             (void)CKPT_PUSH(arena, &contents_of(work, folder)->unrecognised, *path);
         } else if (inner) {
             (void)CKPT_PUSH(arena, &work->other_files, *path);

@@ -21,6 +21,7 @@ typedef struct ckpt_save {
     uint64_t touch_stamp; /* see ckpt_save_info */
     ckpt_members members;
     uint64_t unknown_size, large_unknown_size; /* of its unrecognised files, and the large ones */
+    uint64_t empty_json_count;                 /* among those files */
     bool is_folder;
     bool is_in_series; /* its number is a step */
     bool is_by_step;   /* it has its place by that number, and not by its time */
@@ -44,8 +45,11 @@ typedef struct ckpt_save {
     bool is_shrunk;
 } ckpt_save;
 
-static inline void ckpt_save_add_unknown(ckpt_save *save, uint64_t size)
+static inline void ckpt_save_add_unknown(ckpt_save *save, const ckpt_report *report,
+                                         const char *path)
 {
+    uint64_t size = ckpt_unrecognised_size(report, path);
+    save->empty_json_count += size == 0 && ckpt_text_ends(path, ".json");
     save->unknown_size += size;
     save->large_unknown_size += size >= CKPT_LARGE_FILE ? size : 0;
 }

@@ -121,8 +121,9 @@ class TorchFolder(TorchFile):
         folder = self.run / self.name(step)
         folder.mkdir(exist_ok=True)
         self.torch.save(self.model.state_dict(), folder / "model.pt")
-        self.torch.save(self.optimizer.state_dict(), folder / "optimizer.pt")
+        # Not last, since a save that lacks only a small side file counts as whole.
         (folder / "progress.json").write_text(json.dumps({"step": step}))
+        self.torch.save(self.optimizer.state_dict(), folder / "optimizer.pt")
         shutil.rmtree(self.run / self.name(step - KEPT), ignore_errors=True)
 
     def load(self, path):

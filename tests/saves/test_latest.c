@@ -94,6 +94,20 @@ Test(saves_latest, a_save_that_lacks_a_file_of_tensors_is_shrunk)
     expect_latest("run", 0, "run/step_2\n", NULL);
 }
 
+Test(saves_latest, a_json_file_that_was_never_written_makes_a_save_shrunk)
+{
+    copy_in_turn(TORCH_FILE, "run/step_1/model.pt run/step_2/model.pt");
+    write_text("run/step_2/progress.json", "");
+    expect_latest("run", 0, "run/step_2\n", NULL);
+    write_text("run/step_1/progress.json", "{}");
+    expect_latest("run", 0, "run/step_1\n", "step_2: shrunk: this save has 1 empty .json file");
+    write_text("run/step_2/progress.json", "{}");
+    expect_latest("run", 0, "run/step_2\n", NULL);
+    write_text("run/step_1/log.json", "");
+    write_text("run/step_2/log.json", "");
+    expect_latest("run", 0, "run/step_2\n", NULL);
+}
+
 Test(saves_latest, two_saves_that_are_shrunk_alike_leave_it_undecided)
 {
     copy_in_turn(TORCH_FILE, "run/ckpt_1/a.pt run/ckpt_1/b.pt run/ckpt_2/a.pt run/ckpt_3/a.pt");

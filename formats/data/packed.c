@@ -39,11 +39,10 @@ static bool may_be_placeholder(ckpt_job *job, ckpt_entry *file)
            ckpt_bytes_starts(head, CKPT_LITERAL("version http"));
 }
 
-static bool is_packed(ckpt_job *job, ckpt_entry *file)
+static bool is_packed(ckpt_job *job, ckpt_entry *file, ckpt_codec codec)
 {
     ckpt_layout layout = ckpt_layout_of(ckpt_head(job, file));
-    return ckpt_file_compression(job, file) || layout == CKPT_LAYOUT_CPIO ||
-           layout == CKPT_LAYOUT_7Z;
+    return codec || layout == CKPT_LAYOUT_CPIO || layout == CKPT_LAYOUT_7Z;
 }
 
 /* A compression that works in blocks gives nothing from the first few bytes of a large file. */
@@ -66,9 +65,9 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 {
     if (ckpt_is_pipe(entry))
         return (ckpt_bid){CKPT_BID_FINAL};
-    if (!is_packed(job, entry))
-        return (ckpt_bid){may_be_placeholder(job, entry) ? CKPT_BID_NAME : CKPT_BID_NONE};
     ckpt_codec codec = ckpt_file_compression(job, entry);
+    if (!is_packed(job, entry, codec))
+        return (ckpt_bid){may_be_placeholder(job, entry) ? CKPT_BID_NAME : CKPT_BID_NONE};
     bool is_ours = names_archive(entry->name) || ckpt_has_zip_name(entry->name) ||
                    (codec ? holds_pickled_model(job, entry, codec)
                           : ckpt_layout_of(ckpt_head(job, entry)) == CKPT_LAYOUT_7Z);
@@ -78,7 +77,7 @@ static ckpt_bid bid(ckpt_job *job, ckpt_entry *entry)
 static void describe(ckpt_job *job, const ckpt_subject *subject)
 {
     ckpt_entry *file = subject->entry;
-    if (ckpt_is_pipe(file) || is_packed(job, file))
+    if (ckpt_is_pipe(file) || is_packed(job, file, ckpt_file_compression(job, file)))
         ckpt_describe_walked(job, file, false);
     else if (file->stat.size == 0)
         ckpt_flag(job, CKPT_TRUNCATED, ckpt_at(file, 0), "the file is empty");

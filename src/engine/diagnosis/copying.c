@@ -114,7 +114,8 @@ static bool restarts_at(ckpt_job *job, ckpt_entry *file, uint64_t restart)
     const uint64_t offsets[] = {0, restart - size};
     ckpt_frame frame;
     ckpt_frame_enter(job, &frame);
-    bool same = !repeats_itself(job, file, restart);
+    /* The caller has tested the first page. */
+    bool same = restart >= CKPT_PAGE_SIZE || !repeats_itself(job, file, restart);
     for (size_t i = 0; same && i < CKPT_COUNT(offsets); i++) {
         ckpt_bytes first = ckpt_sample(job, file, offsets[i], size);
         same = first.size &&

@@ -15,10 +15,21 @@ bool ckpt_save_seems_usable(const ckpt_save *save)
     return save->has_weights && save->members.count && !save->is_temporary && !save->is_spoiled;
 }
 
+void ckpt_save_add_unknown(ckpt_save *save, const ckpt_report *report, const char *path)
+{
+    const char *name = ckpt_path_name(path);
+    uint64_t size = ckpt_unrecognised_size(report, path);
+    save->unknown_size += size;
+    save->large_unknown_size += size >= CKPT_LARGE_FILE ? size : 0;
+    if (size == 0 && ckpt_text_ends(name, ".json") && ckpt_name_is(name, CKPT_NAME_SETTINGS))
+        save->empty_settings = name;
+}
+
 void ckpt_save_take(ckpt_arena *arena, ckpt_save *save, const ckpt_report *report, ckpt_slice slice)
 {
     save->members = (ckpt_members){0};
-    save->unknown_size = save->large_unknown_size = save->empty_json_count = 0;
+    save->unknown_size = save->large_unknown_size = 0;
+    save->empty_settings = NULL;
     CKPT_EACH (artifact, &slice.artifacts)
         (void)CKPT_PUSH(arena, &save->members, artifact);
     CKPT_EACH (path, &slice.unrecognised)

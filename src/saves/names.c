@@ -28,6 +28,9 @@ static const struct {
     [CKPT_NAME_STATE] = {LIST("optim", "optimizer*", "optimiser*", "sched*", "lr_sched*", "rng",
                               "random_state*", "scaler"),
                          .unless = LIST("model*", "weights", "params")},
+    [CKPT_NAME_SETTINGS] = {LIST("state", "states", "progress", "meta", "metadata", "config",
+                                 "args", "hparams", "scheduler"),
+                            .unless = LIST("eval*", "test", "metric*", "result*", "log*")},
     [CKPT_NAME_EXTRA] = {LIST("opt", "ema")},
     [CKPT_NAME_BYPRODUCT] = {.globs = LIST("lost+found"),
                              .first_words = LIST(

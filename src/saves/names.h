@@ -14,6 +14,7 @@ typedef enum {
     CKPT_NAME_WEIGHTS,      /* has an ending that weights have */
     CKPT_NAME_MARKER,       /* lies in or beside a save */
     CKPT_NAME_STATE,        /* of training, and never weights: "optimizer_9.pt" */
+    CKPT_NAME_SETTINGS,     /* read to resume, unlike a result or a log: "progress.json" */
     CKPT_NAME_EXTRA,        /* goes with weights, or stands for them: "opt_9.pt", "ema_9.pt" */
     CKPT_NAME_BYPRODUCT,    /* "samples_900.npy", "eval" */
     CKPT_NAME_MODEL,        /* "params.npz" */

@@ -21,7 +21,7 @@ typedef struct ckpt_save {
     uint64_t touch_stamp; /* see ckpt_save_info */
     ckpt_members members;
     uint64_t unknown_size, large_unknown_size; /* of its unrecognised files, and the large ones */
-    uint64_t empty_json_count;                 /* among those files */
+    const char *empty_settings;                /* the name of one of those files; may be NULL */
     bool is_folder;
     bool is_in_series; /* its number is a step */
     bool is_by_step;   /* it has its place by that number, and not by its time */
@@ -44,15 +44,6 @@ typedef struct ckpt_save {
     bool is_spoiled;            /* unusable, for what its structure does not show */
     bool is_shrunk;
 } ckpt_save;
-
-static inline void ckpt_save_add_unknown(ckpt_save *save, const ckpt_report *report,
-                                         const char *path)
-{
-    uint64_t size = ckpt_unrecognised_size(report, path);
-    save->empty_json_count += size == 0 && ckpt_text_ends(path, ".json");
-    save->unknown_size += size;
-    save->large_unknown_size += size >= CKPT_LARGE_FILE ? size : 0;
-}
 
 typedef CKPT_LIST(ckpt_save) ckpt_save_list;
 
@@ -258,6 +249,9 @@ bool ckpt_is_shrunk(ckpt_saves *saves, const ckpt_save *save, const ckpt_save *o
 
 /* By all that is known of it so far. */
 bool ckpt_save_seems_usable(const ckpt_save *save);
+
+/* Counts one of the report's unrecognised files as the save's. It borrows the path. */
+void ckpt_save_add_unknown(ckpt_save *save, const ckpt_report *report, const char *path);
 
 /* Makes a slice of the report its members. */
 void ckpt_save_take(ckpt_arena *arena, ckpt_save *save, const ckpt_report *report,

@@ -133,12 +133,10 @@ static ckpt_finding loss_of(ckpt_arena *arena, const ckpt_options *options, cons
             arena, "this save has %s in files of unknown formats, where %s has %s",
             ckpt_size_text(save->unknown_size).text, older->path,
             ckpt_size_text(older->unknown_size).text);
-    /* A side file may come and go, but nothing loads one that was opened and never written. */
-    else if (save->empty_json_count && !older->empty_json_count &&
-             older->unknown_size > save->unknown_size)
-        loss.message = ckpt_arena_printf(
-            arena, "this save has %s, and %s has none",
-            ckpt_count_text(save->empty_json_count, "empty .json file").text, older->path);
+    /* A side file may come and go, but no trainer resumes from JSON that was never written. */
+    else if (save->empty_settings && !older->empty_settings)
+        loss.message = ckpt_arena_printf(arena, "this save has an empty %s, unlike %s",
+                                         save->empty_settings, older->path);
     return loss;
 }
 

@@ -64,7 +64,7 @@ static bool has_same_other_files(const ckpt_save *was, const ckpt_save *save)
 {
     return was->other_stamp == save->other_stamp &&
            was->large_unknown_size == save->large_unknown_size &&
-           was->empty_json_count == save->empty_json_count;
+           !was->empty_settings == !save->empty_settings;
 }
 
 /* Whether a save that has been judged has changed in no way that deserves another verdict. */

@@ -94,17 +94,28 @@ Test(saves_latest, a_save_that_lacks_a_file_of_tensors_is_shrunk)
     expect_latest("run", 0, "run/step_2\n", NULL);
 }
 
-Test(saves_latest, a_json_file_that_was_never_written_makes_a_save_shrunk)
+Test(saves_latest, settings_that_were_never_written_make_a_save_shrunk_though_its_log_grew)
 {
     copy_in_turn(TORCH_FILE, "run/step_1/model.pt run/step_2/model.pt");
-    write_text("run/step_2/progress.json", "");
-    expect_latest("run", 0, "run/step_2\n", NULL);
     write_text("run/step_1/progress.json", "{}");
-    expect_latest("run", 0, "run/step_1\n", "step_2: shrunk: this save has 1 empty .json file");
+    write_text("run/step_2/progress.json", "");
+    write_text("run/step_2/train.log", "step 1\nstep 2\n");
+    expect_latest("run", 0, "run/step_1\n", "step_2: shrunk: this save has an empty progress.json");
     write_text("run/step_2/progress.json", "{}");
     expect_latest("run", 0, "run/step_2\n", NULL);
-    write_text("run/step_1/log.json", "");
-    write_text("run/step_2/log.json", "");
+    write_text("run/step_1/progress.json", "");
+    write_text("run/step_2/progress.json", "");
+    expect_latest("run", 0, "run/step_2\n", NULL);
+}
+
+Test(saves_latest, results_that_are_yet_to_be_written_leave_a_save_usable)
+{
+    static const char *const names[] = {"eval.json", "eval_progress.json", "metrics.json"};
+    copy_in_turn(TORCH_FILE, "run/step_1/model.pt run/step_2/model.pt");
+    for (size_t i = 0; i < CKPT_COUNT(names); i++) {
+        write_text(text_of("run/step_1/%s", names[i]), "{}");
+        write_text(text_of("run/step_2/%s", names[i]), "");
+    }
     expect_latest("run", 0, "run/step_2\n", NULL);
 }
 

@@ -118,9 +118,8 @@ static int place(ckpt_unpacking *unpacking, const ckpt_packed *member, ckpt_cont
     /* Its ends let the formats bid again, this time with its size known. */
     if (!is_wanted && unpacking->is_single && !ckpt_is_pipe(unpacking->file))
         return keep(spool, content, member->data, CKPT_HEAD_SIZE, NULL);
-    if (member->size != CKPT_UNKNOWN && !ckpt_spool_has_room(spool, member->size))
-        return EFBIG;
-    return keep(spool, content, member->data, UINT64_MAX, NULL);
+    int error = member->size == CKPT_UNKNOWN ? 0 : ckpt_spool_test_room(spool, member->size);
+    return error ? error : keep(spool, content, member->data, UINT64_MAX, NULL);
 }
 
 static void flag_spool(ckpt_unpacking *unpacking, const char *member, int error)

@@ -258,11 +258,11 @@ static bool fill_spool(ckpt_job *job, ckpt_entry *file, ckpt_spool *spool)
 
 void ckpt_prefetch_to_spool(ckpt_job *job, ckpt_entry *file)
 {
-    uint64_t size = file->stat.size;
+    uint64_t size = file->stat.size, room = ckpt_spool_free_space();
     ckpt_spool spool = ckpt_spool_make(ckpt_min(job->shared->settings.max_spool, MOST_SPOOLED));
     block whole = {file, {0, size}};
     /* Others need temporary space more than a check does, which can do without. */
-    if (!ckpt_spool_has_room(&spool, size) || size > ckpt_spool_free_space() / 8 ||
+    if (size > spool.limit || room == CKPT_UNKNOWN || size > room / 8 ||
         !(whole.spool = malloc(sizeof spool)))
         return;
     *whole.spool = spool;

@@ -2,7 +2,7 @@
 #include <locale.h>
 #include <unistd.h>
 
-#include "support/support.h"
+#include "support/tensors.h"
 
 SUITE(surroundings);
 
@@ -110,6 +110,24 @@ Test(surroundings, a_read_only_file_system_can_be_checked)
     if (run_shell(text_of("%s ln -s \"$(command -v ckptcheck)\"", wrapper), NULL, NULL) != 0)
         cr_skip_test("mount namespaces are not allowed here");
     expect_only_reading(wrapper, "Read-only file system");
+}
+
+Test(surroundings, unpacking_leaves_a_tenth_of_the_free_space_to_others)
+{
+    /* A tar gives the size of its member beforehand, and a compressed file does not. */
+    static const char *const packers[] = {"tar -czf m.gz m.safetensors",
+                                          "gzip <m.safetensors >m.gz"};
+    const char *wrapper = "TMPDIR=tmp unshare -rm sh -c "
+                          "'mount -t tmpfs -o size=$0 none tmp && exec \"$@\"'";
+    make_folder("tmp");
+    if (run_shell(text_of("%s 1m true", wrapper), NULL, NULL) != 0)
+        cr_skip_test("mount namespaces are not allowed here");
+    write_matrix(&containers[SAFETENSORS], dense_values(2000000), 2000, 1000);
+    for (size_t i = 0; i < CKPT_COUNT(packers); i++) {
+        expect_status(text_of("%s && %s 9m ckptcheck m.gz", packers[i], wrapper), 0);
+        expect_status(text_of("%s 7900k ckptcheck m.gz", wrapper), 2);
+        cr_expect(strstr(output, "No space left") && strstr(output, "limit"), "%s", output);
+    }
 }
 
 Test(surroundings, a_hash_that_openssl_withholds_is_unsupported)

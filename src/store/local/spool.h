@@ -17,15 +17,15 @@ void ckpt_spool_release(ckpt_spool *spool);
 
 const char *ckpt_spool_folder(void);
 
-/* In bytes; 0 if it cannot be told. */
+/* In bytes; CKPT_UNKNOWN if the file system does not tell. */
 uint64_t ckpt_spool_free_space(void);
 
-static inline bool ckpt_spool_has_room(const ckpt_spool *spool, uint64_t size)
-{
-    return ckpt_fits(spool->size, size, spool->limit);
-}
-
-/* These return 0 or an errno value, EFBIG at the limit. Reads may run beside one writer. */
+/*
+ * These return 0 or an errno value: EFBIG at the limit, and ENOSPC where the spool would take over
+ * nine tenths of the free space, since a job may be saving to that disk. Reads may run beside one
+ * writer.
+ */
+int ckpt_spool_test_room(const ckpt_spool *spool, uint64_t size);
 int ckpt_spool_append(ckpt_spool *spool, ckpt_bytes bytes);
 int ckpt_spool_read(const ckpt_spool *spool, uint64_t offset, void *buffer, size_t size);
 

@@ -54,11 +54,10 @@ static bool request(ckpt_remote *remote, ckpt_remote_node *node, uint64_t offset
 static int map_spool(uint64_t size, uint64_t room, uint8_t **memory)
 {
     ckpt_spool spool = ckpt_spool_make(room);
-    int error =
-        ckpt_spool_has_room(&spool, size) ? ckpt_spool_append(&spool, CKPT_LITERAL("\0")) : EFBIG;
     /* A reservation that fails has first taken every free block, and others' writes fail too. */
-    if (!error && size > ckpt_spool_free_space() / 10 * 9)
-        error = ENOSPC;
+    int error = ckpt_spool_test_room(&spool, size);
+    if (!error)
+        error = ckpt_spool_append(&spool, CKPT_LITERAL("\0"));
     if (!error)
         error = posix_fallocate(spool.descriptor, 0, (off_t)size);
     if (!error) {

@@ -277,6 +277,9 @@ Test(archives, the_hole_of_a_sparse_member_reads_as_zeros_and_counts_towards_the
     EXPECT_TROUBLE(check("a.tar"), CKPT_LIMIT, "a.tar", "a.jsonl", .says = "--max-spool");
     set_limit(CKPT_NUMBER_MAX_SPOOL, UINT64_C(1) << 60);
     pack_members("a.tar", (test_member[]){{"a.jsonl", ROW, .hole = INT64_C(1) << 50}, {0}});
+    EXPECT_TROUBLE(check("a.tar"), CKPT_LIMIT, "a.tar", "a.jsonl", .says = "No space left");
+    set_limit(CKPT_NUMBER_MAX_UNPACKED, 8 * CKPT_KIB);
+    pack_members("a.tar", (test_member[]){{"a.jsonl", ROW, .hole = 90000}, {0}});
     EXPECT_TROUBLE(check("a.tar"), CKPT_LIMIT, "a.tar", "a.jsonl", .says = "--max-unpacked");
 }
 

@@ -44,8 +44,9 @@ def ceph():
         yield endpoint
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def seaweedfs():
+    """Ends with each file of tests, because it can keep a core busy when nothing is asked of it."""
     with running_seaweedfs() as endpoint:
         yield endpoint
 

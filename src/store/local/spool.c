@@ -46,6 +46,7 @@ int ckpt_spool_test_room(const ckpt_spool *spool, uint64_t size)
         return EFBIG;
     uint64_t end = spool->size + size;
     bool is_due = end / SPACE_INTERVAL != spool->size / SPACE_INTERVAL;
+    /* What is free shrinks as the spool grows, so a tenth of both is a ninth of the spool. */
     return is_due && !ckpt_fits(end / 9, size, ckpt_spool_free_space()) ? ENOSPC : 0;
 }
 
